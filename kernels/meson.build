@@ -1,0 +1,11 @@
+# Each folder appends its files to kernel_files.
+kernel_files = []
+subdir('prelude')
+subdir('image')
+subdir('mask')
+subdir('nn')
+
+embedded_kernels = custom_target('embedded-kernels',
+  input: kernel_files,
+  output: 'embedded-kernels.c',
+  command: [python, files('embed.py'), '@OUTPUT@', '@INPUT@'])

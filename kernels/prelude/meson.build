@@ -1,0 +1,1 @@
+kernel_files += files('cuda.cl', 'opencl.cl')

@@ -1,0 +1,1 @@
+image_dep = declare_dependency(dependencies: device_dep)

@@ -1,0 +1,1 @@
+nn_dep = declare_dependency(dependencies: device_dep)

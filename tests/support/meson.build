@@ -1,0 +1,1 @@
+support_dep = declare_dependency(include_directories: include_directories('..'), dependencies: device_dep)

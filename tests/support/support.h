@@ -1,0 +1,35 @@
+/* What every C test shares. Tests use GLib's test framework; tests/runner.py counts their results.
+ *
+ * GPUSEG_TEST_BACKENDS  the back ends to try, as "opencl,cpu" (default: all)
+ * GPUSEG_TEST_REQUIRE   what must not be missing, as "opencl,cpu,corpus,nvrtc": a skip then fails
+ * GPUSEG_CORPUS         the corpus folder */
+#pragma once
+
+#include "device/device.h"
+
+/* g_test_init(), with a fixed seed unless --seed gives one. */
+void gs_test_init (int *argc, char ***argv);
+
+/* Skips the test for lack of @what, or fails it if GPUSEG_TEST_REQUIRE names @what. */
+void gs_test_missing (const char *what, const char *reason);
+
+typedef void (*GsTestDeviceFunc) (GsDevice *device, gconstpointer data);
+
+/* Adds @path/cuda, @path/opencl and @path/cpu. Each runs @func with that back end's first device,
+ * or skips with the reason that there is none, and fails if @func leaks a device object. */
+void gs_test_add_per_backend (const char *path, GsTestDeviceFunc func, gconstpointer data);
+
+/* The same without the CPU back end. */
+void gs_test_add_per_gpu_backend (const char *path, GsTestDeviceFunc func, gconstpointer data);
+
+/* Adds @path/sm_87 and @path/sm_90, which run @func on the real CUDA back end and NVRTC over a
+ * stand-in driver. Kernels compile and copies work, but launches do nothing, so @func can only
+ * check that everything builds. */
+void gs_test_add_cuda_build (const char *path, GsTestDeviceFunc func, gconstpointer data);
+
+/* Returns the path of a corpus file, such as "models/selfie-onnx/model.onnx". If it is absent,
+ * returns NULL after gs_test_missing(). */
+char *gs_test_corpus_path (const char *relative);
+
+/* Returns the path of a file in the source tree, such as "tests/image/data/lens.yaml". */
+char *gs_test_source_path (const char *relative);
