@@ -1,0 +1,48 @@
+/* What a format's code values mean. Transfer functions and primaries pass through unchanged. */
+#pragma once
+
+#include "image/format.h"
+
+typedef enum {
+  GS_MATRIX_BT601,
+  GS_MATRIX_BT709,
+  GS_MATRIX_BT2020,
+  GS_MATRIX_SMPTE240M,
+  GS_MATRIX_FCC,
+} GsColourMatrix;
+
+typedef struct {
+  GsColourMatrix matrix; /* of YUV, and the weights of grey; RGB ignores it */
+  gboolean full_range;   /* else 16 to 235 and 240, scaled to the depth; for every model */
+  /* On a subsampled axis, whether a chroma sample lies on the first pixel that it covers or midway
+   * between the two. "mpeg2" is cosited in x only, "jpeg" in neither. */
+  gboolean cosited_x;
+  gboolean cosited_y;
+} GsColour;
+
+/* out[i] = m[i][0] * in[0] + m[i][1] * in[1] + m[i][2] * in[2] + m[i][3], never clamped. */
+typedef struct {
+  double m[3][4];
+} GsColourMap;
+
+/* Between code values (before any bit_shift) and RGB from 0 to 1. Grey reads only in[0], and only
+ * out[0] matters when writing it. */
+GsColourMap gs_colour_to_rgb (const GsFormat *format, const GsColour *colour);
+GsColourMap gs_colour_from_rgb (const GsFormat *format, const GsColour *colour);
+
+/* @first, then @second. Rounding noise is removed, so an exact 0 or 1 stays exact. */
+GsColourMap gs_colour_map_then (const GsColourMap *first, const GsColourMap *second);
+
+void gs_colour_map_apply (const GsColourMap *map, const double in[3], double out[3]);
+
+/* The code values of the colour 0xAARRGGBB, unrounded, in the order of the format's components.
+ * Alpha is from 0 to 255, and is 255 if the format has none. */
+void gs_colour_encode (
+    const GsFormat *format, const GsColour *colour, guint32 argb, double codes[GS_MAX_COMPONENTS]);
+
+/* The pixel index at which sample 0 lies, on an axis subsampled by @shift. */
+static inline double
+gs_siting_offset (int shift, gboolean cosited)
+{
+  return cosited ? 0 : ((1 << shift) - 1) / 2.0;
+}
