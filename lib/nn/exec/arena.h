@@ -1,0 +1,15 @@
+/* Places blocks with known lifetimes in one stretch of memory. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+  gsize size;
+  guint first, last; /* the steps that write it first and read it last; last may be G_MAXUINT */
+  gsize offset;      /* the result */
+} GsArenaBlock;
+
+/* Sets the offsets, to multiples of @alignment, so that blocks whose steps overlap (ends included)
+ * share no byte. Takes near-linear time. Fails if @total would pass GS_MAX_ARENA_BYTES. */
+gboolean gs_arena_plan (
+    GsArenaBlock *blocks, guint n_blocks, gsize alignment, gsize *total, GError **error);

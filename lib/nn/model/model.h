@@ -1,0 +1,97 @@
+/* A segmentation model's file, and what its tensors mean. Errors name the file. */
+#pragma once
+
+#include "nn/ir/graph.h"
+
+#define GS_MAX_CLASSES 256
+
+/* Read-only once open, so any threads may share it. */
+typedef struct GsModel GsModel;
+
+/* Reads and checks an ONNX or TFLite file, and its .modelinfo. NULL opens the default model. */
+GsModel *gs_model_open (const char *path, GError **error);
+GsModel *gs_model_ref (GsModel *model);
+void gs_model_unref (GsModel *model);
+
+const char *gs_model_get_path (const GsModel *model);
+
+typedef enum { GS_CHANNELS_AUTO, GS_CHANNELS_RGB, GS_CHANNELS_BGR } GsChannelOrder;
+
+/* What turns an output into probabilities. */
+typedef enum {
+  GS_OUTPUT_ACTIVATION_AUTO,
+  GS_OUTPUT_ACTIVATION_NONE,
+  GS_OUTPUT_ACTIVATION_SIGMOID,
+  GS_OUTPUT_ACTIVATION_SOFTMAX,
+} GsOutputActivation;
+
+/* gpusegment's model properties. Zero, NULL and "" mean unset. The strings are borrowed. */
+typedef struct {
+  guint n_mean, n_std; /* 0, 1 or 3 */
+  double mean[3], std[3];
+  GsChannelOrder channel_order;
+  GsOutputActivation activation;
+  const char *output_name; /* "da,ll" */
+  const char *inputs;      /* "downsample_ratio=0.25" */
+  const char *states;      /* "r1i=r1o,r2i=r2o" */
+  int model_width, model_height;
+  const char *labels_file;
+
+  /* Leave a final bilinear enlargement of a mask to the caller; see GsMaskOutput. */
+  gboolean defer_upsampling;
+} GsModelOverrides;
+
+/* The graph's input 0, always real and of shape [1, height, width, channels], whatever the model's
+ * layout and type. Channel c takes (pixel - mean[c]) / std[c], with pixels from 0 to 255. */
+typedef struct {
+  int width, height;
+  int channels; /* 1: grey; 3; or 4: the last is the previous frame's matte, from 0 to 1 */
+  gboolean bgr;
+  float mean[3], std[3];
+} GsPictureInput;
+
+typedef enum {
+  GS_MASK_PROBABILITIES,
+  GS_MASK_SIGMOID_LOGITS, /* each channel's probability is its sigmoid */
+  GS_MASK_SOFTMAX_LOGITS,
+  GS_MASK_CLASS_IDS, /* one channel of whole numbers */
+} GsMaskKind;
+
+/* Mask i is the graph's output i, always of shape [1, rows, columns, channels]. */
+typedef struct {
+  char *name;
+  GsMaskKind kind;
+  int channels;
+
+  /* The mask's size. It is that of the tensor unless upsampling was deferred. Either way, mask
+   * pixel (x, y) is the tensor, before any activation, interpolated bilinearly at
+   * (x * scale_x + offset_x, y * scale_y + offset_y), clamped to its edges. */
+  int width, height;
+  float scale_x, offset_x, scale_y, offset_y;
+
+  /* A name for each label, ending with NULL; a class with no known name has its number. One channel
+   * of scores has two labels: 0 is "background" and 1 is what it scores. */
+  guint n_classes;
+  char **class_names;
+  int background; /* the label of the background, or -1 if the names show that there is none */
+} GsMaskOutput;
+
+/* A model at one size. Constant inputs are folded into the graph; its other ports are states, for
+ * which see gs_plan_carry_states(). */
+typedef struct {
+  GsGraph *graph; /* optimised, for gs_plan_new() */
+  GsPictureInput picture;
+  guint n_masks; /* at least 1 */
+  GsMaskOutput *masks;
+  gboolean follows_frame; /* another frame size may give another graph; graph->key tells */
+  char *warning;          /* to show once, when the normalisation had to be assumed; or NULL */
+  char *report;           /* lines that say what was inferred, and from where */
+} GsNetwork;
+
+/* Settles the model's sizes for a frame. @overrides may be NULL. */
+GsNetwork *gs_model_prepare (GsModel *model, const GsModelOverrides *overrides, int frame_width,
+    int frame_height, GError **error);
+void gs_network_free (GsNetwork *network);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsModel, gs_model_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsNetwork, gs_network_free)
