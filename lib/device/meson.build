@@ -1,2 +1,24 @@
-device_lib = static_library('gs-device', files('source.c'), embedded_kernels, dependencies: base_dep)
+opencl_dep = dependency('OpenCL')
+dl_dep = cc.find_library('dl', required: false)
+
+device_lib = static_library('gs-device',
+  files(
+    'counters.c',
+    'cpu/cpu.c',
+    'cuda/cuda.c',
+    'cuda/driver.c',
+    'cuda/graph.c',
+    'cuda/nvrtc.c',
+    'cuda/stream.c',
+    'device.c',
+    'event.c',
+    'opencl/discover.c',
+    'opencl/opencl.c',
+    'opencl/status.c',
+    'program.c',
+    'queue.c',
+    'source.c',
+  ),
+  embedded_kernels,
+  dependencies: [base_dep, opencl_dep, dl_dep])
 device_dep = declare_dependency(link_with: device_lib, dependencies: base_dep)

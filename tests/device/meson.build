@@ -1,1 +1,1 @@
-test_programs += []
+test_programs += [['device', files('device.c'), []]]

@@ -1,8 +1,9 @@
 /* What every C test shares. Tests use GLib's test framework; tests/runner.py counts their results.
  *
- * GPUSEG_TEST_BACKENDS  the back ends to try, as "opencl,cpu" (default: all)
+ * GPUSEG_TEST_BACKENDS  what to try, of "cuda,opencl,cpu,nvrtc" (default: all)
  * GPUSEG_TEST_REQUIRE   what must not be missing, as "opencl,cpu,corpus,nvrtc": a skip then fails
- * GPUSEG_CORPUS         the corpus folder */
+ * GPUSEG_CORPUS         the corpus folder (default: ../shared/corpus)
+ * GPUSEG_SOURCE         the source tree, if it has moved since the build */
 #pragma once
 
 #include "device/device.h"

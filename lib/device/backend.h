@@ -1,0 +1,124 @@
+/* What a back end implements. The wrappers in device/ validate arguments and own the structs; a
+ * back end fills in each one's handle. Its release functions are called only after success. */
+#pragma once
+
+#include "device/device.h"
+
+#include <stdatomic.h>
+
+typedef struct GsBackendOps GsBackendOps;
+
+struct GsDevice {
+  gatomicrefcount refs;
+  const GsBackendOps *ops;
+  gpointer handle;
+  GsDeviceInfo info;
+  char *compiler; /* identifies the compiler and its options, for the disk cache */
+  char *fallback_reason;
+  GsWorkers *workers;
+  GsSharedTable *programs;
+  GsSharedTable *shared;
+};
+
+struct GsQueue {
+  GsDevice *device;
+  gpointer handle;
+};
+
+struct GsEvent {
+  gatomicrefcount refs;
+  GsDevice *device;
+  gpointer handle;
+  atomic_bool succeeded;
+  GError *failure; /* set once, atomically */
+};
+
+struct GsProgram {
+  GsDevice *device;
+  gpointer handle;
+  char *name;
+};
+
+struct GsKernel {
+  GsProgram *program;
+  gpointer handle;
+  char *name;
+  guint group_x, group_y;
+};
+
+typedef struct {
+  GsKernel *kernel;
+  GsGrid grid;
+  const GsArg *args;
+  guint n_args;
+} GsLaunch;
+
+struct GsSequence {
+  GsDevice *device;
+  gpointer handle;
+  GArray *launches;   /* GsLaunch */
+  GPtrArray *storage; /* the launches' arguments and values */
+  gboolean sealed;
+};
+
+struct GsBackendOps {
+  /* Appends at least one GsDeviceInfo, or says why there is none. */
+  gboolean (*list) (GArray *infos, GError **error);
+  gboolean (*open) (GsDevice *device, GError **error);
+  void (*close) (GsDevice *device);
+
+  gboolean (*buffer_alloc) (GsBuffer *buffer, GError **error);
+  void (*buffer_release) (GsBuffer *buffer);
+
+  gboolean (*queue_open) (GsQueue *queue, GError **error);
+  void (*queue_release) (GsQueue *queue);
+  gboolean (*upload) (GsQueue *queue, const GsBuffer *to, gsize offset, gconstpointer from,
+      gsize size, GError **error);
+  gboolean (*download) (
+      GsQueue *queue, gpointer to, const GsBuffer *from, gsize offset, gsize size, GError **error);
+  gboolean (*copy) (GsQueue *queue, const GsBuffer *to, gsize to_offset, const GsBuffer *from,
+      gsize from_offset, gsize size, GError **error);
+  gboolean (*zero) (
+      GsQueue *queue, const GsBuffer *buffer, gsize offset, gsize size, GError **error);
+
+  gboolean (*signal) (GsQueue *queue, GsEvent *event, GError **error);
+  gboolean (*wait) (GsQueue *queue, GsEvent *event, GError **error);
+  /* Returns whether the work has ended, and sets @error too if it ended badly. */
+  gboolean (*event_poll) (GsEvent *event, GError **error);
+  void (*event_release) (GsEvent *event);
+
+  /* The rest is absent on the CPU. */
+  const char *prelude;
+  /* Makes @program ready, and gives a binary for program_load() if it can. On a compiler error,
+   * the error has the code GS_ERROR_BUILD and the compiler's whole log as its message. */
+  gboolean (*program_compile) (
+      GsProgram *program, const char *source, GBytes **binary, GError **error);
+  gboolean (*program_load) (GsProgram *program, GBytes *binary, GError **error);
+  void (*program_release) (GsProgram *program);
+  gboolean (*kernel_open) (GsKernel *kernel, GError **error);
+  void (*kernel_release) (GsKernel *kernel); /* optional */
+  gboolean (*launch) (GsQueue *queue, const GsLaunch *launch, GError **error);
+
+  /* Optional: without these, a sequence is replayed launch by launch. */
+  gboolean (*sequence_seal) (GsSequence *sequence, GError **error);
+  gboolean (*sequence_run) (GsQueue *queue, GsSequence *sequence, GError **error);
+  void (*sequence_release) (GsSequence *sequence);
+};
+
+extern const GsBackendOps gs_cpu_ops;
+extern const GsBackendOps gs_cuda_ops;
+extern const GsBackendOps gs_opencl_ops;
+
+typedef enum {
+  GS_COUNTER_LIVE_OBJECTS,
+  GS_COUNTER_ALLOCATIONS,
+  GS_COUNTER_BUILDS,
+  GS_COUNTER_COMPILATIONS,
+  GS_N_COUNTERS,
+} GsCounter;
+
+void gs_counter_add (GsCounter counter, int amount);
+
+/* Allocates and frees a struct that GsDeviceCounters.live_objects counts. */
+gpointer gs_object_new (gsize size);
+void gs_object_free (gpointer object);

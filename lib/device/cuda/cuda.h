@@ -1,0 +1,51 @@
+/* Shared by the CUDA back end's files. */
+#pragma once
+
+#include "device/backend.h"
+#include "device/cuda/driver.h"
+#include "device/cuda/nvrtc.h"
+
+/* A GsDevice's handle. */
+typedef struct {
+  GsCudaDriver driver;
+  GsNvrtc *nvrtc;
+  int device;
+  CuHandle context;
+} GsCuda;
+
+/* Calls a driver function with our context current, and leaves the thread's own as it was. */
+#define GS_CUDA_STATUS(cuda, function, ...) \
+  gs_cuda_leave (cuda, (gs_cuda_enter (cuda), (cuda)->driver.function (__VA_ARGS__)))
+
+/* The same, giving TRUE or a GError. */
+#define GS_CUDA_CALL(cuda, error, function, ...) \
+  gs_cuda_check (&(cuda)->driver, GS_CUDA_STATUS (cuda, function, __VA_ARGS__), #function, error)
+
+static inline void
+gs_cuda_enter (const GsCuda *cuda)
+{
+  cuda->driver.cuCtxPushCurrent (cuda->context);
+}
+
+static inline CuStatus
+gs_cuda_leave (const GsCuda *cuda, CuStatus status)
+{
+  CuHandle ours;
+  cuda->driver.cuCtxPopCurrent (&ours);
+  return status;
+}
+
+/* stream.c */
+CuHandle gs_cuda_stream (const GsQueue *queue);
+gboolean gs_cuda_queue_open (GsQueue *queue, GError **error);
+void gs_cuda_queue_release (GsQueue *queue);
+gboolean gs_cuda_signal (GsQueue *queue, GsEvent *event, GError **error);
+gboolean gs_cuda_wait (GsQueue *queue, GsEvent *event, GError **error);
+gboolean gs_cuda_event_poll (GsEvent *event, GError **error);
+void gs_cuda_event_release (GsEvent *event);
+
+/* graph.c */
+gboolean gs_cuda_launch (GsQueue *queue, const GsLaunch *launch, GError **error);
+gboolean gs_cuda_sequence_seal (GsSequence *sequence, GError **error);
+gboolean gs_cuda_sequence_run (GsQueue *queue, GsSequence *sequence, GError **error);
+void gs_cuda_sequence_release (GsSequence *sequence);

@@ -1,0 +1,18 @@
+/* NVIDIA's run-time compiler, loaded on demand. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct GsNvrtc GsNvrtc;
+
+/* Finds the newest NVRTC whose output runs on compute capability @arch (87, 90) under a driver of
+ * @driver_version (12060). */
+GsNvrtc *gs_nvrtc_new (guint arch, int driver_version, GError **error);
+void gs_nvrtc_free (GsNvrtc *nvrtc);
+
+/* Names the version and options. */
+char *gs_nvrtc_describe (const GsNvrtc *nvrtc);
+
+/* Returns an image for cuModuleLoadData. A compiler error has the whole log as its message. Safe
+ * from several threads at once. */
+GBytes *gs_nvrtc_compile (const GsNvrtc *nvrtc, const char *source, GError **error);

@@ -1,0 +1,203 @@
+/* Choosing, opening and closing a device, and its memory. */
+#include "device/backend.h"
+
+/* A stream that switches among a few formats or sizes finds its programs still loaded. */
+#define IDLE_PROGRAMS 32
+
+static const struct {
+  const char *name;
+  const GsBackendOps *ops;
+} backends[] = {
+  [GS_BACKEND_AUTO] = { "auto", NULL },
+  [GS_BACKEND_CUDA] = { "cuda", &gs_cuda_ops },
+  [GS_BACKEND_OPENCL] = { "opencl", &gs_opencl_ops },
+  [GS_BACKEND_CPU] = { "cpu", &gs_cpu_ops },
+};
+
+const char *
+gs_backend_name (GsBackend backend)
+{
+  return backends[backend].name;
+}
+
+gboolean
+gs_backend_parse (const char *name, GsBackend *backend, GError **error)
+{
+  for (guint i = 0; i < G_N_ELEMENTS (backends); i++) {
+    if (g_ascii_strcasecmp (name, backends[i].name) == 0) {
+      *backend = i;
+      return TRUE;
+    }
+  }
+  return gs_fail (
+      error, GS_ERROR_INVALID, "'%s' is no back end: use auto, cuda, opencl or cpu", name);
+}
+
+gboolean
+gs_backend_apply_environment (GsBackend *backend, GError **error)
+{
+  const char *name = g_getenv ("GPUSEG_BACKEND");
+  if (*backend != GS_BACKEND_AUTO || !name || !*name || gs_backend_parse (name, backend, error))
+    return TRUE;
+  g_prefix_error (error, "GPUSEG_BACKEND: ");
+  return FALSE;
+}
+
+GArray *
+gs_backend_list_devices (GsBackend backend, GError **error)
+{
+  g_return_val_if_fail (backend != GS_BACKEND_AUTO, NULL);
+
+  g_autoptr (GArray) infos = g_array_new (FALSE, TRUE, sizeof (GsDeviceInfo));
+  if (!backends[backend].ops->list (infos, error))
+    return NULL;
+  for (guint i = 0; i < infos->len; i++) {
+    g_array_index (infos, GsDeviceInfo, i).backend = backend;
+    g_array_index (infos, GsDeviceInfo, i).id = i;
+  }
+  return g_steal_pointer (&infos);
+}
+
+static gboolean
+find_device (GsBackend backend, int id, gboolean gpu_only, GsDeviceInfo *info, GError **error)
+{
+  g_autoptr (GArray) infos = gs_backend_list_devices (backend, error);
+  if (!infos)
+    return FALSE;
+  if (id >= (int) infos->len)
+    return gs_fail (error, GS_ERROR_NOT_FOUND,
+        "there is no device %d; `gpuseg devices` lists the %u found", id, infos->len);
+  *info = g_array_index (infos, GsDeviceInfo, MAX (id, 0));
+  if (gpu_only && !info->is_gpu)
+    return gs_fail (error, GS_ERROR_NOT_FOUND, "%s is no GPU", info->name);
+  return TRUE;
+}
+
+static GsDevice *
+open_named (GsBackend backend, int id, gboolean gpu_only, GError **error)
+{
+  GsDevice *self = gs_object_new (sizeof *self);
+  self->ops = backends[backend].ops;
+  if (!find_device (backend, id, gpu_only, &self->info, error) || !self->ops->open (self, error)) {
+    g_prefix_error (error, "cannot use %s: ", backends[backend].name);
+    gs_object_free (self);
+    return NULL;
+  }
+  g_atomic_ref_count_init (&self->refs);
+  self->workers = gs_workers_new ();
+  self->programs = gs_shared_table_new (IDLE_PROGRAMS);
+  self->shared = gs_shared_table_new (0);
+  return self;
+}
+
+GsDevice *
+gs_device_open (GsBackend backend, int id, GError **error)
+{
+  if (backend != GS_BACKEND_AUTO)
+    return open_named (backend, id, FALSE, error);
+
+  g_autoptr (GString) reasons = g_string_new (NULL);
+  for (backend = GS_BACKEND_CUDA; backend <= GS_BACKEND_CPU; backend++) {
+    g_autoptr (GError) reason = NULL;
+    GsDevice *self = open_named (backend, id, backend != GS_BACKEND_CPU, &reason);
+    if (self) {
+      self->fallback_reason = reasons->len ? g_strdup (reasons->str) : NULL;
+      return self;
+    }
+    g_string_append_printf (reasons, "%s%s", reasons->len ? "; " : "", reason->message);
+  }
+  g_set_error_literal (error, GS_ERROR, GS_ERROR_NOT_FOUND, reasons->str);
+  return NULL;
+}
+
+GsDevice *
+gs_device_ref (GsDevice *self)
+{
+  g_atomic_ref_count_inc (&self->refs);
+  return self;
+}
+
+void
+gs_device_unref (GsDevice *self)
+{
+  if (!g_atomic_ref_count_dec (&self->refs))
+    return;
+  gs_shared_table_free (self->shared);
+  gs_shared_table_free (self->programs);
+  gs_workers_free (self->workers);
+  self->ops->close (self);
+  g_free (self->compiler);
+  g_free (self->fallback_reason);
+  gs_object_free (self);
+}
+
+const GsDeviceInfo *
+gs_device_get_info (const GsDevice *self)
+{
+  return &self->info;
+}
+
+const char *
+gs_device_get_fallback_reason (const GsDevice *self)
+{
+  return self->fallback_reason;
+}
+
+GsWorkers *
+gs_device_get_workers (GsDevice *self)
+{
+  return self->workers;
+}
+
+GsSharedTable *
+gs_device_get_shared (GsDevice *self)
+{
+  return self->shared;
+}
+
+static gboolean
+allocate (GsBuffer *buffer, GError **error)
+{
+  const GsDevice *device = buffer->device;
+  if (buffer->size > device->info.max_buffer_size)
+    return gs_fail (
+        error, GS_ERROR_NO_MEMORY, "the limit is %" G_GUINT64_FORMAT, device->info.max_buffer_size);
+  return device->ops->buffer_alloc (buffer, error);
+}
+
+static GsBuffer *
+buffer_new (GsDevice *device, gsize size, gboolean pinned, GError **error)
+{
+  GsBuffer *self = gs_object_new (sizeof *self);
+  /* Drivers refuse empty buffers. */
+  *self = (GsBuffer){ .device = device, .size = MAX (size, 1), .pinned = pinned };
+  if (!allocate (self, error)) {
+    g_prefix_error (error, "cannot allocate %" G_GSIZE_FORMAT " %sbytes on %s: ", size,
+        pinned ? "pinned " : "", device->info.name);
+    gs_object_free (self);
+    return NULL;
+  }
+  gs_counter_add (GS_COUNTER_ALLOCATIONS, 1);
+  return self;
+}
+
+GsBuffer *
+gs_buffer_new (GsDevice *device, gsize size, GError **error)
+{
+  return buffer_new (device, size, FALSE, error);
+}
+
+GsBuffer *
+gs_buffer_new_pinned (GsDevice *device, gsize size, GError **error)
+{
+  return buffer_new (device, size, TRUE, error);
+}
+
+void
+gs_buffer_free (GsBuffer *self)
+{
+  if (!self)
+    return;
+  self->device->ops->buffer_release (self);
+  gs_object_free (self);
+}

@@ -1,0 +1,101 @@
+#include "device/backend.h"
+
+/* Waits poll between sleeps. The drivers' own waits either spin a core or cannot time out. Each
+ * sleep is a small share of the time already waited, which bounds both the delay and the polls. */
+#define SLEEP_SHARE 64
+#define SLEEP_MIN_US 10
+#define SLEEP_MAX_US 2000
+
+GsEvent *
+gs_queue_signal (GsQueue *queue, GError **error)
+{
+  GsEvent *self = gs_object_new (sizeof *self);
+  g_atomic_ref_count_init (&self->refs);
+  self->device = queue->device;
+  if (!self->device->ops->signal (queue, self, error))
+    g_clear_pointer (&self, gs_object_free);
+  return self;
+}
+
+GsEvent *
+gs_event_ref (GsEvent *self)
+{
+  g_atomic_ref_count_inc (&self->refs);
+  return self;
+}
+
+void
+gs_event_unref (GsEvent *self)
+{
+  if (!g_atomic_ref_count_dec (&self->refs))
+    return;
+  self->device->ops->event_release (self);
+  g_clear_error (&self->failure);
+  gs_object_free (self);
+}
+
+static void
+take_failure (GsEvent *self, GError *failure)
+{
+  if (!g_atomic_pointer_compare_and_exchange (&self->failure, NULL, failure))
+    g_error_free (failure);
+}
+
+gboolean
+gs_event_is_done (GsEvent *self)
+{
+  GError *failure = NULL;
+
+  if (self->succeeded || g_atomic_pointer_get (&self->failure))
+    return TRUE;
+  if (!self->device->ops->event_poll (self, &failure))
+    return FALSE;
+  if (failure)
+    take_failure (self, failure);
+  else
+    self->succeeded = TRUE;
+  return TRUE;
+}
+
+static gboolean
+check_failure (GsEvent *self, GError **error)
+{
+  const GError *failure = g_atomic_pointer_get (&self->failure);
+  if (!failure)
+    return TRUE;
+  return gs_fail (
+      error, GS_ERROR_DEVICE, "work on %s failed: %s", self->device->info.name, failure->message);
+}
+
+gboolean
+gs_event_wait (GsEvent *self, GError **error)
+{
+  gint64 start = g_get_monotonic_time ();
+
+  while (!gs_event_is_done (self)) {
+    gint64 waited = g_get_monotonic_time () - start;
+    if (waited > GS_EVENT_TIMEOUT_SECONDS * G_TIME_SPAN_SECOND)
+      take_failure (self,
+          g_error_new (GS_ERROR, GS_ERROR_DEVICE, "it did not end within %d seconds",
+              GS_EVENT_TIMEOUT_SECONDS));
+    else
+      g_usleep (CLAMP (waited / SLEEP_SHARE, SLEEP_MIN_US, SLEEP_MAX_US));
+  }
+  return check_failure (self, error);
+}
+
+gboolean
+gs_queue_wait (GsQueue *queue, GsEvent *event, GError **error)
+{
+  g_return_val_if_fail (event->device == queue->device, FALSE);
+
+  return check_failure (event, error) &&
+      (event->succeeded || queue->device->ops->wait (queue, event, error));
+}
+
+gboolean
+gs_queue_finish (GsQueue *queue, GError **error)
+{
+  g_autoptr (GsEvent) event = gs_queue_signal (queue, error);
+  return event && gs_event_wait (event, error);
+}

@@ -1,0 +1,314 @@
+/* The device vtable on OpenCL 1.2. */
+#include "device/opencl/opencl.h"
+
+#define BUILD_OPTIONS "-cl-std=CL1.2 -w"
+
+#define CALL(function, ...) gs_opencl_check (function (__VA_ARGS__), #function, error)
+
+typedef struct {
+  cl_device_id device;
+  cl_context context;
+  cl_command_queue housekeeping; /* maps and places new buffers; never on the frame path */
+} Opencl;
+
+static gboolean
+opencl_list (GArray *infos, GError **error)
+{
+  g_autoptr (GPtrArray) devices = gs_opencl_find_devices (error);
+  if (!devices)
+    return FALSE;
+  g_array_set_size (infos, devices->len);
+  for (guint i = 0; i < devices->len; i++)
+    gs_opencl_describe (devices->pdata[i], &g_array_index (infos, GsDeviceInfo, i));
+  return TRUE;
+}
+
+static cl_command_queue
+create_queue (const Opencl *cl, GError **error)
+{
+  cl_int status;
+  cl_command_queue queue = clCreateCommandQueue (cl->context, cl->device, 0, &status);
+  return gs_opencl_check (status, "clCreateCommandQueue", error) ? queue : NULL;
+}
+
+static gboolean
+opencl_open (GsDevice *device, GError **error)
+{
+  g_autoptr (GPtrArray) devices = gs_opencl_find_devices (error);
+  if (!devices)
+    return FALSE;
+  if (device->info.id >= (int) devices->len)
+    return gs_fail (error, GS_ERROR_NOT_FOUND, "%s has gone", device->info.name);
+
+  Opencl cl = { .device = devices->pdata[device->info.id] };
+  cl_int status;
+  cl.context = clCreateContext (NULL, 1, &cl.device, NULL, NULL, &status);
+  if (!gs_opencl_check (status, "clCreateContext", error))
+    return FALSE;
+  cl.housekeeping = create_queue (&cl, error);
+  if (!cl.housekeeping) {
+    clReleaseContext (cl.context);
+    return FALSE;
+  }
+  device->handle = g_memdup2 (&cl, sizeof cl);
+  device->compiler = g_strdup ("OpenCL " BUILD_OPTIONS);
+  return TRUE;
+}
+
+static void
+opencl_close (GsDevice *device)
+{
+  Opencl *cl = device->handle;
+  clReleaseCommandQueue (cl->housekeeping);
+  clReleaseContext (cl->context);
+  g_free (cl);
+}
+
+static gboolean
+opencl_buffer_alloc (GsBuffer *buffer, GError **error)
+{
+  const Opencl *cl = buffer->device->handle;
+  cl_int status;
+  cl_mem memory =
+      clCreateBuffer (cl->context, CL_MEM_READ_WRITE | (buffer->pinned ? CL_MEM_ALLOC_HOST_PTR : 0),
+          buffer->size, NULL, &status);
+  if (!gs_opencl_check (status, "clCreateBuffer", error))
+    return FALSE;
+
+  if (buffer->pinned) {
+    /* OpenCL has no call for pinned memory, but drivers pin a buffer that stays mapped. */
+    buffer->data = clEnqueueMapBuffer (cl->housekeeping, memory, CL_TRUE,
+        CL_MAP_READ | CL_MAP_WRITE, 0, buffer->size, 0, NULL, NULL, &status);
+  } else {
+    /* Drivers otherwise allocate, and fail, at the first use. */
+    status = clEnqueueMigrateMemObjects (
+        cl->housekeeping, 1, &memory, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
+    if (status == CL_SUCCESS)
+      status = clFinish (cl->housekeeping);
+  }
+  if (!gs_opencl_check (status, "placing a buffer", error)) {
+    clReleaseMemObject (memory);
+    return FALSE;
+  }
+  buffer->handle = memory;
+  return TRUE;
+}
+
+static void
+opencl_buffer_release (GsBuffer *buffer)
+{
+  const Opencl *cl = buffer->device->handle;
+  if (buffer->pinned) {
+    clEnqueueUnmapMemObject (cl->housekeeping, buffer->handle, buffer->data, 0, NULL, NULL);
+    clFinish (cl->housekeeping);
+  }
+  clReleaseMemObject (buffer->handle);
+}
+
+static gboolean
+opencl_queue_open (GsQueue *queue, GError **error)
+{
+  queue->handle = create_queue (queue->device->handle, error);
+  return queue->handle != NULL;
+}
+
+static void
+opencl_queue_release (GsQueue *queue)
+{
+  clReleaseCommandQueue (queue->handle);
+}
+
+static gboolean
+opencl_upload (GsQueue *queue, const GsBuffer *to, gsize offset, gconstpointer from, gsize size,
+    GError **error)
+{
+  return CALL (
+      clEnqueueWriteBuffer, queue->handle, to->handle, CL_FALSE, offset, size, from, 0, NULL, NULL);
+}
+
+static gboolean
+opencl_download (
+    GsQueue *queue, gpointer to, const GsBuffer *from, gsize offset, gsize size, GError **error)
+{
+  return CALL (
+      clEnqueueReadBuffer, queue->handle, from->handle, CL_FALSE, offset, size, to, 0, NULL, NULL);
+}
+
+static gboolean
+opencl_copy (GsQueue *queue, const GsBuffer *to, gsize to_offset, const GsBuffer *from,
+    gsize from_offset, gsize size, GError **error)
+{
+  return CALL (clEnqueueCopyBuffer, queue->handle, from->handle, to->handle, from_offset, to_offset,
+      size, 0, NULL, NULL);
+}
+
+static gboolean
+opencl_zero (GsQueue *queue, const GsBuffer *buffer, gsize offset, gsize size, GError **error)
+{
+  const cl_uint zero = 0;
+  gsize width = (offset | size) % sizeof zero ? 1 : sizeof zero;
+  return CALL (clEnqueueFillBuffer, queue->handle, buffer->handle, &zero, width, offset, size, 0,
+      NULL, NULL);
+}
+
+static gboolean
+opencl_signal (GsQueue *queue, GsEvent *event, GError **error)
+{
+  cl_event marker;
+  if (!CALL (clEnqueueMarkerWithWaitList, queue->handle, 0, NULL, &marker))
+    return FALSE;
+  /* Until it is flushed, neither a poll nor another queue need ever see the event complete. */
+  if (!CALL (clFlush, queue->handle)) {
+    clReleaseEvent (marker);
+    return FALSE;
+  }
+  event->handle = marker;
+  return TRUE;
+}
+
+static gboolean
+opencl_wait (GsQueue *queue, GsEvent *event, GError **error)
+{
+  cl_event marker = event->handle;
+  return CALL (clEnqueueBarrierWithWaitList, queue->handle, 1, &marker, NULL);
+}
+
+static gboolean
+opencl_event_poll (GsEvent *event, GError **error)
+{
+  cl_int state;
+  if (!CALL (clGetEventInfo, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
+          NULL))
+    return TRUE;
+  if (state < 0)
+    gs_opencl_check (state, "a command", error);
+  return state <= CL_COMPLETE;
+}
+
+static void
+opencl_event_release (GsEvent *event)
+{
+  clReleaseEvent (event->handle);
+}
+
+/* Takes @handle, and gives it to @program if it builds. */
+static gboolean
+build (GsProgram *program, cl_program handle, GError **error)
+{
+  const Opencl *cl = program->device->handle;
+  cl_int status = clBuildProgram (handle, 1, &cl->device, BUILD_OPTIONS, NULL, NULL);
+  if (status == CL_SUCCESS) {
+    program->handle = handle;
+    return TRUE;
+  }
+
+  size_t size = 0;
+  clGetProgramBuildInfo (handle, cl->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+  g_autofree char *log = g_malloc0 (size + 1);
+  clGetProgramBuildInfo (handle, cl->device, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+  clReleaseProgram (handle);
+  if (*g_strstrip (log))
+    return gs_fail (error, GS_ERROR_BUILD, "%s", log);
+  return gs_opencl_check (status, "clBuildProgram", error);
+}
+
+static GBytes *
+read_binary (cl_program handle)
+{
+  size_t size = 0;
+  if (clGetProgramInfo (handle, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) != CL_SUCCESS ||
+      !size)
+    return NULL;
+  g_autofree guint8 *data = g_malloc (size);
+  if (clGetProgramInfo (handle, CL_PROGRAM_BINARIES, sizeof data, &data, NULL) != CL_SUCCESS)
+    return NULL;
+  return g_bytes_new_take (g_steal_pointer (&data), size);
+}
+
+static gboolean
+opencl_program_compile (GsProgram *program, const char *source, GBytes **binary, GError **error)
+{
+  const Opencl *cl = program->device->handle;
+  cl_int status;
+  cl_program handle = clCreateProgramWithSource (cl->context, 1, &source, NULL, &status);
+  if (!gs_opencl_check (status, "clCreateProgramWithSource", error) ||
+      !build (program, handle, error))
+    return FALSE;
+  *binary = read_binary (handle);
+  return TRUE;
+}
+
+static gboolean
+opencl_program_load (GsProgram *program, GBytes *binary, GError **error)
+{
+  const Opencl *cl = program->device->handle;
+  size_t size;
+  const guint8 *data = g_bytes_get_data (binary, &size);
+  cl_int status;
+  cl_program handle =
+      clCreateProgramWithBinary (cl->context, 1, &cl->device, &size, &data, NULL, &status);
+  return gs_opencl_check (status, "clCreateProgramWithBinary", error) &&
+      build (program, handle, error);
+}
+
+static void
+opencl_program_release (GsProgram *program)
+{
+  clReleaseProgram (program->handle);
+}
+
+static gboolean
+opencl_kernel_open (GsKernel *kernel, GError **error)
+{
+  cl_int status;
+  kernel->handle = clCreateKernel (kernel->program->handle, kernel->name, &status);
+  return gs_opencl_check (status, "clCreateKernel", error);
+}
+
+static void
+opencl_kernel_release (GsKernel *kernel)
+{
+  clReleaseKernel (kernel->handle);
+}
+
+static gboolean
+opencl_launch (GsQueue *queue, const GsLaunch *launch, GError **error)
+{
+  const GsKernel *kernel = launch->kernel;
+  for (guint i = 0; i < launch->n_args; i++) {
+    const GsArg *arg = &launch->args[i];
+    cl_mem memory = arg->buffer ? arg->buffer->handle : NULL;
+    if (!CALL (clSetKernelArg, kernel->handle, i, arg->value ? arg->size : sizeof memory,
+            arg->value ? arg->value : &memory))
+      return FALSE;
+  }
+  const size_t local[] = { kernel->group_x, kernel->group_y, 1 };
+  const size_t global[] = { launch->grid.x * local[0], launch->grid.y * local[1], launch->grid.z };
+  return CALL (
+      clEnqueueNDRangeKernel, queue->handle, kernel->handle, 3, NULL, global, local, 0, NULL, NULL);
+}
+
+const GsBackendOps gs_opencl_ops = {
+  .list = opencl_list,
+  .open = opencl_open,
+  .close = opencl_close,
+  .buffer_alloc = opencl_buffer_alloc,
+  .buffer_release = opencl_buffer_release,
+  .queue_open = opencl_queue_open,
+  .queue_release = opencl_queue_release,
+  .upload = opencl_upload,
+  .download = opencl_download,
+  .copy = opencl_copy,
+  .zero = opencl_zero,
+  .signal = opencl_signal,
+  .wait = opencl_wait,
+  .event_poll = opencl_event_poll,
+  .event_release = opencl_event_release,
+  .prelude = "prelude/opencl.cl",
+  .program_compile = opencl_program_compile,
+  .program_load = opencl_program_load,
+  .program_release = opencl_program_release,
+  .kernel_open = opencl_kernel_open,
+  .kernel_release = opencl_kernel_release,
+  .launch = opencl_launch,
+};

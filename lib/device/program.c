@@ -1,0 +1,131 @@
+/* Programs, shared in memory and cached on disk, and their kernels. */
+#include "base/cache.h"
+#include "device/backend.h"
+#include "device/source.h"
+
+#include <string.h>
+
+#define MAX_ERROR_LINE 300
+
+typedef struct {
+  GsDevice *device;
+  const char *name;
+  const char *source;
+  const char *key;
+} Recipe;
+
+/* Compiler logs run to hundreds of lines, and the first error is the one that matters. */
+static void
+keep_first_error (GError *error)
+{
+  const char *log = error->message;
+  const char *line = strstr (log, "error");
+
+  if (!line)
+    line = log;
+  while (line > log && line[-1] != '\n')
+    line--;
+  char *first = g_strndup (line, MIN (strcspn (line, "\n"), MAX_ERROR_LINE));
+  g_free (error->message);
+  error->message = first;
+}
+
+static gboolean
+load_or_compile (GsProgram *self, const Recipe *recipe, GError **error)
+{
+  const GsBackendOps *ops = self->device->ops;
+  g_autoptr (GBytes) cached = gs_cache_load (recipe->key);
+  g_autoptr (GBytes) binary = NULL;
+  GError *failure = NULL;
+
+  gs_counter_add (GS_COUNTER_BUILDS, 1);
+  if (cached && ops->program_load (self, cached, NULL))
+    return TRUE;
+
+  gs_counter_add (GS_COUNTER_COMPILATIONS, 1);
+  if (!ops->program_compile (self, recipe->source, &binary, &failure)) {
+    if (failure->code == GS_ERROR_BUILD)
+      keep_first_error (failure);
+    g_propagate_prefixed_error (
+        error, failure, "cannot build %s for %s: ", self->name, self->device->info.name);
+    return FALSE;
+  }
+  if (binary)
+    gs_cache_store (recipe->key, binary);
+  return TRUE;
+}
+
+static void
+program_free (gpointer data)
+{
+  GsProgram *self = data;
+  if (self->handle)
+    self->device->ops->program_release (self);
+  g_free (self->name);
+  gs_object_free (self);
+}
+
+static gpointer
+program_make (gpointer data, GError **error)
+{
+  const Recipe *recipe = data;
+  GsProgram *self = gs_object_new (sizeof *self);
+
+  self->device = recipe->device;
+  self->name = g_strdup (recipe->name);
+  if (!load_or_compile (self, recipe, error))
+    g_clear_pointer (&self, program_free);
+  return self;
+}
+
+GsProgram *
+gs_program_acquire (GsDevice *device, const char *name, const char *source, GError **error)
+{
+  g_return_val_if_fail (!gs_device_is_cpu (device), NULL);
+
+  g_autoptr (GString) text = g_string_new (NULL);
+  gs_source_define_int (text, "GS_PTX_ARCH", device->info.ptx_arch);
+  gs_source_include (text, device->ops->prelude);
+  g_string_append_printf (text, "#line 1 \"generated\"\n%s", source);
+
+  g_autofree char *key =
+      gs_cache_key (text->str, device->compiler, device->info.name, device->info.driver, NULL);
+  Recipe recipe = { device, name, text->str, key };
+  return gs_shared_table_acquire (
+      device->programs, key, program_make, &recipe, program_free, error);
+}
+
+void
+gs_program_release (GsProgram *self)
+{
+  if (self)
+    gs_shared_table_release (self->device->programs, self);
+}
+
+GsKernel *
+gs_kernel_new (GsProgram *program, const char *name, guint group_x, guint group_y, GError **error)
+{
+  GsKernel *self = gs_object_new (sizeof *self);
+
+  *self = (GsKernel){
+    .program = program, .name = g_strdup (name), .group_x = group_x, .group_y = group_y
+  };
+  if (!program->device->ops->kernel_open (self, error)) {
+    g_prefix_error (error, "cannot use kernel %s of %s on %s: ", name, program->name,
+        program->device->info.name);
+    g_clear_pointer (&self, gs_kernel_free);
+  }
+  return self;
+}
+
+void
+gs_kernel_free (GsKernel *self)
+{
+  if (!self)
+    return;
+  const GsBackendOps *ops = self->program->device->ops;
+  if (self->handle && ops->kernel_release)
+    ops->kernel_release (self);
+  g_free (self->name);
+  gs_object_free (self);
+}

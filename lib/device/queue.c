@@ -1,0 +1,158 @@
+/* Queues, and the copies and launches that go into them. */
+#include "device/backend.h"
+
+GsQueue *
+gs_queue_new (GsDevice *device, GError **error)
+{
+  GsQueue *self = gs_object_new (sizeof *self);
+  self->device = device;
+  if (!device->ops->queue_open (self, error))
+    g_clear_pointer (&self, gs_object_free);
+  return self;
+}
+
+void
+gs_queue_free (GsQueue *self)
+{
+  if (!self)
+    return;
+  gs_queue_finish (self, NULL);
+  self->device->ops->queue_release (self);
+  gs_object_free (self);
+}
+
+GsDevice *
+gs_queue_get_device (const GsQueue *self)
+{
+  return self->device;
+}
+
+static gboolean
+holds (const GsBuffer *buffer, gsize offset, gsize size)
+{
+  return !buffer->pinned && offset <= buffer->size && size <= buffer->size - offset;
+}
+
+gboolean
+gs_queue_upload (
+    GsQueue *self, const GsBuffer *to, gsize offset, gconstpointer from, gsize size, GError **error)
+{
+  g_return_val_if_fail (holds (to, offset, size), FALSE);
+  return !size || self->device->ops->upload (self, to, offset, from, size, error);
+}
+
+gboolean
+gs_queue_download (
+    GsQueue *self, gpointer to, const GsBuffer *from, gsize offset, gsize size, GError **error)
+{
+  g_return_val_if_fail (holds (from, offset, size), FALSE);
+  return !size || self->device->ops->download (self, to, from, offset, size, error);
+}
+
+gboolean
+gs_queue_copy (GsQueue *self, const GsBuffer *to, gsize to_offset, const GsBuffer *from,
+    gsize from_offset, gsize size, GError **error)
+{
+  g_return_val_if_fail (holds (to, to_offset, size) && holds (from, from_offset, size), FALSE);
+  return !size || self->device->ops->copy (self, to, to_offset, from, from_offset, size, error);
+}
+
+gboolean
+gs_queue_zero (GsQueue *self, const GsBuffer *buffer, gsize offset, gsize size, GError **error)
+{
+  g_return_val_if_fail (holds (buffer, offset, size), FALSE);
+  return !size || self->device->ops->zero (self, buffer, offset, size, error);
+}
+
+static gboolean
+is_empty (GsGrid grid)
+{
+  return !grid.x || !grid.y || !grid.z;
+}
+
+static gboolean
+enqueue_launch (GsQueue *self, const GsLaunch *launch, GError **error)
+{
+  if (self->device->ops->launch (self, launch, error))
+    return TRUE;
+  g_prefix_error (error, "cannot launch %s: ", launch->kernel->name);
+  return FALSE;
+}
+
+gboolean
+gs_queue_launch (
+    GsQueue *self, GsKernel *kernel, GsGrid grid, const GsArg *args, guint n_args, GError **error)
+{
+  g_return_val_if_fail (n_args <= GS_MAX_ARGS, FALSE);
+  return is_empty (grid) || enqueue_launch (self, &(GsLaunch){ kernel, grid, args, n_args }, error);
+}
+
+GsSequence *
+gs_sequence_new (GsDevice *device)
+{
+  GsSequence *self = gs_object_new (sizeof *self);
+  self->device = device;
+  self->launches = g_array_new (FALSE, FALSE, sizeof (GsLaunch));
+  self->storage = g_ptr_array_new_with_free_func (g_free);
+  return self;
+}
+
+static gpointer
+keep (GsSequence *self, gconstpointer data, gsize size)
+{
+  gpointer copy = g_memdup2 (data, size);
+  g_ptr_array_add (self->storage, copy);
+  return copy;
+}
+
+void
+gs_sequence_add (GsSequence *self, GsKernel *kernel, GsGrid grid, const GsArg *args, guint n_args)
+{
+  g_return_if_fail (!self->sealed && n_args <= GS_MAX_ARGS);
+  if (is_empty (grid))
+    return;
+
+  GsArg *kept = keep (self, args, n_args * sizeof *args);
+  for (guint i = 0; i < n_args; i++) {
+    if (args[i].value)
+      kept[i].value = keep (self, args[i].value, args[i].size);
+  }
+  GsLaunch launch = { kernel, grid, kept, n_args };
+  g_array_append_val (self->launches, launch);
+}
+
+gboolean
+gs_sequence_seal (GsSequence *self, GError **error)
+{
+  const GsBackendOps *ops = self->device->ops;
+
+  g_return_val_if_fail (!self->sealed, FALSE);
+  self->sealed = !ops->sequence_seal || !self->launches->len || ops->sequence_seal (self, error);
+  return self->sealed;
+}
+
+void
+gs_sequence_free (GsSequence *self)
+{
+  if (!self)
+    return;
+  if (self->handle)
+    self->device->ops->sequence_release (self);
+  g_array_unref (self->launches);
+  g_ptr_array_unref (self->storage);
+  gs_object_free (self);
+}
+
+gboolean
+gs_queue_run (GsQueue *self, GsSequence *sequence, GError **error)
+{
+  g_return_val_if_fail (sequence->sealed, FALSE);
+
+  if (sequence->handle)
+    return self->device->ops->sequence_run (self, sequence, error);
+  for (guint i = 0; i < sequence->launches->len; i++) {
+    if (!enqueue_launch (self, &g_array_index (sequence->launches, GsLaunch, i), error))
+      return FALSE;
+  }
+  return TRUE;
+}
