@@ -1,1 +1,1 @@
-test_programs += []
+test_programs += [['base', files('base.c'), []]]

@@ -1,0 +1,43 @@
+"""Fixtures for every Python test. tests/support/support.h describes the environment variables."""
+
+import environment
+import pytest
+
+environment.enter()
+
+
+def _missing(what, reason):
+    if environment.listed("GPUSEG_TEST_REQUIRE", what, False):
+        pytest.fail(f"{what} is required: {reason}")
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def missing():
+    """missing(what, reason) skips the test, or fails it if GPUSEG_TEST_REQUIRE names `what`."""
+    return _missing
+
+
+@pytest.fixture(
+    scope="session",
+    params=[b for b in environment.BACKENDS if environment.listed("GPUSEG_TEST_BACKENDS", b, True)],
+)
+def backend(request):
+    """Each back end's name in turn."""
+    if reason := environment.why_absent(request.param):
+        _missing(request.param, reason)
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The corpus folder."""
+    if not environment.CORPUS.is_dir():
+        _missing("corpus", "the corpus is absent")
+    return environment.CORPUS
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder. The gpuseg command and the plugin are already on the paths."""
+    return environment.BUILD

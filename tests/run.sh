@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs the tests on every back end present.
+#
+#   tests/run.sh [-j JOBS] [PATTERN...]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+tools/setup.sh media test
+exec .venv/bin/python tests/runner.py "$@"

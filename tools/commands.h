@@ -1,0 +1,17 @@
+/* The gpuseg command's subcommands. Each gets its own name as argv[0]. */
+#pragma once
+
+#include <glib.h>
+
+gboolean gs_cmd_devices (int argc, char **argv, GError **error);
+
+/* Parses a subcommand's options and leaves its name and operands in @argv. @entries may be NULL.
+ * @operands and @summary are for --help. Fails unless there are @min to @max operands. */
+typedef struct {
+  const char *operands;
+  const char *summary;
+  const GOptionEntry *entries;
+  int min, max;
+} GsCmdSyntax;
+
+gboolean gs_cmd_parse (const GsCmdSyntax *syntax, int *argc, char ***argv, GError **error);

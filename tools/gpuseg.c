@@ -1,0 +1,94 @@
+/* The gpuseg command: picks a subcommand and reports its error. */
+#include "commands.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define EXIT_USAGE 2
+
+static const struct {
+  const char *name;
+  gboolean (*run) (int argc, char **argv, GError **error);
+  const char *summary;
+} commands[] = {
+  { "devices", gs_cmd_devices, "list each back end's devices, or why it has none" },
+};
+
+gboolean
+gs_cmd_parse (const GsCmdSyntax *syntax, int *argc, char ***argv, GError **error)
+{
+  g_autoptr (GOptionContext) context = g_option_context_new (syntax->operands);
+
+  g_option_context_set_summary (context, syntax->summary);
+  if (syntax->entries)
+    g_option_context_add_main_entries (context, syntax->entries, NULL);
+  if (!g_option_context_parse (context, argc, argv, error))
+    return FALSE;
+
+  /* GLib leaves the "--" in place when an operand after it starts with a dash. */
+  for (int i = 1; i < *argc; i++) {
+    if (g_str_equal ((*argv)[i], "--")) {
+      memmove (*argv + i, *argv + i + 1, (*argc - i) * sizeof **argv);
+      *argc -= 1;
+      break;
+    }
+  }
+  if (*argc - 1 >= syntax->min && *argc - 1 <= syntax->max)
+    return TRUE;
+  g_set_error (error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "usage: %s [OPTION...] %s",
+      g_get_prgname (), syntax->operands ? syntax->operands : "");
+  return FALSE;
+}
+
+static void
+print_usage (FILE *stream)
+{
+  fputs ("usage: gpuseg COMMAND [OPTION...]\n\n", stream);
+  for (guint i = 0; i < G_N_ELEMENTS (commands); i++)
+    fprintf (stream, "  %-9s%s\n", commands[i].name, commands[i].summary);
+  fputs ("\n`gpuseg COMMAND --help` lists a command's options.\n", stream);
+}
+
+static int
+run (guint index, int argc, char **argv)
+{
+  g_autofree char *name = g_strconcat ("gpuseg ", commands[index].name, NULL);
+  g_autoptr (GError) error = NULL;
+
+  g_set_prgname (name);
+  if (!commands[index].run (argc, argv, &error)) {
+    fprintf (stderr, "%s: %s\n", name, error->message);
+    return error->domain == G_OPTION_ERROR ? EXIT_USAGE : EXIT_FAILURE;
+  }
+  if (fflush (stdout) != 0) {
+    perror (name);
+    return EXIT_FAILURE;
+  }
+  return EXIT_SUCCESS;
+}
+
+int
+main (int argc, char **argv)
+{
+  /* Only the character set: numbers are read and written the same everywhere. */
+  setlocale (LC_CTYPE, "");
+
+  const char *word = argc > 1 ? argv[1] : "";
+  for (guint i = 0; i < G_N_ELEMENTS (commands); i++) {
+    if (g_str_equal (word, commands[i].name))
+      return run (i, argc - 1, argv + 1);
+  }
+  if (g_str_equal (word, "--version")) {
+    puts ("gpuseg " GS_VERSION);
+    return EXIT_SUCCESS;
+  }
+  if (g_str_equal (word, "--help") || g_str_equal (word, "-h")) {
+    print_usage (stdout);
+    return EXIT_SUCCESS;
+  }
+  if (*word)
+    fprintf (stderr, "gpuseg: '%s' is no command\n", word);
+  print_usage (stderr);
+  return EXIT_USAGE;
+}

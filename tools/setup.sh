@@ -1,0 +1,73 @@
+#!/usr/bin/env bash
+# Installs the missing packages of tools/packages.txt, and builds into build/.
+#
+#   tools/setup.sh [GROUP...]   GROUP: media, test or lint, beyond what the build needs
+#
+# Afterwards, `. tools/env.sh` puts the plugin and the gpuseg command on a shell's paths.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+groups=" build $* "
+
+installed() {
+  # Any flavour of libcurl will do, and they conflict with one another.
+  [[ $1 == libcurl4-*-dev ]] && pkg-config --exists libcurl 2>/dev/null && return
+  [[ $(dpkg-query -W -f='${db:Status-Status}\n' "$1" 2>/dev/null | sort -u) == installed ]]
+}
+
+install_packages() {
+  local group package missing=() sudo=()
+  while read -r group package; do
+    [[ $groups == *" $group "* ]] || continue
+    command -v apt-get >/dev/null && installed "$package" || missing+=("$package")
+  done <tools/packages.txt
+  ((${#missing[@]})) || return 0
+
+  if ! command -v apt-get >/dev/null; then
+    echo "This system has no apt-get. If the build fails, install its equivalents of: ${missing[*]}"
+    return
+  fi
+  echo "Installing packages: ${missing[*]}"
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq || echo "Some package lists could not be refreshed."
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# The peers that tests take their expected values from, and the Python linters.
+install_python_packages() {
+  local lists=("$@") wanted
+  wanted=$(cat "${lists[@]}")
+  [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
+  touch .venv/installed.txt
+  grep -qvxFf .venv/installed.txt <<<"$wanted" || return 0
+  echo "Installing Python packages into .venv: $(grep -v '^#' <<<"$wanted" | xargs)"
+  .venv/bin/pip install -q "${lists[@]/#/-r}"
+  echo "$wanted" >>.venv/installed.txt
+}
+
+# Compiles the locales into the build folder, and leaves the system's alone.
+build_locales() {
+  local name
+  mkdir -p build/locales
+  for name in de_DE tr_TR; do
+    [[ -d build/locales/$name.UTF-8 ]] || localedef -i $name -f UTF-8 build/locales/$name.UTF-8
+  done
+}
+
+quietly() {
+  local log
+  log=$("$@" 2>&1) || { echo "$log" && return 1; }
+}
+
+install_packages
+[[ -f build/build.ninja ]] || quietly meson setup build
+echo "Building in $PWD/build"
+if [[ $groups == *" test "* ]]; then
+  install_python_packages tests/requirements.txt
+  build_locales
+  quietly ninja -C build
+else
+  quietly ninja -C build product
+fi
+[[ $groups != *" lint "* ]] || install_python_packages .ci/requirements.txt
