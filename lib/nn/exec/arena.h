@@ -1,7 +1,7 @@
 /* Places blocks with known lifetimes in one stretch of memory. */
 #pragma once
 
-#include "base/error.h"
+#include "nn/ir/graph.h"
 
 typedef struct {
   gsize size;
@@ -13,3 +13,7 @@ typedef struct {
  * share no byte. Takes near-linear time. Fails if @total would pass GS_MAX_ARENA_BYTES. */
 gboolean gs_arena_plan (
     GsArenaBlock *blocks, guint n_blocks, gsize alignment, gsize *total, GError **error);
+
+/* A block for each node, by id, as if the nodes ran one by one on dense fp32 tensors. Constants get
+ * no bytes, and inputs last for ever. Free with g_free(). */
+GsArenaBlock *gs_arena_blocks_for_nodes (const GsGraph *graph);

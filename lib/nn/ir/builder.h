@@ -2,7 +2,8 @@
  *
  * Errors stick: after the first, which gs_graph_finish() reports, every function does nothing and
  * returns NULL. So calls may be nested, and only code that looks into a node need check it.
- * Functions may return an existing node, where the operator would change nothing. */
+ * Functions may return an existing node, where the operator would change nothing. If graph->fold is
+ * set, an operator on constants gives a constant, unless that would cost far more than they did. */
 #pragma once
 
 #include "nn/ir/graph.h"
@@ -18,12 +19,27 @@ GsNode *gs_graph_fail (GsGraph *graph, GsError code, const char *format, ...) G_
 GsNode *gs_graph_add_input (GsGraph *graph, const char *name, GsType type, GsShape shape);
 void gs_graph_add_output (GsGraph *graph, const char *name, GsType type, GsNode *node);
 
+/* An input node alone, for a pass that makes the port itself. */
+GsNode *gs_build_input (GsGraph *graph, GsType type, GsShape shape);
+
 /* Drops unused nodes, numbers the rest and counts their uses; or reports the first error. */
 gboolean gs_graph_finish (GsGraph *graph, GError **error);
 
 /* Copies @data, which is dense and of @type. NULL gives zeros. */
 GsNode *gs_build_constant (GsGraph *graph, GsType type, GsShape shape, gconstpointer data);
 GsNode *gs_build_scalar (GsGraph *graph, double value);
+
+/* Takes @values, which are g_malloc()ed floats. */
+GsNode *gs_build_constant_take (GsGraph *graph, GsShape shape, float *values);
+
+/* Returns room for the elements of @shape, zeroed, or fails the graph. */
+gpointer gs_graph_allocate (GsGraph *graph, const GsShape *shape, gsize element_size);
+
+/* A constant's element, unrounded. */
+double gs_node_get_element (const GsNode *constant, gsize index);
+
+/* @node, of any graph, on other operands. It is no input. */
+GsNode *gs_build_like (GsGraph *graph, const GsNode *node, GsNode *const *inputs);
 
 /* Any operator. @shape is the result's for RESHAPE, COPY and PAD, and is otherwise not read. */
 GsNode *gs_build_node (GsGraph *graph, GsOp op, const GsParams *params, GsNode *const *inputs,
@@ -70,6 +86,18 @@ GsNode *gs_build_normalize (
 
 /* NumPy's matmul, at any ranks. */
 GsNode *gs_build_matmul (GsGraph *graph, GsNode *a, GsNode *b);
+
+/* The walk that changes nothing. */
+GsWalk gs_walk_identity (int rank);
+
+/* Whether @node is a COPY that only permutes axes. */
+gboolean gs_node_is_transpose (const GsNode *node);
+
+/* Whether @node is a RESHAPE, or a transposition that moves only axes of size 1. */
+gboolean gs_node_keeps_order (const GsNode *node);
+
+/* Adds leading axes of size 1. */
+GsNode *gs_build_rank (GsGraph *graph, GsNode *x, int rank);
 
 /* The result's axis a is x's axis @axes[a]. */
 GsNode *gs_build_transpose (GsGraph *graph, GsNode *x, const int *axes);

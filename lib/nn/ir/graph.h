@@ -199,6 +199,7 @@ typedef struct {
   int axis, n_axes;
   float epsilon;
   gboolean transpose_b;
+  GsType type; /* the result of a UNARY with no activation, which only changes the type */
   GsWalk walk;
   struct {
     int before[GS_MAX_RANK]; /* never negative, and neither is what follows x */
@@ -230,6 +231,7 @@ typedef struct {
   GsShape shape;         /* as the model has it */
   GsNode *node;          /* the same tensor, perhaps transposed */
   int axes[GS_MAX_RANK]; /* the port's axis a is the node's axis axes[a] */
+  float low, high; /* the range of an input's values; both 0 where it is unknown */
 } GsPort;
 
 /* An output that is an input of the next run. Their nodes have the same shape, axes and precision.
@@ -254,6 +256,7 @@ struct GsGraph {
   const char *layer;
   gboolean (*fold) (GsNode *node);
   guint64 constant_bytes;
+  gint64 fold_budget; /* elements that may still be computed at build time */
   GStringChunk *names;
 };
 

@@ -30,6 +30,9 @@ typedef enum {
 const char *gs_type_name (GsType type);
 gsize gs_type_size (GsType type);
 
+/* The least and greatest value of an integer type. */
+void gs_type_get_range (GsType type, double *low, double *high);
+
 static inline gboolean
 gs_type_is_float (GsType type)
 {
@@ -58,6 +61,9 @@ gboolean gs_shape_equal (const GsShape *a, const GsShape *b);
 
 /* Whether no dim is negative and the product of those that are not zero is within the limit. */
 gboolean gs_shape_is_valid (const GsShape *shape);
+
+/* NumPy's broadcasting of two shapes of one rank; FALSE if they conflict. */
+gboolean gs_shape_broadcast (GsShape *shape, const GsShape *other);
 
 /* The strides, in elements, of the dense row-major tensor. */
 void gs_shape_strides (const GsShape *shape, gssize strides[GS_MAX_RANK]);

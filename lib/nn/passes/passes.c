@@ -1,0 +1,51 @@
+#include "nn/passes/rewrite.h"
+
+/* Rules run with folding on, so building the node again is all that it takes. */
+static GsNode *
+rebuild (GsGraph *graph, const GsNode *node, const GsNode *old)
+{
+  return gs_build_like (graph, node, node->inputs);
+}
+
+static GsGraph *
+fold_constants (const GsGraph *graph)
+{
+  return gs_graph_rewrite (graph, (GsRule[]){ rebuild, NULL });
+}
+
+static const struct {
+  GsPasses flag;
+  GsGraph *(*run) (const GsGraph *graph);
+} passes[] = {
+  { GS_PASS_CONSTANTS, fold_constants },
+  { GS_PASS_SHARE, gs_pass_share },
+  { GS_PASS_IDIOMS, gs_pass_idioms },
+  { GS_PASS_LAYOUT, gs_pass_layout },
+  { GS_PASS_SIMPLIFY, gs_pass_simplify },
+  { GS_PASS_FOLD, gs_pass_fold },
+  { GS_PASS_FUSE, gs_pass_fuse },
+  { GS_PASS_RANGES, gs_pass_ranges },
+};
+
+GsGraph *
+gs_graph_optimise (const GsGraph *graph, GsPasses skip, GError **error)
+{
+  g_autoptr (GsGraph) current = NULL;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (passes); i++) {
+    if (skip & passes[i].flag)
+      continue;
+
+    GsGraph *next = passes[i].run (current ? current : graph);
+    g_clear_pointer (&current, gs_graph_unref);
+    current = next;
+    if (!gs_graph_finish (current, error))
+      return NULL;
+  }
+  if (!current)
+    current = gs_graph_copy (graph);
+  current->optimised = TRUE;
+  if (graph->key)
+    current->key = g_strdup_printf ("%s/%x", graph->key, skip);
+  return g_steal_pointer (&current);
+}
