@@ -25,6 +25,7 @@ subdir('kernels')
 subdir('lib')
 subdir('gst')
 subdir('tools')
+alias_target('product', plugin, command)
 if get_option('tests')
   subdir('tests')
 endif

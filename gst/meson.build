@@ -1,0 +1,37 @@
+gst_deps = []
+foreach name : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0']
+  gst_deps += dependency(name, version: '>= 1.20')
+endforeach
+gst_inc = include_directories('.')
+
+gst_sources = files(
+  'core/base-negotiate.c',
+  'core/base-stream.c',
+  'core/base.c',
+  'core/block.c',
+  'core/caps.c',
+  'core/context.c',
+  'core/frames.c',
+  'core/layout.c',
+  'core/mask-meta.c',
+  'core/memory.c',
+  'core/pool.c',
+  'register.c',
+)
+subdir('elements')
+
+# Tests link this, to see inside.
+gst_static = static_library('gs-gst', gst_sources, dependencies: [gst_deps, image_dep, nn_dep])
+gst_static_dep = declare_dependency(link_with: gst_static, include_directories: gst_inc,
+  dependencies: [gst_deps, image_dep, nn_dep])
+
+gpuseg_lib = shared_library('gstgpuseg-1.0',
+  link_whole: gst_static,
+  dependencies: [gst_deps, image_dep, nn_dep],
+  version: meson.project_version(),
+  install: true)
+gpuseg_dep = declare_dependency(link_with: gpuseg_lib, include_directories: gst_inc,
+  dependencies: gst_deps)
+
+plugin_source = files('plugin.c')
+subdir('plugin')

@@ -1,4 +1,4 @@
-executable('gpuseg',
+command = executable('gpuseg',
   files(
     'cmd-devices.c',
     'gpuseg.c',

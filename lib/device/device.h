@@ -128,6 +128,10 @@ gboolean gs_event_is_done (GsEvent *event);
  * GS_EVENT_TIMEOUT_SECONDS, and then fails at once on every later call. */
 gboolean gs_event_wait (GsEvent *event, GError **error);
 
+/* The same, but gives up with GS_ERROR_CANCELLED once another thread atomically sets *@cancelled.
+ */
+gboolean gs_event_wait_unless (GsEvent *event, const int *cancelled, GError **error);
+
 /* ---- Programs and kernels (not on the CPU back end) ---- */
 
 typedef struct GsProgram GsProgram;

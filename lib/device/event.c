@@ -68,11 +68,13 @@ check_failure (GsEvent *self, GError **error)
 }
 
 gboolean
-gs_event_wait (GsEvent *self, GError **error)
+gs_event_wait_unless (GsEvent *self, const int *cancelled, GError **error)
 {
   gint64 start = g_get_monotonic_time ();
 
   while (!gs_event_is_done (self)) {
+    if (cancelled && g_atomic_int_get (cancelled))
+      return gs_fail (error, GS_ERROR_CANCELLED, "the wait was cancelled");
     gint64 waited = g_get_monotonic_time () - start;
     if (waited > GS_EVENT_TIMEOUT_SECONDS * G_TIME_SPAN_SECOND)
       take_failure (self,
@@ -82,6 +84,12 @@ gs_event_wait (GsEvent *self, GError **error)
       g_usleep (CLAMP (waited / SLEEP_SHARE, SLEEP_MIN_US, SLEEP_MAX_US));
   }
   return check_failure (self, error);
+}
+
+gboolean
+gs_event_wait (GsEvent *self, GError **error)
+{
+  return gs_event_wait_unless (self, NULL, error);
 }
 
 gboolean

@@ -1,0 +1,176 @@
+/* The base class: caps and allocation. */
+#include "core/base-private.h"
+#include "core/caps.h"
+#include "core/pool.h"
+
+#include <string.h>
+
+static GstCaps *
+transform_caps (
+    GstBaseTransform *transform, GstPadDirection direction, GstCaps *caps, GstCaps *filter)
+{
+  GstGpusegBaseClass *klass = GST_GPUSEG_BASE_GET_CLASS (transform);
+  g_autoptr (GstCaps) sized = gst_caps_copy (caps);
+
+  for (guint i = 0; klass->open_size && i < gst_caps_get_size (sized); i++)
+    klass->open_size (GST_GPUSEG_BASE (transform), direction, gst_caps_get_structure (sized, i));
+
+  g_autoptr (GstCaps) open = gst_gpuseg_caps_open_format (sized);
+  if (filter)
+    return gst_caps_intersect_full (filter, open, GST_CAPS_INTERSECT_FIRST);
+  return g_steal_pointer (&open);
+}
+
+static GstCaps *
+fixate_caps (
+    GstBaseTransform *transform, GstPadDirection direction, GstCaps *caps, GstCaps *candidates)
+{
+  GstGpusegBaseClass *klass = GST_GPUSEG_BASE_GET_CLASS (transform);
+  const GstStructure *from = gst_caps_get_structure (caps, 0);
+  g_autoptr (GError) error = NULL;
+
+  if (gst_caps_is_empty (candidates))
+    return candidates;
+  GstStructure *to = gst_gpuseg_caps_choose_format (from, candidates);
+  gst_caps_unref (candidates);
+
+  if (klass->fixate_size &&
+      !klass->fixate_size (GST_GPUSEG_BASE (transform), direction, from, to, &error)) {
+    gst_gpuseg_base_post_error (GST_GPUSEG_BASE (transform), error);
+    gst_structure_free (to);
+    return gst_caps_new_empty ();
+  }
+  gst_gpuseg_caps_fixate_colour (from, to);
+  return gst_caps_fixate (gst_caps_new_full (to, NULL));
+}
+
+gboolean
+gst_gpuseg_base_is_same_picture (GstGpusegBase *self)
+{
+  return self->in_desc.format == self->out_desc.format &&
+      self->in_info.width == self->out_info.width &&
+      self->in_info.height == self->out_info.height &&
+      memcmp (&self->in_desc.colour, &self->out_desc.colour, sizeof (GsColour)) == 0;
+}
+
+void
+gst_gpuseg_base_set_mode (GstGpusegBase *self, GstGpusegMode mode)
+{
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+  GstBaseTransform *transform = GST_BASE_TRANSFORM (self);
+
+  if (priv->mode == mode)
+    return;
+  priv->mode = mode;
+  gst_base_transform_set_passthrough (transform, mode == GST_GPUSEG_MODE_PASSTHROUGH);
+  /* Who reads upstream's buffers has changed, so the allocation is agreed again. */
+  if (!priv->negotiating) {
+    gst_base_transform_reconfigure_src (transform);
+    gst_base_transform_reconfigure_sink (transform);
+  }
+}
+
+gboolean
+gst_gpuseg_base_configure (GstGpusegBase *self, GError **error)
+{
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+
+  priv->stale = FALSE;
+  if (gs_queue_finish (self->queue, error) &&
+      GST_GPUSEG_BASE_GET_CLASS (self)->configure (self, error))
+    return TRUE;
+  priv->stale = TRUE;
+  return FALSE;
+}
+
+static gboolean
+set_caps (GstBaseTransform *transform, GstCaps *in, GstCaps *out)
+{
+  GstGpusegBase *self = GST_GPUSEG_BASE (transform);
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+  g_autoptr (GError) error = NULL;
+
+  gst_gpuseg_pool_clear (&priv->pool);
+  priv->negotiating = TRUE;
+  gst_gpuseg_base_set_mode (self, GST_GPUSEG_MODE_RENDER);
+  gboolean ok = gst_gpuseg_caps_read (in, &self->in_info, &self->in_desc, &error) &&
+      gst_gpuseg_caps_read (out, &self->out_info, &self->out_desc, &error) &&
+      gst_gpuseg_base_configure (self, &error);
+  priv->negotiating = FALSE;
+
+  if (!ok)
+    gst_gpuseg_base_post_error (self, error);
+  return ok;
+}
+
+static void
+note_peer (GstGpusegBasePrivate *priv, GstQuery *answer)
+{
+  priv->peer_reads_on_device =
+      gst_query_find_allocation_meta (answer, gst_gpuseg_device_marker_get_type (), NULL);
+  priv->peer_reads_video_meta =
+      gst_query_find_allocation_meta (answer, GST_VIDEO_META_API_TYPE, NULL);
+}
+
+/* Output is always our own memory, the only kind that can carry a fence. It has the default
+ * layout, so every reader takes it. */
+static gboolean
+decide_allocation (GstBaseTransform *transform, GstQuery *query)
+{
+  note_peer (gst_gpuseg_base_private (transform), query);
+  while (gst_query_get_n_allocation_pools (query))
+    gst_query_remove_nth_allocation_pool (query, 0);
+  return TRUE;
+}
+
+static void
+offer_pool (GstGpusegBasePrivate *priv, GstQuery *query)
+{
+  GstCaps *caps;
+  gboolean need_pool;
+  GstVideoInfo info;
+
+  gst_query_parse_allocation (query, &caps, &need_pool);
+  if (!caps || !gst_video_info_from_caps (&info, caps))
+    return;
+
+  /* With this many in turn, the writer does not wait for an upload. */
+  const guint min_buffers = GST_GPUSEG_FRAMES_IN_FLIGHT;
+  GstBufferPool *pool =
+      need_pool ? gst_gpuseg_pool_new (priv->context, priv->transfers, &info, min_buffers) : NULL;
+  gst_query_add_allocation_pool (query, pool, info.size, min_buffers, 0);
+  gst_clear_object (&pool);
+}
+
+static gboolean
+propose_allocation (GstBaseTransform *transform, GstQuery *decided, GstQuery *query)
+{
+  GstGpusegBase *self = GST_GPUSEG_BASE (transform);
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+
+  if (priv->mode == GST_GPUSEG_MODE_PASSTHROUGH) {
+    gboolean answered = gst_pad_peer_query (transform->srcpad, query);
+    note_peer (priv, query);
+    return answered;
+  }
+
+  if (priv->mode == GST_GPUSEG_MODE_RENDER || priv->peer_reads_video_meta)
+    gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
+  if (GST_GPUSEG_BASE_GET_CLASS (self)->changes_geometry)
+    gst_query_add_allocation_meta (query, GST_VIDEO_CROP_META_API_TYPE, NULL);
+  if (!gs_device_is_cpu (self->device)) {
+    gst_query_add_allocation_meta (query, gst_gpuseg_device_marker_get_type (), NULL);
+    offer_pool (priv, query);
+  }
+  return TRUE;
+}
+
+void
+gst_gpuseg_base_install_negotiation (GstBaseTransformClass *klass)
+{
+  klass->transform_caps = transform_caps;
+  klass->fixate_caps = fixate_caps;
+  klass->set_caps = set_caps;
+  klass->decide_allocation = decide_allocation;
+  klass->propose_allocation = propose_allocation;
+}

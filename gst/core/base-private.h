@@ -1,0 +1,42 @@
+/* Shared by the base class's three files: base.c (properties and states), base-negotiate.c (caps
+ * and allocation) and base-stream.c (frames and events). */
+#pragma once
+
+#include "core/base.h"
+
+typedef struct {
+  /* Under the object lock. */
+  GsBackend backend;
+  int device_id;
+  guint n_threads;
+  GstGpusegContext *context;
+  GstGpusegTransfers *transfers;
+  GstGpusegFrames *frames; /* the streaming thread reads this without the lock */
+  const char *backend_name;
+  char *device_name;
+
+  _Atomic guint64 n_frames;
+  atomic_bool stale;  /* configure() is due */
+  atomic_bool failed; /* an error has been posted */
+
+  /* The streaming thread's. */
+  GstGpusegMode mode;
+  gboolean negotiating;
+  GstBufferPool *pool;
+  gboolean peer_reads_on_device;
+  gboolean peer_reads_video_meta;
+} GstGpusegBasePrivate;
+
+GstGpusegBasePrivate *gst_gpuseg_base_private (gpointer base);
+
+/* GstBaseTransform's own methods, to chain up to. */
+GstBaseTransformClass *gst_gpuseg_base_parent (void);
+
+/* Calls configure() once the queue is idle. */
+gboolean gst_gpuseg_base_configure (GstGpusegBase *base, GError **error);
+
+/* Wakes a streaming thread that sleeps on a fence. From any thread. */
+void gst_gpuseg_base_set_flushing (GstGpusegBase *base, gboolean flushing);
+
+void gst_gpuseg_base_install_negotiation (GstBaseTransformClass *klass);
+void gst_gpuseg_base_install_streaming (GstBaseTransformClass *klass);

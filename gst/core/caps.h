@@ -1,0 +1,24 @@
+/* Formats and colour in caps: what the pads offer, which output is nearest, and what caps mean. */
+#pragma once
+
+#include "image/frame.h"
+
+#include <gst/video/video.h>
+
+/* Progressive system-memory video in every format of the table. Sizes are left open, so that a
+ * frame over the limit gets an error that says so. */
+GstCaps *gst_gpuseg_caps_new_template (void);
+
+/* Returns what @caps can be converted to: first in their own format, then in any. */
+GstCaps *gst_gpuseg_caps_open_format (const GstCaps *caps);
+
+/* Returns the structure of @candidates (not empty) whose format is nearest to @from's, with its
+ * format fixed. */
+GstStructure *gst_gpuseg_caps_choose_format (const GstStructure *from, const GstCaps *candidates);
+
+/* Writes explicit colour fields into @to, whose format and size are fixed. */
+void gst_gpuseg_caps_fixate_colour (const GstStructure *from, GstStructure *to);
+
+/* Reads fixed caps. Only what they leave unknown takes a default. */
+gboolean gst_gpuseg_caps_read (
+    const GstCaps *caps, GstVideoInfo *info, GsFrameDesc *desc, GError **error);

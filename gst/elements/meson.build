@@ -1,0 +1,1 @@
+gst_sources += files('methods.c')

@@ -1,0 +1,11 @@
+#include "core/context.h"
+#include "core/mask-meta.h"
+
+gboolean
+gst_gpuseg_register (GstPlugin *plugin)
+{
+  GST_DEBUG_CATEGORY_INIT (gst_gpuseg_debug, "gpuseg", 0, "GPU warping, resizing and segmentation");
+  gboolean ok = gst_gpuseg_mask_meta_get_info () != NULL;
+
+  return ok;
+}
