@@ -1,4 +1,32 @@
-image_sources = files('colour.c', 'format.c')
+image_sources = files(
+  'colour.c',
+  'format.c',
+  'mapping.c',
+  'matrix.c',
+  'pass.c',
+  'plan.c',
+  'reference.c',
+  'taps.c',
+  'cpu/pass.c',
+  'cpu/sampler.c',
+  'gpu/gpu.c',
+  'gpu/resize.c',
+  'gpu/warp.c',
+)
 
-image_lib = static_library('gs-image', image_sources, dependencies: device_dep)
+# The templates' loops vectorise only at -O3, and only where comparing floats cannot trap.
+image_simd_libs = []
+foreach name, flags : isa_levels
+  image_simd_libs += static_library('gs-image-' + name,
+    files('cpu/resize.c', 'cpu/store.c', 'cpu/warp.c'),
+    c_args: flags + ['-fno-trapping-math'],
+    override_options: ['optimization=3'],
+    include_directories: image_kernels_inc,
+    dependencies: device_dep)
+endforeach
+
+image_lib = static_library('gs-image', image_sources,
+  include_directories: image_kernels_inc,
+  link_with: image_simd_libs,
+  dependencies: device_dep)
 image_dep = declare_dependency(link_with: image_lib, dependencies: device_dep)

@@ -1,1 +1,2 @@
-test_programs += []
+image_judge = files('judge.c')
+test_programs += [['image-pass', [files('pass.c'), image_judge], image_dep]]

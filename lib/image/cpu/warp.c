@@ -1,0 +1,383 @@
+/* Makes a warp's rows in three steps over short runs: coordinates, in vectors; a copy of each
+ * point's taps into dense arrays, which is also where the edges are handled; and interpolation of
+ * those arrays, in vectors again. */
+#include "image/cpu/cpu.h"
+#include "image/cpu/simd.h"
+
+#define RUN 128
+#define MAX_TAPS 4
+#define BEHIND (-2 * FAR) /* the x of a point behind the horizon */
+#define AT_EDGE G_MAXUINT32
+
+typedef struct {
+  _Alignas(64) float x[RUN], y[RUN];
+} Points;
+
+/* Each point's first tap on one lattice, and how far past the nearest tap on the left it lies. */
+typedef struct {
+  _Alignas(64) int x[RUN], y[RUN];
+  _Alignas(64) float x_fraction[RUN], y_fraction[RUN];
+} Places;
+
+typedef struct {
+  const GsTexel *texel;
+  const guint8 *origin;
+  guint32 stride;
+  int width, height;
+  GsEdges edges;
+  guint32 border;
+} Source;
+
+/* Row r of point i's taps starts at bytes[r * TAP_ROW + i * slot]; the method sets the slot. */
+#define TAP_ROW (RUN * MAX_TAPS * 4)
+typedef struct {
+  _Alignas(64) guint8 bytes[MAX_TAPS * TAP_ROW];
+} Taps;
+
+/* The run's point nearest the horizon is worked out in doubles, and the others from it in floats,
+ * so that nothing cancels. */
+INLINE void
+map_points (Points *restrict points, const GsMapping *mapping, int x, int y, int count, int map)
+{
+  const double *m = mapping->matrix;
+  float pivot = floor (limit (-(m[6] * x + m[7] * y + m[8]) / m[6] + 0.5, 0, count));
+
+  x += (int) pivot;
+  float x0 = m[0] * x + m[1] * y + m[2], y0 = m[3] * x + m[4] * y + m[5];
+  float w0 = m[6] * x + m[7] * y + m[8], dx = m[0], dy = m[3], dw = m[6];
+  Lens lens = mapping->lens;
+
+  for (int i = 0; i < count; i++) {
+    float step = (float) i - pivot, w = w0 + dw * step, inverse = 1 / w;
+    Point p = { (x0 + dx * step) * inverse, (y0 + dy * step) * inverse };
+    if (map != MAP_PERSPECTIVE)
+      p = through_lens (map, &lens, p);
+    points->x[i] = w > 0 ? limit (p.x, -FAR, FAR) : BEHIND;
+    points->y[i] = limit (p.y, -FAR, FAR);
+  }
+}
+
+INLINE void
+fold_points (Points *restrict points, const GsRect *source, int count, int edges)
+{
+  float width = source->width, height = source->height;
+
+  for (int i = 0; i < count; i++) {
+    points->x[i] = points->x[i] == BEHIND ? BEHIND : fold_pixel (edges, points->x[i], width);
+    points->y[i] = fold_pixel (edges, points->y[i], height);
+  }
+}
+
+static void
+find_points (Points *points, const GsCpuPass *pass, int job, int x, int y, int count)
+{
+  const GsPassConfig *config = &pass->base.plan.config;
+  const GsMapping *mapping = &pass->jobs[job].mapping;
+
+  if (config->map == GS_MAP_PERSPECTIVE)
+    map_points (points, mapping, x, y, count, MAP_PERSPECTIVE);
+  else if (config->map == GS_MAP_PINHOLE)
+    map_points (points, mapping, x, y, count, MAP_PINHOLE);
+  else
+    map_points (points, mapping, x, y, count, MAP_FISHEYE);
+
+  if (config->edges == GS_EDGES_WRAP)
+    fold_points (points, &pass->call->geometry->source, count, EDGES_WRAP);
+  else if (config->edges == GS_EDGES_MIRROR)
+    fold_points (points, &pass->call->geometry->source, count, EDGES_MIRROR);
+}
+
+INLINE void
+place_axis (int *restrict taps, float *restrict fractions, const float *restrict pixels,
+    SampleAxis axis, int n_taps, int count, gboolean has_slack)
+{
+  float rounding = n_taps == 1 ? 0.5F : 0;
+
+  for (int i = 0; i < count; i++) {
+    float sample = pixels[i] * axis.scale + axis.offset;
+    sample = (has_slack ? take_up_slack (sample, axis) : sample) + rounding;
+    float whole = floor (sample);
+    taps[i] = (int) whole - (n_taps == 4);
+    fractions[i] = sample - whole;
+  }
+}
+
+static void
+find_places (Places *places, const Points *points, const SampleAxis axes[2], int n_taps, int count)
+{
+  for (int a = 0; a < 2; a++) {
+    int *taps = a ? places->y : places->x;
+    float *fractions = a ? places->y_fraction : places->x_fraction;
+    if (axes[a].slack > 0)
+      place_axis (taps, fractions, a ? points->y : points->x, axes[a], n_taps, count, TRUE);
+    else
+      place_axis (taps, fractions, a ? points->y : points->x, axes[a], n_taps, count, FALSE);
+  }
+}
+
+/* Returns whether any point has a tap outside the source. */
+INLINE gboolean
+find_offsets (guint32 *restrict offsets, const Places *places, const Source *source, int count,
+    int n_taps, int bytes)
+{
+  guint32 columns = MAX (source->width - n_taps + 1, 0),
+          rows = MAX (source->height - n_taps + 1, 0);
+  guint32 stride = source->stride, any = 0;
+
+  for (int i = 0; i < count; i++) {
+    guint32 x = places->x[i], y = places->y[i];
+    guint32 outside = (x >= columns) | (y >= rows) ? AT_EDGE : 0;
+    offsets[i] = (y * stride + x * bytes) | outside;
+    any |= outside;
+  }
+  return any != 0;
+}
+
+INLINE void
+gather_at_edge (
+    guint8 *to, const Source *source, int x, int y, gboolean behind, int n_taps, int bytes)
+{
+  gboolean clear_of_it = x <= -n_taps || x >= source->width || y <= -n_taps || y >= source->height;
+
+  if (behind || (clear_of_it && source->edges == GS_EDGES_BORDER)) {
+    for (int r = 0; r < n_taps; r++) {
+      for (int t = 0; t < n_taps; t++)
+        store_texel (to + r * TAP_ROW + t * bytes, source->border, bytes);
+    }
+    return;
+  }
+  for (int r = 0; r < n_taps; r++, to += TAP_ROW) {
+    int row = fold_tap (source->edges, y + r, source->height);
+    for (int t = 0; t < n_taps; t++) {
+      int column = fold_tap (source->edges, x + t, source->width);
+      guint32 texel = source->border;
+      if (row >= 0 && column >= 0)
+        texel = load_texel (source->origin + (gsize) row * source->stride + column * bytes, bytes);
+      store_texel (to + t * bytes, texel, bytes);
+    }
+  }
+}
+
+/* @to is a Taps, or with one tap, any run of texels. */
+INLINE void
+gather (guint8 *restrict to, const Source *source, const Points *points, const Places *places,
+    int count, gsize slot, int n_taps, int bytes)
+{
+  _Alignas(64) guint32 offsets[RUN];
+  const guint8 *origin = source->origin;
+  gsize stride = source->stride;
+
+#define COPY_TAPS(i) \
+  for (int r = 0; r < n_taps; r++) \
+  memcpy (to + r * TAP_ROW + slot * (i), origin + r * stride + offsets[i], n_taps * bytes)
+
+  if (!find_offsets (offsets, places, source, count, n_taps, bytes)) {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; i++)
+      COPY_TAPS (i);
+    return;
+  }
+  for (int i = 0; i < count; i++) {
+    if (offsets[i] != AT_EDGE) {
+      COPY_TAPS (i);
+    } else {
+      gather_at_edge (
+          to + slot * i, source, places->x[i], places->y[i], points->x[i] == BEHIND, n_taps, bytes);
+    }
+  }
+}
+
+INLINE void
+sample_nearest (guint8 *to, const Source *source, const Points *points, const Places *places,
+    int count, int bytes)
+{
+  gather (to, source, points, places, count, bytes, 1, bytes);
+}
+
+INLINE void
+sample_blended (guint8 *to, const Source *source, const Points *points, const Places *places,
+    int count, int bytes)
+{
+  const int step = gs_blend_step (bytes);
+  _Alignas(64) guint16 weights[2][RUN + 8];
+  guint32 lanes[LANES];
+  Words left, spread;
+  Taps taps;
+
+  gather (taps.bytes, source, points, places, count, 2 * step, 2, bytes);
+  for (int i = 0; i < count; i++) {
+    weights[0][i] = (int) (places->x_fraction[i] * G_MAXUINT16 + 0.5F);
+    weights[1][i] = (int) (places->y_fraction[i] * G_MAXUINT16 + 0.5F);
+  }
+  /* A lane makes 8 bytes, from 8 / step pairs of texels and as many weights. */
+  for (int i = 0; i < WORDS; i++) {
+    int point = i % 8 / step;
+    left[i] = (2 * step * point + MIN (i % step, bytes - 1)) << 8 | 0x80;
+    spread[i] = (2 * point + 1) << 8 | 2 * point;
+    lanes[i / 8] = i / 8 * 16 / step;
+  }
+  for (int i = 0; i < count * step; i += GS_VECTOR_BYTES) {
+    Words halves[2];
+    for (int h = 0; h < 2; h++) {
+      int at = i + h * WORDS;
+      Words w[2];
+      for (int a = 0; a < 2; a++) {
+        const guint8 *from = (const guint8 *) &weights[a][at / step];
+        w[a] = step == 1 ? load_words (from) : shuffle (load_lanes (from, lanes), spread);
+      }
+      halves[h] =
+          blend (load_words (&taps.bytes[2 * at]), load_words (&taps.bytes[TAP_ROW + 2 * at]), left,
+              left + (guint16) (bytes << 8), w[0], w[1]);
+    }
+    store_some (to + i, narrow (halves[0], halves[1]), count * step - i);
+  }
+}
+
+/* Adds one component of every point to @texels. Each row of taps is read as whole words. */
+INLINE void
+filter_component (guint32 *restrict texels, const Taps *restrict taps,
+    float weights[restrict 2][MAX_TAPS][RUN], int position, int max, int count, int n_taps,
+    int step)
+{
+  for (int i = 0; i < count; i++) {
+    float sum = 0.5F;
+#pragma GCC unroll 4
+    for (int r = 0; r < n_taps; r++) {
+      float row = 0;
+#pragma GCC unroll 4
+      for (int t = 0; t < n_taps; t++) {
+        int bit = 8 * step * t;
+        guint32 word = load_texel (&taps->bytes[r * TAP_ROW + i * n_taps * step + bit / 32 * 4], 4);
+        row += weights[0][t][i] * (float) (int) (word >> (bit % 32 + position) & max);
+      }
+      sum += weights[1][r][i] * row;
+    }
+    int code = MAX ((int) sum, 0);
+    texels[i] |= (guint32) MIN (code, max) << position;
+  }
+}
+
+/* Spreads rows of four texels of 3 bytes over 4 bytes each. */
+static void
+pad_texels (Taps *taps, int count)
+{
+  for (int r = 0; r < MAX_TAPS; r++) {
+    for (int i = 0; i < count; i++) {
+      guint8 *row = &taps->bytes[r * TAP_ROW + 16 * i];
+      for (int t = 3; t > 0; t--)
+        store_texel (row + 4 * t, load_texel (row + 3 * t, 4), 4);
+    }
+  }
+}
+
+INLINE void
+sample_filtered (guint8 *to, const Source *source, const Points *points, const Places *places,
+    int count, int n_taps, int bytes)
+{
+  const int step = gs_blend_step (bytes);
+  _Alignas(64) float weights[2][MAX_TAPS][RUN];
+  _Alignas(64) guint32 texels[RUN] = { 0 };
+  Taps taps;
+
+  gather (taps.bytes, source, points, places, count, n_taps * step, n_taps, bytes);
+  if (bytes == 3)
+    pad_texels (&taps, count);
+  for (int a = 0; a < 2; a++) {
+    const float *f = a ? places->y_fraction : places->x_fraction;
+    for (int i = 0; i < count; i++) {
+#pragma GCC unroll 4
+      for (int t = 0; t < n_taps; t++)
+        weights[a][t][i] = n_taps == 4 ? cubic_weight (t, f[i]) : t ? f[i] : 1 - f[i];
+    }
+  }
+  for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
+    if (source->texel->position[c] >= 0) {
+      filter_component (texels, &taps, weights, source->texel->position[c],
+          (1 << source->texel->depth) - 1, count, n_taps, step);
+    }
+  }
+  for (int i = 0; i < count; i++)
+    store_texel (to + i * step, texels[i], step);
+}
+
+static void
+sample (guint8 *to, const Source *source, const Points *points, const Places *places, int count,
+    int n_taps)
+{
+  int bytes = source->texel->bytes;
+
+  if (n_taps == 1)
+    FOR_1_TO_4 (bytes, sample_nearest, to, source, points, places, count);
+  else if (n_taps == 4)
+    FOR_1_TO_4 (bytes, sample_filtered, to, source, points, places, count, 4);
+  else if (source->texel->depth == 8)
+    FOR_1_TO_4 (bytes, sample_blended, to, source, points, places, count);
+  else if (bytes == 2)
+    sample_filtered (to, source, points, places, count, 2, 2);
+  else
+    sample_filtered (to, source, points, places, count, 2, 4);
+}
+
+static Source
+find_source (const GsCpuPass *pass, int job, int index)
+{
+  const GsTexel *texel = &pass->base.plan.jobs[job].sources[index];
+  const GsMapping *mapping = &pass->jobs[job].mapping;
+  const SampleAxis *axes = mapping->axes[texel->lattice];
+  Source source = { texel, pass->opaque_row, 0, axes[0].count, axes[1].count,
+    pass->base.plan.config.edges, mapping->borders[index] };
+
+  if (texel->plane != GS_PLANE_OPAQUE) {
+    const GsPlane *plane = &pass->call->in->planes[texel->plane];
+    source.origin = plane->buffer->data + mapping->origins[index];
+    source.stride = plane->stride;
+  }
+  return source;
+}
+
+static void
+warp_run (const GsCpuPass *pass, int index, const Source *sources, int x, int y, int count)
+{
+  const GsJob *job = &pass->base.plan.jobs[index];
+  int n_taps = gs_warp_taps (pass->base.plan.config.method), placed = -1;
+  gboolean direct = pass->jobs[index].direct && (n_taps == 1 || job->sources[0].bytes != 3);
+  _Alignas(64) guint8 sampled[GS_MAX_COMPONENTS][4 * RUN];
+  GsRun runs[GS_MAX_COMPONENTS];
+  Points points;
+  Places places;
+
+  find_points (&points, pass, index, x, y, count);
+  for (int s = 0; s < job->n_sources; s++) {
+    const GsTexel *texel = sources[s].texel;
+    guint8 *to = direct ? gs_cpu_target (pass, &job->sinks[s], x, y) : sampled[s];
+    if (texel->plane == GS_PLANE_OPAQUE && sources[s].border == 255) {
+      runs[s] = (GsRun){ pass->opaque_row, 1 };
+      if (direct)
+        memset (to, 255, count);
+      continue;
+    }
+    if (texel->lattice != placed)
+      find_places (&places, &points, pass->jobs[index].mapping.axes[texel->lattice], n_taps, count);
+    placed = texel->lattice;
+    sample (to, &sources[s], &points, &places, count, n_taps);
+    runs[s] = (GsRun){ to, n_taps == 1 ? texel->bytes : gs_blend_step (texel->bytes) };
+  }
+  if (!direct)
+    gs_cpu_store (pass, job, runs, x, y, count);
+}
+
+static void
+warp_rows (const GsCpuPass *pass, int index, int first, int end, const GsScratch *scratch)
+{
+  const GsJob *job = &pass->base.plan.jobs[index];
+  Source sources[GS_MAX_COMPONENTS];
+
+  for (int s = 0; s < job->n_sources; s++)
+    sources[s] = find_source (pass, index, s);
+  for (int x = 0; x < job->size[0]; x += RUN) {
+    for (int y = first; y < end; y++)
+      warp_run (pass, index, sources, x, y, MIN (job->size[0] - x, RUN));
+  }
+}
+
+const GsRowsFunc GS_ISA_NAME (gs_cpu_warp_rows) = warp_rows;

@@ -1,0 +1,259 @@
+/* The host lays the taps out for the kernel, and uploads them when the rectangles change. */
+#include <string.h>
+
+#include "device/source.h"
+#include "image/gpu/gpu.h"
+#include "image/taps.h"
+
+/* Tables on their way to the device. Only a queue this many changes behind makes the host wait. */
+#define N_STAGES 8
+
+typedef struct {
+  GsGpuPass gpu;
+  GsTaps taps[GS_N_LATTICES][GS_N_LATTICES][2]; /* by job */
+  int tap_chunk, row_chunk;
+  GsBuffer *table, *stages;
+  GsEvent *uploads[N_STAGES];
+  guint next_stage;
+  GsGeometry prepared;
+  Resize arguments;
+} GpuResize;
+
+typedef union {
+  guint32 index;
+  float weight;
+} Word;
+
+typedef struct {
+  Word *words;
+  gsize used;
+} Table;
+
+static gsize
+round_up (gsize n, gsize multiple)
+{
+  return (n + multiple - 1) / multiple * multiple;
+}
+
+/* Returns the index of @count zeros, aligned for a float4. */
+static guint
+reserve (Table *table, gsize count)
+{
+  gsize first = table->used;
+
+  table->used += round_up (count, 4);
+  memset (&table->words[first], 0, (table->used - first) * sizeof (Word));
+  return first;
+}
+
+static void
+write_columns (Table *table, ResizeTaps *out, const GsTaps *taps, int chunk)
+{
+  gsize count = taps->target.count;
+
+  out->n_taps = round_up (taps->n_taps, chunk);
+  out->starts = reserve (table, count);
+  out->weights = reserve (table, count * out->n_taps);
+  for (gsize i = 0; i < count; i++) {
+    table->words[out->starts + i].index = taps->starts[i];
+    for (int t = 0; t < taps->n_taps; t++)
+      table->words[out->weights + t * count + i].weight = taps->weights[i * taps->n_taps + t];
+  }
+}
+
+/* Lists the input rows that output rows @y to @y + @down - 1 need, and returns their number. The
+ * windows only move forwards, so each one's rows are the last in the list. */
+static int
+list_rows (const GsTaps *taps, int y, int down, Word *rows, Word *weights)
+{
+  int count = 0, next_row = 0;
+
+  for (int j = 0; j < down; j++) {
+    int i = y + j - taps->target.first;
+    if (i < 0 || i >= taps->target.count)
+      continue;
+    int start = taps->starts[i];
+    count += start + taps->n_taps - MAX (start, next_row);
+    next_row = start + taps->n_taps;
+    for (int t = 0; t < taps->n_taps && rows; t++) {
+      int entry = count - taps->n_taps + t;
+      rows[entry].index = start + t;
+      weights[4 * entry + j].weight = taps->weights[(gsize) i * taps->n_taps + t];
+    }
+  }
+  return count;
+}
+
+static int
+longest_list (const GsTaps *taps, int down)
+{
+  int longest = 0, end = taps->target.first + taps->target.count;
+
+  for (int y = taps->target.first / down * down; y < end; y += down)
+    longest = MAX (longest, list_rows (taps, y, down, NULL, NULL));
+  return longest;
+}
+
+static void
+write_rows (Table *table, ResizeTaps *out, const GsTaps *taps, int down, int chunk)
+{
+  int first = taps->target.first / down;
+  gsize blocks = (taps->target.first + taps->target.count - 1) / down - first + 1;
+
+  out->n_rows = round_up (longest_list (taps, down), chunk);
+  out->rows = reserve (table, blocks * out->n_rows);
+  out->row_weights = reserve (table, 4 * blocks * out->n_rows);
+  for (gsize b = 0; b < blocks; b++) {
+    Word *rows = &table->words[out->rows + b * out->n_rows];
+    int count = list_rows (taps, (first + b) * down, down, rows,
+        &table->words[out->row_weights + 4 * b * out->n_rows]);
+    for (; count < out->n_rows; count++)
+      rows[count] = rows[count - 1];
+  }
+}
+
+/* The words that no geometry exceeds. Blocks at the picture's two ends may be partly empty, which
+ * can double the lists when it is only a few rows high. */
+static gsize
+table_capacity (const GpuResize *pass)
+{
+  gsize words = 0;
+
+  for (int j = 0; j < GS_N_LATTICES; j++) {
+    for (int lattice = 0; lattice < GS_N_LATTICES; lattice++) {
+      const GsTaps *across = &pass->taps[j][lattice][0], *down = &pass->taps[j][lattice][1];
+      gsize blocks = down->max_count / MAX (pass->gpu.block[j][1], 1) + 2;
+      words += across->max_weights + across->max_count * pass->tap_chunk;
+      words += 5 * (2 * down->max_weights + blocks * pass->row_chunk) + 16;
+    }
+  }
+  return round_up (words, 4);
+}
+
+static void
+write_job (GpuResize *pass, int j, Table *table, const GsGeometry *geometry)
+{
+  const GsImagePlan *plan = &pass->gpu.base.plan;
+  const GsSpacing *spacings = plan->out[plan->jobs[j].lattice];
+  GsSpan columns = gs_spacing_cover (&spacings[0], &geometry->target, 0);
+  GsSpan rows = gs_spacing_cover (&spacings[1], &geometry->target, 1);
+  ResizeJob *job = &pass->arguments.jobs[j];
+
+  *job = (ResizeJob){
+    .x = columns.first, .y = rows.first, .width = columns.count, .height = rows.count
+  };
+  gs_job_taps_update (pass->taps[j], plan, &plan->jobs[j], geometry);
+  for (int lattice = 0; lattice < GS_N_LATTICES; lattice++) {
+    const GsTaps *taps = pass->taps[j][lattice];
+    if (!gs_job_reads (&plan->jobs[j], lattice))
+      continue;
+    write_columns (table, &job->taps[lattice], &taps[0], pass->tap_chunk);
+    write_rows (table, &job->taps[lattice], &taps[1], pass->gpu.block[j][1], pass->row_chunk);
+  }
+}
+
+static gboolean
+upload_table (GpuResize *pass, const GsPassCall *call, GError **error)
+{
+  guint stage = pass->next_stage++ % N_STAGES;
+  Table table = { (Word *) (pass->stages->data + stage * pass->table->size), 0 };
+
+  if (pass->uploads[stage] && !gs_event_wait (pass->uploads[stage], error))
+    return FALSE;
+  g_clear_pointer (&pass->uploads[stage], gs_event_unref);
+  pass->prepared = (GsGeometry){ 0 };
+  for (int j = 0; j < pass->gpu.base.plan.n_jobs; j++)
+    write_job (pass, j, &table, call->geometry);
+  if (!gs_queue_upload (
+          call->queue, pass->table, 0, table.words, table.used * sizeof (Word), error))
+    return FALSE;
+  pass->uploads[stage] = gs_queue_signal (call->queue, error);
+  if (pass->uploads[stage])
+    pass->prepared = *call->geometry;
+  return pass->uploads[stage] != NULL;
+}
+
+/* The size up to @most that pads @count least, preferring the larger. */
+static int
+best_chunk (int count, int most)
+{
+  int chunks = (count + most - 1) / most;
+
+  return (count + chunks - 1) / chunks;
+}
+
+/* Sizes the chunks for the whole frame; other rectangles only run the loops more or fewer times. */
+static void
+choose_chunks (GpuResize *pass, int down, GString *source)
+{
+  const GsImagePlan *plan = &pass->gpu.base.plan;
+  GsGeometry whole = gs_geometry_default (&plan->config);
+  const GsTaps *taps = pass->taps[0][plan->jobs[0].sources[0].lattice];
+  int loads = gs_device_get_info (pass->gpu.base.device)->is_gpu ? TUNE ("TUNE_LOADS", 16) : 8;
+  int most_taps = gs_image_plan_fixed_taps (plan);
+
+  gs_job_taps_update (pass->taps[0], plan, &plan->jobs[0], &whole);
+  pass->tap_chunk = most_taps ? most_taps : best_chunk (MAX (taps[0].n_taps, 2), 8);
+  pass->row_chunk = best_chunk (longest_list (&taps[1], down), loads / pass->tap_chunk);
+  gs_source_define_int (source, "TAP_CHUNK", pass->tap_chunk);
+  gs_source_define_int (source, "ROW_CHUNK", pass->row_chunk);
+  gs_source_define_int (source, "ONE_TAP_CHUNK", most_taps > 0);
+}
+
+static gboolean
+resize_init (GsPass *base, GError **error)
+{
+  GpuResize *pass = (GpuResize *) base;
+  g_autoptr (GString) source = g_string_new (NULL);
+  int down = TUNE ("TUNE_DOWN", 4);
+
+  for (int j = 0; j < base->plan.n_jobs; j++)
+    gs_job_taps_init (pass->taps[j], &base->plan, &base->plan.jobs[j]);
+  choose_chunks (pass, down, source);
+  pass->gpu.group[0] = TUNE ("TUNE_GX", 32);
+  pass->gpu.group[1] = TUNE ("TUNE_GY", 4);
+  if (!gs_gpu_pass_build (&pass->gpu, "resize", source, 1, down, error))
+    return FALSE;
+
+  gsize size = table_capacity (pass) * sizeof (Word);
+  pass->table = gs_buffer_new (base->device, size, error);
+  pass->stages = pass->table ? gs_buffer_new_pinned (base->device, N_STAGES * size, error) : NULL;
+  return pass->stages != NULL;
+}
+
+static void
+resize_clear (GsPass *base)
+{
+  GpuResize *pass = (GpuResize *) base;
+
+  for (int stage = 0; stage < N_STAGES; stage++)
+    g_clear_pointer (&pass->uploads[stage], gs_event_unref);
+  for (int j = 0; j < GS_N_LATTICES; j++)
+    gs_job_taps_clear (pass->taps[j]);
+  g_clear_pointer (&pass->stages, gs_buffer_free);
+  g_clear_pointer (&pass->table, gs_buffer_free);
+  gs_gpu_pass_clear (&pass->gpu);
+}
+
+static gboolean
+resize_enqueue (GsPass *base, const GsPassCall *call, GError **error)
+{
+  GpuResize *pass = (GpuResize *) base;
+  const GsImagePlan *plan = &base->plan;
+  GsArg extra[] = { GS_ARG_VALUE (pass->arguments), GS_ARG_BUFFER (pass->table) };
+  int border[GS_MAX_COMPONENTS];
+  Frames frames;
+
+  if (!gs_taps_same_geometry (&pass->prepared, call->geometry) && !upload_table (pass, call, error))
+    return FALSE;
+  gs_border_codes (&plan->config.out, call->geometry->border, border);
+  for (int j = 0; j < plan->n_jobs; j++) {
+    for (int s = 0; s < plan->jobs[j].n_sinks; s++)
+      pass->arguments.jobs[j].borders[s] = gs_texel_pack (&plan->jobs[j].sinks[s], border);
+  }
+  gs_gpu_pass_describe (&pass->gpu, call, &frames);
+  return gs_gpu_pass_launch (&pass->gpu, call, &frames, extra, G_N_ELEMENTS (extra), error);
+}
+
+const GsPassForm gs_gpu_resize_form = { sizeof (GpuResize), resize_init, resize_clear,
+  resize_enqueue };

@@ -1,0 +1,123 @@
+#include "image/matrix.h"
+#include "image/pass-private.h"
+
+GsGeometry
+gs_geometry_default (const GsPassConfig *config)
+{
+  return (GsGeometry){
+    .source = { 0, 0, config->in.width, config->in.height },
+    .target = { 0, 0, config->out.format ? config->out.width : config->tensor.width,
+        config->out.format ? config->out.height : config->tensor.height },
+    .matrix = GS_MATRIX_IDENTITY,
+    .border = 0xFF000000,
+  };
+}
+
+static gboolean
+check_size (const char *what, const GsRect *size, GError **error)
+{
+  if (MIN (size->width, size->height) >= 1 && MAX (size->width, size->height) <= GS_MAX_FRAME_SIZE)
+    return TRUE;
+  return gs_fail (error, GS_ERROR_UNSUPPORTED, "the %s is %dx%d, but sizes go from 1x1 to %dx%d",
+      what, size->width, size->height, GS_MAX_FRAME_SIZE, GS_MAX_FRAME_SIZE);
+}
+
+static gboolean
+check_config (const GsPassConfig *config, GError **error)
+{
+  GsGeometry whole = gs_geometry_default (config);
+  gboolean warp_method = config->method == GS_METHOD_NEAREST ||
+      config->method == GS_METHOD_BILINEAR || config->method == GS_METHOD_BICUBIC;
+
+  if (config->map != GS_MAP_RESIZE && !(warp_method && config->out.format)) {
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "a warp writes only frames, by nearest neighbour, bilinear or bicubic sampling");
+  }
+  return check_size ("input", &whole.source, error) && check_size ("output", &whole.target, error);
+}
+
+GsPass *
+gs_pass_new (GsDevice *device, const GsPassConfig *config, GError **error)
+{
+  const GsPassForm *gpu = config->map == GS_MAP_RESIZE ? &gs_gpu_resize_form : &gs_gpu_warp_form;
+  const GsPassForm *form = gs_device_is_cpu (device) ? &gs_cpu_pass_form : gpu;
+
+  if (!check_config (config, error))
+    return NULL;
+  g_autoptr (GsPass) pass = g_malloc0 (form->size);
+  pass->form = form;
+  pass->device = gs_device_ref (device);
+  gs_image_plan_init (&pass->plan, config);
+  return form->init (pass, error) ? g_steal_pointer (&pass) : NULL;
+}
+
+void
+gs_pass_free (GsPass *pass)
+{
+  if (!pass)
+    return;
+  pass->form->clear (pass);
+  gs_device_unref (pass->device);
+  g_free (pass);
+}
+
+static gboolean
+check_rect (const char *what, const GsRect *rect, const GsFrameDesc *desc, GError **error)
+{
+  if (rect->x >= 0 && rect->y >= 0 && rect->width > 0 && rect->height > 0 &&
+      rect->width <= desc->width - rect->x && rect->height <= desc->height - rect->y)
+    return TRUE;
+  return gs_fail (error, GS_ERROR_INVALID, "the %s, %dx%d at %d,%d, is not inside the %dx%d frame",
+      what, rect->width, rect->height, rect->x, rect->y, desc->width, desc->height);
+}
+
+/* Offsets within a plane, and on a GPU within a buffer, are 32-bit numbers. */
+static gboolean
+fits (const GsPlane *plane, guint64 extent)
+{
+  return plane->buffer && plane->offset <= plane->buffer->size &&
+      extent <= plane->buffer->size - plane->offset && plane->offset + extent < G_MAXUINT32;
+}
+
+static gboolean
+check_frame (const char *what, const GsFrame *frame, const GsFrameDesc *desc, GError **error)
+{
+  for (guint p = 0; p < desc->format->n_planes; p++) {
+    const GsPlane *plane = &frame->planes[p];
+    gsize row = gs_format_row_bytes (desc->format, p, desc->width);
+    guint64 rows = gs_format_plane_rows (desc->format, p, desc->height);
+    if (plane->stride < row || plane->stride > G_MAXINT32 ||
+        !fits (plane, (rows - 1) * plane->stride + row)) {
+      return gs_fail (error, GS_ERROR_INVALID,
+          "the %s buffer is too short for plane %u of a %dx%d %s frame", what, p, desc->width,
+          desc->height, desc->format->name);
+    }
+  }
+  return TRUE;
+}
+
+static gboolean
+check_tensor (const GsFrame *frame, const GsTensorDesc *tensor, GError **error)
+{
+  guint64 last = (tensor->width - 1) * tensor->x_stride + (tensor->height - 1) * tensor->y_stride +
+      (gs_tensor_channels (tensor) - 1) * tensor->channel_stride;
+
+  return fits (&frame->planes[0], (last + 1) * gs_tensor_element_bytes (tensor)) ||
+      gs_fail (error, GS_ERROR_INVALID, "the network's input does not fit its buffer");
+}
+
+gboolean
+gs_pass_enqueue (GsPass *pass, GsQueue *queue, const GsFrame *in, const GsFrame *out,
+    const GsGeometry *geometry, guint n_threads, GError **error)
+{
+  const GsPassConfig *config = &pass->plan.config;
+  GsPassCall call = { queue, in, out, geometry, n_threads };
+
+  return check_rect ("crop", &geometry->source, &config->in, error) &&
+      (config->map != GS_MAP_RESIZE ||
+          check_rect ("picture", &geometry->target, &config->out, error)) &&
+      check_frame ("input", in, &config->in, error) &&
+      (pass->plan.to_tensor ? check_tensor (out, &config->tensor, error)
+                            : check_frame ("output", out, &config->out, error)) &&
+      pass->form->enqueue (pass, &call, error);
+}

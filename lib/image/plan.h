@@ -1,0 +1,63 @@
+/* A pass's work, derived from the format table. The CPU and GPU forms both run this. */
+#pragma once
+
+#include "image/pass.h"
+
+/* Where a component's samples lie. A format has one lattice for each size of plane. */
+enum { GS_LATTICE_FULL, GS_LATTICE_CHROMA, GS_N_LATTICES };
+
+/* One axis of a lattice: sample i is at pixel index `(i << shift) + offset`. */
+typedef struct {
+  int shift;
+  double offset;
+} GsSpacing;
+
+/* The components that one step along a plane holds, on one lattice: RGBA's four, NV12's U and V, or
+ * YUY2's Y (in a texel of 2 bytes) or U and V (in one of 4). It is read as a little-endian word. */
+typedef struct {
+  int plane; /* GS_PLANE_OPAQUE stands in for the alpha of a format that has none */
+  int bytes;
+  int depth;
+  int lattice;
+  gboolean whole;                  /* no other texel shares its bytes */
+  int position[GS_MAX_COMPONENTS]; /* of each component's lowest bit, or -1 */
+} GsTexel;
+
+#define GS_PLANE_OPAQUE (-1)
+
+/* Makes the output's samples on one lattice. */
+typedef struct {
+  int lattice;
+  int size[2]; /* in samples */
+  int n_sources, n_sinks;
+  GsTexel sources[GS_MAX_COMPONENTS];
+  GsTexel sinks[GS_MAX_COMPONENTS];
+  gboolean converts; /* else each component keeps its value */
+} GsJob;
+
+typedef struct {
+  GsPassConfig config; /* for a tensor, config.out describes its levels, as RGBx or GRAY8 */
+  gboolean to_tensor;
+  GsSpacing in[GS_N_LATTICES][2], out[GS_N_LATTICES][2];
+  GsColourMap conversion;
+  int n_jobs;
+  GsJob jobs[GS_N_LATTICES];
+} GsImagePlan;
+
+/* A run of samples on one axis. */
+typedef struct {
+  int first, count;
+} GsSpan;
+
+void gs_image_plan_init (GsImagePlan *plan, const GsPassConfig *config);
+
+/* Whether any of @job's sources lies on @lattice. */
+gboolean gs_job_reads (const GsJob *job, int lattice);
+
+/* The samples that cover @rect on @axis (0 is x). */
+GsSpan gs_spacing_cover (const GsSpacing *spacing, const GsRect *rect, int axis);
+
+/* The colour 0xAARRGGBB as the whole code values of @desc. */
+void gs_border_codes (const GsFrameDesc *desc, guint32 argb, int codes[GS_MAX_COMPONENTS]);
+
+guint32 gs_texel_pack (const GsTexel *texel, const int codes[GS_MAX_COMPONENTS]);
