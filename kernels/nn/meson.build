@@ -1,1 +1,19 @@
-kernel_files += []
+kernel_files += files(
+  'base.cl',
+  'depthwise.cl',
+  'direct.cl',
+  'finish.cl',
+  'line.cl',
+  'map.cl',
+  'matrix.cl',
+  'operators.cl',
+  'place.cl',
+  'pool.cl',
+  'product.cl',
+  'resize.cl',
+  'step.cl',
+  'tiled-matrix.cl',
+  'tiled-portable.cl',
+  'tiled.cl',
+  'unpool.cl',
+  'vector.cl')

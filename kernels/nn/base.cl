@@ -1,0 +1,181 @@
+/* What every network kernel shares. A tensor is rows of channels (its last axis), and is worked on
+ * in quads: four channels from a multiple of four. Lanes past the last channel hold anything in
+ * registers, and zero in memory. */
+
+#define PRAGMA(text) _Pragma (#text)
+#if ROLLED_LOOPS
+#undef UNROLL
+#define UNROLL
+#define UNROLL_BY(count)
+#else
+#define UNROLL_BY(count) PRAGMA (unroll count)
+#endif
+
+/* Where launches overlap, the next kernel starts up while this one works, and waits here. */
+#if GS_CUDA && GS_PTX_ARCH >= 90
+#define AWAIT_EARLIER_KERNELS() \
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory")
+#else
+#define AWAIT_EARLIER_KERNELS()
+#endif
+
+#define JOIN(a, b) a##b
+#define DIVIDE_UP(a, b) (((a) + (b) -1) / (b))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define THREAD ((uint) LOCAL_ID (0))
+#define GROUP ((uint) GROUP_ID (0))
+
+/* A group's local memory holds the step's vectors, then space that each phase may reuse. */
+#define SCRATCH (nearby + VECTOR_QUADS)
+
+FUNCTION float4
+splat (float x)
+{
+  return make_float4 (x, x, x, x);
+}
+
+FUNCTION float
+lane_of (float4 quad, uint c)
+{
+  return (c & 2) ? ((c & 1) ? quad.w : quad.z) : ((c & 1) ? quad.y : quad.x);
+}
+
+FUNCTION float4
+choose (bool condition, float4 a, float4 b)
+{
+  return make_float4 (
+      condition ? a.x : b.x, condition ? a.y : b.y, condition ? a.z : b.z, condition ? a.w : b.w);
+}
+
+/* Replaces the lanes past the last channel. */
+FUNCTION float4
+fill_tail (float4 quad, uint c, uint channels, float fill)
+{
+  if (channels % 4 == 0)
+    return quad;
+  return make_float4 (quad.x, c + 1 < channels ? quad.y : fill, c + 2 < channels ? quad.z : fill,
+      c + 3 < channels ? quad.w : fill);
+}
+
+#if GS_PTX_ARCH
+FUNCTION float2
+unpack_halves (uint bits)
+{
+  float low, high;
+  asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
+      : "=f"(low), "=f"(high)
+      : "r"(bits));
+  return make_float2 (low, high);
+}
+#else
+FUNCTION float2
+unpack_halves (uint bits)
+{
+  return make_float2 (half_to_float ((ushort) bits), half_to_float ((ushort) (bits >> 16)));
+}
+#endif
+
+FUNCTION uint
+pack_halves (float low, float high)
+{
+#if GS_PTX_ARCH >= 80
+  uint bits;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+  return bits;
+#else
+  return float_to_half (low) | (uint) float_to_half (high) << 16;
+#endif
+}
+
+/* Memory. @index counts elements. A @pitch (elements a row) is 1, 2 or a multiple of 4. */
+
+FUNCTION float
+load_f32 (const GLOBAL uint4 *base, uint index)
+{
+  return ((const GLOBAL float *) base)[index];
+}
+
+FUNCTION float
+load_f16 (const GLOBAL uint4 *base, uint index)
+{
+  return half_to_float (((const GLOBAL ushort *) base)[index]);
+}
+
+FUNCTION float4
+load_quad_f32 (const GLOBAL uint4 *base, uint index, uint pitch)
+{
+  if (pitch < 4)
+    return make_float4 (load_f32 (base, index), load_f32 (base, index + pitch - 1), 0.0f, 0.0f);
+  return ((const GLOBAL float4 *) base)[index / 4];
+}
+
+FUNCTION float4
+load_quad_f16 (const GLOBAL uint4 *base, uint index, uint pitch)
+{
+  if (pitch < 4)
+    return make_float4 (load_f16 (base, index), load_f16 (base, index + pitch - 1), 0.0f, 0.0f);
+#if GS_PTX_ARCH
+  const uint2 bits = ((const GLOBAL uint2 *) base)[index / 4];
+  const float2 low = unpack_halves (bits.x), high = unpack_halves (bits.y);
+  return make_float4 (low.x, low.y, high.x, high.y);
+#else
+  return vloada_half4 (index / 4, (const GLOBAL half *) base);
+#endif
+}
+
+FUNCTION void
+store_quad_f32 (GLOBAL uint4 *base, uint index, uint pitch, float4 quad)
+{
+  if (pitch == 1)
+    ((GLOBAL float *) base)[index] = quad.x;
+  else if (pitch == 2)
+    ((GLOBAL float2 *) base)[index / 2] = make_float2 (quad.x, quad.y);
+  else
+    ((GLOBAL float4 *) base)[index / 4] = quad;
+}
+
+FUNCTION void
+store_quad_f16 (GLOBAL uint4 *base, uint index, uint pitch, float4 quad)
+{
+  if (pitch == 1)
+    ((GLOBAL ushort *) base)[index] = float_to_half (quad.x);
+  else if (pitch == 2)
+    ((GLOBAL uint *) base)[index / 2] = pack_halves (quad.x, quad.y);
+  else
+#if GS_PTX_ARCH
+    ((GLOBAL uint2 *) base)[index / 4] =
+        make_uint2 (pack_halves (quad.x, quad.y), pack_halves (quad.z, quad.w));
+#else
+    vstorea_half4_rte (quad, index / 4, (GLOBAL half *) base);
+#endif
+}
+
+/* The group's first @slices * @width threads each bring a @value; thread i < @width gets the sum
+ * over threads i, i + @width, and so on. Every thread must call it. */
+FUNCTION float4
+sum_slices (LOCAL float4 *scratch, float4 value, uint width, uint slices)
+{
+  const uint fan = slices > 12 ? 8 : 1;
+
+  if (slices == 1)
+    return value;
+  scratch[THREAD] = value;
+  BARRIER ();
+  if (THREAD < fan * width) {
+    UNROLL_BY (8)
+    for (uint i = 1; i < DIVIDE_UP (slices, fan); i++) {
+      if (slices % fan == 0 || THREAD + i * fan * width < slices * width)
+        value += scratch[THREAD + i * fan * width];
+    }
+    scratch[THREAD] = value;
+  }
+  if (fan == 1)
+    return value;
+  BARRIER ();
+  if (THREAD < width) {
+    UNROLL
+    for (uint i = 1; i < fan; i++)
+      value += scratch[THREAD + i * width];
+  }
+  return value;
+}

@@ -1,0 +1,24 @@
+/* A depthwise convolution at one position. */
+
+FUNCTION float4
+SELF (PARAMS, uint row, uint c)
+{
+  const uint image = row / (OUT_W * OUT_H);
+  const int top = (int) (row / OUT_W % OUT_H) * STRIDE_Y - PAD_Y;
+  const int left = (int) (row % OUT_W) * STRIDE_X - PAD_X;
+  float4 sum = splat (0.0f);
+
+  UNROLL_BY (ROW_UNROLL)
+  for (int ky = 0; ky < TAPS_Y; ky++) {
+    UNROLL_BY (7)
+    for (int kx = 0; kx < TAPS_X; kx++) {
+      const uint y = top + ky * DILATION_Y, x = left + kx * DILATION_X;
+      const float4 weight = load_quad_f32 (FILTER, (ky * TAPS_X + kx) * FILTER_PITCH + c, 4);
+
+      /* Reading somewhere harmless, rather than branching, keeps all the taps' loads in flight. */
+      const uint source = (image * IN_H + LESSER (y, IN_H - 1)) * IN_W + LESSER (x, IN_W - 1);
+      sum = choose (y < IN_H && x < IN_W, sum + INPUT (ARGS, source, c) * weight, sum);
+    }
+  }
+  return ENDING (ARGS, row, c, sum);
+}

@@ -1,0 +1,60 @@
+/* Computes and stores a group's tile of the result, with neighbouring threads on neighbouring
+ * quads, and adds up its channels for a later mean. */
+
+#define FINISH_SLICES (LESSER (THREADS / TILE_QUADS, TILE_ROWS))
+#define FINISH_PASSES DIVIDE_UP (TILE_ROWS, FINISH_SLICES)
+
+/* The core's value at row @r and quad @q of the tile, which is @row and @c of the result. */
+FUNCTION float4
+NAME (sum) (PARAMS, uint r, uint q, uint row, uint c)
+{
+  float4 sum = splat (0.0f);
+
+#if defined(DEPTH_WARPS)
+  UNROLL
+  for (uint i = 0; i < DEPTH_WARPS; i++)
+    sum += SCRATCH[(i * TILE_ROWS + r) * (TILE_QUADS | 4) + q];
+#elif defined(SPLIT_SUMS)
+  UNROLL
+  for (uint i = 0; i < SPLITS; i++)
+    sum += load_quad_f32 (SPLIT_SUMS, (i * ROWS + row) * COLUMNS + c, 4);
+#endif
+  return sum;
+}
+
+FUNCTION void
+NAME (finish) (PARAMS, uint batch, uint row_block, uint column_block)
+{
+  const uint q = THREAD % TILE_QUADS, slice = THREAD / TILE_QUADS;
+  const uint column = (column_block * TILE_QUADS + q) * 4;
+  float4 values[FINISH_PASSES], total = splat (0.0f);
+  uint row, c;
+
+  /* All loads come before all stores, which the compiler must assume to overlap them. */
+  UNROLL
+  for (uint pass = 0; pass < FINISH_PASSES; pass++) {
+    const uint r = pass * FINISH_SLICES + slice;
+    const bool real = NAME (place) (batch, row_block * TILE_ROWS + r, column, &row, &c);
+
+    values[pass] = RESULT (ARGS, row, c, NAME (sum) (ARGS, LESSER (r, TILE_ROWS - 1), q, row, c));
+#ifdef POOLED
+    total = choose (real && r < TILE_ROWS, total + POOLED (ARGS, row, c, values[pass]), total);
+#endif
+  }
+#ifdef STORE
+  UNROLL
+  for (uint pass = 0; pass < FINISH_PASSES; pass++) {
+    const uint r = pass * FINISH_SLICES + slice;
+
+    if (NAME (place) (batch, row_block * TILE_ROWS + r, column, &row, &c) &&
+        slice < FINISH_SLICES && r < TILE_ROWS)
+      STORE (ARGS, row, c, values[pass]);
+  }
+#endif
+#ifdef POOLED
+  BARRIER ();
+  total = sum_slices (SCRATCH, total, TILE_QUADS, FINISH_SLICES);
+  if (slice == 0 && column < COLUMNS)
+    store_quad_f32 (POOLED_SUMS, row_block * COLUMNS + column, 4, total);
+#endif
+}

@@ -1,0 +1,7 @@
+/* A step without a core: every quad of the result is an expression. */
+
+FUNCTION void
+NAME (core) (PARAMS)
+{
+  NAME (finish) (ARGS, 0, GROUP / COLUMN_BLOCKS, GROUP % COLUMN_BLOCKS);
+}

@@ -1,0 +1,84 @@
+/* Tensor cores and asynchronous copies. The portable forms are slow: they are here so that the
+ * kernels built on these primitives can be tested without the hardware. */
+
+#if GS_PTX_ARCH >= 80 && !EMULATE_MATRIX
+
+/* Returns d + a * b for one warp's 16x16 a and 16x8 b, in halves, and 16x8 d. Lane 4 g + t holds:
+ *   a.x, a.z  row g, columns 2 t, 2 t + 1 and 2 t + 8, 2 t + 9;  a.y, a.w  the same of row g + 8
+ *   b.x, b.y  column g, rows 2 t, 2 t + 1 and 2 t + 8, 2 t + 9
+ *   d.x, d.y  row g, columns 2 t, 2 t + 1;                       d.z, d.w  the same of row g + 8 */
+FUNCTION float4
+multiply_fragments (LOCAL float4 *exchange, uint4 a, uint2 b, float4 d)
+{
+  float x = d.x, y = d.y, z = d.z, w = d.w;
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+               : "+f"(x), "+f"(y), "+f"(z), "+f"(w)
+               : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+  return make_float4 (x, y, z, w);
+}
+
+/* Starts copying @bytes (0, 8 or 16), and zeroing the rest of the 16. */
+FUNCTION void
+copy_async (LOCAL uint4 *to, const GLOBAL uint4 *from, uint bytes)
+{
+#if GS_CUDA
+  const uint address = (uint) __cvta_generic_to_shared (to);
+#else
+  const uint address = (uint) (size_t) to;
+#endif
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"((ulong) from),
+               "r"(bytes)
+               : "memory");
+}
+
+#define END_COPY_BATCH() asm volatile("cp.async.commit_group;" ::: "memory")
+#define AWAIT_COPIES(batches_left) \
+  asm volatile("cp.async.wait_group %0;" ::"n"(batches_left) : "memory")
+
+#else
+
+FUNCTION float
+dot_halves (uint a, uint b)
+{
+  const float2 x = unpack_halves (a), y = unpack_halves (b);
+  return x.x * y.x + x.y * y.y;
+}
+
+/* @exchange holds two quads a thread. The whole group must call it together. */
+FUNCTION float4
+multiply_fragments (LOCAL float4 *exchange, uint4 a, uint2 b, float4 d)
+{
+  LOCAL uint4 *warp = (LOCAL uint4 *) exchange + THREAD / 32 * 64;
+  const uint lane = THREAD % 32;
+
+  warp[lane] = a;
+  warp[32 + lane] = make_uint4 (b.x, b.y, 0, 0);
+  BARRIER ();
+  for (uint t = 0; t < 4; t++) {
+    const uint4 rows = warp[lane / 4 * 4 + t];
+    const uint4 even = warp[32 + lane % 4 * 8 + t], odd = warp[36 + lane % 4 * 8 + t];
+
+    d += make_float4 (dot_halves (rows.x, even.x) + dot_halves (rows.z, even.y),
+        dot_halves (rows.x, odd.x) + dot_halves (rows.z, odd.y),
+        dot_halves (rows.y, even.x) + dot_halves (rows.w, even.y),
+        dot_halves (rows.y, odd.x) + dot_halves (rows.w, odd.y));
+  }
+  BARRIER ();
+  return d;
+}
+
+FUNCTION void
+copy_async (LOCAL uint4 *to, const GLOBAL uint4 *from, uint bytes)
+{
+  const uint4 data = *from;
+  *to = make_uint4 (
+      bytes ? data.x : 0, bytes ? data.y : 0, bytes > 8 ? data.z : 0, bytes > 8 ? data.w : 0);
+}
+
+#define END_COPY_BATCH()
+#define AWAIT_COPIES(batches_left)
+
+#endif
+
+#define MULTIPLY(a, b, d) multiply_fragments (SCRATCH + SCRATCH_QUADS - 2 * THREADS, a, b, d)

@@ -1,0 +1,12 @@
+/* A step's entry point. Tensors' offsets are arguments, so that equal layers share a kernel. */
+
+KERNEL (THREADS, 1)
+NAME (run) (GLOBAL uint4 *arena, const GLOBAL uint4 *RESTRICT all_weights, OFFSET_PARAMS)
+{
+  LOCAL_ARRAY float4 nearby[VECTOR_QUADS + SCRATCH_QUADS];
+  const GLOBAL uint4 *weights = all_weights + weights_offset;
+
+  AWAIT_EARLIER_KERNELS ();
+  NAME (vectors) (ARGS);
+  NAME (core) (ARGS);
+}

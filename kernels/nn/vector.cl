@@ -1,0 +1,41 @@
+/* A group computes a one-row tensor, or its share of one: the mean of partial channel sums, or a
+ * dense layer. Each quad is a sum of TERMS terms, which slices of the group divide among them. */
+
+FUNCTION float4
+NAME (TERM) (PARAMS, uint i, uint c)
+{
+#ifdef MATRIX
+  const float4 x = fill_tail (INPUT (ARGS, 0, 4 * i), 4 * i, IN_CHANNELS, 0.0f);
+  const uint index = 4 * i * MATRIX_PITCH + c;
+
+  return LOAD_MATRIX (MATRIX, index, 4) * x.x +
+      LOAD_MATRIX (MATRIX, index + MATRIX_PITCH, 4) * x.y +
+      LOAD_MATRIX (MATRIX, index + 2 * MATRIX_PITCH, 4) * x.z +
+      LOAD_MATRIX (MATRIX, index + 3 * MATRIX_PITCH, 4) * x.w;
+#else
+  return load_quad_f32 (PARTIAL_SUMS, i * LENGTH * 4 + c, 4);
+#endif
+}
+
+FUNCTION void
+SELF (PARAMS)
+{
+  const uint slices = LESSER (THREADS / WIDTH, TERMS), slice = THREAD / WIDTH;
+
+  for (uint round = 0; round < ROUNDS; round++) {
+    const uint quad = (FIRST_ROUND + round) * WIDTH + THREAD % WIDTH;
+    const uint c = 4 * LESSER (quad, LENGTH - 1);
+    float4 sum = splat (0.0f);
+
+    UNROLL_BY (TERM_UNROLL)
+    for (uint pass = 0; pass < DIVIDE_UP (TERMS, slices); pass++) {
+      const uint i = pass * slices + slice;
+
+      sum = choose (i < TERMS, sum + NAME (TERM) (ARGS, LESSER (i, TERMS - 1), c), sum);
+    }
+    sum = sum_slices (SCRATCH, sum, WIDTH, slices);
+    if (slice == 0 && quad < LENGTH)
+      PUT (ARGS, 0, c, ENDING (ARGS, 0, c, sum));
+    BARRIER ();
+  }
+}

@@ -1,0 +1,94 @@
+#include "nn/exec/gpu/target.h"
+
+#define SETTING(field, low, high) \
+  { \
+#field, G_STRUCT_OFFSET(GsTarget, field), low, high \
+  }
+
+static const struct {
+  const char *name;
+  glong offset;
+  int low, high;
+} settings[] = {
+  SETTING (units, 1, 4096),
+  SETTING (threads, 32, 256),
+  SETTING (local_quads, 1024, 3072),
+  SETTING (launch_cycles, 0, 1000000),
+  SETTING (rolled, 0, 1),
+  SETTING (matrix, 0, 1),
+  SETTING (emulate, 0, 1),
+  SETTING (overlap, 0, 1),
+  SETTING (epilogues, 0, 1),
+  SETTING (inlining, 0, 1),
+  SETTING (vectors, 0, 1),
+  SETTING (pooling, 0, 1),
+  SETTING (splitting, 0, 1),
+  SETTING (form, 0, 3),
+  SETTING (rank, 0, 1000000),
+};
+
+static gboolean
+apply_setting (GsTarget *target, const char *text, GError **error)
+{
+  g_auto (GStrv) parts = g_strsplit (text, "=", 2);
+
+  for (guint i = 0; i < G_N_ELEMENTS (settings) && parts[0] && parts[1]; i++) {
+    gint64 value;
+
+    if (g_str_equal (parts[0], settings[i].name) &&
+        g_ascii_string_to_signed (parts[1], 10, settings[i].low, settings[i].high, &value, NULL)) {
+      G_STRUCT_MEMBER (int, target, settings[i].offset) = (int) value;
+      return TRUE;
+    }
+  }
+  return gs_fail (error, GS_ERROR_INVALID, "GPUSEG_GPU_TUNING has a bad setting, \"%s\"", text);
+}
+
+gboolean
+gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
+{
+  const GsDeviceInfo *info = gs_device_get_info (setup->device);
+  const gboolean cuda = info->backend == GS_BACKEND_CUDA;
+  const char *tuning = g_getenv ("GPUSEG_GPU_TUNING");
+  g_auto (GStrv) overrides = g_strsplit (tuning ? tuning : "", ",", -1);
+
+  *target = (GsTarget){
+    .half = setup->half,
+    .units = (int) MAX (info->compute_units, 1),
+    .threads = (int) MIN (info->max_group_size, 256),
+    .local_quads = (int) MIN (info->local_memory / 16, 3072),
+    .launch_cycles = cuda ? 2000 : 5000,
+    .rolled = !info->is_gpu,
+    .matrix = info->ptx_arch >= 80,
+    .overlap = cuda && info->ptx_arch >= 90,
+    .epilogues = TRUE,
+    .inlining = TRUE,
+    .vectors = TRUE,
+    .pooling = TRUE,
+    .splitting = TRUE,
+  };
+  if (target->threads < 32 || target->local_quads < 1024) {
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "networks need groups of 32 work-items and 16 KB of local memory, which %s lacks",
+        info->name);
+  }
+  for (char **override = overrides; *override; override++) {
+    if (!apply_setting (target, *override, error))
+      return FALSE;
+  }
+  target->threads = 1 << g_bit_nth_msf (target->threads, -1);
+  target->emulate = target->matrix && (target->emulate || info->ptx_arch < 80);
+  return TRUE;
+}
+
+char *
+gs_target_print (const GsTarget *target)
+{
+  GString *text = g_string_new (NULL);
+
+  for (guint i = 0; i < G_N_ELEMENTS (settings); i++) {
+    g_string_append_printf (
+        text, "%s=%d,", settings[i].name, G_STRUCT_MEMBER (int, target, settings[i].offset));
+  }
+  return g_string_free (text, FALSE);
+}

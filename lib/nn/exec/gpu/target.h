@@ -1,0 +1,81 @@
+/* What the GPU executor's decisions depend on: the device's limits, and switches for tests. */
+#pragma once
+
+#include "nn/exec/executor.h"
+
+#define GS_DIVIDE_UP(a, b) (((a) + (b) -1) / (b))
+#define GS_ROUND_UP(a, b) (GS_DIVIDE_UP (a, b) * (b))
+
+/* $GPUSEG_GPU_TUNING overrides any int below by name, as in "epilogues=0,units=132". */
+typedef struct {
+  gboolean half;
+  int units;         /* multiprocessors */
+  int threads;       /* the most in a group: 32 to 256, a power of two */
+  int local_quads;   /* local memory of a group, in 16 bytes */
+  int launch_cycles; /* what one more kernel costs */
+  int rolled;        /* leave loops rolled, for compilers that are slow and gain little */
+
+  int matrix;  /* use tensor cores */
+  int emulate; /* with their slow portable form */
+  int overlap; /* start each kernel while the one before runs */
+
+  /* The passes. */
+  int epilogues, inlining, vectors, pooling, splitting;
+
+  int form; /* the only GsForm to consider for products that allow it, or 0 */
+  int rank; /* take the cost model's best tiling (0), its second best (1), and so on, in a ring */
+} GsTarget;
+
+gboolean gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error);
+
+/* Text that differs between targets that differ, for keys. */
+char *gs_target_print (const GsTarget *target);
+
+/* Tensors are rows of channels (the last axis), which kernels take in quads of four. */
+
+static inline int
+gs_node_channels (const GsNode *node)
+{
+  return node->shape.rank ? node->shape.dims[node->shape.rank - 1] : 1;
+}
+
+static inline int
+gs_node_rows (const GsNode *node)
+{
+  return (int) (gs_shape_count (&node->shape) / gs_node_channels (node));
+}
+
+static inline int
+gs_node_row_quads (const GsNode *node)
+{
+  return GS_DIVIDE_UP (gs_node_channels (node), 4);
+}
+
+static inline double
+gs_node_quads (const GsNode *node)
+{
+  return (double) gs_node_rows (node) * gs_node_row_quads (node);
+}
+
+/* Elements from row to row in memory. Padding keeps every quad, and in wide rows every 16 bytes,
+ * one aligned access. */
+static inline int
+gs_node_pitch (const GsNode *node)
+{
+  int channels = gs_node_channels (node);
+  return channels <= 2 ? channels : GS_ROUND_UP (channels, channels > 16 ? 8 : 4);
+}
+
+/* Whether @node may be computed from fp16 operands and weights. */
+static inline gboolean
+gs_target_rounds (const GsTarget *target, const GsNode *node)
+{
+  return target->half && !gs_node_needs_fp32 (node);
+}
+
+/* A single row gains nothing from fp16. */
+static inline gboolean
+gs_target_stores_half (const GsTarget *target, const GsNode *node)
+{
+  return gs_target_rounds (target, node) && gs_node_rows (node) > 1;
+}

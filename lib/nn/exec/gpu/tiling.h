@@ -1,0 +1,67 @@
+/* The cost model, which divides each step's work among groups and threads. It counts cycles of a
+ * typical multiprocessor, and knows of a device only what GsTarget holds. */
+#pragma once
+
+#include "nn/exec/gpu/product.h"
+
+/* The price of getting one quad of a tensor. */
+typedef struct {
+  float work;       /* in loads */
+  int size;         /* of the code, in loads and operators */
+  int vector_quads; /* local memory for the vectors that it reads */
+  int vector_bytes; /* read by each group to compute those */
+} GsCost;
+
+typedef enum {
+  GS_FORM_MAP,
+  GS_FORM_DIRECT,
+  GS_FORM_TILED_MATRIX,
+  GS_FORM_TILED_PORTABLE,
+  GS_FORM_LINE,
+  GS_FORM_VECTOR,
+} GsForm;
+
+/* A group of threads makes rows x quads of the result. The .cl file of each form has the terms. */
+typedef struct {
+  GsForm form;
+  int threads, rows, quads;
+  int row_blocks, column_blocks;
+  gint64 groups;
+  int scratch_quads;
+  double cycles;
+
+  /* Products. */
+  gboolean matrix;
+  int thread_rows, thread_quads;
+  int unit, span;        /* channels are taken in units, span of them for each tap */
+  int steps, step_depth; /* padded depth = steps * step_depth */
+  int depth_warps, unroll, stages, splits;
+
+  int team; /* lines */
+} GsTiling;
+
+/* What a step does besides its core. */
+typedef struct {
+  GsCost input, ending;
+  gboolean input_stored;
+  gboolean pooled; /* its result's channel sums are wanted */
+} GsDuties;
+
+GsTiling gs_tile_product (const GsTarget *target, const GsProduct *product, const GsDuties *duties);
+GsTiling gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean pooled);
+
+/* For @lines lines of @length quads, which run @across channels or down rows. */
+GsTiling gs_tile_lines (const GsTarget *target, gint64 lines, int length, gboolean across);
+
+/* For a step that makes one row of @length quads, each a sum of @terms. */
+GsTiling gs_tile_vector (const GsTarget *target, int length, int terms);
+
+/* Whether the form can add up its result's channels; a split product's second step can. */
+static inline gboolean
+gs_tiling_pools (const GsTiling *tiling)
+{
+  return tiling->form == GS_FORM_MAP || tiling->form == GS_FORM_DIRECT || tiling->splits > 1;
+}
+
+/* The time for @loads loads, with the arithmetic that goes with them, spread over the device. */
+double gs_load_cycles (const GsTarget *target, double loads);
