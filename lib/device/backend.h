@@ -51,6 +51,7 @@ typedef struct {
   GsGrid grid;
   const GsArg *args;
   guint n_args;
+  gboolean overlaps; /* see gs_sequence_overlap_last() */
 } GsLaunch;
 
 struct GsSequence {

@@ -212,6 +212,10 @@ GsSequence *gs_sequence_new (GsDevice *device);
 void gs_sequence_add (
     GsSequence *sequence, GsKernel *kernel, GsGrid grid, const GsArg *args, guint n_args);
 
+/* Lets the launch just added start before the one ahead of it has ended, where the device can. Its
+ * kernel must call AWAIT_EARLIER_KERNELS() (nn/base.cl) before it touches anything that changes. */
+void gs_sequence_overlap_last (GsSequence *sequence);
+
 /* Call once, after the last add. */
 gboolean gs_sequence_seal (GsSequence *sequence, GError **error);
 void gs_sequence_free (GsSequence *sequence);

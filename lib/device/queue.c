@@ -84,7 +84,7 @@ gs_queue_launch (
     GsQueue *self, GsKernel *kernel, GsGrid grid, const GsArg *args, guint n_args, GError **error)
 {
   g_return_val_if_fail (n_args <= GS_MAX_ARGS, FALSE);
-  return is_empty (grid) || enqueue_launch (self, &(GsLaunch){ kernel, grid, args, n_args }, error);
+  return is_empty (grid) || enqueue_launch (self, &(GsLaunch){ kernel, grid, args, n_args, FALSE }, error);
 }
 
 GsSequence *
@@ -117,8 +117,15 @@ gs_sequence_add (GsSequence *self, GsKernel *kernel, GsGrid grid, const GsArg *a
     if (args[i].value)
       kept[i].value = keep (self, args[i].value, args[i].size);
   }
-  GsLaunch launch = { kernel, grid, kept, n_args };
+  GsLaunch launch = { kernel, grid, kept, n_args, FALSE };
   g_array_append_val (self->launches, launch);
+}
+
+void
+gs_sequence_overlap_last (GsSequence *self)
+{
+  g_return_if_fail (!self->sealed && self->launches->len > 0);
+  g_array_index (self->launches, GsLaunch, self->launches->len - 1).overlaps = TRUE;
 }
 
 gboolean

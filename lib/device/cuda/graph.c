@@ -2,6 +2,19 @@
  * other threads of the application may call meanwhile. */
 #include "device/cuda/cuda.h"
 
+#include <dlfcn.h>
+
+/* Edges with data came with CUDA 12.3. A programmatic one lets its second kernel start once every
+ * block of the first has said so, or has ended. */
+typedef struct {
+  guint8 from_port, to_port, type, reserved[5];
+} Edge;
+
+typedef CuStatus (*AddEdgesFunc) (
+    CuHandle graph, const CuHandle *from, const CuHandle *to, const Edge *edges, size_t count);
+
+static const Edge programmatic_edge = { .from_port = 1, .type = 1 };
+
 /* The driver takes the address of each argument's value, and a buffer's handle is its address. */
 static void
 point_at_arguments (const GsLaunch *launch, void *parameters[GS_MAX_ARGS])
@@ -32,6 +45,8 @@ gs_cuda_launch (GsQueue *queue, const GsLaunch *launch, GError **error)
 static gboolean
 add_nodes (const GsCuda *cuda, CuHandle graph, const GArray *launches, GError **error)
 {
+  const AddEdgesFunc add_edges =
+      (AddEdgesFunc) dlsym (cuda->driver.library, "cuGraphAddDependencies_v2");
   CuHandle node = NULL;
 
   for (guint i = 0; i < launches->len; i++) {
@@ -44,11 +59,20 @@ add_nodes (const GsCuda *cuda, CuHandle graph, const GArray *launches, GError **
       .parameters = parameters,
     };
     CuHandle previous = node;
+    const gboolean overlaps = previous && launch->overlaps && add_edges;
+    const gboolean follows = previous && !overlaps;
 
     point_at_arguments (launch, parameters);
-    if (!GS_CUDA_CALL (cuda, error, cuGraphAddKernelNode, &node, graph, previous ? &previous : NULL,
-            previous ? 1 : 0, &kernel))
+    if (!GS_CUDA_CALL (cuda, error, cuGraphAddKernelNode, &node, graph, follows ? &previous : NULL,
+            follows ? 1 : 0, &kernel))
       return FALSE;
+    if (overlaps) {
+      gs_cuda_enter (cuda);
+      const CuStatus status =
+          gs_cuda_leave (cuda, add_edges (graph, &previous, &node, &programmatic_edge, 1));
+      if (!gs_cuda_check (&cuda->driver, status, "cuGraphAddDependencies", error))
+        return FALSE;
+    }
   }
   return TRUE;
 }

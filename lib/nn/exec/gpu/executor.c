@@ -162,6 +162,8 @@ record (gpointer state, GsSequence *sequence)
 
     prepare_launch (self, i, &launch);
     gs_sequence_add (sequence, launch.kernel, launch.grid, launch.args, launch.n_args);
+    if (self->schedule->target.overlap)
+      gs_sequence_overlap_last (sequence);
   }
 }
 

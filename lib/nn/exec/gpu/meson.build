@@ -1,1 +1,13 @@
-# Appends to nn_sources and nn_deps, and adds -DGS_HAVE_GPU_EXECUTOR to nn_args.
+nn_sources += files(
+  'executor.c',
+  'expression.c',
+  'fusion.c',
+  'kernel.c',
+  'movement.c',
+  'product.c',
+  'schedule.c',
+  'target.c',
+  'tiling.c',
+  'weights.c',
+  'writer.c')
+nn_args += '-DGS_HAVE_GPU_EXECUTOR'

@@ -1,0 +1,98 @@
+/* Every kernel form against the reference executor. Tunings give PoCL the schedules of a large GPU,
+ * and the tensor-core kernels through their portable primitives. */
+#include "compare.h"
+#include "graphs.h"
+#include "support/support.h"
+
+#include <string.h>
+
+#define LARGE "units=132"
+#define MATRIX LARGE ",matrix=1"
+#define UNFUSED "epilogues=0,inlining=0,vectors=0,pooling=0,splitting=0"
+
+typedef struct {
+  const char *name;
+  MakeFunc make;
+  GsPrecision precision;
+  const char *tuning;
+  const char *step; /* part of the name of a step that it must have */
+} Case;
+
+static const Case cases[] = {
+  { "direct", make_convolutions, GS_PRECISION_FP32, LARGE ",form=1", "direct" },
+  { "direct-matrix", make_convolutions, GS_PRECISION_HALF, MATRIX ",form=1", "direct" },
+  { "tiled-portable", make_wide_convolutions, GS_PRECISION_FP32, LARGE ",form=3", "portable" },
+  { "tiled-matrix", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=2", "tiled" },
+  { "matmul", make_matrix_products, GS_PRECISION_FP32, LARGE, "matmul" },
+  { "matmul-portable", make_matrix_products, GS_PRECISION_FP32, "form=3", "portable" },
+  { "matmul-matrix", make_matrix_products, GS_PRECISION_HALF, MATRIX, "matmul" },
+  { "windows", make_windows, GS_PRECISION_FP32, LARGE, "map" },
+  { "lines", make_lines, GS_PRECISION_FP32, LARGE, "line" },
+  { "moves", make_moves, GS_PRECISION_HALF, LARGE, "map" },
+  { "elementwise", make_elementwise, GS_PRECISION_FP32, LARGE, "map" },
+  { "mobile", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled" },
+  { "mobile-unfused", make_mobile_blocks, GS_PRECISION_FP32, UNFUSED ",threads=64", "vector" },
+};
+
+static gboolean
+has_step (const GsPlan *plan, const char *part)
+{
+  for (guint i = 0; i < gs_plan_get_info (plan)->n_steps; i++) {
+    if (strstr (gs_plan_get_step_name (plan, i), part))
+      return TRUE;
+  }
+  return FALSE;
+}
+
+static void
+check (GsDevice *device, const Case *test, GsPrecision precision, int rank)
+{
+  g_autofree char *tuning = g_strdup_printf ("%s,rank=%d", test->tuning, rank);
+  g_autoptr (GsGraph) graph = make_graph (test->make);
+  g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, precision, tuning);
+
+  for (guint i = 0; i < gs_plan_get_info (plan)->n_steps && g_test_verbose (); i++)
+    g_test_message ("%s", gs_plan_get_step_name (plan, i));
+  g_test_message ("precision %d, %s", precision, tuning);
+  g_assert_true (precision != test->precision || has_step (plan, test->step));
+  g_assert_cmpfloat (
+      measure_error (device, plan, graph), <, precision == GS_PRECISION_FP32 ? 1e-5 : 2e-3);
+}
+
+static void
+test_matches (GsDevice *device, gconstpointer data)
+{
+  const Case *test = data;
+  const gboolean has_tilings = strstr (test->tuning, "form") || strstr (test->tuning, "matrix");
+
+  check (device, test, test->precision, 0);
+  if (!g_test_thorough ())
+    return;
+  check (device, test, GS_PRECISION_FP32 + GS_PRECISION_HALF - test->precision, 0);
+  for (int rank = 1; rank < 30 && has_tilings; rank += 1 + rank / 2)
+    check (device, test, test->precision, rank);
+}
+
+static void
+test_builds (GsDevice *device, gconstpointer data)
+{
+  const Case *test = data;
+  g_autoptr (GsGraph) graph = make_graph (test->make);
+  g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, test->precision, test->tuning);
+
+  g_assert_true (has_step (plan, test->step));
+}
+
+int
+main (int argc, char **argv)
+{
+  gs_test_init (&argc, &argv);
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autofree char *matches = g_strconcat ("/gpu/matches/", cases[i].name, NULL);
+    g_autofree char *builds = g_strconcat ("/gpu/builds/", cases[i].name, NULL);
+
+    gs_test_add_per_gpu_backend (matches, test_matches, &cases[i]);
+    gs_test_add_cuda_build (builds, test_builds, &cases[i]);
+  }
+  return g_test_run ();
+}

@@ -1,0 +1,2 @@
+gpu_test_support = files('compare.c', 'graphs.c')
+test_programs += [['gpu-kernels', [files('kernels.c'), gpu_test_support], nn_dep]]
