@@ -27,9 +27,9 @@ copy_async (LOCAL uint4 *to, const GLOBAL uint4 *from, uint bytes)
 #else
   const uint address = (uint) (size_t) to;
 #endif
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"((ulong) from),
-               "r"(bytes)
-               : "memory");
+  asm volatile(
+      "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"((ulong) from), "r"(bytes)
+      : "memory");
 }
 
 #define END_COPY_BATCH() asm volatile("cp.async.commit_group;" ::: "memory")

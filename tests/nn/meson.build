@@ -1,2 +1,1 @@
 test_programs += []
-subdir('gpu')

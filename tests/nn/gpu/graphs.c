@@ -46,7 +46,8 @@ make_layer (Maker *maker, GsOp op, GsNode *x, int outputs, GsWindow window, int 
 {
   const GsShape shape =
       GS_SHAPE (outputs, window.kernel[0], window.kernel[1], x->shape.dims[3] / groups);
-  GsNode *weights = make_constant (maker, shape, sqrt (3.0 / (double) gs_shape_span (&shape, 1, 4)));
+  GsNode *weights =
+      make_constant (maker, shape, sqrt (3.0 / (double) gs_shape_span (&shape, 1, 4)));
 
   return gs_build_conv (
       maker->graph, op, x, weights, make_constant (maker, GS_SHAPE (outputs), 0.2), window, groups);
@@ -111,7 +112,8 @@ make_matrix_products (Maker *maker)
   GsNode *queries = make_input (maker, GS_SHAPE (2, 19, 10));
   GsNode *keys = make_input (maker, GS_SHAPE (2, 21, 10));
   GsNode *values = make_input (maker, GS_SHAPE (1, 21, 7));
-  GsNode *scores = gs_build_matmul (graph, queries, gs_build_transpose (graph, keys, (int[]){ 0, 2, 1 }));
+  GsNode *scores =
+      gs_build_matmul (graph, queries, gs_build_transpose (graph, keys, (int[]){ 0, 2, 1 }));
 
   scores = gs_build_softmax (graph, unary (maker, GS_UNARY_AFFINE, scores), 2, 1);
   make_output (maker, gs_build_matmul (graph, scores, values));
@@ -168,8 +170,10 @@ make_moves (Maker *maker)
   GsNode *turned = gs_build_transpose (graph, x, (int[]){ 3, 0, 2, 1 });
   GsNode *many[30];
 
-  make_output (maker, gs_build_slice (graph, gs_build_reshape (graph, turned, GS_SHAPE (16, 45)), 1, 40, 9, -3));
-  make_output (maker, gs_build_reshape (graph, gs_build_slice (graph, x, 3, 4, 8, 1), GS_SHAPE (30, 16)));
+  make_output (maker,
+      gs_build_slice (graph, gs_build_reshape (graph, turned, GS_SHAPE (16, 45)), 1, 40, 9, -3));
+  make_output (
+      maker, gs_build_reshape (graph, gs_build_slice (graph, x, 3, 4, 8, 1), GS_SHAPE (30, 16)));
   make_output (maker, gs_build_concat (graph, (GsNode *[]){ x, odd, x }, 3, 3));
   make_output (maker, gs_build_concat (graph, (GsNode *[]){ x, odd }, 2, 3));
   make_output (maker, gs_build_pad (graph, x, (int[]){ 0, 1, 2, 4 }, (int[]){ 1, 0, 1, 3 }, 2));
@@ -186,7 +190,8 @@ void
 make_elementwise (Maker *maker)
 {
   GsGraph *graph = maker->graph;
-  GsNode *x = make_input (maker, GS_SHAPE (3, 5, 6)), *column = make_input (maker, GS_SHAPE (3, 1, 1));
+  GsNode *x = make_input (maker, GS_SHAPE (3, 5, 6)),
+         *column = make_input (maker, GS_SHAPE (3, 1, 1));
   GsNode *positive = unary (maker, GS_UNARY_AFFINE, x);
   GsNode *unaries[GS_N_UNARIES - 1], *binaries[GS_N_BINARIES];
 

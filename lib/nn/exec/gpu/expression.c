@@ -137,7 +137,8 @@ write_conv_ending (GsWriter *writer, const GsNode *node)
     addend = "";
   }
   if (slopes)
-    value = gs_writer_format (writer, "binary_prelu (%s, %s)", value, read_at (writer, slopes, "0"));
+    value =
+        gs_writer_format (writer, "binary_prelu (%s, %s)", value, read_at (writer, slopes, "0"));
   else
     value = activate (writer, &node->params.activation, value);
   return gs_writer_function (writer, GS_MAPS_QUAD, "return %s%s;", value, addend);

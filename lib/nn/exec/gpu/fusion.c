@@ -268,9 +268,9 @@ count_evaluations (const Fusion *fusion, const GsNode *node, guint index)
   if (node->op == GS_OP_SOFTMAX || node->op == GS_OP_NORMALIZE)
     return gs_node_quads (operand) * 3;
   if (fusion->values[node->id].role == GS_ROLE_EXPRESSION && node->op != GS_OP_CONCAT)
-    return gs_node_quads (node) * (gs_node_mixes_lanes (operand) && gs_node_mixes_lanes (node)
-                                          ? 1
-                                          : count_reads (node, index));
+    return gs_node_quads (node) *
+        (gs_node_mixes_lanes (operand) && gs_node_mixes_lanes (node) ? 1
+                                                                     : count_reads (node, index));
   return gs_node_quads (operand) * (gs_node_mixes_lanes (node) ? 4 : 1);
 }
 
@@ -315,7 +315,8 @@ operand_cost (const Fusion *fusion, const GsNode *node, guint index)
   GsCost cost = { 0 };
 
   /* Chained moves pass single elements along. */
-  if (gs_node_mixes_lanes (node) && value->place == GS_PLACE_INLINE && gs_node_mixes_lanes (operand))
+  if (gs_node_mixes_lanes (node) && value->place == GS_PLACE_INLINE &&
+      gs_node_mixes_lanes (operand))
     reads = 1;
   add_cost (&cost, gs_values_read_cost (fusion->values, operand), reads);
   if (node->op == GS_OP_CONCAT)
@@ -367,7 +368,8 @@ place_vector (Fusion *fusion, const GsNode *node)
 {
   GsValue *value = &fusion->values[node->id];
   const double bytes = value->cost.vector_bytes +
-      (value->role == GS_ROLE_MEAN ? 4.0 * TYPICAL_PARTS : 2.0 * gs_node_channels (node->inputs[0])) *
+      (value->role == GS_ROLE_MEAN ? 4.0 * TYPICAL_PARTS
+                                   : 2.0 * gs_node_channels (node->inputs[0])) *
           gs_node_channels (node);
 
   if (!fusion->target->vectors || bytes > MAX_VECTOR_BYTES)
@@ -436,9 +438,8 @@ find_host (Fusion *fusion, const GsNode *mean)
     return;
 
   GsValue *host = &fusion->values[latest->id];
-  const gboolean tiles_rows = host->core
-      ? host->core->op == GS_OP_CONV
-      : host->role == GS_ROLE_EXPRESSION;
+  const gboolean tiles_rows =
+      host->core ? host->core->op == GS_OP_CONV : host->role == GS_ROLE_EXPRESSION;
 
   if (tiles_rows && !host->mean)
     host->mean = mean;

@@ -24,10 +24,10 @@ typedef enum {
 typedef struct {
   GsRole role;
   GsPlace place;
-  GsCost cost;         /* of computing it; for a product or line, of its ending alone */
-  gboolean in_ending;  /* it is a step's core, or lies between that and the stored result */
-  const GsNode *core;  /* if stored: the product or line that its step runs, perhaps itself */
-  const GsNode *mean;  /* if stored: a mean whose partial sums its step might make as well */
+  GsCost cost;        /* of computing it; for a product or line, of its ending alone */
+  gboolean in_ending; /* it is a step's core, or lies between that and the stored result */
+  const GsNode *core; /* if stored: the product or line that its step runs, perhaps itself */
+  const GsNode *mean; /* if stored: a mean whose partial sums its step might make as well */
   GSList *users;
 
   /* Set by the schedule. */

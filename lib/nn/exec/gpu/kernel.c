@@ -177,7 +177,8 @@ write_core (GsWriter *writer, const GsStep *step)
   if (step->tiling.form == GS_FORM_VECTOR) {
     const char *name = gs_write_vector (writer, step->root, &step->tiling, 0);
 
-    g_string_append_printf (writer->text, "FUNCTION void NAME (core) (PARAMS) { %s (ARGS); }\n", name);
+    g_string_append_printf (
+        writer->text, "FUNCTION void NAME (core) (PARAMS) { %s (ARGS); }\n", name);
     return;
   }
   add_ending (writer, step, &hooks);
@@ -203,8 +204,8 @@ define_step (GsWriter *writer, const GsStep *step)
   }
   GS_DEFINE (writer, GS_NUMBER ("THREADS", tiling->threads),
       GS_NUMBER ("VECTOR_QUADS", writer->vector_quads),
-      GS_NUMBER ("SCRATCH_QUADS",
-          MAX (tiling->scratch_quads, writer->vector_quads ? tiling->threads : 0)),
+      GS_NUMBER (
+          "SCRATCH_QUADS", MAX (tiling->scratch_quads, writer->vector_quads ? tiling->threads : 0)),
       GS_TEXT ("OFFSET_PARAMS", gs_writer_format (writer, "uint weights_offset%s", params)),
       GS_TEXT ("PARAMS",
           gs_writer_format (writer,

@@ -143,8 +143,10 @@ gs_product_weights (const GsProduct *product, gint64 column, int tap)
   const int *dims = weights->shape.dims;
   const int output = gs_product_output (product, column);
   const int phase = (int) (column / 4 % (product->phases[0] * product->phases[1]));
-  const int y = source_tap (product, 0, phase / product->phases[1], tap / product->window.kernel[1]);
-  const int x = source_tap (product, 1, phase % product->phases[1], tap % product->window.kernel[1]);
+  const int y =
+      source_tap (product, 0, phase / product->phases[1], tap / product->window.kernel[1]);
+  const int x =
+      source_tap (product, 1, phase % product->phases[1], tap % product->window.kernel[1]);
 
   if (output >= dims[0] || y < 0 || x < 0)
     return NULL;

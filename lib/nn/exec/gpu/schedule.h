@@ -40,9 +40,9 @@ typedef struct {
   const GsGraph *graph;
   GsTarget target;
   GsValue *values;
-  GArray *steps;  /* of GsStep */
-  GArray *blocks; /* of GsArenaBlock */
-  GArray *packs;  /* of GsPack */
+  GArray *steps;      /* of GsStep */
+  GArray *blocks;     /* of GsArenaBlock */
+  GArray *packs;      /* of GsPack */
   GPtrArray *kernels; /* the text of each, without its name */
   gsize arena_bytes, weight_bytes;
 } GsSchedule;

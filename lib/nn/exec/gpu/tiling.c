@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* A typical multiprocessor. */
-#define SCHEDULERS 4.0       /* warp instructions a cycle */
+#define SCHEDULERS 4.0 /* warp instructions a cycle */
 #define RESIDENT_THREADS 1536
 #define REGISTERS 65536
 #define MEMORY_LATENCY 450.0 /* of the shared cache, with the address arithmetic */
@@ -206,7 +206,8 @@ propose_direct (Search *search, int row_tiles, int column_tiles, int row_warps, 
 
   const int turns = tiling.steps / depth_warps;
   const double left = 2.0 * row_tiles * input.work;
-  const double right = column_tiles * (!search->matrix || product->node->op == GS_OP_MATMUL ? 4 : 1);
+  const double right =
+      column_tiles * (!search->matrix || product->node->op == GS_OP_MATMUL ? 4 : 1);
   const double depth = (double) tiling.steps * tiling.step_depth;
   const double element = search->matrix ? 2 : 4;
   const double addressing = gs_product_is_pointwise (product) ? 2 : 12;
@@ -220,7 +221,8 @@ propose_direct (Search *search, int row_tiles, int column_tiles, int row_warps, 
               tiles * 6,
           .trips = ceil ((double) turns / tiling.unroll) * (1 + left / 32),
           .memory_bytes = element *
-              (depth * 4 * tiling.quads + tiling.rows * tiling.span * MIN (input.work, 3) *
+              (depth * 4 * tiling.quads +
+                  tiling.rows * tiling.span * MIN (input.work, 3) *
                       MIN (gs_product_taps (product), 3)),
           .local_bytes =
               warps * (turns * (left * 768 + right * (search->matrix ? 512 : 256)) + tiles * 2048),
@@ -274,7 +276,8 @@ propose_tiled (Search *search, const Shape *shape, gboolean matrix, int splits)
 
   const double turns = GS_DIVIDE_UP (tiling.steps, splits);
   const int stage = 4 * tiling.rows + 16 * tiling.quads;
-  const double left = 4.0 * tiling.rows / tiling.threads, right = 16.0 * tiling.quads / tiling.threads;
+  const double left = 4.0 * tiling.rows / tiling.threads,
+               right = 16.0 * tiling.quads / tiling.threads;
 
   demand.memory_bytes = turns * stage * 16;
   if (matrix) {
