@@ -1,1 +1,37 @@
-# Appends to nn_sources and nn_deps, and adds -DGS_HAVE_ONEDNN_EXECUTOR to nn_args.
+nn_sources += files(
+  'bands.c',
+  'dnnl/compat.c',
+  'dnnl/describe.c',
+  'dnnl/dnnl.c',
+  'executor.c',
+  'fuse.c',
+  'layers/axis.c',
+  'layers/conv.c',
+  'layers/elementwise.c',
+  'layers/map.c',
+  'layers/matmul.c',
+  'layers/move.c',
+  'layers/spatial.c',
+  'layers/winograd.c',
+  'lower.c',
+  'program.c',
+  'reorder.c',
+  'stages.c',
+)
+nn_args += '-DGS_HAVE_ONEDNN_EXECUTOR'
+
+cpu_kernel_libs = []
+foreach name, flags : isa_levels
+  cpu_kernel_libs += static_library('gs-nn-' + name,
+    files('simd/axis.c', 'simd/dense.c', 'simd/depthwise.c', 'simd/flat.c', 'simd/spatial.c',
+      'simd/winograd.c'),
+    c_args: flags,
+    dependencies: base_dep)
+endforeach
+
+# oneDNN has no pkg-config file.
+nn_deps += [
+  declare_dependency(link_with: cpu_kernel_libs),
+  cc.find_library('dnnl', has_headers: 'dnnl.h'),
+  cc.find_library('dl', required: false),
+]

@@ -1,0 +1,169 @@
+/* Orders the rows of one stage, and gives each a place for as long as it is needed. */
+#include "nn/exec/arena.h"
+#include "nn/exec/onednn/schedule.h"
+
+#define LINE_BYTES 64
+
+static gboolean
+is_empty (GsCpuSpan span)
+{
+  return span.first >= span.end;
+}
+
+GsCpuSpan
+gs_cpu_find_reads (const GsCpuLayer *layer, const GsCpuOperand *operand, GsCpuSpan rows)
+{
+  if (operand->read == GS_CPU_READ_FIRST)
+    return (GsCpuSpan){ 0, 1 };
+  if (operand->read == GS_CPU_READ_WINDOW)
+    return (GsCpuSpan){ layer->reach[rows.first / layer->block].first,
+      layer->reach[(rows.end - 1) / layer->block].end };
+  return rows;
+}
+
+GsCpuSpan
+gs_cpu_join_spans (const GsCpuLayer *layer, GsCpuSpan a, GsCpuSpan b)
+{
+  a = is_empty (a) ? b : a;
+  b = is_empty (b) ? a : b;
+  if (is_empty (a))
+    return (GsCpuSpan){ 0, 0 };
+  int block = layer->block;
+  return (GsCpuSpan){ MIN (a.first, b.first) / block * block,
+    MIN (gs_cpu_ceil_div (MAX (a.end, b.end), block) * block, layer->output->rows) };
+}
+
+void
+gs_cpu_add_needs (const GsCpuLayer *layer, GsCpuSpan rows, GsCpuSpan *needs, guint first)
+{
+  for (guint i = 0; i < layer->n_operands && !is_empty (rows); i++) {
+    const GsCpuLayer *maker = layer->operands[i].value->maker;
+    if (maker && maker->index >= first)
+      needs[maker->index - first] = gs_cpu_join_spans (
+          maker, needs[maker->index - first], gs_cpu_find_reads (layer, &layer->operands[i], rows));
+  }
+}
+
+typedef struct {
+  const GsCpuProgram *program;
+  const GsCpuStage *stage;
+  GsCpuSpan *own;  /* for each layer, the rows that this band stores in the tensor */
+  GsCpuSpan *todo; /* and those that it has yet to make */
+  GArray *calls;
+  GArray *blocks; /* of GsArenaBlock: one for each row in the scratch memory */
+  gint32 *places; /* at first, numbers of blocks */
+} Planner;
+
+/* Makes @layer's rows up to @end - 1, each after those that it reads. */
+static void
+pull (Planner *planner, const GsCpuLayer *layer, int end)
+{
+  const GsCpuValue *output = layer->output;
+  GsCpuSpan own = planner->own[layer->index - planner->stage->first];
+  GsCpuSpan *todo = &planner->todo[layer->index - planner->stage->first];
+
+  for (; todo->first < MIN (end, todo->end); todo->first += layer->block) {
+    GsCpuSpan rows = { todo->first, MIN (todo->first + layer->block, output->rows) };
+    for (guint i = 0; i < layer->n_operands; i++) {
+      const GsCpuValue *value = layer->operands[i].value;
+      GsCpuSpan reads = gs_cpu_find_reads (layer, &layer->operands[i], rows);
+      if (value->stage == planner->stage && !is_empty (reads))
+        pull (planner, value->maker, reads.end);
+    }
+
+    guint now = planner->calls->len;
+    g_array_append_val (planner->calls, ((GsCpuCall){ layer->index, rows.first }));
+    for (guint i = 0; i < layer->n_operands; i++) {
+      const GsCpuValue *value = layer->operands[i].value;
+      GsCpuSpan reads = gs_cpu_find_reads (layer, &layer->operands[i], rows);
+      for (int y = reads.first; value->stage == planner->stage && y < reads.end; y++) {
+        gint32 block = planner->places[value->first_place + y];
+        if (block >= 0)
+          g_array_index (planner->blocks, GsArenaBlock, block).last = now;
+      }
+    }
+    for (int y = rows.first; y < rows.end && (y < own.first || y >= own.end); y++) {
+      planner->places[output->first_place + y] = planner->blocks->len;
+      g_array_append_val (
+          planner->blocks, ((GsArenaBlock){ output->row_size * sizeof (float), now, now, 0 }));
+    }
+  }
+}
+
+/* The stored layers advance in step, so that none holds the others' rows back for long. */
+static void
+order_rows (Planner *planner, int band)
+{
+  const GsCpuStage *stage = planner->stage;
+  gint64 n_steps = 1;
+  for (guint i = stage->end - stage->first; i-- > 0;) {
+    const GsCpuLayer *layer = gs_cpu_layer (planner->program, stage->first + i);
+    gint64 n_blocks =
+        gs_cpu_is_stored (layer->output, stage->end) ? gs_cpu_count_blocks (layer) : 0;
+    planner->own[i] = (GsCpuSpan){ n_blocks * band / stage->n_bands * layer->block,
+      n_blocks * (band + 1) / stage->n_bands * layer->block };
+    planner->todo[i] = gs_cpu_join_spans (layer, planner->own[i], planner->todo[i]);
+    gs_cpu_add_needs (layer, planner->todo[i], planner->todo, stage->first);
+    n_steps = MAX (n_steps, planner->own[i].end - planner->own[i].first);
+  }
+
+  for (gint64 step = 1; step <= n_steps; step++) {
+    for (guint i = 0; i < stage->end - stage->first; i++) {
+      GsCpuSpan own = planner->own[i];
+      int done = (own.end - own.first) * step / n_steps;
+      if (done > 0)
+        pull (planner, gs_cpu_layer (planner->program, stage->first + i), own.first + done);
+    }
+  }
+}
+
+static gboolean
+plan_band (GsCpuProgram *program, GsCpuStage *stage, int band, gsize n_places, gsize temporary,
+    GError **error)
+{
+  g_autofree GsCpuSpan *own = g_new0 (GsCpuSpan, stage->end - stage->first);
+  g_autofree GsCpuSpan *todo = g_new0 (GsCpuSpan, stage->end - stage->first);
+  g_autoptr (GArray) calls = g_array_new (FALSE, FALSE, sizeof (GsCpuCall));
+  g_autoptr (GArray) blocks = g_array_new (FALSE, FALSE, sizeof (GsArenaBlock));
+  gint32 *places = memset (gs_cpu_new (program, gint32, n_places), 0xFF, n_places * sizeof *places);
+  order_rows (&(Planner){ program, stage, own, todo, calls, blocks, places }, band);
+
+  gsize bytes;
+  if (!gs_arena_plan ((GsArenaBlock *) blocks->data, blocks->len, LINE_BYTES, &bytes, error))
+    return FALSE;
+  stage->scratch = MAX (stage->scratch, temporary + bytes / sizeof (float));
+  if (stage->scratch > G_MAXINT32)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED, "layer %s needs too much memory",
+        gs_cpu_layer (program, stage->first)->node->name);
+  for (gsize i = 0; i < n_places; i++) {
+    if (places[i] >= 0)
+      places[i] =
+          temporary + g_array_index (blocks, GsArenaBlock, places[i]).offset / sizeof (float);
+  }
+
+  GsCpuBandPlan *plan = &stage->bands[band];
+  *plan = (GsCpuBandPlan){ gs_cpu_new (program, GsCpuCall, calls->len), calls->len, places };
+  if (calls->len > 0)
+    memcpy (plan->calls, calls->data, calls->len * sizeof (GsCpuCall));
+  return TRUE;
+}
+
+gboolean
+gs_cpu_plan_bands (GsCpuProgram *program, GsCpuStage *stage, GError **error)
+{
+  gsize n_places = 0, temporary = 0, line = LINE_BYTES / sizeof (float);
+  for (guint i = stage->first; i < stage->end; i++) {
+    const GsCpuLayer *layer = gs_cpu_layer (program, i);
+    layer->output->stage = stage;
+    layer->output->first_place = n_places;
+    n_places += layer->output->rows;
+    temporary = MAX (temporary, (layer->temporary + line - 1) / line * line);
+  }
+
+  stage->bands = gs_cpu_new (program, GsCpuBandPlan, stage->n_bands);
+  for (int band = 0; band < stage->n_bands; band++) {
+    if (!plan_band (program, stage, band, n_places, temporary, error))
+      return FALSE;
+  }
+  return TRUE;
+}

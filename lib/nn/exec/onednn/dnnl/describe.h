@@ -1,0 +1,17 @@
+/* Says which oneDNN operation makes some rows of a node. Nothing here depends on the engine. */
+#pragma once
+
+#include "nn/exec/onednn/dnnl/compat.h"
+#include "nn/exec/onednn/program.h"
+
+typedef struct {
+  GsDnnlOperation operation; /* in fp32, on dense tensors and the graph's own weights */
+  gsize source_offset, second_offset;
+} GsDnnlPart;
+
+/* The floats in one row of @node, and how many rows make a block when there are @n_bands. */
+void gs_dnnl_cut (const GsNode *node, int n_bands, gsize *row_size, int *block);
+
+/* Returns FALSE if oneDNN has no word for it. A convolution stops at its bias, and a binary
+ * operator before its activation. */
+gboolean gs_dnnl_describe_part (const GsNode *node, GsCpuSpan rows, GsDnnlPart *part);

@@ -1,0 +1,21 @@
+/* Layers that are oneDNN primitives.
+ *
+ * Each band has a primitive of its own, on its own rows and scratchpad, and runs it with OpenMP
+ * held to one thread: a team would spin between frames. */
+#pragma once
+
+#include "nn/exec/onednn/program.h"
+
+/* Fails, with the reason, for a device that oneDNN is not used on. */
+gboolean gs_cpu_dnnl_check_device (GsDevice *device, GError **error);
+
+/* Whether the program's engine would have oneDNN run @node. */
+gboolean gs_cpu_dnnl_is_wanted (const GsCpuProgram *program, const GsNode *node);
+
+/* A GsCpuLowerFunc that adds nothing, and returns NULL, if oneDNN has no such primitive. It stops
+ * at a convolution's bias. */
+GsCpuValue *gs_cpu_lower_dnnl (GsCpuProgram *program, const GsNode *node);
+
+/* @dnnl may be NULL. */
+gboolean gs_cpu_dnnl_uses_bf16 (const GsCpuDnnl *dnnl);
+void gs_cpu_dnnl_free (GsCpuDnnl *dnnl);

@@ -1,0 +1,9 @@
+/* The CPU's own passes; GsCpuPasses switches them. */
+#pragma once
+
+#include "nn/exec/onednn/program.h"
+
+/* Returns a finished graph with the same ports, in the same order. */
+GsGraph *gs_cpu_reorder (const GsGraph *graph, GError **error);
+
+void gs_cpu_fuse_steps (GsCpuProgram *program);

@@ -1,0 +1,63 @@
+/* When each row is made, by which thread, and where it lies.
+ *
+ * The layers are cut into stages, with all threads meeting between two. A stage is cut into bands
+ * of rows, one for each thread. A band makes each row just before it is needed and reuses its
+ * memory just after, so only what later stages read is stored whole. The rows that two bands both
+ * need are made by both. */
+#pragma once
+
+#include "nn/exec/onednn/program.h"
+
+typedef struct {
+  guint32 layer; /* in the program */
+  gint32 y;
+} GsCpuCall;
+
+typedef struct {
+  GsCpuCall *calls;
+  guint n_calls;
+  gint32 *places; /* see GsCpuBand */
+} GsCpuBandPlan;
+
+struct GsCpuStage {
+  guint first, end; /* layers */
+  int n_bands;
+  GsCpuBandPlan *bands;
+  gsize scratch; /* the floats that one band needs */
+};
+
+/* Returns the stages, an array of GsCpuStage without bands, that an estimate finds quickest. Also
+ * sets each value's readers. */
+GArray *gs_cpu_choose_stages (GsCpuProgram *program);
+
+/* Fills in the bands, whose memory is the program's. @stage must not move afterwards. */
+gboolean gs_cpu_plan_bands (GsCpuProgram *program, GsCpuStage *stage, GError **error);
+
+static inline GsCpuLayer *
+gs_cpu_layer (const GsCpuProgram *program, guint index)
+{
+  return g_ptr_array_index (program->layers, index);
+}
+
+/* Whether a stage that ends before layer @end must store @value whole. */
+static inline gboolean
+gs_cpu_is_stored (const GsCpuValue *value, guint end)
+{
+  return value->last_reader >= end;
+}
+
+static inline int
+gs_cpu_count_blocks (const GsCpuLayer *layer)
+{
+  return gs_cpu_ceil_div (layer->output->rows, layer->block);
+}
+
+/* The rows of @operand that the layer reads to make @rows, which are whole blocks. */
+GsCpuSpan gs_cpu_find_reads (const GsCpuLayer *layer, const GsCpuOperand *operand, GsCpuSpan rows);
+
+/* Adds what @layer reads to make @rows to @needs, which has a span for each layer from @first on.
+ */
+void gs_cpu_add_needs (const GsCpuLayer *layer, GsCpuSpan rows, GsCpuSpan *needs, guint first);
+
+/* The least span of the layer's whole blocks that holds both. Either may be empty. */
+GsCpuSpan gs_cpu_join_spans (const GsCpuLayer *layer, GsCpuSpan a, GsCpuSpan b);

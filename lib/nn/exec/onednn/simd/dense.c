@@ -1,0 +1,154 @@
+/* Convolution as a matrix product read straight from the rows, with no im2col copy. */
+#include "nn/exec/onednn/simd/tile.h"
+
+/* A tile's sums, its weights and one input value fill the registers. */
+#define MAX_PIXELS(vectors) MIN (TILE_PIXELS, (REGISTERS - 1) / (vectors) -1)
+
+typedef struct {
+  const GsCpuSource *source;
+  const GsCpuTarget *target;
+  const float *weights, *bias;
+  int first_vector;
+} Panel;
+
+INLINE void
+accumulate (
+    Tile tile, TileShape shape, const float *const *pixels, const float *weights, gssize depth)
+{
+  gssize k = 0;
+  do {
+    Vec w[PANEL_VECTORS];
+    FOR_VECTORS (shape, n)
+      w[n] = load (weights + n * LANES);
+    weights += shape.vectors * LANES;
+    FOR_TILE (shape, m, n)
+      tile[m][n] += w[n] * pixels[m][k];
+  } while (++k < depth);
+}
+
+INLINE void
+accumulate_inside (Tile tile, TileShape shape, const GsCpuSource *source, const float *first,
+    const float *weights, gssize depth)
+{
+  const float *pixels[TILE_PIXELS];
+  FOR_PIXELS (shape, m)
+    pixels[m] = first + (gssize) m * source->step * source->stride;
+  accumulate (tile, shape, pixels, weights, depth);
+}
+
+/* One row of the window, for a tile whose first tap is at @x. */
+INLINE void
+accumulate_row (Tile tile, TileShape shape, const GsCpuSource *source, const float *row, int x,
+    const float *weights)
+{
+  int reach = (shape.pixels - 1) * source->step;
+  int taps = source->taps, depth = source->channels;
+  if (source->dilation == 1 && source->stride == depth && x >= 0 &&
+      x + reach + taps <= source->width) {
+    /* The taps lie end to end, and so count as one deep one. */
+    depth *= taps;
+    taps = MIN (taps, 1);
+  }
+  for (int t = 0; t < taps; t++, x += source->dilation) {
+    const float *tap_weights = weights + (gssize) t * depth * shape.vectors * LANES;
+    if (G_LIKELY (x >= 0 && x + reach < source->width)) {
+      accumulate_inside (
+          tile, shape, source, row + (gssize) x * source->stride, tap_weights, depth);
+    } else if (x + reach >= 0 && x < source->width) {
+      const float *pixels[TILE_PIXELS];
+      FOR_PIXELS (shape, m) {
+        guint at = x + m * source->step;
+        pixels[m] = at < (guint) source->width ? row + (gsize) at * source->stride : source->zeros;
+      }
+      accumulate (tile, shape, pixels, tap_weights, depth);
+    }
+  }
+}
+
+INLINE void
+run_tiles (const Panel *panel, int x, int end, int pixels, int vectors)
+{
+  const GsCpuSource *source = panel->source;
+  TileShape shape = tile_shape (pixels, vectors, x, panel->first_vector, panel->target->channels);
+  gssize row_weights = (gssize) source->taps * source->channels * vectors * LANES;
+  gboolean pointwise = source->n_rows == 1 && source->taps == 1 && source->rows[0] &&
+      source->first == 0 && (end - 1) * source->step < source->width;
+
+  for (; shape.x < end; shape.x += pixels) {
+    Tile tile;
+    FOR_TILE (shape, m, n)
+      tile[m][n] = load (panel->bias + shape.channel + tile_offset (shape, n));
+    int first = source->first + shape.x * source->step;
+    if (pointwise) {
+      accumulate_inside (tile, shape, source, source->rows[0] + (gssize) first * source->stride,
+          panel->weights, source->channels);
+    } else {
+      for (int r = 0; r < source->n_rows; r++) {
+        if (source->rows[r])
+          accumulate_row (
+              tile, shape, source, source->rows[r], first, panel->weights + r * row_weights);
+      }
+    }
+    tile_finish (tile, shape, panel->target);
+  }
+}
+
+typedef void (*TilesFunc) (const Panel *panel, int x, int end);
+
+#define DEFINE_TILES(pixels, vectors) \
+  static void tiles_##pixels##x##vectors (const Panel *panel, int x, int end) \
+  { \
+    if ((vectors) <= PANEL_VECTORS && (pixels) <= MAX_PIXELS (vectors)) \
+      run_tiles (panel, x, end, pixels, MIN (vectors, PANEL_VECTORS)); \
+  }
+#define LIST_TILES(pixels, vectors) tiles_##pixels##x##vectors,
+#define EACH_HEIGHT(F, vectors) \
+  F (1, vectors) \
+  F (2, vectors) F (3, vectors) F (4, vectors) F (5, vectors) F (6, vectors) F (7, vectors) \
+      F (8, vectors)
+#define EACH_SHAPE(F) EACH_HEIGHT (F, 1) EACH_HEIGHT (F, 2) EACH_HEIGHT (F, 3) EACH_HEIGHT (F, 4)
+
+EACH_SHAPE (DEFINE_TILES)
+
+static const TilesFunc tile_funcs[] = { EACH_SHAPE (LIST_TILES) };
+
+/* Covers the row with tiles of two neighbouring sizes: a small leftover tile would have too few
+ * independent sums to hide the multiplier's latency. */
+static void
+run_panel (const Panel *panel, int vectors)
+{
+  static const guint8 max_pixels[] = { MAX_PIXELS (1), MAX_PIXELS (2), MAX_PIXELS (3),
+    MAX_PIXELS (4) };
+  const TilesFunc *funcs = tile_funcs + (vectors - 1) * TILE_PIXELS;
+  guint width = panel->target->width, most = max_pixels[vectors - 1];
+  guint n_tiles = (width + most - 1) / most, small = width / n_tiles;
+  guint split = width % n_tiles * (small + 1);
+  if (split > 0)
+    funcs[small](panel, 0, split);
+  funcs[small - 1](panel, split, width);
+}
+
+static void
+dense (
+    const GsCpuSource *source, const float *weights, const float *bias, const GsCpuTarget *target)
+{
+  Panel panel = { source, target, weights, bias, 0 };
+  gssize depth = (gssize) source->n_rows * source->taps * source->channels;
+  for (int left = gs_cpu_ceil_div (target->channels, LANES); left > 0;) {
+    int vectors = gs_cpu_even_share (left, PANEL_VECTORS);
+    run_panel (&panel, vectors);
+    panel.weights += depth * vectors * LANES;
+    panel.first_vector += vectors;
+    left -= vectors;
+  }
+}
+
+const GsCpuKernels GS_ISA_NAME (gs_cpu_kernels) = {
+  .lanes = LANES,
+  .panel_vectors = PANEL_VECTORS,
+  .conv = { dense, GS_ISA_NAME (gs_cpu_depthwise) },
+  .winograd = &GS_ISA_NAME (gs_cpu_winograd_kernels),
+  .spatial = &GS_ISA_NAME (gs_cpu_spatial_kernels),
+  .flat = &GS_ISA_NAME (gs_cpu_flat_kernels),
+  .axis = &GS_ISA_NAME (gs_cpu_axis_kernels),
+};

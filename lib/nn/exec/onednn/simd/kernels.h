@@ -1,0 +1,141 @@
+/* The CPU executor's inner loops. Each call makes one row of pixels whose channels are adjacent.
+ *
+ * Kernels write only their results, but may read GS_CPU_SLACK floats past the end of any operand.
+ * Sizes and strides count floats. */
+#pragma once
+
+#include "base/isa.h"
+#include "nn/ir/graph.h"
+
+#define GS_CPU_SLACK 16
+#define GS_CPU_MAX_STEPS 6
+
+typedef enum {
+  GS_CPU_STEP_ADD,
+  GS_CPU_STEP_MUL,
+  GS_CPU_STEP_PRELU,
+  GS_CPU_STEP_CLIP,
+  GS_CPU_STEP_HARD_SWISH,
+} GsCpuStepKind;
+
+/* Something that is done to a result while it is still in registers. */
+typedef struct {
+  GsCpuStepKind kind;
+  int stride; /* between the operand's pixels; 0 if all share one */
+  const float *operand;
+  float low, high;
+} GsCpuStep;
+
+/* The row to write, and the steps that lead to it. */
+typedef struct {
+  float *data;
+  int width, channels, stride;
+  int n_steps;
+  GsCpuStep steps[GS_CPU_MAX_STEPS];
+} GsCpuTarget;
+
+/* The rows to read. Tap t of the target's pixel x is pixel first + x * step + t * dilation. */
+typedef struct {
+  const float *const *rows; /* NULL for one that is outside the picture */
+  int n_rows;
+  int width, channels, stride;
+  int taps, first, step, dilation;
+  const float *zeros; /* at least a pixel of them, if any tap is outside the row */
+} GsCpuSource;
+
+/* For each of the target's pixels, the offsets of its taps in a row, and their weights. */
+typedef struct {
+  int taps;
+  const int *offsets;
+  const float *weights; /* NULL takes the greatest tap */
+} GsCpuTaps;
+
+/* @count lines of @length floats. */
+typedef struct {
+  gsize count, length;
+} GsCpuLines;
+
+typedef void GsCpuConvFunc (
+    const GsCpuSource *source, const float *weights, const float *bias, const GsCpuTarget *target);
+
+typedef struct {
+  /* The weights are a [row, tap, source channel] by [target channel] matrix from gs_cpu_pack(). */
+  GsCpuConvFunc *dense;
+  /* The weights are [row, tap, channel]. */
+  GsCpuConvFunc *depthwise;
+} GsCpuConvKernels;
+
+/* The two transforms of F(4x4, 3x3), for one tile. Its 36 transformed pixels lie @plane apart. */
+typedef struct {
+  /* From the source's 6 rows and 6 taps. May write a vector past each pixel. */
+  void (*gather) (const GsCpuSource *source, float *to, gsize plane);
+  /* To pixels x, x + x_step and so on of up to 4 targets, as far as they are wide. */
+  void (*scatter) (const float *from, gsize plane, const float *bias, const GsCpuTarget *targets,
+      int n_targets, int x, int x_step);
+} GsCpuWinogradKernels;
+
+typedef struct {
+  /* Only the target's steps. */
+  void (*map) (const float *in, int stride, const GsCpuTarget *target);
+  /* The weighted sum of the rows, or without weights their maximum. */
+  void (*blend_rows) (
+      float *out, const float *const *rows, const float *weights, int n_rows, gsize size);
+  void (*blend_columns) (const float *in, const GsCpuTaps *taps, const GsCpuTarget *target);
+  void (*argmax_pool) (const GsCpuSource *source, const GsCpuTarget *target);
+  /* Pixel x keeps the values of pixel x / step whose position is first + x % step. */
+  void (*unpool) (
+      const float *values, const float *positions, int first, int step, const GsCpuTarget *target);
+} GsCpuSpatialKernels;
+
+typedef struct {
+  void (*unary) (const GsActivation *activation, float *out, const float *in, gsize size);
+  /* An operand whose step is 0 is a single number; else the step is 1. */
+  void (*binary) (GsBinary kind, float *out, const float *a, int a_step, const float *b, int b_step,
+      gsize size);
+} GsCpuFlatKernels;
+
+/* These work within each line, which is at least a vector long; or down the lines, on each column.
+ * A mean is left as a sum, and only reduce_down knows the product and the argmax. */
+typedef struct {
+  void (*reduce_along) (GsReduce kind, float *out, const float *in, GsCpuLines lines);
+  void (*reduce_down) (GsReduce kind, float *out, const float *in, GsCpuLines lines);
+  void (*softmax_along) (float *out, const float *in, GsCpuLines lines);
+  void (*softmax_down) (float *out, const float *in, GsCpuLines lines);
+  void (*normalize_along) (float *out, const float *in, GsCpuLines lines, float epsilon);
+  void (*normalize_down) (float *out, const float *in, GsCpuLines lines, float epsilon);
+} GsCpuAxisKernels;
+
+typedef struct {
+  int lanes;
+  int panel_vectors; /* the most in one panel of packed weights */
+  GsCpuConvKernels conv;
+  const GsCpuWinogradKernels *winograd;
+  const GsCpuSpatialKernels *spatial;
+  const GsCpuFlatKernels *flat;
+  const GsCpuAxisKernels *axis;
+} GsCpuKernels;
+
+GS_ISA_DECLARE (const GsCpuKernels, gs_cpu_kernels);
+
+static inline int
+gs_cpu_ceil_div (gsize a, gsize b)
+{
+  return (a + b - 1) / b;
+}
+
+/* The first channel of a pixel's vector number @index. The last vector steps back to overlap the
+ * one before it, so only pixels narrower than a vector need partial stores. */
+static inline int
+gs_cpu_vector_start (int index, int channels, int lanes)
+{
+  return MAX (MIN (index * lanes, channels - lanes), 0);
+}
+
+/* How many of @total items to take next, so that all the takes are even and none is above @most. */
+static inline int
+gs_cpu_even_share (int total, int most)
+{
+  return total <= most       ? total
+      : total >= most * most ? most
+                             : gs_cpu_ceil_div (total, gs_cpu_ceil_div (total, most));
+}

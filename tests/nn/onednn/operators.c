@@ -1,0 +1,401 @@
+#include "operators.h"
+
+#include <math.h>
+
+#define PICK(...) pick ((const int[]){ __VA_ARGS__ }, G_N_ELEMENTS (((const int[]){ __VA_ARGS__ })))
+
+static int
+between (int low, int high)
+{
+  return g_test_rand_int_range (low, high + 1);
+}
+
+static int
+pick (const int *choices, int n)
+{
+  return choices[between (0, n - 1)];
+}
+
+static int
+random_channels (void)
+{
+  return PICK (1, 2, 3, 4, 7, 8, 12, 16, 19, 24, 32, 40, 67);
+}
+
+static GsNode *
+add_input (GsGraph *graph, GsShape shape)
+{
+  g_autofree char *name = g_strdup_printf ("in%u", graph->inputs->len);
+  return gs_graph_add_input (graph, name, GS_TYPE_F32, shape);
+}
+
+GsNode *
+add_random_picture (GsGraph *graph)
+{
+  return add_input (graph,
+      GS_SHAPE (PICK (1, 1, 1, 2), PICK (1, 2, 5, 8, 11, 18), PICK (1, 3, 4, 8, 13, 16, 33),
+          random_channels ()));
+}
+
+GsNode *
+random_constant (GsGraph *graph, GsShape shape, gsize fan_in)
+{
+  gsize count = gs_shape_count (&shape);
+  float *values = g_new (float, count);
+  for (gsize i = 0; i < count; i++)
+    values[i] = g_test_rand_double_range (-1.5, 1.5) / sqrt (fan_in);
+  return gs_build_constant_take (graph, shape, values);
+}
+
+/* A constant or an input, which may need broadcasting to @shape. */
+static GsNode *
+random_operand (GsGraph *graph, GsShape shape)
+{
+  int form = between (0, 3);
+  for (int axis = 0; axis < shape.rank; axis++) {
+    if (form == 0 ? axis < shape.rank - 1 : form == 1 && g_test_rand_bit ())
+      shape.dims[axis] = 1;
+  }
+  return g_test_rand_bit () ? random_constant (graph, shape, 1) : add_input (graph, shape);
+}
+
+/* One that fits @x. With @touching, each place of it holds at least one of x's pixels. */
+static GsWindow
+random_window (const GsNode *x, gboolean touching)
+{
+  int kernel = PICK (1, 2, 3, 3, 3, 5, 7), stride = PICK (1, 1, 2, 3), dilation = PICK (1, 1, 2, 4);
+  GsWindow w = gs_window_square (kernel, stride, dilation, kernel / 2 * dilation);
+  gboolean irregular = between (0, 2) == 0;
+  for (int axis = 0; axis < 2; axis++) {
+    int size = x->shape.dims[1 + axis];
+    if (irregular) {
+      w.kernel[axis] = between (1, 4);
+      w.stride[axis] = between (1, 3);
+      w.pad_begin[axis] = between (0, 4);
+      w.pad_end[axis] = between (0, 4);
+    }
+    if (touching && w.dilation[axis] > size)
+      w.dilation[axis] = 1;
+    int reach = (w.kernel[axis] - 1) * w.dilation[axis];
+    if (touching) {
+      w.pad_begin[axis] = MIN (w.pad_begin[axis], reach);
+      w.pad_end[axis] = MIN (w.pad_end[axis], reach);
+    }
+    w.pad_end[axis] = MAX (w.pad_end[axis], reach + 1 - size - w.pad_begin[axis]);
+  }
+  return w;
+}
+
+static GsNode *
+build_conv (GsGraph *graph, GsOp op, GsNode *x, GsWindow w, int groups, int channels)
+{
+  GsShape shape = GS_SHAPE (channels, w.kernel[0], w.kernel[1], x->shape.dims[3] / groups);
+  GsNode *weights = random_constant (graph, shape, gs_shape_span (&shape, 1, 4));
+  return gs_build_conv (
+      graph, op, x, weights, random_constant (graph, GS_SHAPE (channels), 1), w, groups);
+}
+
+static int
+random_groups (const GsNode *x)
+{
+  int groups = PICK (1, 1, 1, 2, 4, x->shape.dims[3]);
+  return x->shape.dims[3] % groups == 0 ? groups : 1;
+}
+
+static int
+grouped_channels (int groups)
+{
+  return (random_channels () + groups - 1) / groups * groups;
+}
+
+static GsNode *
+conv (GsGraph *graph, GsNode *x)
+{
+  int groups = random_groups (x);
+  return build_conv (
+      graph, GS_OP_CONV, x, random_window (x, FALSE), groups, grouped_channels (groups));
+}
+
+static GsNode *
+pointwise (GsGraph *graph, GsNode *x)
+{
+  return build_conv (graph, GS_OP_CONV, x, gs_window_square (1, 1, 1, 0), 1, random_channels ());
+}
+
+static GsNode *
+three_by_three (GsGraph *graph, GsNode *x)
+{
+  int dilation = PICK (1, 1, 1, 2, 3), side = MIN (x->shape.dims[1], x->shape.dims[2]);
+  int pad = side > 2 * dilation && g_test_rand_bit () ? 0 : dilation;
+  return build_conv (
+      graph, GS_OP_CONV, x, gs_window_square (3, 1, dilation, pad), 1, random_channels ());
+}
+
+static GsNode *
+depthwise (GsGraph *graph, GsNode *x)
+{
+  return build_conv (
+      graph, GS_OP_CONV, x, random_window (x, FALSE), x->shape.dims[3], x->shape.dims[3]);
+}
+
+static GsNode *
+deconv (GsGraph *graph, GsNode *x)
+{
+  GsWindow w = g_test_rand_bit () ? gs_window_square (2, 2, 1, 0) : random_window (x, FALSE);
+  for (int axis = 0; axis < 2; axis++) {
+    int reach = (w.kernel[axis] - 1) * w.dilation[axis];
+    w.pad_begin[axis] = MIN (w.pad_begin[axis], reach / 2);
+    w.pad_end[axis] = MIN (w.pad_end[axis], reach / 2) - PICK (0, 0, 0, 1);
+  }
+  int groups = random_groups (x);
+  return build_conv (graph, GS_OP_DECONV, x, w, groups, grouped_channels (groups));
+}
+
+static GsNode *
+pool (GsGraph *graph, GsNode *x)
+{
+  return gs_build_pool (graph, PICK (GS_POOL_MAX, GS_POOL_AVERAGE), x, random_window (x, TRUE));
+}
+
+static GsNode *
+argmax_pool (GsGraph *graph, GsNode *x)
+{
+  GsWindow w = random_window (x, TRUE);
+  return gs_build_unpool (graph, gs_build_pool (graph, GS_POOL_MAX, x, w),
+      gs_build_pool (graph, GS_POOL_ARGMAX, x, w), w.kernel[0], w.kernel[1]);
+}
+
+static GsResizeAxis
+random_resize_axis (int size)
+{
+  GsResizeAxis axis = { .size = PICK (between (1, 20), MIN (2 * size, 40)), .cubic_a = -0.75 };
+  axis.scale = (double) size / axis.size;
+  axis.offset = axis.scale / 2 - 0.5;
+  axis.filter = PICK (GS_FILTER_NEAREST, GS_FILTER_LINEAR, GS_FILTER_LINEAR, GS_FILTER_CUBIC);
+  axis.support = g_test_rand_bit () ? axis.scale : 1;
+  if (between (0, 7) == 0) {
+    axis.scale = -axis.scale;
+    axis.offset = size - 1;
+  }
+  return axis;
+}
+
+static GsNode *
+resize (GsGraph *graph, GsNode *x)
+{
+  GsResizeAxis rows = random_resize_axis (x->shape.dims[1]);
+  return gs_build_resize (graph, x, rows, random_resize_axis (x->shape.dims[2]));
+}
+
+static GsNode *
+activation (GsGraph *graph, GsNode *x)
+{
+  GsUnary kind = PICK (GS_UNARY_CLIP, between (GS_UNARY_CLIP, GS_UNARY_ABS));
+  return gs_build_unary (graph, kind, x, 0.25f, 1.5f);
+}
+
+static GsNode *
+unary (GsGraph *graph, GsNode *x)
+{
+  x = gs_build_unary (graph, GS_UNARY_AFFINE, x, PICK (1, 4, 64), 0);
+  return gs_build_unary (graph, between (GS_UNARY_CLIP, GS_N_UNARIES - 1), x, 0.25f, 1.5f);
+}
+
+static GsNode *
+build_binary (GsGraph *graph, GsBinary kind, GsNode *x)
+{
+  GsNode *other = random_operand (graph, x->shape);
+  return g_test_rand_bit () ? gs_build_binary (graph, kind, x, other)
+                            : gs_build_binary (graph, kind, other, x);
+}
+
+static GsNode *
+arithmetic (GsGraph *graph, GsNode *x)
+{
+  return build_binary (
+      graph, PICK (GS_BINARY_ADD, GS_BINARY_SUB, GS_BINARY_MUL, GS_BINARY_PRELU), x);
+}
+
+static GsNode *
+binary (GsGraph *graph, GsNode *x)
+{
+  return build_binary (graph, between (0, GS_N_BINARIES - 1), x);
+}
+
+static GsNode *
+select_between (GsGraph *graph, GsNode *x)
+{
+  GsNode *condition = gs_build_binary (
+      graph, GS_BINARY_LESS, random_operand (graph, x->shape), gs_build_scalar (graph, 0));
+  return gs_build_select (graph, condition, x, random_operand (graph, x->shape));
+}
+
+static GsNode *
+residual (GsGraph *graph, GsNode *x)
+{
+  int channels = x->shape.dims[3], groups = g_test_rand_bit () ? channels : 1;
+  GsNode *y = build_conv (graph, GS_OP_CONV, x, gs_window_square (3, 1, 1, 1), groups, channels);
+  if (g_test_rand_bit ())
+    return activation (graph, gs_build_binary (graph, GS_BINARY_ADD, y, x));
+  return gs_build_binary (graph, GS_BINARY_ADD, activation (graph, y), x);
+}
+
+static GsNode *
+squeeze_and_excite (GsGraph *graph, GsNode *x)
+{
+  GsNode *gate = pointwise (graph, gs_build_reduce (graph, GS_REDUCE_MEAN, x, 1, 2));
+  gate = build_conv (graph, GS_OP_CONV, gate, gs_window_square (1, 1, 1, 0), 1, x->shape.dims[3]);
+  return gs_build_binary (
+      graph, GS_BINARY_MUL, x, gs_build_unary (graph, GS_UNARY_SIGMOID, gate, 0, 0));
+}
+
+static GsNode *
+reduce (GsGraph *graph, GsNode *x)
+{
+  int axis = PICK (0, 1, 1, 2, 3, 3);
+  return gs_build_reduce (graph, between (0, GS_N_REDUCES - 1), x, axis, between (1, 4 - axis));
+}
+
+static GsNode *
+softmax (GsGraph *graph, GsNode *x)
+{
+  int axis = PICK (0, 1, 2, 3, 3, 3);
+  return gs_build_softmax (graph, x, axis, between (1, 4 - axis));
+}
+
+static GsNode *
+normalize (GsGraph *graph, GsNode *x)
+{
+  int axis = PICK (1, 1, 2, 3, 3);
+  GsNode *scale = random_constant (graph, GS_SHAPE (x->shape.dims[3]), 1);
+  GsNode *bias = random_constant (graph, GS_SHAPE (x->shape.dims[3]), 1);
+  return gs_build_normalize (graph, x, axis, between (1, 4 - axis), 0.1f, scale, bias);
+}
+
+static GsNode *
+matmul (GsGraph *graph, GsNode *x)
+{
+  const int *dims = x->shape.dims;
+  int batch = PICK (1, dims[0] * dims[1]), rows = dims[0] * dims[1] * dims[2] / batch;
+  int b_batch = batch > 1 ? PICK (1, batch) : PICK (1, 3), columns = random_channels ();
+  GsParams params = { .transpose_b = g_test_rand_bit () };
+  GsShape b_shape = params.transpose_b ? GS_SHAPE (b_batch, columns, dims[3])
+                                       : GS_SHAPE (b_batch, dims[3], columns);
+  GsNode *operands[] = { gs_build_reshape (graph, x, GS_SHAPE (batch, rows, dims[3])),
+    add_input (graph, b_shape) };
+  GsNode *y = gs_build_node (graph, GS_OP_MATMUL, &params, operands, 2, NULL);
+  return gs_build_reshape (graph, y, GS_SHAPE (1, MAX (batch, b_batch), rows, columns));
+}
+
+/* Written channels first, as PyTorch models have it, with the scores transposed. */
+static GsNode *
+attention (GsGraph *graph, GsNode *x)
+{
+  const int *dims = x->shape.dims, swap[] = { 0, 2, 1 };
+  if (dims[1] * dims[2] > 200)
+    return x;
+  GsNode *tokens = gs_build_reshape (graph, x, GS_SHAPE (dims[0], dims[1] * dims[2], dims[3]));
+  tokens = gs_build_unary (graph, GS_UNARY_AFFINE, tokens, 1 / sqrtf (dims[3]), 0);
+  GsNode *turned = gs_build_transpose (graph, tokens, swap);
+  GsNode *scores = gs_build_softmax (graph, gs_build_matmul (graph, tokens, turned), 2, 1);
+  GsNode *y = gs_build_matmul (graph, turned, gs_build_transpose (graph, scores, swap));
+  return gs_build_reshape (graph, gs_build_transpose (graph, y, swap), x->shape);
+}
+
+static GsNode *
+transpose (GsGraph *graph, GsNode *x)
+{
+  int axes[4] = { 0 };
+  for (int i = 1; i < 4; i++) {
+    int j = between (1, i);
+    axes[i] = axes[j];
+    axes[j] = i;
+  }
+  return gs_build_transpose (graph, x, axes);
+}
+
+static GsNode *
+shuffle_channels (GsGraph *graph, GsNode *x)
+{
+  const int *dims = x->shape.dims;
+  int groups = dims[3] % 2 ? 1 : 2;
+  GsNode *y = build_conv (graph, GS_OP_CONV, x, gs_window_square (1, 1, 1, 0), groups, dims[3]);
+  y = gs_build_reshape (graph, y, GS_SHAPE (dims[0], dims[1], dims[2], groups, dims[3] / groups));
+  y = gs_build_transpose (graph, y, (int[]){ 0, 1, 2, 4, 3 });
+  return gs_build_reshape (graph, y, x->shape);
+}
+
+static GsNode *
+slice (GsGraph *graph, GsNode *x)
+{
+  int axis = PICK (0, 1, 2, 3, 3), step = PICK (1, 1, 2, -1), size = x->shape.dims[axis];
+  int start = between (0, size - 1), room = step > 0 ? (size - 1 - start) / step : start;
+  return gs_build_slice (graph, x, axis, start, between (1, room + 1), step);
+}
+
+static GsNode *
+concat (GsGraph *graph, GsNode *x)
+{
+  int axis = PICK (0, 1, 2, 3, 3, 3);
+  GsShape shape = x->shape;
+  shape.dims[axis] = axis == 3 ? random_channels () : 1;
+  GsNode *parts[] = { x, gs_build_expand (graph, random_operand (graph, shape), shape),
+    activation (graph, x) };
+  return gs_build_concat (graph, parts, between (2, 3), axis);
+}
+
+static GsNode *
+pad (GsGraph *graph, GsNode *x)
+{
+  int before[GS_MAX_RANK] = { 0 }, after[GS_MAX_RANK] = { 0 };
+  for (int axis = between (0, 3); axis >= 0; axis--) {
+    before[axis] = PICK (0, 0, 1);
+    after[axis] = axis > 0 ? PICK (0, 1, 2) : 0;
+  }
+  return gs_build_pad (graph, x, before, after, PICK (0, -3));
+}
+
+static GsNode *
+gather (GsGraph *graph, GsNode *x)
+{
+  int axis = between (1, 3), size = x->shape.dims[axis];
+  GsShape shape = GS_SHAPE (between (1, 9));
+  float indices[9];
+  for (int i = 0; i < 9; i++)
+    indices[i] = between (0, size - 1);
+  GsNode *picks = g_test_rand_bit ()
+      ? gs_build_constant (graph, GS_TYPE_F32, shape, indices)
+      : gs_build_unary (graph, GS_UNARY_FLOOR,
+            gs_build_unary (graph, GS_UNARY_AFFINE, add_input (graph, shape), size, 0), 0, 0);
+  return gs_build_gather (graph, x, picks, axis);
+}
+
+const Operator operators[] = {
+  { "conv", conv, TRUE },
+  { "pointwise", pointwise, TRUE },
+  { "three-by-three", three_by_three, TRUE },
+  { "depthwise", depthwise, TRUE },
+  { "deconv", deconv, TRUE },
+  { "pool", pool, TRUE },
+  { "argmax-pool", argmax_pool, FALSE },
+  { "resize", resize, TRUE },
+  { "activation", activation, TRUE },
+  { "unary", unary, FALSE },
+  { "arithmetic", arithmetic, TRUE },
+  { "binary", binary, FALSE },
+  { "select", select_between, TRUE },
+  { "residual", residual, TRUE },
+  { "squeeze-and-excite", squeeze_and_excite, TRUE },
+  { "reduce", reduce, FALSE },
+  { "softmax", softmax, TRUE },
+  { "normalize", normalize, TRUE },
+  { "matmul", matmul, TRUE },
+  { "attention", attention, TRUE },
+  { "transpose", transpose, TRUE },
+  { "shuffle-channels", shuffle_channels, TRUE },
+  { "slice", slice, TRUE },
+  { "concat", concat, TRUE },
+  { "pad", pad, TRUE },
+  { "gather", gather, TRUE },
+};
+const guint n_operators = G_N_ELEMENTS (operators);

@@ -1,0 +1,19 @@
+/* Random operators, in the sizes where the CPU executor changes its tiles, rows and vectors. */
+#pragma once
+
+#include "nn/ir/builder.h"
+
+typedef struct {
+  const char *name;
+  /* Builds on @x, an NHWC picture, and returns another. */
+  GsNode *(*build) (GsGraph *graph, GsNode *x);
+  gboolean smooth; /* rounding in its input stays small in its result, so it may be in a chain */
+} Operator;
+
+extern const Operator operators[];
+extern const guint n_operators;
+
+GsNode *add_random_picture (GsGraph *graph);
+
+/* Of about the size that keeps a sum of @fan_in products near 1. */
+GsNode *random_constant (GsGraph *graph, GsShape shape, gsize fan_in);

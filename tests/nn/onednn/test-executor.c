@@ -1,0 +1,371 @@
+/* The CPU executor against the reference one, at every instruction set that this machine runs. */
+#include "nn/exec/onednn/executor.h"
+#include "operators.h"
+#include "support/support.h"
+
+#include <dlfcn.h>
+#include <math.h>
+
+#define TOLERANCE 2e-4
+#define BF16_TOLERANCE 3e-2
+#define MAX_CHAIN_ELEMENTS 30000
+
+typedef struct {
+  GsDevice *device;
+  GsQueue *queue;
+} Fixture;
+
+/* An executor with its graph. */
+typedef struct {
+  const GsExecutor *executor;
+  GsExecutorSetup setup;
+  GsPlanInfo info;
+  gpointer state;
+  GsQueue *queue;
+} Runner;
+
+static void
+set_up (Fixture *fixture, gconstpointer data)
+{
+  g_autoptr (GError) error = NULL;
+  fixture->device = gs_device_open (GS_BACKEND_CPU, -1, &error);
+  g_assert_no_error (error);
+  fixture->queue = gs_queue_new (fixture->device, &error);
+  g_assert_no_error (error);
+}
+
+static void
+tear_down (Fixture *fixture, gconstpointer data)
+{
+  gs_queue_free (fixture->queue);
+  gs_device_unref (fixture->device);
+}
+
+static Runner *
+runner_new (Fixture *fixture, GsGraph *graph, GsEngine engine, gboolean half, GsCpuTuning tuning)
+{
+  g_autoptr (GError) error = NULL;
+  Runner *self = g_new0 (Runner, 1);
+  self->queue = fixture->queue;
+  self->setup = (GsExecutorSetup){ .device = fixture->device,
+    .graph = graph,
+    .half = half,
+    .engine = engine,
+    .key = g_strdup_printf ("%p/%d/%d", (gpointer) graph, engine, half) };
+  self->executor = engine == GS_ENGINE_REFERENCE ? &gs_reference_executor : &gs_onednn_executor;
+  self->state = engine == GS_ENGINE_REFERENCE
+      ? gs_reference_executor.create (&self->setup, &self->info, &error)
+      : gs_cpu_executor_new (&self->setup, &tuning, &self->info, &error);
+  g_assert_no_error (error);
+  return self;
+}
+
+static void
+runner_free (Runner *self)
+{
+  self->executor->destroy (self->state);
+  g_free ((char *) self->setup.key);
+  g_free (self);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Runner, runner_free)
+
+static float *
+port_data (const Runner *self, const GsPort *port)
+{
+  GsBinding binding = { 0 };
+  self->executor->locate (self->state, port->node, &binding);
+  return (float *) (binding.buffer->data + binding.offset);
+}
+
+static void
+run_on_noise (const Runner *self, guint32 seed)
+{
+  g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
+  for (guint i = 0; i < self->setup.graph->inputs->len; i++) {
+    const GsPort *port = gs_graph_input (self->setup.graph, i);
+    float *data = port_data (self, port);
+    for (gsize j = gs_shape_count (&port->shape); j-- > 0;)
+      data[j] = g_rand_int_range (rand, -1200, 1200) / 1024.0f;
+  }
+  g_autoptr (GError) error = NULL;
+  self->executor->run (self->state, self->queue, &error);
+  g_assert_no_error (error);
+}
+
+static void
+report_and_abort (const Runner *self, guint output, gsize index, float got, float expected)
+{
+  g_autofree char *text = gs_graph_print (self->setup.graph);
+  g_printerr ("%s", text);
+  for (guint step = 0; step < self->info.n_steps; step++)
+    g_printerr ("stage: %s\n", self->executor->get_step_name (self->state, step));
+  g_error ("output %u has %g at %" G_GSIZE_FORMAT ", not %g", output, got, index, expected);
+}
+
+/* Errors are measured against the number itself, or the tensor's usual size if that is greater. */
+static void
+assert_same_outputs (const Runner *self, const Runner *reference, double tolerance)
+{
+  for (guint i = 0; i < self->setup.graph->outputs->len; i++) {
+    const GsPort *port = gs_graph_output (self->setup.graph, i);
+    const float *got = port_data (self, port), *expected = port_data (reference, port);
+    gsize count = gs_shape_count (&port->shape);
+    double usual = 1e-3;
+    for (gsize j = 0; j < count; j++)
+      usual += fmin (fabsf (expected[j]), 100) / count;
+    for (gsize j = 0; j < count; j++) {
+      gboolean huge = fabsf (expected[j]) > 1e38f && got[j] * expected[j] > 1e38f;
+      if (!huge && !(isnan (got[j]) && isnan (expected[j])) &&
+          !(fabsf (got[j] - expected[j]) <= tolerance * fmax (fabsf (expected[j]), usual)))
+        report_and_abort (self, i, j, got[j], expected[j]);
+    }
+  }
+}
+
+/* The first run leaves other numbers wherever the second might forget to write. */
+static void
+check_runner (const Runner *self, const Runner *reference, double tolerance)
+{
+  run_on_noise (self, 2);
+  run_on_noise (self, 1);
+  assert_same_outputs (self, reference, tolerance);
+}
+
+static Runner *
+run_reference (Fixture *fixture, GsGraph *graph)
+{
+  Runner *reference = runner_new (fixture, graph, GS_ENGINE_REFERENCE, FALSE, (GsCpuTuning){ 0 });
+  run_on_noise (reference, 1);
+  return reference;
+}
+
+static GsCpuTuning
+random_tuning (GsIsa isa)
+{
+  GsCpuTuning tuning = gs_cpu_tuning_detect ();
+  tuning.isa = isa;
+  tuning.bands = g_test_rand_int_range (1, 6);
+  tuning.stress = g_test_rand_int_range (0, 4) > 0;
+  tuning.skip = g_test_rand_bit () ? 0 : g_test_rand_int () & GS_CPU_PASS_ALL;
+  return tuning;
+}
+
+static GsGraph *
+finish (GsGraph *graph, GsPasses skip)
+{
+  g_autoptr (GError) error = NULL;
+  gs_graph_finish (graph, &error);
+  g_assert_no_error (error);
+  GsGraph *optimised = gs_graph_optimise (graph, skip, &error);
+  g_assert_no_error (error);
+  gs_graph_unref (graph);
+  return optimised;
+}
+
+/* Takes @unfinished. */
+static void
+check_graph (Fixture *fixture, GsGraph *unfinished)
+{
+  g_autoptr (GsGraph) graph = finish (unfinished, g_test_rand_bit () ? 0 : GS_PASS_ALL);
+  g_autoptr (Runner) reference = run_reference (fixture, graph);
+  for (GsIsa isa = 0; isa < GS_ISA_COUNT; isa++) {
+    if (!gs_isa_supported (isa))
+      continue;
+    g_autoptr (Runner) native =
+        runner_new (fixture, graph, GS_ENGINE_NATIVE, FALSE, random_tuning (isa));
+    g_assert_cmpstr (native->info.engine, ==, "native");
+    check_runner (native, reference, TOLERANCE);
+  }
+  g_autoptr (Runner) onednn =
+      runner_new (fixture, graph, GS_ENGINE_ONEDNN, FALSE, random_tuning (gs_isa_best ()));
+  check_runner (onednn, reference, TOLERANCE);
+}
+
+static int
+count_trials (int usual)
+{
+  return g_test_thorough () ? 10 * usual : usual;
+}
+
+static void
+test_operator (Fixture *fixture, gconstpointer data)
+{
+  const Operator *op = data;
+  for (int trial = 0; trial < count_trials (80); trial++) {
+    GsGraph *graph = gs_graph_new ();
+    gs_graph_add_output (graph, "out", GS_TYPE_F32, op->build (graph, add_random_picture (graph)));
+    check_graph (fixture, graph);
+  }
+}
+
+static void
+test_chains (Fixture *fixture, gconstpointer data)
+{
+  for (int trial = 0; trial < count_trials (200); trial++) {
+    GsGraph *graph = gs_graph_new ();
+    GsNode *x = add_random_picture (graph);
+    for (int i = 0; i < 8 && gs_shape_count (&x->shape) < MAX_CHAIN_ELEMENTS;) {
+      const Operator *op = &operators[g_test_rand_int_range (0, n_operators)];
+      if (!op->smooth)
+        continue;
+      x = op->build (graph, x);
+      g_assert_no_error (graph->error);
+      if (i++ == trial % 16)
+        gs_graph_add_output (graph, "middle", GS_TYPE_F32, x);
+    }
+    gs_graph_add_output (graph, "out", GS_TYPE_F32, x);
+    check_graph (fixture, graph);
+  }
+}
+
+/* Large enough that oneDNN would start a team for it, and that `auto` would take it to bf16. */
+static GsGraph *
+make_heavy_graph (void)
+{
+  GsGraph *graph = gs_graph_new ();
+  GsNode *x = gs_graph_add_input (graph, "in", GS_TYPE_F32, GS_SHAPE (1, 24, 24, 64));
+  for (int i = 0; i < 2; i++) {
+    GsNode *weights = random_constant (graph, GS_SHAPE (96, 3, 3, x->shape.dims[3]), 600);
+    x = gs_build_conv (graph, GS_OP_CONV, x, weights, NULL, gs_window_square (3, 1 + i, 1, 1), 1);
+    x = gs_build_unary (graph, GS_UNARY_CLIP, x, 0, INFINITY);
+  }
+  gs_graph_add_output (graph, "out", GS_TYPE_F32, x);
+  return finish (graph, 0);
+}
+
+static void
+test_bf16 (Fixture *fixture, gconstpointer data)
+{
+  g_autoptr (GsGraph) graph = make_heavy_graph ();
+  g_autoptr (Runner) reference = run_reference (fixture, graph);
+  gboolean ran = FALSE;
+  for (GsEngine engine = GS_ENGINE_AUTO; engine <= GS_ENGINE_ONEDNN; engine++) {
+    g_autoptr (Runner) half = runner_new (fixture, graph, engine, TRUE, gs_cpu_tuning_detect ());
+    gboolean bf16 = half->info.compute_type == GS_TYPE_BF16;
+    check_runner (half, reference, bf16 ? BF16_TOLERANCE : TOLERANCE);
+    ran |= bf16;
+  }
+  if (!ran)
+    g_test_skip ("this processor has no bf16, and half gave fp32 results");
+}
+
+static guint
+count_threads (void)
+{
+  g_autoptr (GDir) tasks = g_dir_open ("/proc/self/task", 0, NULL);
+  guint count = 0;
+  while (g_dir_read_name (tasks))
+    count++;
+  return count;
+}
+
+static void
+idle_task (guint task, guint slot, gpointer data)
+{
+}
+
+static void
+test_no_openmp_team (Fixture *fixture, gconstpointer data)
+{
+  int (*get_max_threads) (void) = dlsym (RTLD_DEFAULT, "omp_get_max_threads");
+  void (*set_num_threads) (int) = dlsym (RTLD_DEFAULT, "omp_set_num_threads");
+  if (!get_max_threads || !set_num_threads) {
+    g_test_skip ("this oneDNN does not use OpenMP");
+    return;
+  }
+  gs_workers_run (gs_device_get_workers (fixture->device), 0, 4096, idle_task, NULL);
+  guint threads = count_threads ();
+  set_num_threads (7);
+
+  g_autoptr (GsGraph) graph = make_heavy_graph ();
+  g_autoptr (Runner) runner =
+      runner_new (fixture, graph, GS_ENGINE_ONEDNN, FALSE, gs_cpu_tuning_detect ());
+  g_assert_cmpstr (runner->info.engine, ==, "onednn");
+  run_on_noise (runner, 1);
+  g_assert_cmpuint (count_threads (), <=, threads);
+  g_assert_cmpint (get_max_threads (), ==, 7);
+}
+
+static gpointer
+run_repeatedly (gpointer runner)
+{
+  for (int seed = 10; seed > 0; seed--)
+    run_on_noise (runner, seed);
+  return NULL;
+}
+
+/* The plan that packed the weights is gone by the time that the others use them. */
+static void
+test_other_threads (Fixture *fixture, gconstpointer data)
+{
+  g_autoptr (GsGraph) graph = make_heavy_graph ();
+  g_autoptr (Runner) reference = run_reference (fixture, graph);
+  for (GsEngine engine = GS_ENGINE_NATIVE; engine <= GS_ENGINE_ONEDNN; engine++) {
+    Runner *runners[4];
+    GThread *threads[G_N_ELEMENTS (runners)];
+    for (guint i = 0; i < G_N_ELEMENTS (runners); i++) {
+      GsCpuTuning tuning = gs_cpu_tuning_detect ();
+      tuning.bands = 1 + i % 3;
+      runners[i] = runner_new (fixture, graph, engine, FALSE, tuning);
+    }
+    runner_free (runners[0]);
+    for (guint i = 1; i < G_N_ELEMENTS (runners); i++)
+      threads[i] = g_thread_new ("runner", run_repeatedly, runners[i]);
+    for (guint i = 1; i < G_N_ELEMENTS (runners); i++) {
+      g_thread_join (threads[i]);
+      assert_same_outputs (runners[i], reference, TOLERANCE);
+      runner_free (runners[i]);
+    }
+  }
+}
+
+static void
+test_weights_are_shared (Fixture *fixture, gconstpointer data)
+{
+  g_autoptr (GsGraph) graph = make_heavy_graph ();
+  GsExecutorSetup setup = { .device = fixture->device, .graph = graph, .key = "heavy" };
+  GsCpuTuning tuning = gs_cpu_tuning_detect ();
+  for (setup.engine = GS_ENGINE_NATIVE; setup.engine <= GS_ENGINE_ONEDNN; setup.engine++) {
+    GsCpuProgram *a = gs_cpu_program_new (&setup, &tuning, NULL);
+    GsCpuProgram *b = gs_cpu_program_new (&setup, &tuning, NULL);
+    g_assert_cmpuint (a->shared->len, >, 0);
+    g_assert_cmpmem (a->shared->pdata, a->shared->len * sizeof (gpointer), b->shared->pdata,
+        b->shared->len * sizeof (gpointer));
+    gs_cpu_program_free (a);
+    gs_cpu_program_free (b);
+  }
+}
+
+static void
+test_caller_keeps_denormals (Fixture *fixture, gconstpointer data)
+{
+  g_autoptr (GsGraph) graph = make_heavy_graph ();
+  g_autoptr (Runner) runner =
+      runner_new (fixture, graph, GS_ENGINE_AUTO, FALSE, gs_cpu_tuning_detect ());
+  run_on_noise (runner, 1);
+  volatile float least = G_MINFLOAT;
+  g_assert_cmpfloat (least / 4, >, 0);
+}
+
+static void
+add_test (const char *name, void (*func) (Fixture *, gconstpointer), gconstpointer data)
+{
+  g_autofree char *path = g_strconcat ("/nn/cpu/", name, NULL);
+  g_test_add (path, Fixture, data, set_up, func, tear_down);
+}
+
+int
+main (int argc, char **argv)
+{
+  gs_test_init (&argc, &argv);
+  add_test ("no-openmp-team", test_no_openmp_team, NULL);
+  for (guint i = 0; i < n_operators; i++)
+    add_test (operators[i].name, test_operator, &operators[i]);
+  add_test ("chains", test_chains, NULL);
+  add_test ("bf16", test_bf16, NULL);
+  add_test ("other-threads", test_other_threads, NULL);
+  add_test ("weights-are-shared", test_weights_are_shared, NULL);
+  add_test ("caller-keeps-denormals", test_caller_keeps_denormals, NULL);
+  return g_test_run ();
+}
