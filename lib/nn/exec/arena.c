@@ -125,7 +125,8 @@ gs_arena_blocks_for_nodes (const GsGraph *graph)
   for (guint id = 0; id < graph->nodes->len; id++) {
     const GsNode *node = gs_graph_node (graph, id);
 
-    blocks[id].size = node->op == GS_OP_CONSTANT ? 0 : gs_shape_count (&node->shape) * sizeof (float);
+    blocks[id].size =
+        node->op == GS_OP_CONSTANT ? 0 : gs_shape_count (&node->shape) * sizeof (float);
     blocks[id].first = node->op == GS_OP_INPUT ? 0 : id;
     blocks[id].last = node->op == GS_OP_INPUT ? G_MAXUINT : id;
     for (guint i = 0; i < node->n_inputs; i++)

@@ -6,8 +6,8 @@
 /* It, and all that it points to, outlives the executor's state. */
 typedef struct {
   GsDevice *device;
-  const GsGraph *graph; /* finished; any pass may have been skipped */
-  gboolean half;        /* use fp16 on a GPU, and bf16 on a CPU that has it */
+  const GsGraph *graph;  /* finished; any pass may have been skipped */
+  gboolean half;         /* use fp16 on a GPU, and bf16 on a CPU that has it */
   GsPrecision precision; /* as it was asked for */
   GsEngine engine;
   guint n_threads;

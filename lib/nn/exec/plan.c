@@ -21,8 +21,8 @@ parse_choice (const char *what, const char *const *names, const char *name, GErr
       return i;
 
   g_autofree char *choices = g_strjoinv (", ", (char **) names);
-  g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "unknown %s '%s'; choose from %s", what, name,
-      choices);
+  g_set_error (
+      error, GS_ERROR, GS_ERROR_INVALID, "unknown %s '%s'; choose from %s", what, name, choices);
   return -1;
 }
 
@@ -264,7 +264,8 @@ gs_binding_write (
 }
 
 gboolean
-gs_binding_read (const GsBinding *binding, GsQueue *queue, GsType type, gpointer data, GError **error)
+gs_binding_read (
+    const GsBinding *binding, GsQueue *queue, GsType type, gpointer data, GError **error)
 {
   g_autofree gpointer staging = allocate_staging (binding, error);
   gsize count = gs_shape_count (&binding->shape);

@@ -231,7 +231,7 @@ typedef struct {
   GsShape shape;         /* as the model has it */
   GsNode *node;          /* the same tensor, perhaps transposed */
   int axes[GS_MAX_RANK]; /* the port's axis a is the node's axis axes[a] */
-  float low, high; /* the range of an input's values; both 0 where it is unknown */
+  float low, high;       /* the range of an input's values; both 0 where it is unknown */
 } GsPort;
 
 /* An output that is an input of the next run. Their nodes have the same shape, axes and precision.

@@ -201,8 +201,8 @@ infer_matmul (GsNode *node)
   if (a->rank != 3 || b->rank != 3 || a->dims[2] != b->dims[transposed ? 2 : 1] ||
       (a->dims[0] != b->dims[0] && a->dims[0] != 1 && b->dims[0] != 1))
     return "the matrices do not fit";
-  node->shape = GS_SHAPE (
-      a->dims[0] == 1 ? b->dims[0] : a->dims[0], a->dims[1], b->dims[transposed ? 1 : 2]);
+  node->shape =
+      GS_SHAPE (a->dims[0] == 1 ? b->dims[0] : a->dims[0], a->dims[1], b->dims[transposed ? 1 : 2]);
   node->type = GS_TYPE_F32;
   return NULL;
 }

@@ -36,8 +36,8 @@ count_taps (const GsResizeAxis *axis, int size)
 }
 
 static void
-fill_taps (const GsResizeAxis *axis, int size, double position, int n_taps, float *indices,
-    float *weights)
+fill_taps (
+    const GsResizeAxis *axis, int size, double position, int n_taps, float *indices, float *weights)
 {
   double first = floor (position + POSITION_TOLERANCE) - (n_taps - 1) / 2, sum = 0;
 
@@ -64,7 +64,8 @@ build_tables (GsGraph *graph, const GsResizeAxis *axis, int size, GsNode **table
 
   if (axis->size < 1 || size < 1 || size > 1 << 24 || !isfinite (axis->scale * axis->size) ||
       !isfinite (axis->offset) || !(n_taps * axis->size <= MAX_TABLE_ENTRIES)) {
-    gs_graph_fail (graph, GS_ERROR_INVALID, "cannot resize an axis from %d to %d", size, axis->size);
+    gs_graph_fail (
+        graph, GS_ERROR_INVALID, "cannot resize an axis from %d to %d", size, axis->size);
     return;
   }
 

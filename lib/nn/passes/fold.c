@@ -51,8 +51,8 @@ as_linear (GsGraph *graph, const GsNode *node)
     case GS_BINARY_MUL:
       return (Linear){ x, k, NULL };
     case GS_BINARY_DIV:
-      return (Linear){ x, gs_build_binary (graph, GS_BINARY_DIV, gs_build_scalar (graph, 1), k),
-        NULL };
+      return (
+          Linear){ x, gs_build_binary (graph, GS_BINARY_DIV, gs_build_scalar (graph, 1), k), NULL };
     default:
       if (x_first)
         return (Linear){ x, NULL, gs_build_unary (graph, GS_UNARY_AFFINE, k, -1, 0) };
@@ -143,7 +143,8 @@ into_consumer (GsGraph *graph, const GsNode *node, const GsNode *old)
   if (linear.shift) {
     if (w->pad_begin[0] || w->pad_begin[1] || w->pad_end[0] || w->pad_end[1])
       return NULL;
-    GsNode *terms = apply (graph, GS_BINARY_MUL, weights, across_weights (graph, node, linear.shift));
+    GsNode *terms =
+        apply (graph, GS_BINARY_MUL, weights, across_weights (graph, node, linear.shift));
     GsNode *sums = gs_build_reduce (graph, GS_REDUCE_SUM, terms, 1, 3);
     bias = apply (graph, GS_BINARY_ADD, bias, gs_build_reshape (graph, sums, bias->shape));
   }

@@ -29,8 +29,8 @@ static gboolean
 as_ramp (GsNode *node, Affine *gate, double *limit)
 {
   const GsActivation *f = &node->params.activation;
-  gboolean clip = gs_node_is_unary (node, GS_UNARY_CLIP) && f->alpha == 0 && f->beta > 0 &&
-      isfinite (f->beta);
+  gboolean clip =
+      gs_node_is_unary (node, GS_UNARY_CLIP) && f->alpha == 0 && f->beta > 0 && isfinite (f->beta);
 
   if (!clip && !gs_node_is_unary (node, GS_UNARY_HARD_SIGMOID))
     return FALSE;
@@ -210,7 +210,8 @@ is_reduce_of (const GsNode *node, GsReduce kind, const GsNode *x)
 static GsNode *
 layer_norm (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
-  if (!gs_node_is_binary (node, GS_BINARY_DIV) || !gs_node_is_unary (node->inputs[1], GS_UNARY_SQRT))
+  if (!gs_node_is_binary (node, GS_BINARY_DIV) ||
+      !gs_node_is_unary (node->inputs[1], GS_UNARY_SQRT))
     return NULL;
 
   const GsNode *centred = node->inputs[0];
@@ -234,7 +235,8 @@ layer_norm (GsGraph *graph, const GsNode *node, const GsNode *old)
 static GsNode *
 softmax (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
-  if (!gs_node_is_binary (node, GS_BINARY_DIV) || !gs_node_is_unary (node->inputs[0], GS_UNARY_EXP) ||
+  if (!gs_node_is_binary (node, GS_BINARY_DIV) ||
+      !gs_node_is_unary (node->inputs[0], GS_UNARY_EXP) ||
       !is_reduce_of (node->inputs[1], GS_REDUCE_SUM, node->inputs[0]))
     return NULL;
 

@@ -124,7 +124,8 @@ pass_wish_back (Layout *self, const GsNode *node)
 
 /* ---- Operators. Each sets the order in which it leaves its result. ---- */
 
-/* The order of @operand, with its axes of size 1 where @node's readers want them if that is free. */
+/* The order of @operand, with its axes of size 1 where @node's readers want them if that is free.
+ */
 static Order
 adopt_order (const Layout *self, const GsNode *node, const GsNode *operand)
 {

@@ -44,7 +44,8 @@ gs_node_is_conv (const GsNode *node)
 /* Whether @node is a constant that is @value throughout. */
 gboolean gs_node_is_uniform (const GsNode *node, float *value);
 
-/* Whether @node is a constant that varies only along the last axis of @x, which it broadcasts to. */
+/* Whether @node is a constant that varies only along the last axis of @x, which it broadcasts to.
+ */
 gboolean gs_node_is_per_channel (const GsNode *node, const GsNode *x);
 
 /* Such a constant as a vector of @x's channels. */

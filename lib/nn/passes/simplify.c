@@ -30,8 +30,8 @@ global_pool (GsGraph *graph, const GsNode *node, const GsNode *old)
     if (node->shape.dims[1 + i] != 1 || w->dilation[i] != 1 ||
         w->kernel[i] - w->pad_begin[i] < node->inputs[0]->shape.dims[1 + i])
       return NULL;
-  return gs_build_reduce (graph,
-      node->params.pool == GS_POOL_MAX ? GS_REDUCE_MAX : GS_REDUCE_MEAN, node->inputs[0], 1, 2);
+  return gs_build_reduce (graph, node->params.pool == GS_POOL_MAX ? GS_REDUCE_MAX : GS_REDUCE_MEAN,
+      node->inputs[0], 1, 2);
 }
 
 static GsNode *

@@ -1,6 +1,6 @@
 /* Runs a graph node by node, on dense fp32 tensors. */
-#include "nn/exec/arena.h"
 #include "nn/exec/executor.h"
+#include "nn/exec/arena.h"
 #include "nn/exec/reference/reference.h"
 
 #include <string.h>
