@@ -12,6 +12,7 @@ kernel_files += files(
   'product.cl',
   'resize.cl',
   'step.cl',
+  'survey.cl',
   'tiled-matrix.cl',
   'tiled-portable.cl',
   'tiled.cl',

@@ -247,6 +247,8 @@ gs_kernel_join (const GsSchedule *schedule, guint first, guint stride)
   gs_source_include (source, "nn/base.cl");
   gs_source_include (source, "nn/operators.cl");
   gs_source_include (source, "nn/matrix.cl");
+  if (first == 0)
+    gs_source_include (source, "nn/survey.cl");
   for (guint i = first; i < schedule->kernels->len; i += stride) {
     g_string_append_printf (source, "#define NAME(name) JOIN (k%u_, name)\n%s#undef NAME\n", i,
         (const char *) schedule->kernels->pdata[i]);

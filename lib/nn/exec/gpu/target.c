@@ -18,6 +18,7 @@ static const struct {
   SETTING (matrix, 0, 1),
   SETTING (emulate, 0, 1),
   SETTING (overlap, 0, 1),
+  SETTING (lowering, 0, 1),
   SETTING (epilogues, 0, 1),
   SETTING (inlining, 0, 1),
   SETTING (vectors, 0, 1),
@@ -61,6 +62,7 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
     .rolled = !info->is_gpu,
     .matrix = info->ptx_arch >= 80,
     .overlap = cuda && info->ptx_arch >= 90,
+    .lowering = TRUE,
     .epilogues = TRUE,
     .inlining = TRUE,
     .vectors = TRUE,
@@ -84,7 +86,7 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
 char *
 gs_target_print (const GsTarget *target)
 {
-  GString *text = g_string_new (NULL);
+  GString *text = g_string_new (target->half ? "half," : "fp32,");
 
   for (guint i = 0; i < G_N_ELEMENTS (settings); i++) {
     g_string_append_printf (

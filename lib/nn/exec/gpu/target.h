@@ -20,7 +20,7 @@ typedef struct {
   int overlap; /* start each kernel while the one before runs */
 
   /* The passes. */
-  int epilogues, inlining, vectors, pooling, splitting;
+  int lowering, epilogues, inlining, vectors, pooling, splitting;
 
   int form; /* the only GsForm to consider for products that allow it, or 0 */
   int rank; /* take the cost model's best tiling (0), its second best (1), and so on, in a ring */

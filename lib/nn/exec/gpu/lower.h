@@ -1,0 +1,7 @@
+/* Rewrites operators whose own kernel would leave most of a GPU idle. */
+#pragma once
+
+#include "nn/exec/gpu/target.h"
+
+/* Returns a finished graph with the same ports. */
+GsGraph *gs_gpu_lower (const GsGraph *graph, const GsTarget *target, GError **error);

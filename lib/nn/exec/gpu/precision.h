@@ -1,0 +1,9 @@
+/* precision=auto: finds the tensors that fp16 would spoil, by measuring them on a test picture. */
+#pragma once
+
+#include "nn/exec/gpu/runner.h"
+
+/* Returns a runner for @graph in fp16, but with those tensors in fp32. It marks them in @graph,
+ * which nothing else may be using. */
+GsRunner *gs_runner_new_guarded (
+    const GsExecutorSetup *setup, GsGraph *graph, const GsTarget *target, GError **error);
