@@ -1,1 +1,2 @@
 test_programs += []
+subdir('gpu')
