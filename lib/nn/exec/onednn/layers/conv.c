@@ -5,6 +5,8 @@
  * may be made as one wide pixel, which fills the vectors. */
 #include "nn/exec/onednn/layers/layers.h"
 
+#include <math.h>
+
 /* The inputs that some outputs read along one axis, for the first of those outputs' periods. */
 typedef struct {
   int first, taps, dilation;
@@ -15,8 +17,15 @@ typedef struct {
   gsize offset, group_size; /* in the weights */
 } Phase;
 
+/* How outputs fill the vectors. */
+typedef struct {
+  int merged; /* neighbours that the weights make as one pixel */
+  int sums;   /* partial sums of each, for the narrow kernels; or 1 */
+} Form;
+
 typedef struct {
   GsCpuLayer layer;
+  Form form;
   GsCpuConvFunc *kernel;
   gboolean depthwise;
   int n_phases[2];
@@ -70,31 +79,45 @@ period (const GsNode *node, int axis)
   return node->op == GS_OP_DECONV ? node->params.window.stride[axis] : 1;
 }
 
-/* How many outputs to make as one pixel. */
-static int
-pick_repeat (const GsCpuKernels *kernels, const GsNode *node)
+/* For one pixel of @channels, or infinite if no kernel has that many sums. */
+static double
+form_cycles (const GsCpuKernels *kernels, int sums, gsize depth, int channels)
+{
+  if (sums == 1)
+    return gs_cpu_dense_cycles (kernels, depth, channels);
+  int vectors = sums * channels / kernels->lanes;
+  if (sums * channels % kernels->lanes != 0 || vectors > (sums == 2 ? 3 : 1))
+    return INFINITY;
+  return gs_cpu_dense_cycles (kernels, depth / sums, sums * channels) - 0.5 * vectors;
+}
+
+static Form
+pick_form (const GsCpuKernels *kernels, const GsNode *node)
 {
   int width = node->shape.dims[2], channels = node->shape.dims[3], unit = period (node, 1);
-  double rows = (double) node->params.window.kernel[0] / period (node, 0);
-  double depth = rows * node->inputs[GS_CONV_INPUT]->shape.dims[3];
-  double least =
-      gs_cpu_dense_cycles (kernels, depth * node->params.window.kernel[1] / unit, channels);
-  if (unit > 1 && channels < kernels->lanes)
-    least += 4; /* partial stores */
+  int in_channels = node->inputs[GS_CONV_INPUT]->shape.dims[3];
+  const int *kernel = node->params.window.kernel;
+  double depth = (double) in_channels * kernel[0] / period (node, 0);
+  double least = gs_cpu_dense_cycles (kernels, depth * kernel[1] / unit, channels);
+  if (channels < kernels->lanes)
+    least += unit > 1 ? 4 : 0.5; /* stores that are partial, or overlap */
 
-  int best = 1;
-  for (int repeat = unit; repeat <= 4 * kernels->lanes / channels; repeat += unit) {
-    gsize taps = find_reach (node, 1, 0, repeat).taps;
-    double cycles = gs_cpu_dense_cycles (kernels, depth * taps, repeat * channels) / repeat;
-    if (width % repeat == 0 && width / repeat >= 4 && cycles < least * 0.95) {
-      least = cycles;
-      best = repeat;
+  Form best = { 1, 1 };
+  for (int merged = unit; merged <= 4 * kernels->lanes / channels; merged += unit) {
+    int taps = find_reach (node, 1, 0, merged).taps;
+    for (int sums = 1; sums <= MIN (1 << GS_CPU_NARROW_FORMS, kernels->lanes); sums *= 2) {
+      double cycles = form_cycles (kernels, sums, depth * taps, merged * channels) / merged;
+      if (width % (merged * sums) == 0 && width / merged >= 4 && in_channels % sums == 0 &&
+          cycles < least * 0.95) {
+        least = cycles;
+        best = (Form){ merged, sums };
+      }
     }
   }
   return best;
 }
 
-/* Writes a phase's weights into zeros, as [pixel of the repeat, output, row, tap, input]. */
+/* Writes a phase's weights into zeros, as [merged pixel, output, row, tap, input]. */
 static void
 select_weights (const Conv *self, int phase_number, float *to)
 {
@@ -102,7 +125,7 @@ select_weights (const Conv *self, int phase_number, float *to)
   const Phase *phase = &self->phases[phase_number];
   const int *dims = weights->shape.dims;
   gsize taps = (gsize) phase->rows.taps * phase->columns.taps;
-  for (int pixel = 0; pixel < self->layer.repeat; pixel++) {
+  for (int pixel = 0; pixel < self->form.merged; pixel++) {
     for (gsize tap = 0; tap < taps; tap++) {
       int ky = kernel_tap (
           node, 0, phase_number / self->n_phases[1], phase->rows, tap / phase->columns.taps);
@@ -123,6 +146,24 @@ phase_depth (const Conv *self, const Phase *phase)
       (self->depthwise ? 1 : self->source.channels);
 }
 
+static void
+pack_phase (const Conv *self, float *to, const float *plain, gsize depth)
+{
+  gsize channels = self->group_channels, sums = self->form.sums;
+  if (sums > 1) {
+    for (gsize i = 0; i < depth * channels; i++)
+      to[i] = plain[i / sums % channels * depth + i / (sums * channels) * sums + i % sums];
+    return;
+  }
+  /* A depthwise layer's panels are one vector wide. */
+  GsCpuKernels layout = *self->layer.kernels;
+  layout.panel_vectors = self->depthwise ? 1 : layout.panel_vectors;
+  for (int group = 0; group < self->groups; group++) {
+    GsCpuMatrix matrix = { plain + group * channels * depth, depth, channels, 1, depth };
+    gs_cpu_pack (&layout, to + group * gs_cpu_packed_size (&layout, depth, channels), &matrix);
+  }
+}
+
 static gboolean
 pack_weights (float *to, gconstpointer data, GError **error)
 {
@@ -136,12 +177,7 @@ pack_weights (float *to, gconstpointer data, GError **error)
       return gs_fail (error, GS_ERROR_NO_MEMORY, "out of memory for packing weights");
     select_weights (self, p, plain);
 
-    for (gsize i = 0; self->depthwise && i < depth * channels; i++)
-      to[phase->offset + i] = plain[i % channels * depth + i / channels];
-    for (int group = 0; !self->depthwise && group < self->groups; group++) {
-      GsCpuMatrix matrix = { plain + group * channels * depth, depth, channels, 1, depth };
-      gs_cpu_pack (self->layer.kernels, to + phase->offset + group * phase->group_size, &matrix);
-    }
+    pack_phase (self, to + phase->offset, plain, depth);
   }
   return TRUE;
 }
@@ -162,7 +198,7 @@ plan_phases (GsCpuProgram *program, Conv *self)
   GsCpuLayer *layer = &self->layer;
   const GsNode *node = layer->node;
   self->n_phases[0] = MIN (period (node, 0), node->shape.dims[1]);
-  self->n_phases[1] = layer->repeat > 1 ? 1 : MIN (period (node, 1), node->shape.dims[2]);
+  self->n_phases[1] = self->form.merged > 1 ? 1 : MIN (period (node, 1), node->shape.dims[2]);
   self->phases = gs_cpu_new (program, Phase, self->n_phases[0] * self->n_phases[1]);
 
   int most_rows = 1, n_phases = self->n_phases[0] * self->n_phases[1];
@@ -171,7 +207,7 @@ plan_phases (GsCpuProgram *program, Conv *self)
   for (int p = 0; p < n_phases; p++) {
     Phase *phase = &self->phases[p];
     phase->rows = find_reach (node, 0, p / self->n_phases[1], 1);
-    phase->columns = find_reach (node, 1, p % self->n_phases[1], layer->repeat);
+    phase->columns = find_reach (node, 1, p % self->n_phases[1], self->form.merged);
     if (phase->columns.taps == 0)
       phase->rows.taps = 0;
     gsize depth = phase_depth (self, phase);
@@ -179,8 +215,8 @@ plan_phases (GsCpuProgram *program, Conv *self)
     phase->group_size = gs_cpu_packed_size (layer->kernels, depth, self->group_channels);
     size += self->groups * phase->group_size;
     most_rows = MAX (most_rows, phase->rows.taps);
-    layer->row_cycles += (double) layer->width * self->groups / n_phases *
-        gs_cpu_dense_cycles (layer->kernels, depth, self->group_channels) *
+    layer->row_cycles += (double) layer->width * self->form.sums * self->groups / n_phases *
+        form_cycles (layer->kernels, self->form.sums, depth, self->group_channels) *
         (self->depthwise ? 1.2 : 1);
   }
   layer->weight_bytes = size * sizeof (float);
@@ -273,23 +309,27 @@ gs_cpu_lower_conv (GsCpuProgram *program, const GsNode *node)
   gboolean pointwise = is_pointwise (node);
   int width =
       pointwise ? gs_cpu_pick_width (program, x, in_channels, channels) : node->shape.dims[2];
-  int repeat =
-      groups == 1 && width == node->shape.dims[2] ? pick_repeat (program->kernels, node) : 1;
+  Form form = groups == 1 && width == node->shape.dims[2] ? pick_form (program->kernels, node)
+                                                          : (Form){ 1, 1 };
 
   Conv *self = gs_cpu_add_layer (program, Conv, depthwise ? &depthwise_class : &dense_class,
       gs_shape_count (&node->shape), (gsize) width * channels);
   GsCpuLayer *layer = &self->layer;
-  gs_cpu_layer_set_pixels (program, layer, channels, repeat);
+  gs_cpu_layer_set_pixels (program, layer, channels, form.merged * form.sums);
+  self->form = form;
   self->depthwise = depthwise;
-  self->kernel = depthwise ? layer->kernels->conv.depthwise : layer->kernels->conv.dense;
+  const GsCpuConvKernels *kernels = &layer->kernels->conv;
+  self->kernel = form.sums > 1 ? kernels->narrow[g_bit_nth_msf (form.sums, -1) - 1]
+      : depthwise              ? kernels->depthwise
+                               : kernels->dense;
   self->groups = depthwise ? 1 : groups;
-  self->group_channels = channels * repeat / self->groups;
+  self->group_channels = channels * form.merged / self->groups;
   self->source = (GsCpuSource){
     .width = pointwise ? width : input->shape.dims[2],
     .channels = in_channels / self->groups,
     .stride = in_channels,
-    .step = node->op == GS_OP_CONV ? repeat * node->params.window.stride[1]
-                                   : MAX (repeat / period (node, 1), 1),
+    .step = node->op == GS_OP_CONV ? form.merged * node->params.window.stride[1]
+                                   : MAX (form.merged / period (node, 1), 1),
     .zeros = gs_cpu_share_zeros (program, in_channels),
   };
 

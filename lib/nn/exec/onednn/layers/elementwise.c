@@ -68,6 +68,8 @@ add_activation_steps (GsCpuProgram *program, GsCpuValue *x, GsActivation activat
 {
   switch (activation.kind) {
     case GS_UNARY_CLIP:
+      if (activation.alpha == 0 && activation.beta == INFINITY)
+        return add_plain_step (program, x, GS_CPU_STEP_RELU, 0, 0);
       return add_plain_step (program, x, GS_CPU_STEP_CLIP, activation.alpha, activation.beta);
     case GS_UNARY_HARD_SWISH:
       return add_plain_step (program, x, GS_CPU_STEP_HARD_SWISH, 0, 0);

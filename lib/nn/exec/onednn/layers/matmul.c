@@ -33,7 +33,7 @@ gs_cpu_dense_cycles (const GsCpuKernels *kernels, gsize depth, gsize channels)
 {
   /* Two multiply-adds a cycle, unless a tile is one vector wide and waits for its loads. */
   int vectors = gs_cpu_ceil_div (channels, kernels->lanes);
-  return vectors * (depth * (vectors == 1 ? 0.65 : 0.5) + 2.5);
+  return vectors * (depth * (vectors == 1 ? 0.9 : 0.5) + 2.5);
 }
 
 typedef struct {

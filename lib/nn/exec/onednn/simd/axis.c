@@ -43,28 +43,13 @@ combine (GsReduce kind, Vec a, Vec b)
                                   : a + b;
 }
 
-INLINE Mask
-lane_numbers (void)
-{
-  Mask numbers;
-  UNROLL
-  for (int i = 0; i < LANES; i++)
-    numbers[i] = i;
-  return numbers;
-}
-
 /* Leaves the combination of all lanes in each. */
 INLINE Vec
 fold (GsReduce kind, Vec x)
 {
   UNROLL
-  for (int distance = LANES / 2; distance > 0; distance /= 2) {
-    Vec swapped;
-    UNROLL
-    for (int i = 0; i < LANES; i++)
-      swapped[i] = x[i ^ distance];
-    x = combine (kind, x, swapped);
-  }
+  for (int distance = LANES / 2; distance > 0; distance /= 2)
+    x = combine (kind, x, shuffle (x, x, lane_numbers () ^ distance));
   return x;
 }
 

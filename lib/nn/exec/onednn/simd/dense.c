@@ -21,9 +21,13 @@ accumulate (
     FOR_VECTORS (shape, n)
       w[n] = load (weights + n * LANES);
     weights += shape.vectors * LANES;
-    FOR_TILE (shape, m, n)
-      tile[m][n] += w[n] * pixels[m][k];
-  } while (++k < depth);
+    FOR_PIXELS (shape, m) {
+      Vec in = load_repeated (pixels[m] + k, shape.sums);
+      FOR_VECTORS (shape, n)
+        tile[m][n] += w[n] * in;
+    }
+    k += shape.sums;
+  } while (k < depth);
 }
 
 INLINE void
@@ -50,7 +54,7 @@ accumulate_row (Tile tile, TileShape shape, const GsCpuSource *source, const flo
     taps = MIN (taps, 1);
   }
   for (int t = 0; t < taps; t++, x += source->dilation) {
-    const float *tap_weights = weights + (gssize) t * depth * shape.vectors * LANES;
+    const float *tap_weights = weights + (gssize) t * depth * (shape.vectors * LANES / shape.sums);
     if (G_LIKELY (x >= 0 && x + reach < source->width)) {
       accumulate_inside (
           tile, shape, source, row + (gssize) x * source->stride, tap_weights, depth);
@@ -65,19 +69,44 @@ accumulate_row (Tile tile, TileShape shape, const GsCpuSource *source, const flo
   }
 }
 
+/* Adds up the partial sums, which leaves fewer and wider pixels. */
 INLINE void
-run_tiles (const Panel *panel, int x, int end, int pixels, int vectors)
+finish_narrow (Tile partial, TileShape shape, const Panel *panel)
+{
+  Vec flat[TILE_PIXELS * PANEL_VECTORS];
+  FOR_TILE (shape, m, n)
+    flat[m * shape.vectors + n] = partial[m][n];
+  UNROLL
+  for (int round = 1; round <= GS_CPU_NARROW_FORMS; round++) {
+    int count = shape.sums >> round ? shape.pixels * shape.vectors >> round : 0;
+    UNROLL
+    for (int i = 0; i < count; i++)
+      flat[i] = add_pairs (flat[2 * i], flat[2 * i + 1]);
+  }
+
+  TileShape wide = tile_shape (
+      shape.pixels / shape.sums, shape.vectors, shape.x / shape.sums, 0, shape.vectors * LANES);
+  Tile tile;
+  FOR_TILE (wide, m, n)
+    tile[m][n] = flat[m * wide.vectors + n] + load (panel->bias + n * LANES);
+  tile_finish (tile, wide, panel->target);
+}
+
+INLINE void
+run_tiles (const Panel *panel, int x, int end, int pixels, int vectors, int sums)
 {
   const GsCpuSource *source = panel->source;
   TileShape shape = tile_shape (pixels, vectors, x, panel->first_vector, panel->target->channels);
-  gssize row_weights = (gssize) source->taps * source->channels * vectors * LANES;
+  shape.sums = sums;
+  gssize row_weights = (gssize) source->taps * source->channels * (vectors * LANES / sums);
   gboolean pointwise = source->n_rows == 1 && source->taps == 1 && source->rows[0] &&
       source->first == 0 && (end - 1) * source->step < source->width;
 
   for (; shape.x < end; shape.x += pixels) {
     Tile tile;
     FOR_TILE (shape, m, n)
-      tile[m][n] = load (panel->bias + shape.channel + tile_offset (shape, n));
+      tile[m][n] =
+          sums > 1 ? splat (0) : load (panel->bias + shape.channel + tile_offset (shape, n));
     int first = source->first + shape.x * source->step;
     if (pointwise) {
       accumulate_inside (tile, shape, source, source->rows[0] + (gssize) first * source->stride,
@@ -89,7 +118,10 @@ run_tiles (const Panel *panel, int x, int end, int pixels, int vectors)
               tile, shape, source, source->rows[r], first, panel->weights + r * row_weights);
       }
     }
-    tile_finish (tile, shape, panel->target);
+    if (sums > 1)
+      finish_narrow (tile, shape, panel);
+    else
+      tile_finish (tile, shape, panel->target);
   }
 }
 
@@ -99,13 +131,13 @@ typedef void (*TilesFunc) (const Panel *panel, int x, int end);
   static void tiles_##pixels##x##vectors (const Panel *panel, int x, int end) \
   { \
     if ((vectors) <= PANEL_VECTORS && (pixels) <= MAX_PIXELS (vectors)) \
-      run_tiles (panel, x, end, pixels, MIN (vectors, PANEL_VECTORS)); \
+      run_tiles (panel, x, end, pixels, MIN (vectors, PANEL_VECTORS), 1); \
   }
 #define LIST_TILES(pixels, vectors) tiles_##pixels##x##vectors,
 #define EACH_HEIGHT(F, vectors) \
   F (1, vectors) \
-  F (2, vectors) F (3, vectors) F (4, vectors) F (5, vectors) F (6, vectors) F (7, vectors) \
-      F (8, vectors)
+  F (2, vectors) \
+  F (3, vectors) F (4, vectors) F (5, vectors) F (6, vectors) F (7, vectors) F (8, vectors)
 #define EACH_SHAPE(F) EACH_HEIGHT (F, 1) EACH_HEIGHT (F, 2) EACH_HEIGHT (F, 3) EACH_HEIGHT (F, 4)
 
 EACH_SHAPE (DEFINE_TILES)
@@ -143,10 +175,36 @@ dense (
   }
 }
 
+INLINE void
+run_narrow (const Panel *panel, int vectors, int sums)
+{
+  int pixels = MAX_PIXELS (vectors) / sums * sums, width = panel->target->width * sums;
+  run_tiles (panel, 0, width / pixels * pixels, pixels, vectors, sums);
+  if (pixels > sums)
+    run_tiles (panel, width / pixels * pixels, width, sums, vectors, sums);
+}
+
+#define DEFINE_NARROW(sums) \
+  static void narrow_##sums (const GsCpuSource *source, const float *weights, const float *bias, \
+      const GsCpuTarget *target) \
+  { \
+    Panel panel = { source, target, weights, bias, 0 }; \
+    if ((sums) > 2 || target->channels == LANES) \
+      run_narrow (&panel, 1, MIN (sums, LANES)); \
+    else if (target->channels == 2 * LANES) \
+      run_narrow (&panel, 2, 2); \
+    else \
+      run_narrow (&panel, 3, 2); \
+  }
+
+DEFINE_NARROW (2)
+DEFINE_NARROW (4)
+DEFINE_NARROW (8)
+
 const GsCpuKernels GS_ISA_NAME (gs_cpu_kernels) = {
   .lanes = LANES,
   .panel_vectors = PANEL_VECTORS,
-  .conv = { dense, GS_ISA_NAME (gs_cpu_depthwise) },
+  .conv = { dense, GS_ISA_NAME (gs_cpu_depthwise), { narrow_2, narrow_4, narrow_8 } },
   .winograd = &GS_ISA_NAME (gs_cpu_winograd_kernels),
   .spatial = &GS_ISA_NAME (gs_cpu_spatial_kernels),
   .flat = &GS_ISA_NAME (gs_cpu_flat_kernels),

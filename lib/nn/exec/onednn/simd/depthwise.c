@@ -8,24 +8,30 @@ typedef struct {
   int taps, step;
 } Form;
 
-/* @x is the tile's first tap. Only the outer taps / 2 inputs at each end may be outside the row. */
+/* @x is the tile's first tap, which is at @pixel. At an @edge, the outer taps / 2 inputs of each
+ * end may be outside the row. */
 INLINE void
-slide_row (Tile tile, TileShape shape, Form form, const GsCpuSource *source, const float *row,
-    int x, const float *weights)
+slide_row (Tile tile, TileShape shape, Form form, gboolean edge, const GsCpuSource *source,
+    const float *pixel, int x, const float *weights)
 {
   Vec w[MAX_TAPS];
   UNROLL
   for (int t = 0; t < form.taps; t++)
-    w[t] = load (weights + (gssize) t * source->channels);
+    w[t] = load (weights + t * LANES);
 
   int n_inputs = (shape.pixels - 1) * form.step + form.taps;
-  gssize offset = (gssize) x * source->stride;
+  gssize stride = (gssize) shape.x_step * source->stride;
   UNROLL
   for (int i = 0; i < n_inputs; i++) {
-    gboolean outside = (i < form.taps / 2 && x + i * shape.x_step < 0) ||
-        (i >= n_inputs - form.taps / 2 && x + i * shape.x_step >= source->width);
-    Vec in = load (outside ? source->zeros : row + offset);
-    offset += (gssize) shape.x_step * source->stride;
+    if (i % 2 == 0)
+      OPAQUE (pixel);
+    const float *from = pixel + i % 2 * stride;
+    pixel += i % 2 * 2 * stride;
+    if (edge && i < form.taps / 2 && x + i * shape.x_step < 0)
+      continue;
+    if (edge && i >= n_inputs - form.taps / 2 && x + i * shape.x_step >= source->width)
+      continue;
+    Vec in = load (from);
     FOR_PIXELS (shape, m) {
       int t = i - m * form.step;
       if (t >= 0 && t < form.taps)
@@ -39,7 +45,7 @@ gather_row (Tile tile, TileShape shape, const GsCpuSource *source, const float *
     const float *weights)
 {
   for (int t = 0; t < source->taps; t++, x += source->dilation) {
-    Vec w = load (weights + (gssize) t * source->channels);
+    Vec w = load (weights + t * LANES);
     FOR_PIXELS (shape, m) {
       guint at = x + m * source->step;
       if (at < (guint) source->width)
@@ -52,32 +58,45 @@ typedef struct {
   GsCpuSource source;
   const float *weights, *bias;
   const GsCpuTarget *target;
+  int last_start; /* of a pixel's last vector */
 } Job;
+
+INLINE void
+run_tile (const Job *job, Form form, gboolean edge, int pixels, int x, int x_step)
+{
+  const GsCpuSource *source = &job->source;
+  int first = source->first + x * source->step;
+  const float *weights = job->weights;
+  for (int start = 0; start < source->channels; start += LANES) {
+    TileShape shape = { pixels, 1, x, x_step, MIN (start, job->last_start), 0, 1 };
+    gssize offset = (gssize) first * source->stride + shape.channel;
+    Tile tile;
+    FOR_PIXELS (shape, m)
+      tile[m][0] = load (job->bias + shape.channel);
+    for (int r = 0; r < source->n_rows; r++) {
+      const float *row = source->rows[r];
+      if (G_LIKELY (row) && form.taps)
+        slide_row (tile, shape, form, edge, source, row + offset, first, weights);
+      else if (row)
+        gather_row (tile, shape, source, row + shape.channel, first, weights);
+      weights += (form.taps ? form.taps : source->taps) * LANES;
+    }
+    tile_finish (tile, shape, job->target);
+  }
+}
 
 /* Runs as many tiles as fit from pixel @x on, and returns the first pixel that is left. */
 INLINE int
 run_tiles (const Job *job, Form form, int pixels, int x, int x_step)
 {
   const GsCpuSource *source = &job->source;
-  int channels = source->channels, n_vectors = gs_cpu_ceil_div (channels, LANES);
-  for (; x + (pixels - 1) * x_step < job->target->width; x += pixels * x_step) {
+  int reach = ((pixels - 1) * form.step + form.taps - 1) * x_step;
+  for (int end = job->target->width - (pixels - 1) * x_step; x < end; x += pixels * x_step) {
     int first = source->first + x * source->step;
-    for (int vector = 0; vector < n_vectors; vector++) {
-      TileShape shape = tile_shape (pixels, 1, x, vector, channels);
-      shape.x_step = x_step;
-      Tile tile;
-      FOR_PIXELS (shape, m)
-        tile[m][0] = load (job->bias + shape.channel);
-      const float *weights = job->weights + shape.channel;
-      for (int r = 0; r < source->n_rows; r++, weights += (gssize) source->taps * channels) {
-        const float *row = source->rows[r];
-        if (row && form.taps)
-          slide_row (tile, shape, form, source, row + shape.channel, first, weights);
-        else if (row)
-          gather_row (tile, shape, source, row + shape.channel, first, weights);
-      }
-      tile_finish (tile, shape, job->target);
-    }
+    if (form.taps && pixels == TILE_PIXELS && first >= 0 && first + reach < source->width)
+      run_tile (job, form, FALSE, pixels, x, x_step);
+    else
+      run_tile (job, form, TRUE, pixels, x, x_step);
   }
   return x;
 }
@@ -125,5 +144,5 @@ GS_ISA_NAME (gs_cpu_depthwise) (
   guint any = G_N_ELEMENTS (forms) - 1, i = can_slide (source, target->width) ? 0 : any;
   while (i < any && (forms[i].form.taps != source->taps || forms[i].form.step != source->step))
     i++;
-  forms[i].run (&(Job){ *source, weights, bias, target });
+  forms[i].run (&(Job){ *source, weights, bias, target, MAX (source->channels - LANES, 0) });
 }

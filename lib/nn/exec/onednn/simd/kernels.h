@@ -9,11 +9,13 @@
 
 #define GS_CPU_SLACK 16
 #define GS_CPU_MAX_STEPS 6
+#define GS_CPU_NARROW_FORMS 3
 
 typedef enum {
   GS_CPU_STEP_ADD,
   GS_CPU_STEP_MUL,
   GS_CPU_STEP_PRELU,
+  GS_CPU_STEP_RELU,
   GS_CPU_STEP_CLIP,
   GS_CPU_STEP_HARD_SWISH,
 } GsCpuStepKind;
@@ -61,8 +63,12 @@ typedef void GsCpuConvFunc (
 typedef struct {
   /* The weights are a [row, tap, source channel] by [target channel] matrix from gs_cpu_pack(). */
   GsCpuConvFunc *dense;
-  /* The weights are [row, tap, channel]. */
+  /* The weights are [vector, row, tap, lane]. */
   GsCpuConvFunc *depthwise;
+  /* For narrow pixels. Form i keeps 2 << i partial sums of each result side by side, at most a
+   * vector of them, and the target takes that many pixels as one. That pixel is one whole vector,
+   * or in form 0 up to three. The weights are [row, tap, source channel / sums, channel, sum]. */
+  GsCpuConvFunc *narrow[GS_CPU_NARROW_FORMS];
 } GsCpuConvKernels;
 
 /* The two transforms of F(4x4, 3x3), for one tile. Its 36 transformed pixels lie @plane apart. */

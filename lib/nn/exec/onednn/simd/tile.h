@@ -12,6 +12,7 @@ typedef struct {
   int pixels, vectors;  /* constants */
   int x, x_step;        /* the first pixel, and the distance to the next */
   int channel, last_at; /* where the first vector starts, and how far from there the last does */
+  int sums;             /* a constant: how many partial sums each result has, if more than one */
 } TileShape;
 
 #define FOR_PIXELS(shape, m) \
@@ -30,7 +31,7 @@ tile_shape (int pixels, int vectors, int x, int first, int channels)
 {
   int channel = gs_cpu_vector_start (first, channels, LANES);
   int last = gs_cpu_vector_start (first + vectors - 1, channels, LANES);
-  return (TileShape){ pixels, vectors, x, 1, channel, last - channel };
+  return (TileShape){ pixels, vectors, x, 1, channel, last - channel, 1 };
 }
 
 /* Where vector @n starts, from the tile's first channel. */
@@ -45,6 +46,7 @@ tile_combine (Tile tile, TileShape shape, const GsCpuStep *step, GsCpuStepKind k
 {
   const float *pixel = step->operand + (gssize) shape.x * step->stride + shape.channel;
   FOR_PIXELS (shape, m) {
+    OPAQUE (pixel);
     FOR_VECTORS (shape, n) {
       Vec a = tile[m][n], b = load (pixel + tile_offset (shape, n));
       tile[m][n] = kind == GS_CPU_STEP_ADD ? a + b : kind == GS_CPU_STEP_MUL ? a * b : prelu (a, b);
@@ -56,7 +58,10 @@ tile_combine (Tile tile, TileShape shape, const GsCpuStep *step, GsCpuStepKind k
 INLINE void
 tile_apply (Tile tile, TileShape shape, const GsCpuStep *step)
 {
-  if (step->kind == GS_CPU_STEP_CLIP) {
+  if (step->kind == GS_CPU_STEP_RELU) {
+    FOR_TILE (shape, m, n)
+      tile[m][n] = maximum (splat (0), tile[m][n]);
+  } else if (step->kind == GS_CPU_STEP_CLIP) {
     FOR_TILE (shape, m, n)
       tile[m][n] = clip (tile[m][n], step->low, step->high);
   } else if (step->kind == GS_CPU_STEP_ADD) {
@@ -90,8 +95,12 @@ tile_finish (Tile tile, TileShape shape, const GsCpuTarget *target)
   float *pixel = target->data + (gssize) shape.x * target->stride + shape.channel;
   gssize stride = (gssize) shape.x_step * target->stride;
   if (G_LIKELY (tile_stores_whole (shape, target))) {
-    FOR_TILE (shape, m, n)
-      store (pixel + m * stride + tile_offset (shape, n), tile[m][n]);
+    FOR_PIXELS (shape, m) {
+      OPAQUE (pixel);
+      FOR_VECTORS (shape, n)
+        store (pixel + tile_offset (shape, n), tile[m][n]);
+      pixel += stride;
+    }
     return;
   }
   float narrow[TILE_PIXELS][LANES];

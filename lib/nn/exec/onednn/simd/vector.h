@@ -47,6 +47,10 @@ extern const GsCpuSpatialKernels GS_ISA_NAME (gs_cpu_spatial_kernels);
 extern const GsCpuFlatKernels GS_ISA_NAME (gs_cpu_flat_kernels);
 extern const GsCpuAxisKernels GS_ISA_NAME (gs_cpu_axis_kernels);
 
+/* Hides where a pointer came from. Compilers otherwise work out every address of a tile ahead of
+ * the loop, and then have no registers to keep them in. */
+#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
 INLINE Vec
 splat (float value)
 {
@@ -93,6 +97,67 @@ choose (Mask mask, Vec yes, Vec no)
   return _mm256_blendv_ps (no, yes, (Vec) mask);
 #else
   return (Vec) ((mask & (Mask) yes) | (~mask & (Mask) no));
+#endif
+}
+
+/* Lane i is lane @picks[i] of a, then b. The picks must be constants after inlining. */
+INLINE Vec
+shuffle (Vec a, Vec b, Mask picks)
+{
+#ifdef __clang__
+  Vec result;
+  UNROLL
+  for (int i = 0; i < LANES; i++)
+    result[i] = (picks[i] < LANES ? a : b)[picks[i] % LANES];
+  return result;
+#else
+  return __builtin_shuffle (a, b, picks);
+#endif
+}
+
+INLINE Mask
+lane_numbers (void)
+{
+#if LANES == 4
+  return (Mask){ 0, 1, 2, 3 };
+#elif LANES == 8
+  return (Mask){ 0, 1, 2, 3, 4, 5, 6, 7 };
+#else
+  return (Mask){ 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+#endif
+}
+
+/* The sums of neighbouring lanes: a's, then b's. */
+INLINE Vec
+add_pairs (Vec a, Vec b)
+{
+#if defined(__AVX2__) && GS_VECTOR_BYTES == 32
+  Vec sums = _mm256_shuffle_ps (a, b, 0x88) + _mm256_shuffle_ps (a, b, 0xDD);
+  return (Vec) _mm256_permute4x64_pd ((__m256d) sums, 0xD8);
+#else
+  return shuffle (a, b, 2 * lane_numbers ()) + shuffle (a, b, 2 * lane_numbers () + 1);
+#endif
+}
+
+/* The @count floats at @from, over and over. */
+INLINE Vec
+load_repeated (const float *from, int count)
+{
+  typedef gint64 Pairs __attribute__ ((vector_size (GS_VECTOR_BYTES)));
+  if (count == 1)
+    return splat (*from);
+  if (count == 2) {
+    gint64 pair;
+    memcpy (&pair, from, sizeof pair);
+    return (Vec) (pair + (Pairs){ 0 });
+  }
+#if defined(__AVX512F__)
+  return count == 4 ? _mm512_broadcast_f32x4 (_mm_loadu_ps (from))
+                    : _mm512_broadcast_f32x8 (_mm256_loadu_ps (from));
+#elif defined(__AVX2__) && GS_VECTOR_BYTES == 32
+  return count == 4 ? (Vec) _mm256_broadcast_ps ((const __m128 *) from) : load (from);
+#else
+  return shuffle (load (from), load (from), lane_numbers () % count);
 #endif
 }
 
