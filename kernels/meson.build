@@ -1,5 +1,6 @@
 # Each folder appends its files to kernel_files.
 kernel_files = []
+kernels_inc = include_directories('.')
 subdir('prelude')
 subdir('image')
 subdir('mask')

@@ -1,1 +1,1 @@
-kernel_files += []
+kernel_files += files('backdrop.cl', 'common.cl', 'decode.cl', 'edge.cl', 'frame.cl', 'params.h')

@@ -1,0 +1,109 @@
+/* The small grids of colour that renders put behind, or over, the subject. */
+
+/* The weights of a cell that is close to the subject, and of one that holds some of it. Each counts
+ * only where nothing better is in reach, so the subject never glows into the blur. */
+#define WEIGHT_CLOSE 1e-2f
+#define WEIGHT_SUBJECT 1e-8f
+
+/* How clear of the subject the square of @half_x by @half_y cells around a cell is, by its corners.
+ */
+FUNCTION float
+clearance (
+    const GsGridMap *map, GLOBAL const float *matte, int x, int y, float half_x, float half_y)
+{
+  const int left = nearest_at (map->x, x - half_x), right = nearest_at (map->x, x + half_x);
+  GLOBAL const float *top = matte + nearest_at (map->y, y - half_y) * map->stride;
+  GLOBAL const float *bottom = matte + nearest_at (map->y, y + half_y) * map->stride;
+  float clear =
+      unit (1.0f - 2.0f * fmax (fmax (top[left], top[right]), fmax (bottom[left], bottom[right])));
+  return clear * clear;
+}
+
+/* Sums cells by weight, as (c0, c1, c2, 1) times the weight. */
+FUNCTION void
+gather (int x, int y, const GsGatherParams *p, GLOBAL const float4 *RESTRICT cells,
+    GLOBAL const float *RESTRICT matte, GLOBAL float4 *RESTRICT sums)
+{
+  /* A cell's own extent, widened by the half pixel to which the mask places an edge. */
+  const float half_x = 0.5f + 0.5f / p->to_mask.x.scale, half_y = 0.5f + 0.5f / p->to_mask.y.scale;
+  float4 sum = splat (0.0f);
+
+  for (int row = y * p->factor; row < min ((y + 1) * p->factor, p->cells.height); row++) {
+    for (int column = x * p->factor; column < min ((x + 1) * p->factor, p->cells.width); column++) {
+      float4 colour = cells[row * p->cells.width + column];
+      float weight = clearance (&p->to_mask, matte, column, row, half_x, half_y);
+      if (weight > 0.0f)
+        weight *= WEIGHT_CLOSE +
+            clearance (&p->to_mask, matte, column, row, 2.0f * half_x, 2.0f * half_y);
+
+      /* A lens adds light, not code values, so highlights spread into discs. */
+      float level = p->brightness < 0 ? 0.0f : p->brightness ? Y (colour) : X (colour);
+      W (colour) = 1.0f;
+      sum += colour * ((weight + WEIGHT_SUBJECT) * (1.0f + 3.0f * level * level * level * level));
+    }
+  }
+  sums[y * p->items.width + x] = sum;
+}
+STAGE (gather, GsGatherParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2)))
+
+FUNCTION void
+blur (int x, int y, const GsBlurParams *p, GLOBAL const float4 *RESTRICT sums,
+    GLOBAL float4 *RESTRICT backdrop)
+{
+  const int width = p->items.width;
+  const int left = max (-p->reach, -x), right = min (p->reach, width - 1 - x);
+  float4 total = splat (0.0f);
+
+  for (int dy = max (-p->reach, -y); dy <= min (p->reach, p->items.height - 1 - y); dy++) {
+    GLOBAL const float4 *row = sums + (y + dy) * width + x;
+    float4 sum = splat (0.0f);
+    for (int dx = left; dx <= right; dx++)
+      sum += row[dx] * p->weights[dy < 0 ? -dy : dy][dx + GS_BLUR_REACH];
+    total += sum;
+  }
+  backdrop[y * width + x] = total * (1.0f / W (total));
+}
+STAGE (blur, GsBlurParams, (x, y, &p, BUFFER (0), BUFFER (1)))
+
+FUNCTION float
+hue_channel (float hue)
+{
+  return unit (fabs (6.0f * (hue - floor (hue)) - 3.0f) - 1.0f);
+}
+
+/* Steps of the golden ratio keep any run of labels far apart in hue. Label 1 is green. */
+FUNCTION float4
+colour_of_label (int label)
+{
+  const float hue = 0.715f + 0.618034f * label;
+  const float peak = label / 8 % 2 ? 0.6f : 1.0f, pale = label / 16 % 3 * 0.3f;
+  float4 pure = make_float4 (
+      hue_channel (hue), hue_channel (hue + 2.0f / 3), hue_channel (hue + 1.0f / 3), 0.0f);
+  return (pure * (1.0f - pale) + pale) * peak;
+}
+
+FUNCTION float
+convert_colour (const GsTintParams *p, int c, float4 rgb)
+{
+  return unit (p->from_rgb[c][0] * X (rgb) + p->from_rgb[c][1] * Y (rgb) +
+      p->from_rgb[c][2] * Z (rgb) + p->from_rgb[c][3]);
+}
+
+FUNCTION void
+tint (int x, int y, const GsTintParams *p, GLOBAL const uint *RESTRICT labels,
+    GLOBAL const float *RESTRICT matte, GLOBAL float4 *RESTRICT backdrop)
+{
+  /* Class ids name no likeliest class on the other side, so the colour comes from whichever of the
+   * mask pixels around is most inside. */
+  int best = nearest_at (p->to_mask.y, y) * p->to_mask.stride + nearest_at (p->to_mask.x, x);
+  for (int corner = 0; corner < 4 && matte[best] < 0.5f; corner++) {
+    int i = nearest_at (p->to_mask.y, y + (corner & 2) - 1) * p->to_mask.stride +
+        nearest_at (p->to_mask.x, x + 2 * (corner & 1) - 1);
+    best = matte[i] > matte[best] ? i : best;
+  }
+
+  float4 rgb = colour_of_label (UNPACK_LABEL (labels[best], LABEL_INSIDE));
+  backdrop[y * p->items.width + x] = make_float4 (
+      convert_colour (p, 0, rgb), convert_colour (p, 1, rgb), convert_colour (p, 2, rgb), 1.0f);
+}
+STAGE (tint, GsTintParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2)))

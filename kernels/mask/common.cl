@@ -1,0 +1,122 @@
+/* What the mask stages share. The stages at the mask's size are compiled for the CPU too, where a
+ * float4 has no named members: hence X (v) to W (v). */
+
+#if GS_CUDA
+struct AnyBuffer {
+  void *data;
+  template <typename T>
+  __device__
+  operator T * () const
+  {
+    return (T *) data;
+  }
+};
+#define BUFFER(n) (AnyBuffer{ buffer##n })
+#elif GS_OPENCL
+#define BUFFER(n) buffer##n
+#endif
+
+#if GS_CUDA || GS_OPENCL
+#define X(v) ((v).x)
+#define Y(v) ((v).y)
+#define Z(v) ((v).z)
+#define W(v) ((v).w)
+
+/* Makes the kernel that calls the function @name, with the parenthesised @arguments, for each item
+ * (x, y). They may use p and BUFFER (0) to BUFFER (6). */
+#define STAGE(name, Params, arguments) \
+  KERNEL (GS_STAGE_GROUP_X, GS_STAGE_GROUP_Y) \
+  name##_stage (const Params p, GLOBAL void *buffer0, GLOBAL void *buffer1, GLOBAL void *buffer2, \
+      GLOBAL void *buffer3, GLOBAL void *buffer4, GLOBAL void *buffer5, GLOBAL void *buffer6) \
+  { \
+    const int x = GLOBAL_ID (0), y = GLOBAL_ID (1); \
+    if (x < p.items.width && y < p.items.height) \
+      name arguments; \
+  }
+#endif
+
+FUNCTION float
+unit (float x)
+{
+  return clamp (x, 0.0f, 1.0f);
+}
+
+FUNCTION float
+lerp_to (float from, float to, float t)
+{
+  return from + (to - from) * t;
+}
+
+FUNCTION float4
+splat (float x)
+{
+  return make_float4 (x, x, x, x);
+}
+
+/* The two indices that a position lies between. */
+typedef struct {
+  int low, high;
+  float t;
+} Tap;
+
+FUNCTION Tap
+tap_at (GsAxis axis, float position)
+{
+  float at = clamp (position * axis.scale + axis.offset, axis.first, axis.last);
+  Tap tap;
+  tap.low = (int) at;
+  tap.high = min (tap.low + 1, (int) axis.last);
+  tap.t = at - (float) tap.low;
+  return tap;
+}
+
+FUNCTION int
+nearest_at (GsAxis axis, float position)
+{
+  return (int) (clamp (position * axis.scale + axis.offset, axis.first, axis.last) + 0.5f);
+}
+
+FUNCTION float
+sample_float (GLOBAL const float *grid, int stride, Tap x, Tap y)
+{
+  GLOBAL const float *top = grid + y.low * stride, *bottom = grid + y.high * stride;
+  return lerp_to (
+      lerp_to (top[x.low], top[x.high], x.t), lerp_to (bottom[x.low], bottom[x.high], x.t), y.t);
+}
+
+FUNCTION float4
+sample_float4 (GLOBAL const float4 *grid, int stride, Tap x, Tap y)
+{
+  GLOBAL const float4 *top = grid + y.low * stride, *bottom = grid + y.high * stride;
+  float4 above = top[x.low] + (top[x.high] - top[x.low]) * x.t;
+  float4 below = bottom[x.low] + (bottom[x.high] - bottom[x.low]) * x.t;
+  return above + (below - above) * y.t;
+}
+
+FUNCTION float
+contrast_curve (float value)
+{
+  return unit ((value - 0.5f) * GS_REFINE_GAIN + 0.5f);
+}
+
+/* The matte that a cell's colour model gives a pixel, whose components run from 0 to 1. */
+FUNCTION float
+apply_model (float4 model, float c0, float c1, float c2)
+{
+  return contrast_curve (X (model) * c0 + Y (model) * c1 + Z (model) * c2 + W (model));
+}
+
+/* A guide cell is its mean colour, and the largest change of a component since the frame before. */
+FUNCTION float4
+update_cell (float4 old, float c0, float c1, float c2, int keep_motion)
+{
+  float motion = fmax (fmax (fabs (c0 - X (old)), fabs (c1 - Y (old))), fabs (c2 - Z (old)));
+  return make_float4 (c0, c1, c2, keep_motion ? fmax (motion, W (old)) : motion);
+}
+
+/* A mask pixel's label, and the likeliest label on each side of the matte. */
+#define PACK_LABELS(label, inside, outside) ((uint) ((label) | (inside) << 8 | (outside) << 16))
+#define LABEL_OWN 0
+#define LABEL_INSIDE 8
+#define LABEL_OUTSIDE 16
+#define UNPACK_LABEL(packed, which) ((int) ((packed) >> (which)) & 255)

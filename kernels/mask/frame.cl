@@ -1,0 +1,254 @@
+/* The mask stages that touch a frame, in the frame's own format. The host defines, as constant
+ * expressions: N_PLANES, PLANE_BYTES (plane) for BLOCK_WIDTH pixels, PLANE_SHIFT_Y (plane), and
+ * MAXIMUM (0 if absent), PLANE, OFFSET, STEP, SHIFT_X, SHIFT_Y and BIT_SHIFT of a component. */
+
+#define BLOCK_WIDTH 4
+#define BLOCK_HEIGHT (1 << SHIFT_Y (1))
+#define IS_DEEP(c) (MAXIMUM (c) > 255)
+
+FUNCTION int
+subsampled (int pixels, int shift)
+{
+  return (pixels + (1 << shift) - 1) >> shift;
+}
+
+FUNCTION float
+cell_mean (int x, int y, const GsReduceParams *p, GLOBAL const uchar *frame, int c)
+{
+  if (!MAXIMUM (c))
+    return 0.0f;
+
+  const int across = p->cell >> SHIFT_X (c), down = p->cell >> SHIFT_Y (c);
+  const int columns = min (across, subsampled (p->size.width, SHIFT_X (c)) - x * across);
+  const int rows = min (down, subsampled (p->size.height, SHIFT_Y (c)) - y * down);
+  const GsBytePlane plane = p->in.planes[PLANE (c)];
+  GLOBAL const uchar *row =
+      frame + plane.offset + (ulong) (y * down) * plane.stride + x * across * STEP (c) + OFFSET (c);
+  uint sum = 0;
+
+  for (int j = 0; j < rows; j++, row += plane.stride) {
+    for (int i = 0; i < columns; i++)
+      sum += IS_DEEP (c) ? (row[i * STEP (c)] | row[i * STEP (c) + 1] << 8) >> BIT_SHIFT (c)
+                         : row[i * STEP (c)];
+  }
+  return (float) sum / ((float) (rows * columns) * MAXIMUM (c));
+}
+
+FUNCTION void
+reduce (int x, int y, const GsReduceParams *p, GLOBAL const uchar *RESTRICT frame,
+    GLOBAL float4 *RESTRICT cells)
+{
+  GLOBAL float4 *cell = cells + y * p->items.width + x;
+  *cell = update_cell (*cell, cell_mean (x, y, p, frame, 0), cell_mean (x, y, p, frame, 1),
+      cell_mean (x, y, p, frame, 2), p->keep_motion);
+}
+STAGE (reduce, GsReduceParams, (x, y, &p, BUFFER (0), BUFFER (1)))
+
+/* A work-item's pixels, as the words that hold them. Every index is a constant once loops are
+ * unrolled, so this lives in registers. */
+typedef struct {
+  uint words[N_PLANES][BLOCK_HEIGHT][4];
+} Block;
+
+/* Loops over each row that a block has in each plane. */
+#define FOR_BLOCK_ROWS(plane, row) \
+  UNROLL \
+  for (int plane = 0; plane < N_PLANES; plane++) \
+    UNROLL \
+  for (int row = 0; row < BLOCK_HEIGHT; row++) \
+    if (row < BLOCK_HEIGHT >> PLANE_SHIFT_Y (plane))
+
+FUNCTION void
+load_row (uint words[4], GLOBAL const uchar *from, int bytes, int left, int alignment)
+{
+  words[0] = words[1] = words[2] = words[3] = 0;
+  if (left < bytes || alignment < 4) {
+    UNROLL
+    for (int i = 0; i < 16; i++)
+      words[i / 4] |= i < bytes && i < left ? (uint) from[i] << i % 4 * 8 : 0;
+  } else if (bytes == 2) {
+    words[0] = *(GLOBAL const ushort *) from;
+  } else if (bytes == 16 && alignment == 16) {
+    uint4 all = *(GLOBAL const uint4 *) from;
+    words[0] = all.x, words[1] = all.y, words[2] = all.z, words[3] = all.w;
+  } else {
+    UNROLL
+    for (int i = 0; i < 4; i++)
+      words[i] = i < bytes / 4 ? ((GLOBAL const uint *) from)[i] : 0;
+  }
+}
+
+FUNCTION void
+store_row (GLOBAL uchar *to, const uint words[4], int bytes, int left, int alignment)
+{
+  if (left < bytes || alignment < 4) {
+    UNROLL
+    for (int i = 0; i < 16; i++) {
+      if (i < bytes && i < left)
+        to[i] = (uchar) (words[i / 4] >> i % 4 * 8);
+    }
+  } else if (bytes == 2) {
+    *(GLOBAL ushort *) to = (ushort) words[0];
+  } else if (bytes == 16 && alignment == 16) {
+    *(GLOBAL uint4 *) to = make_uint4 (words[0], words[1], words[2], words[3]);
+  } else {
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+      if (i < bytes / 4)
+        ((GLOBAL uint *) to)[i] = words[i];
+    }
+  }
+}
+
+/* The offset of a block's row. Below the frame, it is the last row's. */
+FUNCTION ulong
+locate (const GsComposeParams *p, const GsFrameMap *map, int x, int y, int plane, int row)
+{
+  int line = min (y * BLOCK_HEIGHT + row, p->size.height - 1) >> PLANE_SHIFT_Y (plane);
+  return map->planes[plane].offset + (ulong) line * map->planes[plane].stride +
+      x * PLANE_BYTES (plane);
+}
+
+FUNCTION void
+load_block (Block *block, const GsComposeParams *p, const GsFrameMap *map,
+    GLOBAL const uchar *frame, int x, int y)
+{
+  FOR_BLOCK_ROWS (plane, row)
+  {
+    load_row (block->words[plane][row], frame + locate (p, map, x, y, plane, row),
+        PLANE_BYTES (plane), p->row_bytes[plane] - x * PLANE_BYTES (plane), map->alignment);
+  }
+}
+
+/* The sample of component @c that covers the block's pixel (i, j). */
+FUNCTION float
+get_sample (const Block *block, int c, int i, int j)
+{
+  const int byte = (i >> SHIFT_X (c)) * STEP (c) + OFFSET (c);
+  const uint word = block->words[PLANE (c)][j >> SHIFT_Y (c)][byte / 4] >> byte % 4 * 8;
+  return (float) ((word & (IS_DEEP (c) ? 0xffff : 0xff)) >> BIT_SHIFT (c));
+}
+
+FUNCTION void
+set_sample (Block *block, int c, int i, int j, float value)
+{
+  const int byte = (i >> SHIFT_X (c)) * STEP (c) + OFFSET (c);
+  const uint field = (IS_DEEP (c) ? 0xffffu : 0xffu) >> BIT_SHIFT (c);
+  const int shift = byte % 4 * 8 + BIT_SHIFT (c);
+  uint *word = &block->words[PLANE (c)][j >> SHIFT_Y (c)][byte / 4];
+  *word = (*word & ~(field << shift)) | (uint) (value + 0.5f) << shift;
+}
+
+FUNCTION float
+get_level (const Block *block, int c, int i, int j)
+{
+  return MAXIMUM (c) ? get_sample (block, c, i, j) * (1.0f / max (MAXIMUM (c), 1)) : 0.0f;
+}
+
+FUNCTION void
+find_matte (float matte[BLOCK_HEIGHT][BLOCK_WIDTH], const GsComposeParams *p, const Block *block,
+    GLOBAL const void *grid, int x, int y)
+{
+  UNROLL
+  for (int j = 0; j < BLOCK_HEIGHT; j++) {
+    const Tap down = tap_at (p->to_matte.y, min (y * BLOCK_HEIGHT + j, p->size.height - 1));
+    UNROLL
+    for (int i = 0; i < BLOCK_WIDTH; i++) {
+      const Tap across = tap_at (p->to_matte.x, x * BLOCK_WIDTH + i);
+      if (i > 0 && x * BLOCK_WIDTH + i >= p->size.width)
+        matte[j][i] = matte[j][max (i - 1, 0)];
+      else if (p->refined)
+        matte[j][i] = apply_model (
+            sample_float4 ((GLOBAL const float4 *) grid, p->to_matte.stride, across, down),
+            get_level (block, 0, i, j), get_level (block, 1, i, j), get_level (block, 2, i, j));
+      else
+        matte[j][i] = sample_float ((GLOBAL const float *) grid, p->to_matte.stride, across, down);
+    }
+  }
+}
+
+/* Component @c of a grid's backdrop, from 0 to 1, for the sample that starts at a pixel. */
+FUNCTION float
+backdrop_at (const GsComposeParams *p, GLOBAL const float4 *grid, int c, int pixel_x, int pixel_y)
+{
+  const GsGridMap map = p->to_backdrop;
+  const float x = pixel_x + 0.5f * SHIFT_X (c), y = pixel_y + 0.5f * SHIFT_Y (c);
+  const float4 colour = p->backdrop == GS_BACKDROP_BLOCKS
+      ? grid[nearest_at (map.y, y) * map.stride + nearest_at (map.x, x)]
+      : sample_float4 (grid, map.stride, tap_at (map.x, x), tap_at (map.y, y));
+  return c == 0 ? colour.x : c == 1 ? colour.y : c == 2 ? colour.z : colour.w;
+}
+
+FUNCTION void
+mix_block (Block *block, const GsComposeParams *p, float matte[BLOCK_HEIGHT][BLOCK_WIDTH],
+    GLOBAL const void *backdrop, int x, int y)
+{
+  Block behind = *block;
+  if (p->backdrop == GS_BACKDROP_FRAME)
+    load_block (&behind, p, &p->background, (GLOBAL const uchar *) backdrop, x, y);
+
+  UNROLL
+  for (int pixel = 0; pixel < BLOCK_HEIGHT * BLOCK_WIDTH; pixel++) {
+    UNROLL
+    for (int c = 0; c < 4; c++) {
+      const int i = pixel % BLOCK_WIDTH, j = pixel / BLOCK_WIDTH;
+      if (!MAXIMUM (c) || (i & SHIFT_X (c)) || (j & SHIFT_Y (c)))
+        continue;
+
+      const int i1 = i | SHIFT_X (c), j1 = j | SHIFT_Y (c);
+      const float cover = 0.25f * ((matte[j][i] + matte[j][i1]) + (matte[j1][i] + matte[j1][i1]));
+      const float back = p->backdrop == GS_BACKDROP_FRAME ? get_sample (&behind, c, i, j)
+          : p->backdrop == GS_BACKDROP_COLOUR             ? p->colour[c] * MAXIMUM (c)
+                                              : backdrop_at (p, (GLOBAL const float4 *) backdrop, c,
+                                                    x * BLOCK_WIDTH + i, y * BLOCK_HEIGHT + j) *
+              MAXIMUM (c);
+      set_sample (block, c, i, j,
+          lerp_to (get_sample (block, c, i, j), back, p->mix[c] + p->mix_slope[c] * cover));
+    }
+  }
+}
+
+FUNCTION void
+compose (int x, int y, const GsComposeParams *p, GLOBAL const uchar *RESTRICT in,
+    GLOBAL const void *RESTRICT grid, GLOBAL const void *RESTRICT backdrop,
+    GLOBAL uchar *RESTRICT out)
+{
+  Block block;
+  float matte[BLOCK_HEIGHT][BLOCK_WIDTH];
+
+  load_block (&block, p, &p->in, in, x, y);
+  find_matte (matte, p, &block, grid, x, y);
+  mix_block (&block, p, matte, backdrop, x, y);
+  FOR_BLOCK_ROWS (plane, row)
+  {
+    if (y * BLOCK_HEIGHT + row < p->size.height)
+      store_row (out + locate (p, &p->out, x, y, plane, row), block.words[plane][row],
+          PLANE_BYTES (plane), p->row_bytes[plane] - x * PLANE_BYTES (plane), p->out.alignment);
+  }
+}
+STAGE (compose, GsComposeParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3)))
+
+/* Writes the matte itself, as GRAY8. */
+FUNCTION void
+draw_matte (int x, int y, const GsComposeParams *p, GLOBAL const uchar *RESTRICT in,
+    GLOBAL const void *RESTRICT grid, GLOBAL uchar *RESTRICT out)
+{
+  Block block;
+  float matte[BLOCK_HEIGHT][BLOCK_WIDTH];
+  const GsBytePlane plane = p->out.planes[0];
+
+  load_block (&block, p, &p->in, in, x, y);
+  find_matte (matte, p, &block, grid, x, y);
+  UNROLL
+  for (int j = 0; j < BLOCK_HEIGHT; j++) {
+    uint words[4] = { 0, 0, 0, 0 };
+    UNROLL
+    for (int i = 0; i < BLOCK_WIDTH; i++)
+      words[0] |= (uint) (matte[j][i] * 255.0f + 0.5f) << 8 * i;
+    if (y * BLOCK_HEIGHT + j < p->size.height)
+      store_row (
+          out + plane.offset + (ulong) (y * BLOCK_HEIGHT + j) * plane.stride + x * BLOCK_WIDTH,
+          words, BLOCK_WIDTH, p->size.width - x * BLOCK_WIDTH, p->out.alignment);
+  }
+}
+STAGE (draw_matte, GsComposeParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (3)))

@@ -1,0 +1,175 @@
+/* The arguments of the mask stages. The host and the kernels both compile this file, so it holds
+ * only 32-bit scalars. Every struct starts with the number of work-items across and down. */
+#ifndef GS_MASK_PARAMS_H
+#define GS_MASK_PARAMS_H
+
+#define GS_STAGE_GROUP_X 32
+#define GS_STAGE_GROUP_Y 8
+
+/* The most cells that the blur reaches to either side. */
+#define GS_BLUR_REACH 4
+
+/* The steepness of the contrast curve that follows refinement. */
+#define GS_REFINE_GAIN 2.5f
+
+typedef struct {
+  int width, height;
+} GsExtent;
+
+/* Takes a position to one in a grid, clamped to the grid's valid indices. */
+typedef struct {
+  float scale, offset;
+  float first, last;
+} GsAxis;
+
+typedef struct {
+  GsAxis x, y;
+  int stride; /* elements in a row */
+} GsGridMap;
+
+/* A network's tensor of rows, columns and channels. */
+typedef struct {
+  unsigned offset; /* in elements, as the strides are */
+  int x_stride, y_stride, channel_stride;
+  int is_half;
+} GsTensorMap;
+
+typedef enum {
+  GS_SCORES_PROBABILITIES,
+  GS_SCORES_SIGMOID,
+  GS_SCORES_SOFTMAX,
+  GS_SCORES_CLASS_IDS,
+} GsScoresKind;
+
+typedef struct {
+  GsTensorMap tensor;
+  GsGridMap from_mask; /* mask pixel to tensor; the stride is unused */
+  int resampled;       /* whether that is more than the identity */
+  int kind;            /* GsScoresKind */
+  int channels;
+  int n_classes;
+} GsScores;
+
+typedef struct {
+  unsigned offset, stride; /* bytes */
+} GsBytePlane;
+
+typedef struct {
+  GsExtent items;
+  GsScores scores;
+  unsigned selected[8]; /* a bit for each class */
+  int invert;
+  float threshold;
+  float smoothing; /* the weight of the past where nothing moves; 0 on a stream's first frame */
+  int is_first;
+  GsGridMap to_cells; /* mask pixel to guide cell */
+  int byte_stride;    /* of the labels and the matte that go out */
+} GsDecodeParams;
+
+typedef struct {
+  GsExtent items;
+  float pixel_width, pixel_height; /* of a mask pixel, in frame pixels */
+  float distance;                  /* frame pixels; negative shrinks */
+  int reach_x, reach_y;            /* mask pixels */
+} GsGrowParams;
+
+typedef struct {
+  GsExtent items;
+  GsGridMap to_mask;
+} GsResampleParams;
+
+typedef struct {
+  GsExtent items;
+  int radius;
+} GsRefineParams;
+
+typedef struct {
+  GsExtent items;
+  GsExtent cells;
+  int factor;        /* cells to an item, on each axis */
+  GsGridMap to_mask; /* from a cell */
+  int brightness;    /* the component that stands for it, or -1 to weigh all levels alike */
+} GsGatherParams;
+
+typedef struct {
+  GsExtent items;
+  int reach;
+  float weights[GS_BLUR_REACH + 1][2 * GS_BLUR_REACH + 1]; /* by |dy|, and dx + GS_BLUR_REACH */
+} GsBlurParams;
+
+typedef struct {
+  GsExtent items;
+  GsGridMap to_mask;
+  float from_rgb[3][4]; /* to components from 0 to 1 */
+} GsTintParams;
+
+typedef struct {
+  GsExtent items;
+  GsBytePlane out;
+  GsGridMap to_mask;
+  GsScores scores;
+  int from_scores; /* else the output holds the matte, which picks the side */
+} GsLabelsParams;
+
+typedef struct {
+  GsExtent items;
+  GsTensorMap tensor;
+  GsGridMap to_mask;
+} GsFeedBackParams;
+
+typedef struct {
+  GsExtent items;
+  unsigned offset, count; /* elements */
+  int is_half;
+} GsScrubParams;
+
+/* What `measure` leaves for each class, in mask pixels. All grow from zero. */
+typedef struct {
+  int area;
+  int from_left, from_top; /* the mask's size less the box's first index */
+  int right, bottom;       /* one past the box */
+} GsClassTally;
+
+typedef struct {
+  GsExtent items; /* 1 by the rows that lie on the frame */
+  GsExtent mask;
+  int first_x, last_x, first_y;
+} GsMeasureParams;
+
+/* ---- Stages that touch a frame ---- */
+
+typedef struct {
+  GsBytePlane planes[4];
+  int alignment; /* the largest of 1, 4 and 16 that divides every offset and stride */
+} GsFrameMap;
+
+typedef struct {
+  GsExtent items;
+  GsExtent size; /* the frame's */
+  GsFrameMap in;
+  int cell;
+  int keep_motion; /* motion since an earlier frame is still wanted */
+} GsReduceParams;
+
+typedef enum {
+  GS_BACKDROP_SMOOTH, /* a grid of colours, interpolated */
+  GS_BACKDROP_BLOCKS, /* the same, by the nearest */
+  GS_BACKDROP_COLOUR,
+  GS_BACKDROP_FRAME,
+} GsBackdropKind;
+
+/* Each component becomes in + (backdrop - in) * (mix + mix_slope * matte). */
+typedef struct {
+  GsExtent items;
+  GsExtent size;
+  int row_bytes[4];
+  GsFrameMap in, out, background;
+  GsGridMap to_matte;
+  int refined;  /* the matte's grid holds a colour model for each cell, else plain values */
+  int backdrop; /* GsBackdropKind */
+  GsGridMap to_backdrop;
+  float colour[4]; /* from 0 to 1 */
+  float mix[4], mix_slope[4];
+} GsComposeParams;
+
+#endif

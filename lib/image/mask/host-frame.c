@@ -1,0 +1,581 @@
+/* The stages that touch a frame, on the CPU. They work on whole rows in the order of the plane's
+ * own bytes, so the inner loops are contiguous and the same for every format. */
+#include "image/mask/host.h"
+
+#include "prelude/host.h"
+
+#include "mask/common.cl"
+
+/* The matte is classified in runs of this many pixels. Most are wholly on one side of it. */
+#define CHUNK 32
+
+typedef enum { CHUNK_OUTSIDE, CHUNK_INSIDE, CHUNK_MIXED } ChunkState;
+
+/* A plane as an array of bytes, or of 16-bit words. */
+typedef struct {
+  int n_elements;
+  int per_chunk;
+  int shift_y;
+  gboolean deep;
+  int bit_shift;
+  float maximum;
+} PlaneShape;
+
+typedef struct {
+  PlaneShape shape;
+  int *cell;     /* for each element: its backdrop column's index, in floats */
+  float *toward; /* and how far it lies toward the next column */
+  float *rows[2];
+  int row_index[2]; /* the backdrop's rows, spread over the elements; slot n holds rows n mod 2 */
+  float *mix[2];    /* the share of backdrop for each element, by ChunkState */
+  gboolean is_kept[2]; /* that share is 0 throughout */
+} PlaneWork;
+
+typedef struct {
+  const GsFrameDesc *picture;
+  const GsComposition *job;
+  const GsComposeParams *p;
+  int n_chunks;
+  PlaneWork planes[GS_MAX_PLANES];
+  int grid_rows[2];   /* the matte's rows that grid_state and models are for */
+  guint8 *grid_state; /* for each chunk */
+  float *models[2][4];
+  guint8 *state; /* of the rows in hand */
+  float *matte[2];
+  float *levels[3];
+  float *mix, *back;
+} Work;
+
+static PlaneShape
+shape_of (const GsFrameDesc *picture, guint plane)
+{
+  const GsComponent *c = picture->format->components;
+  while (!c->depth || c->plane != plane)
+    c++;
+  int bytes = gs_component_bytes (c);
+  return (PlaneShape){
+    .n_elements = gs_format_row_bytes (picture->format, plane, picture->width) / bytes,
+    .per_chunk = (CHUNK >> c->shift_x) * c->step / bytes,
+    .shift_y = c->shift_y,
+    .deep = bytes == 2,
+    .bit_shift = c->bit_shift,
+    .maximum = gs_component_max (c),
+  };
+}
+
+/* With no memory to hand out, this only counts. */
+typedef struct {
+  guint8 *start;
+  gsize used;
+} Scratch;
+
+static gpointer
+take_row (Scratch *scratch, gsize n_words)
+{
+  gpointer row = scratch->start ? scratch->start + scratch->used : NULL;
+  scratch->used += (n_words * 4 + 127) / 128 * 128;
+  return row;
+}
+
+static gsize
+lay_out (Work *w, const GsFrameDesc *picture, gpointer memory)
+{
+  Scratch scratch = { memory, 0 };
+  gsize widest = 0;
+
+  w->picture = picture;
+  w->n_chunks = (picture->width + CHUNK - 1) / CHUNK;
+  gsize pixels = (gsize) w->n_chunks * CHUNK;
+  for (guint i = 0; i < picture->format->n_planes; i++) {
+    PlaneWork *plane = &w->planes[i];
+    plane->shape = shape_of (picture, i);
+    gsize n = (gsize) w->n_chunks * plane->shape.per_chunk;
+    widest = MAX (widest, n);
+    plane->cell = take_row (&scratch, n);
+    plane->toward = take_row (&scratch, n);
+    for (int k = 0; k < 2; k++) {
+      plane->rows[k] = take_row (&scratch, n);
+      plane->mix[k] = take_row (&scratch, n);
+    }
+  }
+  for (int k = 0; k < 8; k++)
+    w->models[k / 4][k % 4] = take_row (&scratch, pixels);
+  for (int k = 0; k < 2; k++)
+    w->matte[k] = take_row (&scratch, pixels);
+  for (int k = 0; k < 3; k++)
+    w->levels[k] = take_row (&scratch, pixels);
+  w->grid_state = take_row (&scratch, w->n_chunks);
+  w->state = take_row (&scratch, w->n_chunks);
+  w->mix = take_row (&scratch, widest);
+  w->back = take_row (&scratch, widest);
+  return scratch.used;
+}
+
+static gsize
+scratch_size (const GsFrameDesc *picture)
+{
+  Work w;
+  return lay_out (&w, picture, NULL);
+}
+
+FUNCTION int
+read_element (const guint8 *row, int i, gboolean deep, int bit_shift)
+{
+  guint16 word;
+  if (!deep)
+    return row[i];
+  memcpy (&word, row + 2 * i, sizeof word);
+  return word >> bit_shift;
+}
+
+/* Calls @function with a last argument that the compiler knows, for the common values of @n. */
+#define WITH_CONSTANT(n, function, ...) \
+  ((n) == 1          ? function (__VA_ARGS__, 1) \
+          : (n) == 2 ? function (__VA_ARGS__, 2) \
+          : (n) == 4 ? function (__VA_ARGS__, 4) \
+                     : function (__VA_ARGS__, n))
+
+/* ---- Reducing ---- */
+
+FUNCTION void
+add_row (guint32 *restrict sums, const guint8 *restrict row, const PlaneShape shape, int bytes)
+{
+  for (int i = 0; i < shape.n_elements; i++)
+    sums[i] += read_element (row, i, bytes == 2, shape.bit_shift);
+}
+
+FUNCTION void
+average_cells (float *restrict means, const guint32 *restrict sums, int n_samples, int step,
+    float scale, int across)
+{
+  int whole = n_samples / across;
+
+  for (int x = 0; x < whole; x++) {
+    guint32 sum = 0;
+    for (int i = 0; i < across; i++)
+      sum += sums[(x * across + i) * step];
+    means[x] = (float) sum * (scale / across);
+  }
+  guint32 rest = 0;
+  for (int i = whole * across; i < n_samples; i++)
+    rest += sums[i * step];
+  if (whole * across < n_samples)
+    means[whole] = (float) rest * scale / (n_samples - whole * across);
+}
+
+static void
+reduce_plane (Work *w, const GsReduceParams *p, const GsFrame *in, guint index, int y)
+{
+  const GsFormat *format = w->picture->format;
+  const PlaneShape shape = w->planes[index].shape;
+  const int down = p->cell >> shape.shift_y;
+  const int rows = min (down, gs_format_plane_rows (format, index, p->size.height) - y * down);
+  guint32 *sums = (guint32 *) w->planes[index].cell;
+
+  memset (sums, 0, shape.n_elements * sizeof *sums);
+  for (int j = 0; j < rows; j++) {
+    const guint8 *row = gs_plane_row (&in->planes[index], y * down + j);
+    shape.deep ? add_row (sums, row, shape, 2) : add_row (sums, row, shape, 1);
+  }
+  for (int k = 0; k < 3; k++) {
+    const GsComponent *c = &format->components[k];
+    if (c->depth && c->plane == index)
+      WITH_CONSTANT (p->cell >> c->shift_x, average_cells, w->levels[k],
+          sums + c->offset / gs_component_bytes (c), gs_subsampled (p->size.width, c->shift_x),
+          c->step / gs_component_bytes (c), 1 / (rows * shape.maximum));
+  }
+}
+
+static void
+reduce (const GsFrameDesc *picture, const GsReduceParams *p, const GsFrame *in, gpointer cells,
+    gpointer scratch, int first, int end)
+{
+  Work w;
+
+  lay_out (&w, picture, scratch);
+  for (int k = 0; k < 3; k++)
+    memset (w.levels[k], 0, p->items.width * sizeof (float));
+  for (int y = first; y < end; y++) {
+    float4 *row = (float4 *) cells + y * p->items.width;
+    for (guint i = 0; i < picture->format->n_planes; i++)
+      reduce_plane (&w, p, in, i, y);
+    for (int x = 0; x < p->items.width; x++)
+      row[x] = update_cell (row[x], w.levels[0][x], w.levels[1][x], w.levels[2][x], p->keep_motion);
+  }
+}
+
+/* ---- The matte of a row ---- */
+
+/* Below half a level, a plain matte changes no sample. */
+#define NEGLIGIBLE (1.0f / 1024)
+
+static ChunkState
+classify_cell (const GsComposeParams *p, const float *grid, int index)
+{
+  float value = grid[index];
+  if (p->refined) {
+    const float4 model = ((const float4 *) grid)[index];
+    if (X (model) != 0 || Y (model) != 0 || Z (model) != 0)
+      return CHUNK_MIXED;
+    value = apply_model (model, 0, 0, 0);
+  }
+  return value < NEGLIGIBLE ? CHUNK_OUTSIDE : value > 1 - NEGLIGIBLE ? CHUNK_INSIDE : CHUNK_MIXED;
+}
+
+static ChunkState
+classify_chunk (const Work *w, const float *grid, int chunk)
+{
+  const GsGridMap *map = &w->p->to_matte;
+  const int low = tap_at (map->x, chunk * CHUNK).low;
+  const int high = tap_at (map->x, chunk * CHUNK + CHUNK - 1).high;
+  const ChunkState state = classify_cell (w->p, grid, w->grid_rows[0] * map->stride + low);
+
+  for (int k = 0; k < 2 && state != CHUNK_MIXED; k++) {
+    for (int x = low; x <= high; x++) {
+      if (classify_cell (w->p, grid, w->grid_rows[k] * map->stride + x) != state)
+        return CHUNK_MIXED;
+    }
+  }
+  return state;
+}
+
+/* Interpolates the grid's two rows across a chunk, so that each row of pixels needs one more step.
+ */
+static void
+spread_models (Work *w, const float *grid, int chunk)
+{
+  const GsGridMap map = w->p->to_matte;
+
+  for (int x = chunk * CHUNK; x < (chunk + 1) * CHUNK; x++) {
+    const Tap tap = tap_at (map.x, x);
+    for (int k = 0; k < 2; k++) {
+      const int row = w->grid_rows[k] * map.stride;
+      if (!w->p->refined) {
+        w->models[k][3][x] = lerp_to (grid[row + tap.low], grid[row + tap.high], tap.t);
+        continue;
+      }
+      const float4 *cells = (const float4 *) grid + row;
+      const float4 model = cells[tap.low] + (cells[tap.high] - cells[tap.low]) * tap.t;
+      for (int c = 0; c < 4; c++)
+        w->models[k][c][x] = model[c];
+    }
+  }
+}
+
+static void
+enter_grid_rows (Work *w, Tap down)
+{
+  const float *grid = (const float *) w->job->matte->data;
+
+  w->grid_rows[0] = down.low;
+  w->grid_rows[1] = down.high;
+  for (int chunk = 0; chunk < w->n_chunks; chunk++) {
+    w->grid_state[chunk] = classify_chunk (w, grid, chunk);
+    if (w->grid_state[chunk] == CHUNK_MIXED)
+      spread_models (w, grid, chunk);
+  }
+}
+
+/* @x0 is even, and @levels has room for a whole last pair. */
+FUNCTION void
+read_levels (float *restrict levels, const guint8 *restrict row, const GsComponent c, int x0,
+    int x1, gboolean deep, int step)
+{
+  const float scale = 1.0f / gs_component_max (&c);
+
+  if (!c.shift_x) {
+    for (int x = x0; x < x1; x++)
+      levels[x] = read_element (row, x * step, deep, c.bit_shift) * scale;
+    return;
+  }
+  for (int i = x0 / 2; i < (x1 + 1) / 2; i++)
+    levels[2 * i] = levels[2 * i + 1] = read_element (row, i * step, deep, c.bit_shift) * scale;
+}
+
+static void
+refine_span (Work *w, float *restrict matte, int y, float t, int x0, int x1)
+{
+  for (int k = 0; k < 3; k++) {
+    const GsComponent c = w->picture->format->components[k];
+    const guint8 *row = gs_plane_row (&w->job->in->planes[c.plane], y >> c.shift_y) + c.offset;
+    if (c.depth > 8)
+      read_levels (w->levels[k], row, c, x0, x1, TRUE, c.step / 2);
+    else if (c.depth)
+      WITH_CONSTANT (c.step, read_levels, w->levels[k], row, c, x0, x1, FALSE);
+  }
+
+  for (int x = x0; x < x1; x++)
+    matte[x] = lerp_to (w->models[0][3][x], w->models[1][3][x], t);
+  for (int k = 0; k < 3 && w->picture->format->components[k].depth; k++) {
+    const float *top = w->models[0][k], *bottom = w->models[1][k], *levels = w->levels[k];
+    for (int x = x0; x < x1; x++)
+      matte[x] += lerp_to (top[x], bottom[x], t) * levels[x];
+  }
+  for (int x = x0; x < x1; x++)
+    matte[x] = contrast_curve (matte[x]);
+}
+
+static int
+end_of_run (const guint8 *states, int chunk, int n_chunks)
+{
+  int end = chunk + 1;
+  while (end < n_chunks && states[end] == states[chunk])
+    end++;
+  return end;
+}
+
+/* Fills @matte for row @y, and one pixel more if the width is odd. Leaves its states in grid_state.
+ */
+static void
+find_matte (Work *w, float *restrict matte, int y)
+{
+  const Tap down = tap_at (w->p->to_matte.y, y);
+  const int width = w->picture->width;
+
+  if (down.low != w->grid_rows[0] || down.high != w->grid_rows[1])
+    enter_grid_rows (w, down);
+  for (int chunk = 0, end; chunk < w->n_chunks; chunk = end) {
+    end = end_of_run (w->grid_state, chunk, w->n_chunks);
+    const int x0 = chunk * CHUNK, x1 = min (end * CHUNK, width);
+    if (w->grid_state[chunk] != CHUNK_MIXED) {
+      const float value = w->grid_state[chunk] == CHUNK_INSIDE;
+      for (int x = x0; x < x1; x++)
+        matte[x] = value;
+    } else if (w->p->refined) {
+      refine_span (w, matte, y, down.t, x0, x1);
+    } else {
+      for (int x = x0; x < x1; x++)
+        matte[x] = lerp_to (w->models[0][3][x], w->models[1][3][x], down.t);
+    }
+  }
+  if (width % 2)
+    matte[width] = matte[width - 1];
+}
+
+/* ---- Mixing ---- */
+
+static const float *
+backdrop_grid (const Work *w)
+{
+  return w->p->backdrop == GS_BACKDROP_COLOUR ? w->p->colour
+                                              : (const float *) w->job->backdrop->data;
+}
+
+static Tap
+backdrop_tap (const GsComposeParams *p, GsAxis axis, float position)
+{
+  if (p->backdrop == GS_BACKDROP_SMOOTH)
+    return tap_at (axis, position);
+  int nearest = p->backdrop == GS_BACKDROP_BLOCKS ? nearest_at (axis, position) : 0;
+  return (Tap){ nearest, nearest, 0 };
+}
+
+static void
+prepare_planes (Work *w)
+{
+  const GsFormat *format = w->picture->format;
+  const GsComposeParams *p = w->p;
+
+  for (guint i = 0; i < format->n_planes; i++) {
+    PlaneWork *plane = &w->planes[i];
+    const gsize bytes = plane->shape.n_elements * sizeof (float);
+    plane->row_index[0] = plane->row_index[1] = -1;
+    plane->is_kept[0] = plane->is_kept[1] = TRUE;
+    /* A packed row of odd width ends with a sample that belongs to no pixel. */
+    memset (plane->cell, 0, bytes);
+    memset (plane->toward, 0, bytes);
+    memset (plane->mix[0], 0, bytes);
+    memset (plane->mix[1], 0, bytes);
+  }
+  for (int k = 0; k < GS_MAX_COMPONENTS; k++) {
+    const GsComponent c = format->components[k];
+    PlaneWork *plane = &w->planes[c.plane];
+    const int bytes = gs_component_bytes (&c), step = c.step / bytes;
+    const int n = c.depth ? gs_subsampled (w->picture->width, c.shift_x) : 0;
+
+    for (int x = 0, i = c.offset / bytes; x < n; x++, i += step) {
+      Tap tap = backdrop_tap (p, p->to_backdrop.x, (x << c.shift_x) + 0.5f * c.shift_x);
+      plane->cell[i] = 4 * tap.low + k;
+      plane->toward[i] = tap.t;
+      plane->mix[CHUNK_OUTSIDE][i] = p->mix[k];
+      plane->mix[CHUNK_INSIDE][i] = p->mix[k] + p->mix_slope[k];
+    }
+    plane->is_kept[CHUNK_OUTSIDE] &= !n || p->mix[k] == 0;
+    plane->is_kept[CHUNK_INSIDE] &= !n || p->mix[k] + p->mix_slope[k] == 0;
+  }
+}
+
+static const float *
+backdrop_row (const Work *w, PlaneWork *plane, int index)
+{
+  float *restrict out = plane->rows[index % 2];
+
+  if (plane->row_index[index % 2] != index) {
+    const float *row = backdrop_grid (w) + 4 * index * w->p->to_backdrop.stride;
+    const int *cell = plane->cell;
+    const float *toward = plane->toward, maximum = plane->shape.maximum;
+    for (int i = 0; i < plane->shape.n_elements; i++)
+      out[i] = lerp_to (row[cell[i]], row[cell[i] + (toward[i] > 0) * 4], toward[i]) * maximum;
+    plane->row_index[index % 2] = index;
+  }
+  return out;
+}
+
+FUNCTION void
+spread_mix (float *restrict mix, const float *top, const float *bottom, float base, float slope,
+    int shift_x, int x0, int x1, int step)
+{
+  if (!shift_x) {
+    for (int x = x0; x < x1; x++)
+      mix[x * step] = base + slope * top[x];
+    return;
+  }
+  for (int i = x0 / 2; i < (x1 + 1) / 2; i++)
+    mix[i * step] = base +
+        slope * (0.25f * ((top[2 * i] + top[2 * i + 1]) + (bottom[2 * i] + bottom[2 * i + 1])));
+}
+
+/* The share of backdrop for the elements of a plane's row that pixels @x0 to @x1 cover. */
+static void
+find_mix (const Work *w, guint plane, const float *top, const float *bottom, int x0, int x1)
+{
+  for (int k = 0; k < GS_MAX_COMPONENTS; k++) {
+    const GsComponent *c = &w->picture->format->components[k];
+    const int bytes = gs_component_bytes (c);
+    if (c->depth && c->plane == plane)
+      WITH_CONSTANT (c->step / bytes, spread_mix, w->mix + c->offset / bytes, top, bottom,
+          w->p->mix[k], w->p->mix_slope[k], c->shift_x, x0, x1);
+  }
+}
+
+/* The backdrop of a row is between @top and @bottom. */
+typedef struct {
+  const guint8 *in;
+  guint8 *out;
+  const float *top, *bottom;
+  float t;
+} Row;
+
+FUNCTION void
+blend (const Row row, const float *restrict mix, int first, int end, int bit_shift, int bytes)
+{
+  const guint8 *restrict in = row.in;
+  guint8 *restrict out = row.out;
+
+  for (int i = first; i < end; i++) {
+    const float back = lerp_to (row.top[i], row.bottom[i], row.t);
+    const int value =
+        (int) (lerp_to (read_element (in, i, bytes == 2, bit_shift), back, mix[i]) + 0.5f);
+    const guint16 word = value << bit_shift;
+    if (bytes == 2)
+      memcpy (out + 2 * i, &word, sizeof word);
+    else
+      out[i] = value;
+  }
+}
+
+static Row
+open_row (Work *w, guint index, int y)
+{
+  PlaneWork *plane = &w->planes[index];
+  const PlaneShape shape = plane->shape;
+  Row row = {
+    .in = gs_plane_row (&w->job->in->planes[index], y >> shape.shift_y),
+    .out = gs_plane_row (&w->job->out->planes[index], y >> shape.shift_y),
+    .top = w->back,
+    .bottom = w->back,
+  };
+
+  if (w->p->backdrop == GS_BACKDROP_FRAME) {
+    const guint8 *from = gs_plane_row (&w->job->background->planes[index], y >> shape.shift_y);
+    float *restrict back = w->back;
+    for (int i = 0; i < shape.n_elements; i++)
+      back[i] = read_element (from, i, shape.deep, shape.bit_shift);
+  } else {
+    const Tap down = backdrop_tap (w->p, w->p->to_backdrop.y, y + 0.5f * shape.shift_y);
+    row.top = backdrop_row (w, plane, down.low);
+    row.bottom = backdrop_row (w, plane, down.high);
+    row.t = down.t;
+  }
+  return row;
+}
+
+/* Mixes the row of a plane that starts at pixel row @y, whose matte is @top and @bottom. */
+static void
+mix_row (Work *w, guint index, int y, const float *top, const float *bottom)
+{
+  const PlaneWork *plane = &w->planes[index];
+  const PlaneShape shape = plane->shape;
+  const Row row = open_row (w, index, y);
+
+  for (int chunk = 0, next; chunk < w->n_chunks; chunk = next) {
+    next = end_of_run (w->state, chunk, w->n_chunks);
+    const ChunkState state = w->state[chunk];
+    const int first = chunk * shape.per_chunk, end = min (next * shape.per_chunk, shape.n_elements);
+
+    if (state != CHUNK_MIXED && plane->is_kept[state]) {
+      memcpy (row.out + (first << shape.deep), row.in + (first << shape.deep),
+          (end - first) << shape.deep);
+      continue;
+    }
+    if (state == CHUNK_MIXED) {
+      memset (w->mix + max (end - 4, first), 0, min (end - first, 4) * sizeof (float));
+      find_mix (w, index, top, bottom, chunk * CHUNK, min (next * CHUNK, w->picture->width));
+    }
+    const float *mix = state == CHUNK_MIXED ? w->mix : plane->mix[state];
+    shape.deep ? blend (row, mix, first, end, shape.bit_shift, 2)
+               : blend (row, mix, first, end, 0, 1);
+  }
+}
+
+/* Row @y, which is even, and the next if there is one. */
+static void
+compose_pair (Work *w, int y)
+{
+  const gboolean has_second = y + 1 < w->picture->height;
+
+  find_matte (w, w->matte[0], y);
+  memcpy (w->state, w->grid_state, w->n_chunks);
+  find_matte (w, w->matte[1], y + has_second);
+  for (int chunk = 0; chunk < w->n_chunks; chunk++) {
+    if (w->state[chunk] != w->grid_state[chunk])
+      w->state[chunk] = CHUNK_MIXED;
+  }
+
+  for (guint i = 0; i < w->picture->format->n_planes; i++) {
+    const int shift = w->planes[i].shape.shift_y;
+    mix_row (w, i, y, w->matte[0], w->matte[shift]);
+    if (has_second && !shift)
+      mix_row (w, i, y + 1, w->matte[1], w->matte[1]);
+  }
+}
+
+static void
+draw_matte_row (Work *w, int y)
+{
+  guint8 *restrict out = gs_plane_row (&w->job->out->planes[0], y);
+  const float *matte = w->matte[0];
+  const int width = w->picture->width;
+
+  find_matte (w, w->matte[0], y);
+  for (int x = 0; x < width; x++)
+    out[x] = (int) (matte[x] * 255 + 0.5f);
+}
+
+static void
+compose (const GsFrameDesc *picture, const GsComposition *job, gpointer scratch, int first, int end)
+{
+  Work w = { .job = job, .p = &job->params, .grid_rows = { -1, -1 } };
+
+  lay_out (&w, picture, scratch);
+  if (job->matte_only) {
+    for (int y = first; y < end; y++)
+      draw_matte_row (&w, y);
+    return;
+  }
+  prepare_planes (&w);
+  for (int y = first; y < end; y += 2)
+    compose_pair (&w, y);
+}
+
+const GsHostFrameStages GS_ISA_NAME (gs_host_frame_stages) = { scratch_size, reduce, compose };

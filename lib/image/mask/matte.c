@@ -1,0 +1,172 @@
+#include "image/mask/matte.h"
+
+#include <math.h>
+#include <string.h>
+
+/* smoothing=1 still lets a still picture's matte settle within a second or two. */
+#define MAX_SMOOTHING 0.95f
+
+/* A cell is a little larger than a mask pixel: colour brings back the detail. */
+#define CELL_PER_MASK_PIXEL 1.25
+#define MAX_CELLS 160000.0
+
+#define SCRUB_WIDTH 1024
+
+/* Mask pixels beside the frame, in a letterbox, are never sampled. */
+static GsAxis
+place_axis (double start, double length, int frame_size, int mask_size)
+{
+  double scale = length / frame_size;
+  float first = CLAMP (ceil (start - 0.5), 0, mask_size - 1);
+  float last = CLAMP (floor (start + length - 0.5), first, mask_size - 1);
+  return (GsAxis){ scale, start + scale / 2 - 0.5, first, last };
+}
+
+GsMatte *
+gs_matte_new (const GsStages *stages, const GsMatteConfig *config, GError **error)
+{
+  GsDevice *device = gs_stages_get_device (stages);
+  const GsFrameDesc *picture = gs_stages_get_picture (stages);
+  const gsize bytes = gs_extent_area (config->size) * sizeof (float);
+  g_autoptr (GsMatte) self = g_new0 (GsMatte, 1);
+
+  self->config = *config;
+  self->from_frame = (GsGridMap){
+    place_axis (config->left, config->width, picture->width, config->size.width),
+    place_axis (config->top, config->height, picture->height, config->size.height),
+    config->size.width,
+  };
+  if (!(self->values = gs_buffer_new (device, bytes, error)) ||
+      !(self->labels = gs_buffer_new (device, bytes, error)) ||
+      !(self->history = gs_buffer_new (device, bytes, error)))
+    return NULL;
+  return g_steal_pointer (&self);
+}
+
+void
+gs_matte_free (GsMatte *self)
+{
+  if (!self)
+    return;
+  gs_buffer_free (self->history);
+  gs_buffer_free (self->labels);
+  gs_buffer_free (self->values);
+  g_free (self);
+}
+
+void
+gs_matte_reset (GsMatte *self)
+{
+  self->has_history = FALSE;
+}
+
+void
+gs_matte_get_matrix (const GsMatte *self, double matrix[9])
+{
+  const GsGridMap *map = &self->from_frame;
+  const double rows[9] = { map->x.scale, 0, map->x.offset, 0, map->y.scale, map->y.offset, 0, 0,
+    1 };
+  memcpy (matrix, rows, sizeof rows);
+}
+
+static GsAxis
+mask_to_cells (GsAxis from_frame, GsAxis to_cells)
+{
+  to_cells.scale /= from_frame.scale;
+  to_cells.offset -= from_frame.offset * to_cells.scale;
+  return to_cells;
+}
+
+gboolean
+gs_matte_update (GsMatte *self, const GsMaskRun *run, const GsGuide *guide,
+    const GsMatteOptions *options, const GsPlane *labels_out, const GsPlane *matte_out,
+    GError **error)
+{
+  if (memcmp (options->selected, self->last_options.selected, sizeof options->selected) != 0)
+    gs_matte_reset (self);
+
+  GsDecodeParams params = {
+    .items = self->config.size,
+    .scores = self->config.scores,
+    .invert = options->invert,
+    .threshold = options->threshold,
+    .smoothing = self->has_history ? MIN (options->smoothing, MAX_SMOOTHING) : 0,
+    .is_first = !self->has_history,
+    .to_cells = gs_grid_map_new (guide->size, guide->cell, guide->cell),
+    .byte_stride = labels_out->stride,
+  };
+  memcpy (params.selected, options->selected, sizeof params.selected);
+  params.to_cells.x = mask_to_cells (self->from_frame.x, params.to_cells.x);
+  params.to_cells.y = mask_to_cells (self->from_frame.y, params.to_cells.y);
+
+  self->last_options = *options;
+  self->has_history = GS_RUN_STAGE (run, error, decode, params, self->config.tensor, guide->cells,
+      self->history, self->values, self->labels, labels_out->buffer, matte_out->buffer);
+  return self->has_history;
+}
+
+gboolean
+gs_matte_feed_back (const GsMatte *self, const GsMaskRun *run, const GsBuffer *input,
+    GsTensorMap channel, GsExtent size, GError **error)
+{
+  const GsExtent mask = self->config.size;
+  const GsFeedBackParams params = { size, channel,
+    gs_grid_map_new (mask, (double) size.width / mask.width, (double) size.height / mask.height) };
+
+  return (self->has_history ||
+             gs_queue_zero (run->queue, self->history, 0, self->history->size, error)) &&
+      GS_RUN_STAGE (run, error, feed_back, params, self->history, input);
+}
+
+gboolean
+gs_matte_measure (
+    const GsMatte *self, const GsMaskRun *run, const GsBuffer *tallies, GError **error)
+{
+  const GsGridMap *map = &self->from_frame;
+  const GsMeasureParams params = { { 1, map->y.last - map->y.first + 1 }, self->config.size,
+    map->x.first, map->x.last, map->y.first };
+
+  return gs_queue_zero (run->queue, tallies, 0, tallies->size, error) &&
+      GS_RUN_STAGE (run, error, measure, params, self->labels, tallies);
+}
+
+gboolean
+gs_tensor_scrub (const GsMaskRun *run, const GsBuffer *tensor, gsize offset, gsize count,
+    gboolean half, GError **error)
+{
+  const GsScrubParams params = { { SCRUB_WIDTH, (count + SCRUB_WIDTH - 1) / SCRUB_WIDTH }, offset,
+    count, half };
+  return GS_RUN_STAGE (run, error, scrub, params, tensor);
+}
+
+GsGuide *
+gs_guide_new (const GsStages *stages, const GsMatte *matte, GError **error)
+{
+  GsDevice *device = gs_stages_get_device (stages);
+  const GsFrameDesc *picture = gs_stages_get_picture (stages);
+  const GsExtent frame = { picture->width, picture->height };
+  const double mask_pixel = 1 / sqrt (matte->from_frame.x.scale * matte->from_frame.y.scale);
+  const double finest = sqrt (gs_extent_area (frame) / MAX_CELLS);
+  /* The cap keeps a blur's grid fine when the mask is tiny. */
+  const double cell = CLAMP (mask_pixel * CELL_PER_MASK_PIXEL, finest, 3 * finest);
+  g_autoptr (GsGuide) self = g_new0 (GsGuide, 1);
+
+  self->cell = 2 * MAX ((int) (cell / 2 + 0.5), 1);
+  self->size = gs_extent_in_cells (frame, self->cell);
+  self->cells = gs_buffer_new (device, gs_extent_area (self->size) * 4 * sizeof (float), error);
+
+  /* The first frame's motion is measured against these. */
+  g_autoptr (GsQueue) queue = self->cells ? gs_queue_new (device, error) : NULL;
+  if (!queue || !gs_queue_zero (queue, self->cells, 0, self->cells->size, error) ||
+      !gs_queue_finish (queue, error))
+    return NULL;
+  return g_steal_pointer (&self);
+}
+
+void
+gs_guide_free (GsGuide *self)
+{
+  if (self)
+    gs_buffer_free (self->cells);
+  g_free (self);
+}

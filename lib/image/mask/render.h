@@ -1,0 +1,39 @@
+/* Draws a frame by its matte, in the frame's own format. */
+#pragma once
+
+#include "image/mask/matte.h"
+
+typedef enum {
+  GS_RENDER_OVERLAY,
+  GS_RENDER_BLUR,
+  GS_RENDER_PIXELATE,
+  GS_RENDER_REPLACE,
+  GS_RENDER_ALPHA,  /* the format must have alpha */
+  GS_RENDER_MASK,   /* the output is GRAY8 */
+  GS_RENDER_LABELS, /* likewise */
+  GS_RENDER_NONE,
+} GsRenderKind;
+
+typedef struct {
+  gboolean refine;
+  float grow;   /* frame pixels */
+  float radius; /* frame pixels: of the blur, or the side of a block; 0 scales with the height */
+  float opacity;
+  guint32 colour;            /* 0xAARRGGBB, for replacing when there is no @background */
+  const GsFrame *background; /* like the picture; may be NULL */
+} GsRenderOptions;
+
+typedef struct GsRender GsRender;
+
+/* @matte and @guide are borrowed. @kind is not GS_RENDER_NONE. */
+GsRender *gs_render_new (const GsStages *stages, GsRenderKind kind, const GsMatte *matte,
+    const GsGuide *guide, GError **error);
+void gs_render_free (GsRender *render);
+
+/* Whether the guide has to be up to date. */
+gboolean gs_render_needs_guide (const GsRender *render, const GsRenderOptions *options);
+
+gboolean gs_render_enqueue (GsRender *render, const GsMaskRun *run, const GsRenderOptions *options,
+    const GsFrame *in, const GsFrame *out, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsRender, gs_render_free)

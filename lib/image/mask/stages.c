@@ -1,0 +1,290 @@
+#include "image/mask/stages.h"
+
+#include "device/source.h"
+#include "image/mask/host.h"
+
+#define BLOCK_WIDTH 4 /* as in frame.cl */
+
+/* Several tasks a thread even out the load, since the work gathers along the subject's edge. */
+#define TASKS_PER_THREAD 3
+#define MIN_ITEMS_PER_TASK 4096
+
+enum { KERNEL_REDUCE = GS_N_GRID_STAGES, KERNEL_COMPOSE, KERNEL_DRAW_MATTE, N_KERNELS };
+
+#define KERNEL_NAME(name) #name "_stage",
+static const char *const kernel_names[N_KERNELS] = { GS_GRID_STAGES (KERNEL_NAME) "reduce_stage",
+  "compose_stage", "draw_matte_stage" };
+
+struct GsStages {
+  GsDevice *device;
+  GsFrameDesc picture;
+
+  GsProgram *grid_program, *frame_program;
+  GsKernel *kernels[N_KERNELS];
+
+  const GsHostGridStages *host_grid;
+  const GsHostFrameStages *host_frame;
+  GsBuffer *scratch;
+  gsize scratch_size; /* for each thread */
+};
+
+static void
+define_table (GString *source, const char *name, const int values[4])
+{
+  g_string_append_printf (source,
+      "#define %s(i) ((i) == 0 ? %d : (i) == 1 ? %d : (i) == 2 ? %d : %d)\n", name, values[0],
+      values[1], values[2], values[3]);
+}
+
+#define DEFINE_BY_COMPONENT(name, field) \
+  define_table (source, name, (const int[]){ c[0].field, c[1].field, c[2].field, c[3].field })
+
+static void
+define_format (GString *source, const GsFormat *format)
+{
+  const GsComponent *c = format->components;
+  int maximum[4], plane_bytes[4] = { 0 }, plane_shift_y[4] = { 0 };
+
+  for (int i = 0; i < 4; i++) {
+    maximum[i] = gs_component_max (&c[i]);
+    if (c[i].depth) {
+      plane_bytes[c[i].plane] = (BLOCK_WIDTH >> c[i].shift_x) * c[i].step;
+      plane_shift_y[c[i].plane] = c[i].shift_y;
+    }
+  }
+  gs_source_define_int (source, "N_PLANES", format->n_planes);
+  define_table (source, "PLANE_BYTES", plane_bytes);
+  define_table (source, "PLANE_SHIFT_Y", plane_shift_y);
+  define_table (source, "MAXIMUM", maximum);
+  DEFINE_BY_COMPONENT ("PLANE", plane);
+  DEFINE_BY_COMPONENT ("OFFSET", offset);
+  DEFINE_BY_COMPONENT ("STEP", step);
+  DEFINE_BY_COMPONENT ("SHIFT_X", shift_x);
+  DEFINE_BY_COMPONENT ("SHIFT_Y", shift_y);
+  DEFINE_BY_COMPONENT ("BIT_SHIFT", bit_shift);
+}
+
+static gboolean
+build_kernels (GsStages *self, GError **error)
+{
+  g_autoptr (GString) grid = g_string_new (NULL);
+  gs_source_include (grid, "mask/params.h");
+  gs_source_include (grid, "mask/common.cl");
+
+  g_autoptr (GString) frame = g_string_new (grid->str);
+  define_format (frame, self->picture.format);
+  gs_source_include (frame, "mask/frame.cl");
+  gs_source_include (grid, "mask/decode.cl");
+  gs_source_include (grid, "mask/edge.cl");
+  gs_source_include (grid, "mask/backdrop.cl");
+
+  if (!(self->grid_program =
+              gs_program_acquire (self->device, "the mask stages", grid->str, error)) ||
+      !(self->frame_program = gs_program_acquire (self->device, "the renders", frame->str, error)))
+    return FALSE;
+  for (guint i = 0; i < N_KERNELS; i++) {
+    self->kernels[i] =
+        gs_kernel_new (i < GS_N_GRID_STAGES ? self->grid_program : self->frame_program,
+            kernel_names[i], GS_STAGE_GROUP_X, GS_STAGE_GROUP_Y, error);
+    if (!self->kernels[i])
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+prepare_host (GsStages *self, GError **error)
+{
+  GsIsa isa = gs_isa_best ();
+
+  self->host_grid = GS_ISA_SELECT (gs_host_grid_stages, isa);
+  self->host_frame = GS_ISA_SELECT (gs_host_frame_stages, isa);
+  self->scratch_size = self->host_frame->scratch_size (&self->picture);
+  self->scratch = gs_buffer_new (self->device,
+      self->scratch_size * gs_workers_count (gs_device_get_workers (self->device), 0), error);
+  return self->scratch != NULL;
+}
+
+GsStages *
+gs_stages_new (GsDevice *device, const GsFrameDesc *picture, GError **error)
+{
+  g_autoptr (GsStages) self = g_new0 (GsStages, 1);
+
+  self->device = device;
+  self->picture = *picture;
+  if (!(gs_device_is_cpu (device) ? prepare_host (self, error) : build_kernels (self, error)))
+    return NULL;
+  return g_steal_pointer (&self);
+}
+
+void
+gs_stages_free (GsStages *self)
+{
+  if (!self)
+    return;
+  for (guint i = 0; i < N_KERNELS; i++)
+    gs_kernel_free (self->kernels[i]);
+  gs_program_release (self->frame_program);
+  gs_program_release (self->grid_program);
+  gs_buffer_free (self->scratch);
+  g_free (self);
+}
+
+GsDevice *
+gs_stages_get_device (const GsStages *self)
+{
+  return self->device;
+}
+
+const GsFrameDesc *
+gs_stages_get_picture (const GsStages *self)
+{
+  return &self->picture;
+}
+
+static gboolean
+launch (const GsMaskRun *run, guint kernel, gconstpointer params, gsize size,
+    const GsBuffer *const buffers[GS_STAGE_BUFFERS], GError **error)
+{
+  const GsExtent *items = params;
+  const GsGrid grid = { (items->width + GS_STAGE_GROUP_X - 1) / GS_STAGE_GROUP_X,
+    (items->height + GS_STAGE_GROUP_Y - 1) / GS_STAGE_GROUP_Y, 1 };
+  GsArg args[1 + GS_STAGE_BUFFERS] = { { .value = params, .size = size } };
+
+  for (guint i = 0; i < GS_STAGE_BUFFERS; i++)
+    args[1 + i] = GS_ARG_BUFFER (buffers[i]);
+  return gs_queue_launch (
+      run->queue, run->stages->kernels[kernel], grid, args, G_N_ELEMENTS (args), error);
+}
+
+/* One stage on the CPU, in bands of rows. */
+typedef struct {
+  const GsStages *stages;
+  guint kernel;
+  gconstpointer params;
+  void *buffers[GS_STAGE_BUFFERS];
+  int rows, band;
+} HostJob;
+
+static void
+run_band (guint task, guint slot, gpointer data)
+{
+  const HostJob *job = data;
+  const GsStages *self = job->stages;
+  const int first = task * job->band, end = MIN (first + job->band, job->rows);
+  gpointer scratch = self->scratch->data + slot * self->scratch_size;
+
+  if (job->kernel == KERNEL_REDUCE)
+    self->host_frame->reduce (
+        &self->picture, job->params, job->buffers[0], job->buffers[1], scratch, first, end);
+  else if (job->kernel == KERNEL_COMPOSE)
+    self->host_frame->compose (&self->picture, job->params, scratch, first, end);
+  else
+    self->host_grid->stages[job->kernel](job->params, job->buffers, first, end);
+}
+
+static gboolean
+run_on_host (const GsMaskRun *run, HostJob *job, GsExtent items)
+{
+  GsWorkers *workers = gs_device_get_workers (run->stages->device);
+  int tasks = gs_workers_count (workers, run->n_threads) * TASKS_PER_THREAD;
+  int band = MAX ((items.height + tasks - 1) / tasks, MIN_ITEMS_PER_TASK / items.width + 1);
+
+  job->stages = run->stages;
+  job->rows = items.height;
+  job->band = band + band % 2;
+  gs_workers_run (workers, run->n_threads, (job->rows + job->band - 1) / job->band, run_band, job);
+  return TRUE;
+}
+
+gboolean
+gs_stages_run (const GsMaskRun *run, GsStage stage, gconstpointer params, gsize size,
+    const GsBuffer *const buffers[GS_STAGE_BUFFERS], GError **error)
+{
+  if (!run->stages->host_grid)
+    return launch (run, stage, params, size, buffers, error);
+
+  HostJob job = { .kernel = stage, .params = params };
+  for (guint i = 0; i < GS_STAGE_BUFFERS; i++)
+    job.buffers[i] = buffers[i] ? buffers[i]->data : NULL;
+  return run_on_host (run, &job, *(const GsExtent *) params);
+}
+
+static GsFrameMap
+map_frame (const GsFrame *frame, guint n_planes)
+{
+  GsFrameMap map = { 0 };
+  gsize bits = 0;
+
+  for (guint i = 0; frame && i < n_planes; i++) {
+    map.planes[i] = (GsBytePlane){ frame->planes[i].offset, frame->planes[i].stride };
+    bits |= frame->planes[i].offset | frame->planes[i].stride;
+  }
+  map.alignment = bits % 16 == 0 ? 16 : bits % 4 == 0 ? 4 : 1;
+  return map;
+}
+
+gboolean
+gs_stages_reduce (const GsMaskRun *run, const GsFrame *in, int cell, gboolean keep_motion,
+    const GsBuffer *cells, GError **error)
+{
+  const GsFrameDesc *picture = &run->stages->picture;
+  const GsExtent size = { picture->width, picture->height };
+  const GsReduceParams params = { gs_extent_in_cells (size, cell), size,
+    map_frame (in, picture->format->n_planes), cell, keep_motion };
+
+  if (!run->stages->host_frame)
+    return launch (run, KERNEL_REDUCE, &params, sizeof params,
+        (const GsBuffer *[GS_STAGE_BUFFERS]){ in->planes[0].buffer, cells }, error);
+
+  HostJob job = {
+    .kernel = KERNEL_REDUCE, .params = &params, .buffers = { (void *) in, cells->data }
+  };
+  return run_on_host (run, &job, params.items);
+}
+
+gboolean
+gs_stages_compose (const GsMaskRun *run, GsComposition *job, GError **error)
+{
+  const GsFrameDesc *picture = &run->stages->picture;
+  const GsFormat *format = picture->format;
+  GsComposeParams *p = &job->params;
+
+  p->size = (GsExtent){ picture->width, picture->height };
+  if (run->stages->host_frame)
+    return run_on_host (run, &(HostJob){ .kernel = KERNEL_COMPOSE, .params = job }, p->size);
+
+  p->items.width = (picture->width + BLOCK_WIDTH - 1) / BLOCK_WIDTH;
+  p->items.height = gs_subsampled (picture->height, format->components[1].shift_y);
+  for (guint i = 0; i < format->n_planes; i++)
+    p->row_bytes[i] = gs_format_row_bytes (format, i, picture->width);
+  p->in = map_frame (job->in, format->n_planes);
+  p->out = map_frame (job->out, job->matte_only ? 1 : format->n_planes);
+  p->background = map_frame (job->background, format->n_planes);
+
+  const GsBuffer *buffers[GS_STAGE_BUFFERS] = { job->in->planes[0].buffer, job->matte,
+    job->background ? job->background->planes[0].buffer : job->backdrop,
+    job->out->planes[0].buffer };
+  return launch (
+      run, job->matte_only ? KERNEL_DRAW_MATTE : KERNEL_COMPOSE, p, sizeof *p, buffers, error);
+}
+
+GsGridMap
+gs_grid_map_new (GsExtent size, double cell_x, double cell_y)
+{
+  return (GsGridMap){
+    .x = { 1 / cell_x, 0.5 / cell_x - 0.5, 0, size.width - 1 },
+    .y = { 1 / cell_y, 0.5 / cell_y - 0.5, 0, size.height - 1 },
+    .stride = size.width,
+  };
+}
+
+GsGridMap
+gs_grid_map_from_cells (GsGridMap map, int cell)
+{
+  map.x.offset += map.x.scale * (cell - 1) / 2;
+  map.y.offset += map.y.scale * (cell - 1) / 2;
+  map.x.scale *= cell;
+  map.y.scale *= cell;
+  return map;
+}

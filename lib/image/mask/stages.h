@@ -1,0 +1,86 @@
+/* Runs the mask stages of kernels/mask on any back end. Those at the mask's size are one source for
+ * all three; those that touch a frame have a kernel and a SIMD form. */
+#pragma once
+
+#include "image/frame.h"
+#include "mask/params.h"
+
+/* The stages that know nothing of frames. */
+#define GS_GRID_STAGES(X) \
+  X (decode) \
+  X (spread_labels) \
+  X (feed_back) \
+  X (scrub) \
+  X (measure) \
+  X (grow_across) \
+  X (grow_down) \
+  X (resample) \
+  X (refine) \
+  X (gather) \
+  X (blur) \
+  X (tint)
+
+#define GS_STAGE_ENUMERATOR(name) GS_STAGE_##name,
+typedef enum { GS_GRID_STAGES (GS_STAGE_ENUMERATOR) GS_N_GRID_STAGES } GsStage;
+
+#define GS_STAGE_BUFFERS 7
+
+/* For frames of one format and size, used by one thread at a time. */
+typedef struct GsStages GsStages;
+
+GsStages *gs_stages_new (GsDevice *device, const GsFrameDesc *picture, GError **error);
+void gs_stages_free (GsStages *stages);
+
+GsDevice *gs_stages_get_device (const GsStages *stages);
+const GsFrameDesc *gs_stages_get_picture (const GsStages *stages);
+
+/* Where a frame's stages go. Nothing that takes one allocates, compiles or waits. */
+typedef struct {
+  GsStages *stages;
+  GsQueue *queue;
+  guint n_threads;
+} GsMaskRun;
+
+/* GS_RUN_STAGE (run, error, name, params, buffers...) */
+#define GS_RUN_STAGE(run, error, name, params, ...) \
+  gs_stages_run (run, GS_STAGE_##name, &(params), sizeof (params), \
+      (const GsBuffer *[GS_STAGE_BUFFERS]){ __VA_ARGS__ }, error)
+
+gboolean gs_stages_run (const GsMaskRun *run, GsStage stage, gconstpointer params, gsize size,
+    const GsBuffer *const buffers[GS_STAGE_BUFFERS], GError **error);
+
+/* Updates @cells, a float4 for each square of @cell pixels (even), from @in. */
+gboolean gs_stages_reduce (const GsMaskRun *run, const GsFrame *in, int cell, gboolean keep_motion,
+    const GsBuffer *cells, GError **error);
+
+typedef struct {
+  GsComposeParams params; /* the caller fills in to_matte and all after it */
+  const GsFrame *in, *out;
+  const GsBuffer *matte;
+  const GsBuffer *backdrop;  /* for a grid */
+  const GsFrame *background; /* for GS_BACKDROP_FRAME */
+  gboolean matte_only;       /* @out is GRAY8, and takes the matte */
+} GsComposition;
+
+gboolean gs_stages_compose (const GsMaskRun *run, GsComposition *composition, GError **error);
+
+/* The map onto a whole grid of @size whose elements each cover @cell_x by @cell_y positions. */
+GsGridMap gs_grid_map_new (GsExtent size, double cell_x, double cell_y);
+
+/* @map, for positions that are the centres of squares of @cell of its own. */
+GsGridMap gs_grid_map_from_cells (GsGridMap map, int cell);
+
+/* The squares of @cell that cover @size. */
+static inline GsExtent
+gs_extent_in_cells (GsExtent size, int cell)
+{
+  return (GsExtent){ (size.width + cell - 1) / cell, (size.height + cell - 1) / cell };
+}
+
+static inline gsize
+gs_extent_area (GsExtent size)
+{
+  return (gsize) size.width * size.height;
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsStages, gs_stages_free)
