@@ -1,1 +1,2 @@
 gst_sources += files('methods.c')
+gst_sources += files('geometry.c', 'gpuresize.c', 'gpuwarp.c')

@@ -79,18 +79,25 @@ find_sources (GsMapping *mapping, const GsImagePlan *plan, const GsJob *job, con
   }
 }
 
+Lens
+gs_lens_to_floats (const GsLens *lens)
+{
+  Lens result = { lens->fx, lens->fy, lens->cx, lens->cy, lens->skew, { 0 } };
+
+  for (guint i = 0; i < G_N_ELEMENTS (lens->k); i++)
+    result.k[i] = lens->k[i];
+  return result;
+}
+
 void
 gs_mapping_init (GsMapping *mapping, const GsImagePlan *plan, const GsJob *job, const GsFrame *in,
     const GsGeometry *geometry)
 {
   const GsSpacing *out = plan->out[job->lattice];
-  const GsLens *lens = &geometry->lens;
   double to_pixels[9] = { 1 << out[0].shift, 0, out[0].offset, 0, 1 << out[1].shift, out[1].offset,
     0, 0, 1 };
 
-  *mapping = (GsMapping){ .lens = { lens->fx, lens->fy, lens->cx, lens->cy, lens->skew, { 0 } } };
-  for (guint i = 0; i < G_N_ELEMENTS (lens->k); i++)
-    mapping->lens.k[i] = lens->k[i];
+  *mapping = (GsMapping){ .lens = gs_lens_to_floats (&geometry->lens) };
   gs_matrix_multiply (geometry->matrix, to_pixels, mapping->matrix);
   find_axes (mapping, plan, job, &geometry->source);
   find_sources (mapping, plan, job, in, geometry);

@@ -19,6 +19,8 @@ typedef struct {
 void gs_mapping_init (GsMapping *mapping, const GsImagePlan *plan, const GsJob *job,
     const GsFrame *in, const GsGeometry *geometry);
 
+Lens gs_lens_to_floats (const GsLens *lens);
+
 /* The taps on each axis. */
 static inline int
 gs_warp_taps (GsMethod method)

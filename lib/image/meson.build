@@ -5,13 +5,17 @@ image_sources = files(
   'matrix.c',
   'pass.c',
   'plan.c',
+  'points.c',
   'reference.c',
   'taps.c',
+  'transform.c',
   'cpu/pass.c',
   'cpu/sampler.c',
   'gpu/gpu.c',
   'gpu/resize.c',
   'gpu/warp.c',
+  'lens/calibration.c',
+  'lens/document.c',
 )
 
 # The templates' loops vectorise only at -O3, and only where comparing floats cannot trap.
@@ -28,5 +32,5 @@ endforeach
 image_lib = static_library('gs-image', image_sources,
   include_directories: image_kernels_inc,
   link_with: image_simd_libs,
-  dependencies: device_dep)
+  dependencies: [device_dep, dependency('yaml-0.1')])
 image_dep = declare_dependency(link_with: image_lib, dependencies: device_dep)

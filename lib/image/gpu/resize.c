@@ -173,31 +173,19 @@ upload_table (GpuResize *pass, const GsPassCall *call, GError **error)
   return pass->uploads[stage] != NULL;
 }
 
-/* The size up to @most that pads @count least, preferring the larger. */
-static int
-best_chunk (int count, int most)
-{
-  int chunks = (count + most - 1) / most;
-
-  return (count + chunks - 1) / chunks;
-}
-
-/* Sizes the chunks for the whole frame; other rectangles only run the loops more or fewer times. */
+/* The chunks never depend on a size, so that no change of size compiles anything. */
 static void
-choose_chunks (GpuResize *pass, int down, GString *source)
+choose_chunks (GpuResize *pass, GString *source)
 {
   const GsImagePlan *plan = &pass->gpu.base.plan;
-  GsGeometry whole = gs_geometry_default (&plan->config);
-  const GsTaps *taps = pass->taps[0][plan->jobs[0].sources[0].lattice];
-  int loads = gs_device_get_info (pass->gpu.base.device)->is_gpu ? TUNE ("TUNE_LOADS", 16) : 8;
-  int most_taps = gs_image_plan_fixed_taps (plan);
+  int fixed_taps = gs_image_plan_fixed_taps (plan);
 
-  gs_job_taps_update (pass->taps[0], plan, &plan->jobs[0], &whole);
-  pass->tap_chunk = most_taps ? most_taps : best_chunk (MAX (taps[0].n_taps, 2), 8);
-  pass->row_chunk = best_chunk (longest_list (&taps[1], down), loads / pass->tap_chunk);
+  pass->tap_chunk =
+      fixed_taps ? fixed_taps : TUNE ("TUNE_TAPS", plan->config.method == GS_METHOD_AREA ? 2 : 4);
+  pass->row_chunk = TUNE ("TUNE_ROWS", pass->tap_chunk > 2 ? 2 : 4);
   gs_source_define_int (source, "TAP_CHUNK", pass->tap_chunk);
   gs_source_define_int (source, "ROW_CHUNK", pass->row_chunk);
-  gs_source_define_int (source, "ONE_TAP_CHUNK", most_taps > 0);
+  gs_source_define_int (source, "ONE_TAP_CHUNK", fixed_taps > 0);
 }
 
 static gboolean
@@ -209,7 +197,7 @@ resize_init (GsPass *base, GError **error)
 
   for (int j = 0; j < base->plan.n_jobs; j++)
     gs_job_taps_init (pass->taps[j], &base->plan, &base->plan.jobs[j]);
-  choose_chunks (pass, down, source);
+  choose_chunks (pass, source);
   pass->gpu.group[0] = TUNE ("TUNE_GX", 32);
   pass->gpu.group[1] = TUNE ("TUNE_GY", 4);
   if (!gs_gpu_pass_build (&pass->gpu, "resize", source, 1, down, error))
