@@ -19,6 +19,14 @@
 #define AWAIT_EARLIER_KERNELS()
 #endif
 
+/* Told how few groups a multiprocessor need hold, the compiler spends registers on issuing loads
+ * early. Otherwise it saves them, and each load waits for the one before. */
+#if GS_CUDA
+#define EAGER_KERNEL(threads, groups) extern "C" __global__ void __launch_bounds__ (threads, groups)
+#else
+#define EAGER_KERNEL(threads, groups) KERNEL (threads, 1)
+#endif
+
 #define JOIN(a, b) a##b
 #define DIVIDE_UP(a, b) (((a) + (b) -1) / (b))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
@@ -87,66 +95,73 @@ pack_halves (float low, float high)
 #endif
 }
 
-/* Memory. @index counts elements. A @pitch (elements a row) is 1, 2 or a multiple of 4. */
+/* Memory. A tensor starts @start times 16 bytes from @base, and has @pitch elements a row: 1, 2 or
+ * a multiple of 4. Indices stay in 32 bits until the end, which halves the cost of an address. */
+
+#define INDEX(size, count) (start * (16 / (size) / (count)) + c / (count) + row * (pitch / (count)))
 
 FUNCTION float
-load_f32 (const GLOBAL uint4 *base, uint index)
+load_f32 (const GLOBAL uint4 *base, uint start, uint row, uint c, uint pitch)
 {
-  return ((const GLOBAL float *) base)[index];
+  return ((const GLOBAL float *) base)[INDEX (4, 1)];
 }
 
 FUNCTION float
-load_f16 (const GLOBAL uint4 *base, uint index)
+load_f16 (const GLOBAL uint4 *base, uint start, uint row, uint c, uint pitch)
 {
-  return half_to_float (((const GLOBAL ushort *) base)[index]);
+  return half_to_float (((const GLOBAL ushort *) base)[INDEX (2, 1)]);
 }
 
 FUNCTION float4
-load_quad_f32 (const GLOBAL uint4 *base, uint index, uint pitch)
+load_quad_f32 (const GLOBAL uint4 *base, uint start, uint row, uint c, uint pitch)
 {
-  if (pitch < 4)
-    return make_float4 (load_f32 (base, index), load_f32 (base, index + pitch - 1), 0.0f, 0.0f);
-  return ((const GLOBAL float4 *) base)[index / 4];
+  if (pitch < 4) {
+    return make_float4 (load_f32 (base, start, row, 0, pitch),
+        load_f32 (base, start, row, pitch - 1, pitch), 0.0f, 0.0f);
+  }
+  return ((const GLOBAL float4 *) base)[INDEX (4, 4)];
 }
 
 FUNCTION float4
-load_quad_f16 (const GLOBAL uint4 *base, uint index, uint pitch)
+load_quad_f16 (const GLOBAL uint4 *base, uint start, uint row, uint c, uint pitch)
 {
-  if (pitch < 4)
-    return make_float4 (load_f16 (base, index), load_f16 (base, index + pitch - 1), 0.0f, 0.0f);
+  if (pitch < 4) {
+    return make_float4 (load_f16 (base, start, row, 0, pitch),
+        load_f16 (base, start, row, pitch - 1, pitch), 0.0f, 0.0f);
+  }
 #if GS_PTX_ARCH
-  const uint2 bits = ((const GLOBAL uint2 *) base)[index / 4];
+  const uint2 bits = ((const GLOBAL uint2 *) base)[INDEX (2, 4)];
   const float2 low = unpack_halves (bits.x), high = unpack_halves (bits.y);
   return make_float4 (low.x, low.y, high.x, high.y);
 #else
-  return vloada_half4 (index / 4, (const GLOBAL half *) base);
+  return vloada_half4 (INDEX (2, 4), (const GLOBAL half *) base);
 #endif
 }
 
 FUNCTION void
-store_quad_f32 (GLOBAL uint4 *base, uint index, uint pitch, float4 quad)
+store_quad_f32 (GLOBAL uint4 *base, uint start, uint row, uint c, uint pitch, float4 quad)
 {
   if (pitch == 1)
-    ((GLOBAL float *) base)[index] = quad.x;
+    ((GLOBAL float *) base)[INDEX (4, 1)] = quad.x;
   else if (pitch == 2)
-    ((GLOBAL float2 *) base)[index / 2] = make_float2 (quad.x, quad.y);
+    ((GLOBAL float2 *) base)[INDEX (4, 2)] = make_float2 (quad.x, quad.y);
   else
-    ((GLOBAL float4 *) base)[index / 4] = quad;
+    ((GLOBAL float4 *) base)[INDEX (4, 4)] = quad;
 }
 
 FUNCTION void
-store_quad_f16 (GLOBAL uint4 *base, uint index, uint pitch, float4 quad)
+store_quad_f16 (GLOBAL uint4 *base, uint start, uint row, uint c, uint pitch, float4 quad)
 {
   if (pitch == 1)
-    ((GLOBAL ushort *) base)[index] = float_to_half (quad.x);
+    ((GLOBAL ushort *) base)[INDEX (2, 1)] = float_to_half (quad.x);
   else if (pitch == 2)
-    ((GLOBAL uint *) base)[index / 2] = pack_halves (quad.x, quad.y);
+    ((GLOBAL uint *) base)[INDEX (2, 2)] = pack_halves (quad.x, quad.y);
   else
 #if GS_PTX_ARCH
-    ((GLOBAL uint2 *) base)[index / 4] =
+    ((GLOBAL uint2 *) base)[INDEX (2, 4)] =
         make_uint2 (pack_halves (quad.x, quad.y), pack_halves (quad.z, quad.w));
 #else
-    vstorea_half4_rte (quad, index / 4, (GLOBAL half *) base);
+    vstorea_half4_rte (quad, INDEX (2, 4), (GLOBAL half *) base);
 #endif
 }
 

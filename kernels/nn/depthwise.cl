@@ -13,7 +13,7 @@ SELF (PARAMS, uint row, uint c)
     UNROLL_BY (7)
     for (int kx = 0; kx < TAPS_X; kx++) {
       const uint y = top + ky * DILATION_Y, x = left + kx * DILATION_X;
-      const float4 weight = load_quad_f32 (FILTER, (ky * TAPS_X + kx) * FILTER_PITCH + c, 4);
+      const float4 weight = load_quad_f32 (FILTER + (ky * TAPS_X + kx) * FILTER_QUADS, 0, 0, c, 4);
 
       /* Reading somewhere harmless, rather than branching, keeps all the taps' loads in flight. */
       const uint source = (image * IN_H + LESSER (y, IN_H - 1)) * IN_W + LESSER (x, IN_W - 1);

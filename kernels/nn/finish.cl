@@ -17,7 +17,7 @@ NAME (sum) (PARAMS, uint r, uint q, uint row, uint c)
 #elif defined(SPLIT_SUMS)
   UNROLL
   for (uint i = 0; i < SPLITS; i++)
-    sum += load_quad_f32 (SPLIT_SUMS, (i * ROWS + row) * COLUMNS + c, 4);
+    sum += load_quad_f32 (arena, SPLIT_SUMS, i * ROWS + row, c, COLUMNS);
 #endif
   return sum;
 }
@@ -55,6 +55,6 @@ NAME (finish) (PARAMS, uint batch, uint row_block, uint column_block)
   BARRIER ();
   total = sum_slices (SCRATCH, total, TILE_QUADS, FINISH_SLICES);
   if (slice == 0 && column < COLUMNS)
-    store_quad_f32 (POOLED_SUMS, row_block * COLUMNS + column, 4, total);
+    store_quad_f32 (arena, POOLED_SUMS, row_block, column, COLUMNS, total);
 #endif
 }

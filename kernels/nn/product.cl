@@ -80,7 +80,7 @@ FUNCTION float4
 NAME (right) (PARAMS, uint k, uint column)
 {
 #ifndef RIGHT_QUAD
-  return load_quad_f32 (MATRIX, k * (COLUMN_BLOCKS * TILE_QUADS * 4) + column, 4);
+  return load_quad_f32 (MATRIX, 0, k, column, COLUMN_BLOCKS * TILE_QUADS * 4);
 #elif RIGHT_TRANSPOSED
   return NAME (right_down) (ARGS, column, k);
 #else

@@ -1,6 +1,6 @@
 /* A step's entry point. Tensors' offsets are arguments, so that equal layers share a kernel. */
 
-KERNEL (THREADS, 1)
+EAGER_KERNEL (THREADS, RESIDENT_GROUPS)
 NAME (run) (GLOBAL uint4 *arena, const GLOBAL uint4 *RESTRICT all_weights, OFFSET_PARAMS)
 {
   LOCAL_ARRAY float4 nearby[VECTOR_QUADS + SCRATCH_QUADS];

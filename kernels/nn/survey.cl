@@ -13,10 +13,10 @@ survey (const GLOBAL uint4 *arena, GLOBAL float4 *results, uint first_result, ui
     float4 pair[2];
 
     for (uint j = 0; j < 2; j++) {
-      const uint index = (i / quads + j * (rows * 3 / 8 + 1)) % rows * pitch + c;
+      const uint row = (i / quads + j * (rows * 3 / 8 + 1)) % rows;
 
-      pair[j] = fill_tail (halves ? load_quad_f16 (arena + offset, index, pitch)
-                                  : load_quad_f32 (arena + offset, index, pitch),
+      pair[j] = fill_tail (halves ? load_quad_f16 (arena, offset, row, c, pitch)
+                                  : load_quad_f32 (arena, offset, row, c, pitch),
           c, channels, 0.0f);
     }
     peak = binary_max (peak, unary_abs (pair[0], 0.0f, 0.0f));

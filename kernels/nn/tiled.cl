@@ -50,7 +50,7 @@ NAME (finish) (PARAMS, uint m, uint column, float4 sums[THREAD_ROWS][THREAD_QUAD
 #if SPLITS == 1
     STORE (ARGS, row, c, sums[i][j]);
 #else
-    store_quad_f32 (SPLIT_SUMS, (LAYER * ROWS + row) * COLUMNS + c, 4, sums[i][j]);
+    store_quad_f32 (arena, SPLIT_SUMS, LAYER * ROWS + row, c, COLUMNS, sums[i][j]);
 #endif
   }
 }

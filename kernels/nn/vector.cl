@@ -6,14 +6,14 @@ NAME (TERM) (PARAMS, uint i, uint c)
 {
 #ifdef MATRIX
   const float4 x = fill_tail (INPUT (ARGS, 0, 4 * i), 4 * i, IN_CHANNELS, 0.0f);
-  const uint index = 4 * i * MATRIX_PITCH + c;
+  float4 sum = splat (0.0f);
 
-  return LOAD_MATRIX (MATRIX, index, 4) * x.x +
-      LOAD_MATRIX (MATRIX, index + MATRIX_PITCH, 4) * x.y +
-      LOAD_MATRIX (MATRIX, index + 2 * MATRIX_PITCH, 4) * x.z +
-      LOAD_MATRIX (MATRIX, index + 3 * MATRIX_PITCH, 4) * x.w;
+  UNROLL
+  for (uint k = 0; k < 4; k++)
+    sum += LOAD_MATRIX (MATRIX, 0, 4 * i + k, c, 4 * LENGTH) * lane_of (x, k);
+  return sum;
 #else
-  return load_quad_f32 (PARTIAL_SUMS, i * LENGTH * 4 + c, 4);
+  return load_quad_f32 (arena, PARTIAL_SUMS, i, c, 4 * LENGTH);
 #endif
 }
 

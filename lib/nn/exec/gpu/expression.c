@@ -10,17 +10,18 @@ type_suffix (const GsWriter *writer, const GsNode *node)
       : "f32";
 }
 
+/* The base and start that loads and stores take. */
 static const char *
 address_of (GsWriter *writer, const GsNode *node)
 {
   const char *address = gs_writer_recall (writer, "constant", node->id);
 
   if (node->op != GS_OP_CONSTANT)
-    return gs_writer_block (writer, gs_writer_value (writer, node)->block);
+    return gs_writer_format (writer, "arena, %s", gs_writer_block (writer, gs_writer_value (writer, node)->block));
   if (address)
     return address;
   return gs_writer_remember (writer, "constant", node->id,
-      gs_writer_pack (writer, (GsPack){ .kind = GS_PACK_TENSOR, .node = node }));
+      gs_writer_format (writer, "%s, 0", gs_writer_pack (writer, (GsPack){ .kind = GS_PACK_TENSOR, .node = node })));
 }
 
 static gboolean
@@ -36,18 +37,16 @@ write_load (GsWriter *writer, const GsNode *node)
     return gs_writer_function (writer, GS_RETURNS_QUAD, "return splat (%s);",
         gs_writer_float (writer, gs_node_floats (node)[0]));
   }
-  return gs_writer_function (writer, GS_RETURNS_QUAD, "return load_quad_%s (%s, row * %d + c, %d);",
-      type_suffix (writer, node), address_of (writer, node), gs_node_pitch (node),
-      gs_node_pitch (node));
+  return gs_writer_function (writer, GS_RETURNS_QUAD, "return load_quad_%s (%s, row, c, %d);",
+      type_suffix (writer, node), address_of (writer, node), gs_node_pitch (node));
 }
 
 const char *
 gs_write_store (GsWriter *writer, const GsNode *node)
 {
   return gs_writer_function (writer, GS_TAKES_QUAD,
-      "store_quad_%s (%s, row * %d + c, %d, fill_tail (own, c, %d, 0.0f));",
-      type_suffix (writer, node), address_of (writer, node), gs_node_pitch (node),
-      gs_node_pitch (node), gs_node_channels (node));
+      "store_quad_%s (%s, row, c, %d, fill_tail (own, c, %d, 0.0f));",
+      type_suffix (writer, node), address_of (writer, node), gs_node_pitch (node), gs_node_channels (node));
 }
 
 /* ---- Elementwise operators ---- */
@@ -179,7 +178,7 @@ write_window (GsWriter *writer, const GsNode *node)
         gs_writer_pack (writer, (GsPack){ .kind = GS_PACK_DEPTHWISE, .node = node });
 
     GS_DEFINE (writer, GS_TEXT ("ENDING", write_conv_ending (writer, node)),
-        GS_TEXT ("FILTER", filter), GS_NUMBER ("FILTER_PITCH", product.columns));
+        GS_TEXT ("FILTER", filter), GS_NUMBER ("FILTER_QUADS", product.columns / 4));
   }
   gs_writer_define_window (writer, &product);
   return instantiate (writer, file, input);
@@ -246,7 +245,7 @@ prepare_dense (GsWriter *writer, const GsNode *node)
 
   GS_DEFINE (writer, GS_TEXT ("ENDING", ending), GS_TEXT ("MATRIX", gs_writer_pack (writer, pack)),
       GS_TEXT ("LOAD_MATRIX", pack.half ? "load_quad_f16" : "load_quad_f32"),
-      GS_NUMBER ("MATRIX_PITCH", 4 * length),
+      
       GS_NUMBER ("IN_CHANNELS", gs_node_channels (node->inputs[0])));
   return input;
 }
@@ -326,7 +325,7 @@ gs_write_element (GsWriter *writer, const GsNode *node)
     name = gs_writer_function (writer, GS_RETURNS_ELEMENT,
         "return lane_of (%s (ARGS, row, c / 4 * 4), c);", gs_write_quad (writer, node));
   } else {
-    name = gs_writer_function (writer, GS_RETURNS_ELEMENT, "return load_%s (%s, row * %d + c);",
+    name = gs_writer_function (writer, GS_RETURNS_ELEMENT, "return load_%s (%s, row, c, %d);",
         type_suffix (writer, node), address_of (writer, node), gs_node_pitch (node));
   }
   return gs_writer_remember (writer, "element", node->id, name);

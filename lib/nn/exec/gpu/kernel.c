@@ -64,7 +64,7 @@ add_operands (GsWriter *writer, const GsStep *step, Hooks *hooks)
 
   add_hook (hooks, "INPUT", gs_write_quad (writer, node->inputs[0]));
   if (step->tiling.form == GS_FORM_TILED_MATRIX) {
-    add_hook (hooks, "INPUT_DATA",
+    add_hook (hooks, "INPUT_START",
         gs_writer_block (writer, gs_writer_value (writer, node->inputs[0])->block));
   }
   if (node->op == GS_OP_MATMUL) {
@@ -203,7 +203,8 @@ define_step (GsWriter *writer, const GsStep *step)
     args = gs_writer_format (writer, "%s, offset%u", args, i);
   }
   GS_DEFINE (writer, GS_NUMBER ("THREADS", tiling->threads),
-      GS_NUMBER ("VECTOR_QUADS", writer->vector_quads),
+      GS_NUMBER ("RESIDENT_GROUPS", MAX (tiling->resident, 1)),
+GS_NUMBER ("VECTOR_QUADS", writer->vector_quads),
       GS_NUMBER (
           "SCRATCH_QUADS", MAX (tiling->scratch_quads, writer->vector_quads ? tiling->threads : 0)),
       GS_TEXT ("OFFSET_PARAMS", gs_writer_format (writer, "uint weights_offset%s", params)),

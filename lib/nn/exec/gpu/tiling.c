@@ -37,10 +37,10 @@ count_groups (GsTiling *tiling, gint64 rows, gint64 quads, int layers)
 
 /* Groups that are resident together hide each other's latency, but share throughput. */
 static double
-estimate (const GsTarget *target, const GsTiling *tiling, const Demand *demand)
+estimate (const GsTarget *target, GsTiling *tiling, const Demand *demand)
 {
   const double each = ceil ((double) tiling->groups / target->units);
-  const int by_registers = REGISTERS / (MIN (demand->registers, 255) * tiling->threads);
+  const int by_registers = REGISTERS / (CLAMP (demand->registers, 64, 255) * tiling->threads);
   const int by_memory = 4 * target->local_quads / tiling->scratch_quads;
   const int resident = CLAMP (MIN (by_registers, by_memory), 1, RESIDENT_THREADS / tiling->threads);
   const double latency = demand->trips * MEMORY_LATENCY + demand->instructions * LONE_WARP_CYCLES;
@@ -49,6 +49,9 @@ estimate (const GsTarget *target, const GsTiling *tiling, const Demand *demand)
     each * demand->local_bytes / LOCAL_BYTES, each * demand->matrix_macs / MATRIX_MACS,
     ceil (each / resident) * latency };
   double sum = 0;
+
+  /* One more leaves room for the next kernel to start up. */
+  tiling->resident = (int) MIN (resident, each + 1);
 
   /* The limits overlap, but never perfectly. */
   for (guint i = 0; i < G_N_ELEMENTS (limits); i++)
@@ -110,7 +113,7 @@ gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean p
 GsTiling
 gs_tile_lines (const GsTarget *target, gint64 lines, int length, gboolean across)
 {
-  GsTiling tiling = { GS_FORM_LINE, target->threads, .scratch_quads = target->threads, .team = 1 };
+  GsTiling tiling = { GS_FORM_LINE, target->threads, .scratch_quads = target->threads, .team = 1, .resident = 4 };
 
   /* A team grows until the device is full, and across channels until its loads coalesce. */
   while (tiling.team < tiling.threads && 2 * tiling.team < length &&
@@ -268,7 +271,7 @@ propose_tiled (Search *search, const Shape *shape, gboolean matrix, int splits)
   GsTiling tiling = { matrix ? GS_FORM_TILED_MATRIX : GS_FORM_TILED_PORTABLE,
     shape->rows * shape->quads / sums, shape->rows, shape->quads, .matrix = matrix,
     .thread_rows = shape->thread_rows, .thread_quads = shape->thread_quads, .splits = splits };
-  Demand demand = { .registers = 64 + 5 * sums };
+  Demand demand = { .registers = 48 + 5 * sums };
 
   shape_depth (search, &tiling, matrix ? 8 : 4, matrix ? 32 : 16);
   if ((splits > 1 && tiling.steps < 4 * splits) || sums * search->duties->ending.size > 400)

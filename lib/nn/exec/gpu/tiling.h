@@ -27,6 +27,7 @@ typedef struct {
   int threads, rows, quads;
   int row_blocks, column_blocks;
   gint64 groups;
+  int resident; /* groups that a multiprocessor should hold at once */
   int scratch_quads;
   double cycles;
 

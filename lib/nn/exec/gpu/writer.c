@@ -139,10 +139,10 @@ gs_writer_block (GsWriter *writer, guint block)
   life->first = MIN (life->first, writer->step);
   life->last = writer->step;
   if (step->n_blocks < GS_MAX_OFFSETS) {
-    address = gs_writer_format (writer, "(arena + offset%u)", step->n_blocks);
+    address = gs_writer_format (writer, "offset%u", step->n_blocks);
     step->blocks[step->n_blocks++] = block;
   } else {
-    address = gs_writer_format (writer, "(arena + %s->x)",
+    address = gs_writer_format (writer, "%s->x",
         gs_writer_pack (writer, (GsPack){ .kind = GS_PACK_OFFSET, .block = block }));
   }
   return gs_writer_remember (writer, "block", block, address);

@@ -63,8 +63,8 @@ typedef enum {
 const char *gs_writer_function (GsWriter *writer, GsSignature signature, const char *format, ...)
     G_GNUC_PRINTF (3, 4);
 
-/* Expressions for the address of an arena block, which then lives through this step; and of a new
- * piece of the weights. */
+/* Expressions for the start of an arena block, which then lives through this step; and for the
+ * address of a new piece of the weights. */
 const char *gs_writer_block (GsWriter *writer, guint block);
 const char *gs_writer_pack (GsWriter *writer, GsPack pack);
 
