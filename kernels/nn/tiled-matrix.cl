@@ -20,7 +20,8 @@ NAME (fetch) (PARAMS, uint step, LOCAL uint4 *stage)
     const bool real = NAME (locate) (m, step * 32 + THREAD % 4 * 8, &row, &c);
     const uint bytes = DIVIDE_UP (IN_CHANNELS, 4) % 2 && c + 4 >= IN_CHANNELS ? 8 : 16;
 
-    copy_async (stage + i + THREAD, arena + (INPUT_START + c / 8 + row * (IN_PITCH / 8)), real ? bytes : 0);
+    copy_async (
+        stage + i + THREAD, arena + (INPUT_START + c / 8 + row * (IN_PITCH / 8)), real ? bytes : 0);
   }
   UNROLL
   for (uint i = 0; i < 16 * TILE_QUADS; i += THREADS) {

@@ -17,11 +17,13 @@ address_of (GsWriter *writer, const GsNode *node)
   const char *address = gs_writer_recall (writer, "constant", node->id);
 
   if (node->op != GS_OP_CONSTANT)
-    return gs_writer_format (writer, "arena, %s", gs_writer_block (writer, gs_writer_value (writer, node)->block));
+    return gs_writer_format (
+        writer, "arena, %s", gs_writer_block (writer, gs_writer_value (writer, node)->block));
   if (address)
     return address;
   return gs_writer_remember (writer, "constant", node->id,
-      gs_writer_format (writer, "%s, 0", gs_writer_pack (writer, (GsPack){ .kind = GS_PACK_TENSOR, .node = node })));
+      gs_writer_format (writer, "%s, 0",
+          gs_writer_pack (writer, (GsPack){ .kind = GS_PACK_TENSOR, .node = node })));
 }
 
 static gboolean
@@ -45,8 +47,8 @@ const char *
 gs_write_store (GsWriter *writer, const GsNode *node)
 {
   return gs_writer_function (writer, GS_TAKES_QUAD,
-      "store_quad_%s (%s, row, c, %d, fill_tail (own, c, %d, 0.0f));",
-      type_suffix (writer, node), address_of (writer, node), gs_node_pitch (node), gs_node_channels (node));
+      "store_quad_%s (%s, row, c, %d, fill_tail (own, c, %d, 0.0f));", type_suffix (writer, node),
+      address_of (writer, node), gs_node_pitch (node), gs_node_channels (node));
 }
 
 /* ---- Elementwise operators ---- */
@@ -245,7 +247,7 @@ prepare_dense (GsWriter *writer, const GsNode *node)
 
   GS_DEFINE (writer, GS_TEXT ("ENDING", ending), GS_TEXT ("MATRIX", gs_writer_pack (writer, pack)),
       GS_TEXT ("LOAD_MATRIX", pack.half ? "load_quad_f16" : "load_quad_f32"),
-      
+
       GS_NUMBER ("IN_CHANNELS", gs_node_channels (node->inputs[0])));
   return input;
 }

@@ -204,7 +204,7 @@ define_step (GsWriter *writer, const GsStep *step)
   }
   GS_DEFINE (writer, GS_NUMBER ("THREADS", tiling->threads),
       GS_NUMBER ("RESIDENT_GROUPS", MAX (tiling->resident, 1)),
-GS_NUMBER ("VECTOR_QUADS", writer->vector_quads),
+      GS_NUMBER ("VECTOR_QUADS", writer->vector_quads),
       GS_NUMBER (
           "SCRATCH_QUADS", MAX (tiling->scratch_quads, writer->vector_quads ? tiling->threads : 0)),
       GS_TEXT ("OFFSET_PARAMS", gs_writer_format (writer, "uint weights_offset%s", params)),

@@ -78,7 +78,8 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
     if (!apply_setting (target, *override, error))
       return FALSE;
   }
-  target->threads = 1 << g_bit_nth_msf (target->threads, -1);
+  while (target->threads & (target->threads - 1)) /* down to a power of two */
+    target->threads &= target->threads - 1;
   target->emulate = target->matrix && (target->emulate || info->ptx_arch < 80);
   return TRUE;
 }

@@ -113,7 +113,8 @@ gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean p
 GsTiling
 gs_tile_lines (const GsTarget *target, gint64 lines, int length, gboolean across)
 {
-  GsTiling tiling = { GS_FORM_LINE, target->threads, .scratch_quads = target->threads, .team = 1, .resident = 4 };
+  GsTiling tiling = { GS_FORM_LINE, target->threads, .scratch_quads = target->threads, .team = 1,
+    .resident = 4 };
 
   /* A team grows until the device is full, and across channels until its loads coalesce. */
   while (tiling.team < tiling.threads && 2 * tiling.team < length &&
