@@ -62,7 +62,7 @@ allows (const GstStructure *structure, const char *field, const char *text)
 
   g_value_init (&value, G_TYPE_STRING);
   g_value_set_static_string (&value, text);
-  return !allowed || gst_value_can_intersect (allowed, &value);
+  return !allowed || gst_value_intersect (NULL, allowed, &value);
 }
 
 static const GsFormat *
