@@ -20,6 +20,7 @@ import environment
 
 TIMEOUT_SECONDS = 900
 TAP_RESULT = re.compile(r"^(ok|not ok) \d+ (\S+)(?: # SKIP ?(.*))?", re.MULTILINE)
+TAP_NOISE = re.compile("ok |# (Start|End) of ")
 
 
 @dataclass
@@ -40,33 +41,25 @@ def execute(command: list[str]) -> tuple[int, str]:
     return done.returncode, done.stdout.decode(errors="replace")
 
 
-def run_program(program: Path, result: Result) -> None:
+def program_command(program: Path) -> list[str]:
+    return [str(program), *(["-m", "thorough"] if os.environ.get("GPUSEG_TEST_THOROUGH") else [])]
+
+
+def run_program(program: Path, cases: list[str], result: Result) -> None:
     """A failed GLib assertion ends the program, so it is started again after each failure."""
-    command = [str(program)]
-    if os.environ.get("GPUSEG_TEST_THOROUGH"):
-        command += ["-m", "thorough"]
-    status, listing = execute([*command, "-l"])
-    cases = [line for line in listing.splitlines() if line.startswith("/")]
-    if status != 0:
-        result.failed.append("(start)")
-        result.log += listing
-    done = 0
-    while done < len(cases):
-        status, output = execute([*command, f"--GTestSkipCount={done}"])
-        reported = {match[2]: match for match in TAP_RESULT.finditer(output)}
-        while done < len(cases) and (match := reported.get(cases[done])) and match[1] == "ok":
+    while cases:
+        status, output = execute([*program_command(program), *(f"-p={case}" for case in cases)])
+        reported = {match[2]: match for match in TAP_RESULT.finditer(output) if match[1] == "ok"}
+        for match in (reported[case] for case in cases if case in reported):
             if match[3] is None:
                 result.passed += 1
             else:
                 result.skipped.append(match[3])
-            done += 1
-        if done < len(cases) or status != 0:
-            result.failed.append(cases[done] if done < len(cases) else "(exit)")
-            lines = [
-                line for line in output.splitlines() if not re.match("ok |# (Start|End)", line)
-            ]
+        cases = [case for case in cases if case not in reported]
+        if cases or status != 0:
+            result.failed.append(cases.pop(0) if cases else "(exit)")
+            lines = [line for line in output.splitlines() if not TAP_NOISE.match(line)]
             result.log += "\n".join(lines[-30:]) + "\n"
-            done += 1
 
 
 def run_pytest(file: Path, result: Result) -> None:
@@ -87,14 +80,25 @@ def run_pytest(file: Path, result: Result) -> None:
         result.log = "\n".join(output.splitlines()[-80:]) + "\n"
 
 
-def run(path: Path) -> Result:
+def divide(path: Path, n_parts: int) -> list[tuple[Path, list[str]]]:
+    """Compiling kernels takes one core, so a program's cases are dealt out to several processes."""
+    if path.suffix == ".py":
+        return [(path, [])]
+    status, listing = execute([*program_command(path), "-l"])
+    cases = [line for line in listing.splitlines() if line.startswith("/")]
+    if status != 0:
+        return [(path, ["/start"])]
+    return [(path, cases[part::n_parts]) for part in range(min(n_parts, len(cases)))]
+
+
+def run(path: Path, cases: list[str]) -> Result:
     start = time.monotonic()
     if path.suffix == ".py":
         result = Result(str(path.relative_to(environment.SOURCE)))
         run_pytest(path, result)
     else:
         result = Result(path.name)
-        run_program(path, result)
+        run_program(path, cases, result)
     result.seconds = time.monotonic() - start
     return result
 
@@ -121,7 +125,8 @@ def main() -> int:
 
     results = []
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        for future in as_completed(pool.submit(run, path) for path in sorted(paths)):
+        parts = [part for path in sorted(paths) for part in divide(path, arguments.jobs // 3 + 1)]
+        for future in as_completed(pool.submit(run, *part) for part in parts):
             result = future.result()
             results.append(result)
             print(
