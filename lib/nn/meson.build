@@ -3,6 +3,14 @@ nn_sources = files(
   'exec/plan.c',
   'exec/reference/executor.c',
   'exec/reference/operators.c',
+  'import/import.c',
+  'import/lower-math.c',
+  'import/lower-move.c',
+  'import/tflite/flat.c',
+  'import/tflite/metadata.c',
+  'import/tflite/ops-math.c',
+  'import/tflite/ops-shape.c',
+  'import/tflite/tflite.c',
   'ir/builder.c',
   'ir/graph.c',
   'ir/infer.c',
@@ -10,6 +18,16 @@ nn_sources = files(
   'ir/print.c',
   'ir/resize.c',
   'ir/shape.c',
+  'model/inputs.c',
+  'model/known.c',
+  'model/labels.c',
+  'model/meaning.c',
+  'model/model.c',
+  'model/modelinfo.c',
+  'model/outputs.c',
+  'model/prepare.c',
+  'model/sizes.c',
+  'model/text.c',
   'passes/fold.c',
   'passes/fuse.c',
   'passes/idioms.c',
@@ -22,6 +40,7 @@ nn_sources = files(
 )
 nn_deps = [device_dep]
 nn_args = []
+subdir('import/onnx')
 subdir('exec/gpu')
 subdir('exec/onednn')
 

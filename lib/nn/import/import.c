@@ -1,0 +1,234 @@
+#include "nn/import/import.h"
+
+#include "nn/exec/reference/reference.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_PRINTABLE 200
+#define MAX_LISTED_OPERATORS 200
+
+static GBytes *
+read_descriptor (int fd, gsize limit, GError **error)
+{
+  struct stat status;
+
+  if (fstat (fd, &status) != 0 || !S_ISREG (status.st_mode)) {
+    g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "it is not a regular file");
+    return NULL;
+  }
+  if ((guint64) status.st_size > limit) {
+    g_set_error (error, GS_ERROR, GS_ERROR_UNSUPPORTED,
+        "its size is past the limit of %" G_GSIZE_FORMAT " MiB", (limit + 1) >> 20);
+    return NULL;
+  }
+
+  gsize size = status.st_size, done = 0;
+  g_autofree char *data = g_try_malloc (size + 1);
+  while (data && done < size) {
+    gssize count = read (fd, data + done, size - done);
+    if (count == 0)
+      break;
+    if (count < 0 && errno != EINTR) {
+      g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "%s", g_strerror (errno));
+      return NULL;
+    }
+    done += MAX (count, 0);
+  }
+  if (!data)
+    g_set_error (error, GS_ERROR, GS_ERROR_NO_MEMORY, "there is no memory to read it into");
+  return data ? g_bytes_new_take (g_steal_pointer (&data), done) : NULL;
+}
+
+GBytes *
+gs_read_file (const char *path, gsize limit, GError **error)
+{
+  /* Opening a named pipe would otherwise wait for a writer. */
+  int fd = open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+  if (fd < 0) {
+    g_set_error (error, GS_ERROR, errno == ENOENT ? GS_ERROR_NOT_FOUND : GS_ERROR_INVALID, "%s",
+        g_strerror (errno));
+    return NULL;
+  }
+
+  GBytes *bytes = read_descriptor (fd, limit, error);
+  close (fd);
+  return bytes;
+}
+
+char *
+gs_printable (const char *text, gssize length)
+{
+  gsize size = length < 0 ? strlen (text) : (gsize) length;
+  char *valid = g_utf8_make_valid (size ? text : "", (gssize) MIN (size, MAX_PRINTABLE));
+
+  for (char *c = valid; *c; c++)
+    if (g_ascii_iscntrl (*c))
+      *c = '?';
+  return valid;
+}
+
+/* What people save under a model's name by mistake; or NULL. */
+static const char *
+recognise_mistake (const char *data, gsize size)
+{
+  static const struct {
+    const char *start, *verdict;
+  } mistakes[] = {
+    { "version https://git-lfs", "it is a Git LFS pointer, not the model; run `git lfs pull`" },
+    { "<", "it is an HTML or XML page, not a model; download the raw file" },
+    { "{", "it is JSON, not a model" },
+    { "PK\3\4", "it is a zip archive or a PyTorch checkpoint; unpack it, or export it to ONNX" },
+    { "\x80\2", "it is a Python pickle; export the model to ONNX" },
+    { "\x89HDF", "it is a Keras HDF5 file; convert the model to TFLite or ONNX" },
+    { "\x1f\x8b", "it is compressed with gzip; unpack it" },
+  };
+  gsize skipped = size >= 3 && memcmp (data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+
+  if (size == 0)
+    return "the file is empty";
+  while (skipped < MIN (size, 1024) && g_ascii_isspace (data[skipped]))
+    skipped++;
+  for (gsize i = 0; i < G_N_ELEMENTS (mistakes); i++) {
+    gsize length = strlen (mistakes[i].start);
+    if (size - skipped >= length && memcmp (data + skipped, mistakes[i].start, length) == 0)
+      return mistakes[i].verdict;
+  }
+  return NULL;
+}
+
+static GArray *
+new_ports (void)
+{
+  return g_array_new (FALSE, TRUE, sizeof (GsTensorInfo));
+}
+
+static void
+free_ports (GArray *ports)
+{
+  for (guint i = 0; i < ports->len; i++) {
+    g_free (g_array_index (ports, GsTensorInfo, i).name);
+    g_clear_pointer (&g_array_index (ports, GsTensorInfo, i).labels, g_bytes_unref);
+  }
+  g_array_unref (ports);
+}
+
+static int
+compare_names (gconstpointer a, gconstpointer b, gpointer unused)
+{
+  return strcmp (a, b);
+}
+
+GsModelFile *
+gs_model_file_parse (GBytes *bytes, const char *folder, GError **error)
+{
+  gsize size;
+  const char *data = g_bytes_get_data (bytes, &size);
+  gboolean tflite = size >= 8 && memcmp (data + 4, "TFL3", 4) == 0;
+  const char *mistake = tflite ? NULL : recognise_mistake (data, size);
+
+  if (mistake) {
+    g_set_error_literal (error, GS_ERROR, GS_ERROR_INVALID, mistake);
+    return NULL;
+  }
+
+  g_autoptr (GsModelFile) self = g_new0 (GsModelFile, 1);
+  self->format = tflite ? &gs_tflite_format : &gs_onnx_format;
+  self->folder = g_strdup (folder);
+  self->inputs = new_ports ();
+  self->outputs = new_ports ();
+  self->unsupported = g_tree_new_full (compare_names, NULL, g_free, NULL);
+  if (!self->format->parse (self, bytes, error))
+    return NULL;
+  if (self->outputs->len == 0) {
+    g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "the model has no output");
+    return NULL;
+  }
+  return g_steal_pointer (&self);
+}
+
+void
+gs_model_file_free (GsModelFile *self)
+{
+  g_clear_pointer (&self->contents, self->format->free_contents);
+  g_clear_pointer (&self->external, g_checksum_free);
+  g_tree_unref (self->unsupported);
+  free_ports (self->inputs);
+  free_ports (self->outputs);
+  g_free (self->description);
+  g_free (self->folder);
+  g_free (self);
+}
+
+void
+gs_model_file_note_unsupported (GsModelFile *self, const char *name)
+{
+  char *key = gs_printable (name, -1);
+  guint count = GPOINTER_TO_UINT (g_tree_lookup (self->unsupported, key));
+
+  g_tree_insert (self->unsupported, key, GUINT_TO_POINTER (count + 1));
+}
+
+gboolean
+gs_model_file_check_operators (const GsModelFile *self, GError **error)
+{
+  GTreeNode *entry = g_tree_node_first (self->unsupported);
+  g_autoptr (GString) list = g_string_new (NULL);
+
+  if (!entry)
+    return TRUE;
+  for (guint i = 0; entry && i < MAX_LISTED_OPERATORS; i++, entry = g_tree_node_next (entry)) {
+    guint count = GPOINTER_TO_UINT (g_tree_node_value (entry));
+
+    g_string_append_printf (list, "%s%s", i ? ", " : "", (char *) g_tree_node_key (entry));
+    if (count > 1)
+      g_string_append_printf (list, " (%u times)", count);
+  }
+  return gs_fail (error, GS_ERROR_UNSUPPORTED, "unsupported operator%s: %s%s",
+      g_tree_nnodes (self->unsupported) > 1 ? "s" : "", list->str, entry ? " and more" : "");
+}
+
+void
+gs_model_file_build (const GsModelFile *self, GsImport *import)
+{
+  GsGraph *graph = import->graph;
+
+  graph->fold = gs_reference_fold;
+  if (!graph->error && gs_model_file_check_operators (self, &graph->error))
+    self->format->build (self, import);
+}
+
+gboolean
+gs_import_find_type (const int codes[GS_N_TYPES], int code, GsType *type, GError **error)
+{
+  for (*type = 0; *type < GS_N_TYPES; (*type)++)
+    if (codes[*type] == code)
+      return TRUE;
+  *type = GS_TYPE_F32;
+  return gs_fail (error, GS_ERROR_UNSUPPORTED,
+      "element type %d is unsupported, as are all strings, complex numbers, 8-bit reals and "
+      "narrower types",
+      code);
+}
+
+gboolean
+gs_import_need_constant (GsImport *import, const GsNode *node, const char *what)
+{
+  if (!import->graph->error && (!node || node->op != GS_OP_CONSTANT)) {
+    import->not_constant = node;
+    gs_graph_fail (import->graph, node ? GS_ERROR_UNSUPPORTED : GS_ERROR_INVALID,
+        node ? "its %s must be known before the model runs" : "its %s must be given", what);
+  }
+  return node && !import->graph->error;
+}
+
+void
+gs_import_blame (GsImport *import, const char *operator_name)
+{
+  g_autofree char *layer = gs_printable (import->graph->layer, -1);
+  g_prefix_error (&import->graph->error, "%s '%s': ", operator_name, layer);
+}

@@ -1,0 +1,111 @@
+/* Model files of every format: checked once, then built into a graph for each set of input shapes.
+ * Files are untrusted. Errors here do not name the file. */
+#pragma once
+
+#include "nn/ir/builder.h"
+
+#define GS_MAX_FILE_BYTES ((gsize) G_MAXINT)
+#define GS_MAX_LAYERS 100000
+#define GS_MAX_PORTS 256 /* inputs, and outputs */
+#define GS_MAX_NESTING 8 /* of ONNX's If branches */
+
+/* An input or output as the file declares it. */
+typedef struct {
+  char *name;
+  GsType type;
+  GsShape shape; /* a size that is left open is -1, and so is an undeclared rank */
+
+  /* For a quantised tensor, the real value is (stored - zero_point) * scale; else scale is 0. */
+  float scale, zero_point;
+
+  /* From the file's own metadata. */
+  guint n_mean, n_std; /* 0, 1 or 3 */
+  double mean[3], std[3];
+  gboolean bgr;
+  GBytes *labels; /* a labels file, or NULL */
+} GsTensorInfo;
+
+/* One build of a file. */
+typedef struct {
+  GsGraph *graph;
+  GsNode **inputs; /* the caller's, in the file's order: graph inputs, constants or anything else */
+  GsNode **outputs; /* filled in */
+
+  /* The inputs stand in for tensors whose sizes are not known yet, so joins stretch axes of size 1
+   * rather than fail. Only the outputs' shapes mean anything. */
+  gboolean probing;
+
+  /* Quantised outputs give their real values, rather than the stored integers. */
+  gboolean real_outputs;
+
+  /* After a failure: the tensor, if any, that had to be a constant and was not. */
+  const GsNode *not_constant;
+} GsImport;
+
+typedef struct GsModelFile GsModelFile;
+
+typedef struct {
+  /* Sets the description, ports, contents and n_layers, and notes unsupported operators. */
+  gboolean (*parse) (GsModelFile *file, GBytes *bytes, GError **error);
+  void (*build) (const GsModelFile *file, GsImport *import);
+  GDestroyNotify free_contents;
+  /* The name of each supported operator, then NULL. */
+  const char *(*get_operator) (guint index);
+} GsFormat;
+
+extern const GsFormat gs_onnx_format, gs_tflite_format;
+
+/* Read-only once parsed. */
+struct GsModelFile {
+  const GsFormat *format;
+  char *folder;             /* where external data may lie; NULL forbids any */
+  char *description;        /* such as "ONNX, opset 17" */
+  GArray *inputs, *outputs; /* of GsTensorInfo */
+  guint n_layers;
+  GTree *unsupported;  /* each such operator's name, and how often it occurs */
+  GChecksum *external; /* of the external data, or NULL */
+  gpointer contents;
+};
+
+/* Tells the format from the bytes. A file with unsupported operators parses, but never builds. */
+GsModelFile *gs_model_file_parse (GBytes *bytes, const char *folder, GError **error);
+void gs_model_file_free (GsModelFile *file);
+
+/* Fails with a list of every unsupported operator. */
+gboolean gs_model_file_check_operators (const GsModelFile *file, GError **error);
+
+/* Adds the file's operators to import->graph, which keeps any error. */
+void gs_model_file_build (const GsModelFile *file, GsImport *import);
+
+/* Reads a regular file of up to @limit bytes. The error does not name it. */
+GBytes *gs_read_file (const char *path, gsize limit, GError **error);
+
+static inline GsTensorInfo *
+gs_model_file_input (const GsModelFile *file, guint index)
+{
+  return &g_array_index (file->inputs, GsTensorInfo, index);
+}
+
+static inline GsTensorInfo *
+gs_model_file_output (const GsModelFile *file, guint index)
+{
+  return &g_array_index (file->outputs, GsTensorInfo, index);
+}
+
+/* ---- For the formats ---- */
+
+/* Text from a file as valid, short, printable UTF-8. @length may be -1. */
+char *gs_printable (const char *text, gssize length);
+
+void gs_model_file_note_unsupported (GsModelFile *file, const char *name);
+
+/* Finds the type that a format calls @code, given its code for each of ours. */
+gboolean gs_import_find_type (const int codes[GS_N_TYPES], int code, GsType *type, GError **error);
+
+/* Whether @node is a constant; else fails the build, naming it @what. */
+gboolean gs_import_need_constant (GsImport *import, const GsNode *node, const char *what);
+
+/* Puts the layer before the graph's error, if there is one. */
+void gs_import_blame (GsImport *import, const char *operator_name);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsModelFile, gs_model_file_free)

@@ -1,0 +1,279 @@
+/* ONNX's normalisations, matrix products and quantisation. */
+#include "nn/import/onnx/onnx.h"
+
+static GsNode *
+combine (const GsOnnxOp *op, GsBinary kind, GsNode *x, GsNode *optional)
+{
+  return optional ? gs_build_binary (op->graph, kind, x, optional) : x;
+}
+
+static GsNode *
+apply (const GsOnnxOp *op, GsMath kind, GsNode *x)
+{
+  return gs_lower_math (op->graph, kind, x, NULL);
+}
+
+static GsNode *
+shift (const GsOnnxOp *op, GsNode *x, double amount)
+{
+  return gs_build_unary (op->graph, GS_UNARY_AFFINE, x, 1, (float) amount);
+}
+
+static float
+epsilon (const GsOnnxOp *op)
+{
+  return gs_onnx_float (op, "epsilon", 1e-5f);
+}
+
+/* @y * scale + bias, where both run along the channels, or have all of the axes after the first. */
+static GsNode *
+scale_channels (const GsOnnxOp *op, GsNode *y, GsNode *scale, GsNode *bias)
+{
+  int rank = op->x->shape.rank;
+
+  if (scale && scale->shape.rank == 1) {
+    scale = gs_lower_along (op->graph, scale, MIN (1, rank - 1), rank);
+    bias = gs_lower_along (op->graph, bias, MIN (1, rank - 1), rank);
+  }
+  return combine (op, GS_BINARY_ADD, combine (op, GS_BINARY_MUL, y, scale), bias);
+}
+
+static GsNode *
+batch_norm (GsOnnxOp *op)
+{
+  if (gs_onnx_int (op, "training_mode", 0) || op->n_out > 1)
+    return gs_graph_fail (op->graph, GS_ERROR_UNSUPPORTED,
+        "training mode is unsupported; export the model for inference");
+
+  GsNode *deviation = apply (op, GS_MATH_OF_UNARY (SQRT), shift (op, op->in[4], epsilon (op)));
+  GsNode *scale = combine (op, GS_BINARY_DIV, op->in[1], deviation);
+  GsNode *bias =
+      combine (op, GS_BINARY_SUB, op->in[2], combine (op, GS_BINARY_MUL, op->in[3], scale));
+  return scale_channels (op, op->x, scale, bias);
+}
+
+static GsNode *
+instance_norm (GsOnnxOp *op)
+{
+  GsNode *y =
+      gs_build_normalize (op->graph, op->x, 2, op->x->shape.rank - 2, epsilon (op), NULL, NULL);
+  return scale_channels (op, y, op->in[1], op->in[2]);
+}
+
+static GsNode *
+group_norm (GsOnnxOp *op)
+{
+  GsGraph *graph = op->graph;
+  const GsShape *in = &op->x->shape;
+  int groups = gs_onnx_int (op, "num_groups", 0);
+
+  if (in->rank < 2 || groups < 1 || in->dims[1] % groups)
+    return gs_graph_fail (graph, GS_ERROR_INVALID, "the groups do not divide the channels");
+
+  GsShape split =
+      GS_SHAPE (in->dims[0], groups, in->dims[1] / groups, (int) gs_shape_span (in, 2, in->rank));
+  GsNode *y = gs_build_normalize (
+      graph, gs_build_reshape (graph, op->x, split), 2, 2, epsilon (op), NULL, NULL);
+  GsNode *by_channel[2];
+
+  /* Opset 18 has a scale and bias for each group, and opset 21 for each channel. */
+  for (int i = 0; i < 2; i++) {
+    GsNode *given = op->in[1 + i];
+    if (gs_shape_count (&given->shape) == (gsize) groups)
+      given = gs_build_expand (
+          graph, gs_lower_along (graph, given, 0, 2), GS_SHAPE (groups, split.dims[2]));
+    by_channel[i] = gs_build_reshape (graph, given, GS_SHAPE (in->dims[1]));
+  }
+  return scale_channels (op, gs_build_reshape (graph, y, *in), by_channel[0], by_channel[1]);
+}
+
+/* 1 / sqrt (mean (x * x) + epsilon), from @axis on. */
+static GsNode *
+inverse_rms (const GsOnnxOp *op, GsNode *x, int axis)
+{
+  GsNode *power = gs_build_reduce (
+      op->graph, GS_REDUCE_MEAN, apply (op, GS_MATH_SQUARE, x), axis, op->x->shape.rank - axis);
+  return apply (op, GS_MATH_RSQRT, shift (op, power, epsilon (op)));
+}
+
+static GsNode *
+layer_norm (GsOnnxOp *op)
+{
+  int axis = gs_onnx_axis (op, -1), n_axes = op->x->shape.rank - axis;
+  GsNode *y = gs_build_normalize (op->graph, op->x, axis, n_axes, epsilon (op), NULL, NULL);
+
+  if (op->n_out > 1) {
+    op->out[1] = gs_build_reduce (op->graph, GS_REDUCE_MEAN, op->x, axis, n_axes);
+    op->out[2] = inverse_rms (op, combine (op, GS_BINARY_SUB, op->x, op->out[1]), axis);
+  }
+  return combine (op, GS_BINARY_ADD, combine (op, GS_BINARY_MUL, y, op->in[1]), op->in[2]);
+}
+
+static GsNode *
+rms_norm (GsOnnxOp *op)
+{
+  GsNode *y = combine (op, GS_BINARY_MUL, op->x, inverse_rms (op, op->x, gs_onnx_axis (op, -1)));
+  return combine (op, GS_BINARY_MUL, y, op->in[1]);
+}
+
+static GsNode *
+lp_norm (GsOnnxOp *op)
+{
+  gboolean squares = gs_onnx_int (op, "p", 2) == 2;
+  GsNode *terms = apply (op, squares ? GS_MATH_SQUARE : GS_MATH_OF_UNARY (ABS), op->x);
+  GsNode *norm = gs_build_reduce (op->graph, GS_REDUCE_SUM, terms, gs_onnx_axis (op, -1), 1);
+
+  /* A vector of zeros stays one. */
+  norm = shift (op, squares ? apply (op, GS_MATH_OF_UNARY (SQRT), norm) : norm, 1e-30);
+  return combine (op, GS_BINARY_DIV, op->x, norm);
+}
+
+static GsNode *
+mean_variance_norm (GsOnnxOp *op)
+{
+  GsList axes = gs_onnx_list (op, -1, "axes");
+  guint mask = axes.n ? gs_axes_mask (op->graph, &axes, op->x->shape.rank) : 0xd;
+  GsNode *centred = combine (
+      op, GS_BINARY_SUB, op->x, gs_lower_reduce (op->graph, GS_REDUCE_MEAN, op->x, mask, TRUE));
+  GsNode *variance =
+      gs_lower_reduce (op->graph, GS_REDUCE_MEAN, apply (op, GS_MATH_SQUARE, centred), mask, TRUE);
+
+  return combine (
+      op, GS_BINARY_DIV, centred, shift (op, apply (op, GS_MATH_OF_UNARY (SQRT), variance), 1e-9));
+}
+
+/* The sum over neighbouring channels is a pool, with the channels as its rows. */
+static GsNode *
+local_response_norm (GsOnnxOp *op)
+{
+  GsGraph *graph = op->graph;
+  const GsShape *in = &op->x->shape;
+  int size = gs_onnx_int (op, "size", 1);
+  GsWindow window = gs_window_square (1, 1, 1, 0);
+  GsNode *squares = gs_build_reshape (graph, apply (op, GS_MATH_SQUARE, op->x),
+      GS_SHAPE (in->dims[0], in->dims[1], 1, (int) gs_shape_span (in, 2, in->rank)));
+
+  window.kernel[0] = size;
+  squares = gs_build_pad (
+      graph, squares, (int[]){ 0, (size - 1) / 2, 0, 0 }, (int[]){ 0, size / 2, 0, 0 }, 0);
+
+  GsNode *base = gs_build_unary (graph, GS_UNARY_AFFINE,
+      gs_build_reshape (graph, gs_build_pool (graph, GS_POOL_AVERAGE, squares, window), *in),
+      gs_onnx_float (op, "alpha", 1e-4f), gs_onnx_float (op, "bias", 1));
+  return combine (op, GS_BINARY_DIV, op->x,
+      gs_lower_with_scalar (
+          graph, GS_MATH_OF_BINARY (POW), base, gs_onnx_float (op, "beta", 0.75f)));
+}
+
+/* ---- Products ---- */
+
+static GsNode *
+matmul (GsOnnxOp *op)
+{
+  return gs_build_retype (op->graph, gs_build_matmul (op->graph, op->x, op->in[1]), op->x->type);
+}
+
+static GsNode *
+gemm_factor (const GsOnnxOp *op, GsNode *x, const char *name)
+{
+  float factor = gs_onnx_float (op, name, 1);
+  return !x || factor == 1 ? x : gs_build_unary (op->graph, GS_UNARY_AFFINE, x, factor, 0);
+}
+
+static GsNode *
+gemm (GsOnnxOp *op)
+{
+  GsNode *m[2];
+
+  for (int i = 0; i < 2; i++) {
+    if (op->in[i]->shape.rank != 2)
+      return gs_graph_fail (op->graph, GS_ERROR_INVALID, "its inputs must be matrices");
+    m[i] = gs_onnx_int (op, i ? "transB" : "transA", 0)
+        ? gs_build_transpose (op->graph, op->in[i], (int[]){ 1, 0 })
+        : op->in[i];
+  }
+  return combine (op, GS_BINARY_ADD,
+      gemm_factor (op, gs_build_matmul (op->graph, m[0], m[1]), "alpha"),
+      gemm_factor (op, op->in[2], "beta"));
+}
+
+/* ---- Quantisation ---- */
+
+/* A scale or zero point, shaped to broadcast: for the tensor, along an axis, or by blocks of one.
+ */
+static GsNode *
+spread (const GsOnnxOp *op, GsNode *parameter)
+{
+  int block = gs_onnx_int (op, "block_size", 0);
+
+  if (!parameter || gs_shape_count (&parameter->shape) == 1)
+    return parameter ? gs_build_reshape (op->graph, parameter, (GsShape){ 0 }) : NULL;
+
+  int axis = gs_onnx_axis (op, 1);
+  if (block <= 0)
+    return gs_lower_along (op->graph, parameter, axis, op->x->shape.rank);
+
+  GsNode *positions = gs_lower_sequence (op->graph, GS_TYPE_I32, 0, 1, op->x->shape.dims[axis]);
+  return gs_build_gather (op->graph, parameter,
+      gs_lower_with_scalar (op->graph, GS_MATH_OF_BINARY (DIV), positions, block), axis);
+}
+
+/* Whether @op has one known scale and zero point. */
+static gboolean
+read_uniform (const GsOnnxOp *op, GsOnnxQuantised *q)
+{
+  for (int i = 1; i <= 2; i++)
+    if (op->in[i] && (op->in[i]->op != GS_OP_CONSTANT || gs_shape_count (&op->in[i]->shape) != 1))
+      return FALSE;
+  *q = (GsOnnxQuantised){ op->x, gs_scalar_from_node (op->import, op->in[1], 1, "scale"),
+    gs_scalar_from_node (op->import, op->in[2], 0, "zero point") };
+  return q->scale > 0;
+}
+
+static GsNode *
+quantise (GsOnnxOp *op)
+{
+  GsType type = op->in[2] ? op->in[2]->type : GS_TYPE_U8;
+  int code = gs_onnx_int (op, "output_dtype", 0);
+  GsOnnxQuantised q;
+
+  if (code && !gs_onnx_parse_type (code, &type, &op->graph->error))
+    return NULL;
+
+  GsNode *y =
+      gs_lower_quantise (op->graph, op->x, spread (op, op->in[1]), spread (op, op->in[2]), type);
+  if (y && y->op != GS_OP_CONSTANT && read_uniform (op, &q))
+    g_hash_table_insert (op->unrounded, y, g_memdup2 (&q, sizeof q));
+  return y;
+}
+
+/* An activation that is quantised only to be dequantised keeps its range, which often stands for a
+ * ReLU, but is not rounded. */
+static GsNode *
+dequantise (GsOnnxOp *op)
+{
+  const GsOnnxQuantised *source = g_hash_table_lookup (op->unrounded, op->x);
+  GsOnnxQuantised q;
+
+  if (source && read_uniform (op, &q) && q.scale == source->scale &&
+      q.zero_point == source->zero_point)
+    return gs_lower_quantised_range (op->graph, source->x, q.scale, q.zero_point, op->x->type);
+  return gs_lower_dequantise (op->graph, op->x, spread (op, op->in[1]), spread (op, op->in[2]));
+}
+
+const GsOnnxOperator gs_onnx_layer_operators[] = {
+  { "BatchNormalization", batch_norm, 5, 0 },
+  { "DequantizeLinear", dequantise, 2, 0 },
+  { "Einsum", gs_onnx_einsum, 1, 0 },
+  { "Gemm", gemm, 2, 0 },
+  { "GroupNormalization", group_norm, 3, 0 },
+  { "InstanceNormalization", instance_norm, 3, 0 },
+  { "LayerNormalization", layer_norm, 2, 0 },
+  { "LpNormalization", lp_norm, 1, 0 },
+  { "LRN", local_response_norm, 1, 0 },
+  { "MatMul", matmul, 2, 0 },
+  { "MeanVarianceNormalization", mean_variance_norm, 1, 0 },
+  { "QuantizeLinear", quantise, 2, 0 },
+  { "RMSNormalization", rms_norm, 2, 0 },
+  { 0 },
+};

@@ -1,0 +1,136 @@
+#include "nn/model/model-private.h"
+
+static void
+model_clear (gpointer data)
+{
+  GsModel *self = data;
+  g_clear_pointer (&self->file, gs_model_file_free);
+  g_clear_pointer (&self->info, gs_model_info_free);
+  g_free (self->path);
+  g_free (self->sha256);
+  g_free (self->identity);
+}
+
+GsModel *
+gs_model_ref (GsModel *self)
+{
+  return g_atomic_rc_box_acquire (self);
+}
+
+void
+gs_model_unref (GsModel *self)
+{
+  g_atomic_rc_box_release_full (self, model_clear);
+}
+
+const char *
+gs_model_get_path (const GsModel *self)
+{
+  return self->path;
+}
+
+gpointer
+gs_model_blame (const GsModel *self, GError **error)
+{
+  g_autofree char *shown = g_filename_display_name (self->path);
+  g_prefix_error (error, "%s: ", shown);
+  return NULL;
+}
+
+GsModel *
+gs_model_read (const char *path, GError **error)
+{
+  g_autoptr (GsModel) self = g_atomic_rc_box_new0 (GsModel);
+
+  self->path = path && *path ? g_strdup (path)
+                             : gs_known_model_find (gs_known_model_by_name (GS_DEFAULT_MODEL), error);
+  if (!self->path)
+    return NULL;
+
+  g_autofree char *folder = g_path_get_dirname (self->path);
+  g_autoptr (GBytes) bytes = gs_read_file (self->path, GS_MAX_FILE_BYTES, error);
+  if (!bytes || !(self->file = gs_model_file_parse (bytes, folder, error)))
+    return gs_model_blame (self, error);
+  self->sha256 = g_compute_checksum_for_bytes (G_CHECKSUM_SHA256, bytes);
+  self->identity = g_strconcat (
+      self->sha256, self->file->external ? g_checksum_get_string (self->file->external) : "", NULL);
+  self->known = gs_known_model_by_checksum (self->sha256);
+  return gs_model_info_load (self->path, &self->info, error) ? g_steal_pointer (&self) : NULL;
+}
+
+GsModel *
+gs_model_open (const char *path, GError **error)
+{
+  g_autoptr (GsModel) self = gs_model_read (path, error);
+
+  if (self && !gs_model_file_check_operators (self->file, error))
+    return gs_model_blame (self, error);
+  return g_steal_pointer (&self);
+}
+
+int
+gs_find_port (const GArray *ports, const char *direction, const char *name, GError **error)
+{
+  g_autoptr (GString) names = g_string_new (NULL);
+
+  for (guint i = 0; i < ports->len; i++) {
+    const char *own = g_array_index (ports, GsTensorInfo, i).name;
+    if (g_str_equal (own, name))
+      return (int) i;
+    g_string_append_printf (names, "%s'%s'", i ? ", " : "", own);
+  }
+
+  g_autofree char *shown = gs_printable (name, -1);
+  g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "there is no %s '%s', only %s", direction, shown,
+      names->str);
+  return -1;
+}
+
+/* Marks the inputs that @node is computed from. Returns whether any of those is new and has data. */
+static gboolean
+mark_sources (const GsGraph *graph, const GsNode *node, const GsRawInput *inputs, gboolean *marked)
+{
+  g_autofree gboolean *needed = g_new0 (gboolean, graph->nodes->len);
+  gboolean progress = FALSE;
+
+  needed[node->id] = TRUE;
+  for (guint id = node->id + 1; id-- > 0;) {
+    const GsNode *reader = gs_graph_node (graph, id);
+    for (guint i = 0; needed[id] && i < reader->n_inputs; i++)
+      if (reader->inputs[i])
+        needed[reader->inputs[i]->id] = TRUE;
+  }
+  for (guint i = 0; i < graph->inputs->len; i++)
+    if (needed[gs_graph_input (graph, i)->node->id] && inputs[i].data && !marked[i])
+      progress = marked[i] = TRUE;
+  return progress;
+}
+
+GsGraph *
+gs_model_build_raw (const GsModel *self, const GsRawInput *inputs, GError **error)
+{
+  const GsModelFile *file = self->file;
+  gboolean constant[GS_MAX_PORTS] = { FALSE };
+  GsNode *sources[GS_MAX_PORTS], *results[GS_MAX_PORTS] = { NULL };
+
+  for (;;) {
+    g_autoptr (GsGraph) graph = gs_graph_new ();
+    GsImport import = { .graph = graph, .inputs = sources, .outputs = results };
+
+    for (guint i = 0; i < file->inputs->len; i++) {
+      const GsTensorInfo *info = gs_model_file_input (file, i);
+      gboolean empty = gs_shape_is_valid (&inputs[i].shape) && gs_shape_count (&inputs[i].shape) == 0;
+
+      sources[i] = gs_graph_add_input (graph, info->name, info->type, empty ? (GsShape){ 0 } : inputs[i].shape);
+      if (constant[i] || empty)
+        sources[i] = gs_build_constant (graph, info->type, inputs[i].shape, inputs[i].data);
+    }
+    gs_model_file_build (file, &import);
+    if (import.not_constant && mark_sources (graph, import.not_constant, inputs, constant))
+      continue;
+    for (guint i = 0; i < file->outputs->len; i++)
+      gs_graph_add_output (
+          graph, gs_model_file_output (file, i)->name, gs_model_file_output (file, i)->type, results[i]);
+    return gs_graph_finish (graph, error) ? g_steal_pointer (&graph) : gs_model_blame (self, error);
+  }
+}

@@ -1,0 +1,254 @@
+/* Settles the sizes that a model leaves open, by building it until they fit. */
+#include "nn/exec/reference/reference.h"
+#include "nn/import/lower.h"
+#include "nn/model/model-private.h"
+
+#include <math.h>
+
+#define MAX_PICTURE_SIZE 16384
+#define MAX_STATE_ROUNDS 4
+#define MAX_STATE_HALVINGS 6
+
+static const GsShape *
+declared_shape (const GsPreparation *self, guint input)
+{
+  static const GsShape any_picture = { 4, { -1, -1, -1, -1 } };
+  const GsShape *shape = &gs_model_file_input (self->file, input)->shape;
+
+  return shape->rank < 0 ? &any_picture : shape;
+}
+
+/* The picture's graph input is always [1, rows, columns, channels]. */
+static GsNode *
+add_picture (GsPreparation *self)
+{
+  const GsPictureInput *picture = &self->network->picture;
+  GsNode *x = gs_graph_add_input (self->graph, gs_model_file_input (self->file, self->picture)->name,
+      GS_TYPE_F32, GS_SHAPE (1, picture->height, picture->width, picture->channels));
+
+  return gs_build_reshape (self->graph, self->planar ? gs_lower_to_nchw (self->graph, x) : x,
+      self->inputs[self->picture].shape);
+}
+
+static GsNode *
+add_other_input (GsPreparation *self, guint index)
+{
+  const GsTensorInfo *info = gs_model_file_input (self->file, index);
+  const GsInputPlan *input = &self->inputs[index];
+  GsGraph *graph = self->graph;
+
+  if (input->role == GS_ROLE_STATE && info->scale == 0)
+    return gs_graph_add_input (graph, info->name, info->type, input->shape);
+
+  GsNode *x = input->role == GS_ROLE_STATE
+      ? gs_graph_add_input (graph, info->name, GS_TYPE_F32, input->shape)
+      : gs_build_expand (graph, gs_build_scalar (graph, input->value), input->shape);
+  /* States and constants are real values, and the model takes them quantised. */
+  if (info->scale != 0)
+    return gs_build_unary (graph, GS_UNARY_AFFINE, x, 1 / info->scale, info->zero_point);
+  return gs_lower_cast (graph, x, info->type);
+}
+
+static gboolean
+build (GsPreparation *self, gboolean probing, GError **error)
+{
+  GsNode *sources[GS_MAX_PORTS] = { NULL };
+
+  g_clear_pointer (&self->graph, gs_graph_unref);
+  self->graph = gs_graph_new ();
+  self->graph->fold = gs_reference_fold;
+  sources[self->picture] = add_picture (self);
+  for (guint i = 0; i < self->file->inputs->len; i++)
+    if (i != self->picture)
+      sources[i] = add_other_input (self, i);
+
+  GsImport import = { self->graph, sources, self->results, probing, TRUE, NULL };
+  gs_model_file_build (self->file, &import);
+  if (self->graph->error)
+    g_propagate_error (error, g_error_copy (self->graph->error));
+  return !self->graph->error;
+}
+
+/* Gives each state the shape of its output. Returns the last one that changed, or -1. */
+static int
+adopt_state_shapes (GsPreparation *self)
+{
+  int changed = -1;
+
+  for (guint i = 0; i < self->file->inputs->len; i++) {
+    GsInputPlan *input = &self->inputs[i];
+
+    if (input->role == GS_ROLE_STATE &&
+        !gs_shape_equal (&input->shape, &self->results[input->output]->shape)) {
+      input->shape = self->results[input->output]->shape;
+      changed = (int) i;
+    }
+  }
+  return changed;
+}
+
+/* Open sizes start as 1, or on a state's rows and columns as the picture's over @divisor if that is
+ * not 0. Returns whether a state has any. */
+static gboolean
+guess_other_shapes (GsPreparation *self, int divisor)
+{
+  int sizes[] = { self->network->picture.height, self->network->picture.width };
+  gboolean any_open = FALSE;
+
+  for (guint i = 0; i < self->file->inputs->len; i++) {
+    GsShape shape = *declared_shape (self, i);
+    gboolean is_state = self->inputs[i].role == GS_ROLE_STATE;
+
+    if (self->inputs[i].role == GS_ROLE_CONSTANT && gs_model_file_input (self->file, i)->shape.rank < 0)
+      shape = GS_SHAPE (1);
+    for (int axis = 0; axis < shape.rank && i != self->picture; axis++) {
+      int spatial = axis - (shape.rank - (self->planar ? 2 : 3));
+
+      if (shape.dims[axis] > 0)
+        continue;
+      any_open |= is_state;
+      shape.dims[axis] =
+          is_state && divisor && (spatial == 0 || spatial == 1) ? (sizes[spatial] - 1) / divisor + 1 : 1;
+    }
+    if (i != self->picture)
+      self->inputs[i].shape = shape;
+  }
+  return any_open;
+}
+
+/* A state's axes are often named as the picture's are, whatever their size, so names are no guide:
+ * its shape is the one that comes out again when it goes in. */
+static gboolean
+settle_states (GsPreparation *self, gboolean probe_first, GError **error)
+{
+  int changed = -1;
+
+  for (int round = 0; round < MAX_STATE_ROUNDS; round++) {
+    gboolean probing = probe_first && round == 0;
+
+    if (!build (self, probing, error))
+      return FALSE;
+    changed = adopt_state_shapes (self);
+    if (changed < 0 && !probing)
+      return TRUE;
+  }
+  return gs_fail (error, GS_ERROR_INVALID, "state '%s' changes its shape on every frame",
+      gs_model_file_input (self->file, changed)->name);
+}
+
+static gboolean
+try_size (GsPreparation *self, GError **error)
+{
+  gboolean open = guess_other_shapes (self, 0);
+  g_autoptr (GError) first_error = NULL;
+
+  if (settle_states (self, open, &first_error))
+    return TRUE;
+  for (int halvings = 0; open && first_error->code == GS_ERROR_INVALID && halvings <= MAX_STATE_HALVINGS; halvings++) {
+    guess_other_shapes (self, 1 << halvings);
+    if (settle_states (self, FALSE, NULL))
+      return TRUE;
+  }
+  g_propagate_error (error, g_steal_pointer (&first_error));
+  return FALSE;
+}
+
+/* The size on each of the picture's axes, rows first, that the model or its user fixes; or 0. */
+static gboolean
+read_fixed_sizes (const GsPreparation *self, int first_axis, int fixed[2], GError **error)
+{
+  const GsShape *shape = declared_shape (self, self->picture);
+  const GsInfoSection *section = gs_model_info_find (
+      self->model->info, gs_model_file_input (self->file, self->picture)->name, TRUE, TRUE);
+  int wanted[] = { self->settings.model_height, self->settings.model_width };
+
+  for (int i = 0; i < 2; i++) {
+    int own = shape->dims[first_axis + i];
+
+    if (own > 0 && wanted[i] > 0 && wanted[i] != own)
+      return gs_fail (error, GS_ERROR_INVALID, "model-%s is %d, but the model's is fixed at %d",
+          i ? "width" : "height", wanted[i], own);
+    fixed[i] = MAX (MAX (own, wanted[i]), 0);
+    if (fixed[i] == 0 && section && section->dims.rank == shape->rank && !wanted[1 - i])
+      fixed[i] = MAX (section->dims.dims[first_axis + i], 0);
+  }
+  return TRUE;
+}
+
+static gboolean
+set_picture_shape (GsPreparation *self, const int sizes[2], GError **error)
+{
+  GsPictureInput *picture = &self->network->picture;
+  GsShape shape = *declared_shape (self, self->picture);
+  int *last = shape.dims + shape.rank - 3, *channels = last + (self->planar ? 0 : 2);
+
+  if (MAX (sizes[0], sizes[1]) > MAX_PICTURE_SIZE)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED, "a picture of %dx%d is past the limit of %d pixels a side",
+        sizes[1], sizes[0], MAX_PICTURE_SIZE);
+  for (int axis = 0; axis < shape.rank - 3; axis++) {
+    if (shape.dims[axis] > 1)
+      return gs_fail (error, GS_ERROR_UNSUPPORTED,
+          "it takes %d pictures at once; export it with a batch size of 1", shape.dims[axis]);
+    shape.dims[axis] = 1;
+  }
+  picture->channels = *channels = *channels > 0 ? *channels : 3;
+  picture->height = last[self->planar ? 1 : 0] = sizes[0];
+  picture->width = last[self->planar ? 2 : 1] = sizes[1];
+  self->inputs[self->picture].shape = shape;
+  return TRUE;
+}
+
+/* Networks that halve and double again need sizes that divide. Where the frame's own does not
+ * build, the nearest multiple of 2, 4 and so on is tried. */
+static gboolean
+try_layout (GsPreparation *self, const int frame[2], GError **error)
+{
+  const GsShape *shape = declared_shape (self, self->picture);
+  int first_axis = shape->rank - (self->planar ? 2 : 3), fixed[2], tried[2] = { 0, 0 };
+  g_autoptr (GError) first_error = NULL;
+
+  if (!read_fixed_sizes (self, first_axis, fixed, error))
+    return FALSE;
+  self->network->follows_frame = !fixed[0] || !fixed[1];
+  for (int multiple = 1; multiple <= 128; multiple *= 2) {
+    int sizes[2];
+
+    for (int i = 0; i < 2; i++) {
+      double size = frame[i] * (fixed[1 - i] ? (double) fixed[1 - i] / frame[1 - i] : 1);
+      sizes[i] = fixed[i] ? fixed[i] : multiple * (int) CLAMP (round (size / multiple), 1, 1 << 20);
+    }
+    if (sizes[0] == tried[0] && sizes[1] == tried[1])
+      continue;
+    tried[0] = sizes[0];
+    tried[1] = sizes[1];
+
+    GError **report = first_error ? NULL : &first_error;
+    if (set_picture_shape (self, sizes, report) && try_size (self, report))
+      return TRUE;
+    if (report && (shape->dims[first_axis] <= 0 || shape->dims[first_axis + 1] <= 0))
+      g_prefix_error (report, "at a size of %dx%d, ", sizes[1], sizes[0]);
+    if (first_error->code != GS_ERROR_INVALID)
+      break;
+  }
+  g_propagate_error (error, g_steal_pointer (&first_error));
+  return FALSE;
+}
+
+gboolean
+gs_preparation_build (GsPreparation *self, int frame_width, int frame_height, GError **error)
+{
+  const GsShape *shape = declared_shape (self, self->picture);
+  int frame[] = { MAX (frame_height, 1), MAX (frame_width, 1) };
+  int first = gs_channel_axis_score (shape, shape->rank - 3);
+  int last = gs_channel_axis_score (shape, shape->rank - 1);
+  g_autoptr (GError) first_error = NULL;
+
+  self->planar = first > last || (first == last && self->file->format == &gs_onnx_format);
+  if (try_layout (self, frame, &first_error))
+    return TRUE;
+  self->planar = !self->planar;
+  if (first == last && try_layout (self, frame, NULL))
+    return TRUE;
+  g_propagate_error (error, g_steal_pointer (&first_error));
+  return FALSE;
+}
