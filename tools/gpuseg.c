@@ -13,6 +13,9 @@ static const struct {
   const char *summary;
 } commands[] = {
   { "devices", gs_cmd_devices, "list each back end's devices, or why it has none" },
+  { "inspect", gs_cmd_inspect, "describe a model, and what is inferred about it" },
+  { "infer", gs_cmd_infer, "run a model once on raw tensors" },
+  { "bench", gs_cmd_bench, "time a model" },
 };
 
 gboolean

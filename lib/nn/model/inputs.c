@@ -28,7 +28,8 @@ picture_score (const GsShape *shape)
       gs_channel_axis_score (shape, shape->rank - 1));
 }
 
-typedef gboolean (*AssignFunc) (GsPreparation *self, GsInputPlan *input, const char *value, GError **error);
+typedef gboolean (*AssignFunc) (
+    GsPreparation *self, GsInputPlan *input, const char *value, GError **error);
 
 static gboolean
 assign_constant (GsPreparation *self, GsInputPlan *input, const char *value, GError **error)
@@ -49,7 +50,8 @@ assign_state (GsPreparation *self, GsInputPlan *input, const char *value, GError
 
 /* Reads "name=value,name=value". */
 static gboolean
-assign_listed (GsPreparation *self, const char *property, const char *list, AssignFunc assign, GError **error)
+assign_listed (
+    GsPreparation *self, const char *property, const char *list, AssignFunc assign, GError **error)
 {
   g_auto (GStrv) items = g_strsplit_set (list ? list : "", ",;", -1);
 
@@ -140,7 +142,8 @@ pair_by_name (GsPreparation *self, guint input, GError **error)
   }
   return gs_fail (error, GS_ERROR_INVALID,
       "nothing feeds input '%s'; give it a value with inputs=\"%s=VALUE\", or an output of the "
-      "previous frame with states=\"%s=OUTPUT\"", name, name, name);
+      "previous frame with states=\"%s=OUTPUT\"",
+      name, name, name);
 }
 
 gboolean

@@ -3,14 +3,14 @@
 #include "base/error.h"
 
 #define MEDIAPIPE_ASSETS "https://storage.googleapis.com/mediapipe-assets/"
-#define MEDIAPIPE_WHEEL                                                                            \
-  "https://files.pythonhosted.org/packages/ad/83/"                                                 \
-  "56f760fecdc60de84c529d6c05c9dfc7d972617c6632bd254d5e021e5b16/"                                  \
+#define MEDIAPIPE_WHEEL \
+  "https://files.pythonhosted.org/packages/ad/83/" \
+  "56f760fecdc60de84c529d6c05c9dfc7d972617c6632bd254d5e021e5b16/" \
   "mediapipe-0.10.21-cp311-cp311-manylinux_2_28_x86_64.whl"
 #define SELFIE_FOLDER "mediapipe/modules/selfie_segmentation/"
 
-#define VOC_CLASSES                                                                                \
-  "background,aeroplane,bicycle,bird,boat,bottle,bus,car,cat,chair,cow,diningtable,dog,horse,"     \
+#define VOC_CLASSES \
+  "background,aeroplane,bicycle,bird,boat,bottle,bus,car,cat,chair,cow,diningtable,dog,horse," \
   "motorbike,person,pottedplant,sheep,sofa,train,tvmonitor"
 
 #define FROM_0_TO_1 .std = { 255, 255, 255 }
@@ -34,7 +34,8 @@ static const GsKnownModel models[] = {
       .file_name = "selfie-landscape.tflite",
       .description = "Google MediaPipe's person segmenter, 256x144",
       .licence = "Apache-2.0",
-      .sha256 = { "a77d03f4659b9f6b6c1f5106947bf40e99d7655094b6527f214ea7d451106edd", "4aafe6223bb8dac6fac8ca8ed56852870a33051ef3f6238822d282a109962894" },
+      .sha256 = { "a77d03f4659b9f6b6c1f5106947bf40e99d7655094b6527f214ea7d451106edd",
+          "4aafe6223bb8dac6fac8ca8ed56852870a33051ef3f6238822d282a109962894" },
       .sources = { { MEDIAPIPE_ASSETS "selfie_segmentation_landscape.tflite", NULL },
           { MEDIAPIPE_WHEEL, SELFIE_FOLDER "selfie_segmentation_landscape.tflite" } },
       FROM_0_TO_1,
@@ -56,7 +57,8 @@ static const GsKnownModel models[] = {
       .licence = "Apache-2.0",
       .sha256 = { "d2c940c4fd80edeaf38f5d7387d1b4235ee320ed120080df67c663e749e77633" },
       .sources = { { "https://raw.githubusercontent.com/google/mediapipe/e6c19885c6d3/"
-                     "mediapipe/models/hair_segmentation.tflite", NULL } },
+                     "mediapipe/models/hair_segmentation.tflite",
+          NULL } },
       FROM_0_TO_1,
       .classes = "background,hair",
   },
@@ -85,7 +87,8 @@ static const GsKnownModel models[] = {
       .licence = "Apache-2.0; Cityscapes has its own terms",
       .sha256 = { "322fe29945cb1693f426952f2a330ab67ea5678545ddee6f2548e0cfd0ca03e5" },
       .sources = { { "https://raw.githubusercontent.com/google-coral/test_data/104342d2d348/"
-                     "deeplab_mobilenet_edgetpu_slim_cityscapes_quant.tflite", NULL } },
+                     "deeplab_mobilenet_edgetpu_slim_cityscapes_quant.tflite",
+          NULL } },
       .std = { 1, 1, 1 },
       .classes = "road,sidewalk,building,wall,fence,pole,traffic-light,traffic-sign,vegetation,"
                  "terrain,sky,person,rider,car,truck,bus,train,motorcycle,bicycle",

@@ -99,7 +99,9 @@ find_entries (const char *text)
     return g_steal_pointer (&lines);
 
   g_autoptr (GPtrArray) items = filled_entries (lines->pdata[0], ",;\t");
-  return g_steal_pointer (items->len == 2 && is_numbered (lines->pdata[0]) && !is_numbered (items->pdata[0]) ? &lines : &items);
+  gboolean one_numbered =
+      items->len == 2 && is_numbered (lines->pdata[0]) && !is_numbered (items->pdata[0]);
+  return g_ptr_array_ref (one_numbered ? lines : items);
 }
 
 /* Without a YAML list's dash, or the empty columns that spreadsheets add. */

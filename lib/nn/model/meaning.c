@@ -59,7 +59,8 @@ binary_range (GsBinary kind, Range a, Range b)
     case GS_BINARY_SUB:
       return between (a.low - b.high, a.high - b.low);
     case GS_BINARY_MUL:
-      return join (between (a.low * b.low, a.low * b.high), between (a.high * b.low, a.high * b.high));
+      return join (
+          between (a.low * b.low, a.low * b.high), between (a.high * b.low, a.high * b.high));
     case GS_BINARY_MIN:
       return between (fmin (a.low, b.low), fmin (a.high, b.high));
     case GS_BINARY_MAX:
@@ -106,7 +107,9 @@ operator_range (const GsNode *node, const Range *ranges)
     case GS_OP_REDUCE:
       if (node->params.reduce == GS_REDUCE_ARGMAX)
         return (Range){ 0, (double) gs_node_get_extents (node).n - 1, TRUE };
-      return node->params.reduce == GS_REDUCE_SUM || node->params.reduce == GS_REDUCE_PRODUCT ? anything : x;
+      return node->params.reduce == GS_REDUCE_SUM || node->params.reduce == GS_REDUCE_PRODUCT
+          ? anything
+          : x;
     case GS_OP_UNARY:
     case GS_OP_COPY:
     case GS_OP_RESHAPE:
@@ -131,7 +134,8 @@ find_ranges (const GsGraph *graph)
 
     ranges[id] = activation_range (node->params.activation, operator_range (node, ranges));
     if (ends_with_residual)
-      ranges[id] = binary_range (GS_BINARY_ADD, ranges[id], ranges[node->inputs[GS_CONV_RESIDUAL]->id]);
+      ranges[id] =
+          binary_range (GS_BINARY_ADD, ranges[id], ranges[node->inputs[GS_CONV_RESIDUAL]->id]);
   }
   return ranges;
 }
@@ -154,7 +158,8 @@ infer_kind (GsGraph *graph, GsPort *port, Range range)
     return GS_MASK_PROBABILITIES;
   if (channels == 1 && (spans (range, 0, 255) || spans (range, -1, 1))) {
     double scale = 1 / round (range.high - range.low);
-    port->node = gs_build_unary (graph, GS_UNARY_AFFINE, port->node, (float) scale, range.low < -0.5 ? 0.5f : 0);
+    port->node = gs_build_unary (
+        graph, GS_UNARY_AFFINE, port->node, (float) scale, range.low < -0.5 ? 0.5f : 0);
     return GS_MASK_PROBABILITIES;
   }
   if (channels > 1)
@@ -178,7 +183,8 @@ chosen_activation (const GsPreparation *self, const GsMaskOutput *mask)
 
   if (self->given->activation || !self->model->info)
     return self->given->activation;
-  return section && section->activation ? section->activation : self->model->info->general.activation;
+  return section && section->activation ? section->activation
+                                        : self->model->info->general.activation;
 }
 
 static gboolean
@@ -189,7 +195,8 @@ set_kind (GsPreparation *self, guint index, Range range, GError **error)
     [GS_OUTPUT_ACTIVATION_SIGMOID] = GS_MASK_SIGMOID_LOGITS,
     [GS_OUTPUT_ACTIVATION_SOFTMAX] = GS_MASK_SOFTMAX_LOGITS,
   };
-  static const char *const names[] = { "probabilities", "logits for a sigmoid", "logits for a softmax", "class ids" };
+  static const char *const names[] = { "probabilities", "logits for a sigmoid",
+    "logits for a softmax", "class ids" };
   GsMaskOutput *mask = &self->network->masks[index];
   GsOutputActivation activation = chosen_activation (self, mask);
   GsGraph *graph = self->network->graph;
@@ -201,8 +208,8 @@ set_kind (GsPreparation *self, guint index, Range range, GError **error)
     mask->kind = infer_kind (graph, gs_graph_output (graph, index), range);
   if (activation && mask->kind != GS_MASK_CLASS_IDS)
     mask->kind = kinds[activation];
-  g_string_append_printf (self->report, "output '%s' holds %s (%s)\n", mask->name, names[mask->kind],
-      activation ? "as activation says" : "from the graph");
+  g_string_append_printf (self->report, "output '%s' holds %s (%s)\n", mask->name,
+      names[mask->kind], activation ? "as activation says" : "from the graph");
   return TRUE;
 }
 
@@ -215,15 +222,18 @@ typedef struct {
 } Labels;
 
 static gboolean
-labels_from_section (const GsModelInfo *info, const GsInfoSection *section, Labels *labels, GError **error)
+labels_from_section (
+    const GsModelInfo *info, const GsInfoSection *section, Labels *labels, GError **error)
 {
   if (labels->names || !section || (!section->labels && !section->labels_file))
     return TRUE;
 
   g_autofree char *folder = g_path_get_dirname (info->path);
   g_autofree char *absolute = g_canonicalize_filename (folder, NULL);
-  g_autofree char *path = section->labels ? NULL : g_canonicalize_filename (section->labels_file, absolute);
-  *labels = (Labels){ path ? gs_labels_load (path, error) : g_strdupv (section->labels), "the .modelinfo", TRUE };
+  g_autofree char *path =
+      section->labels ? NULL : g_canonicalize_filename (section->labels_file, absolute);
+  *labels = (Labels){ path ? gs_labels_load (path, error) : g_strdupv (section->labels),
+    "the .modelinfo", TRUE };
   return labels->names != NULL;
 }
 
@@ -235,11 +245,13 @@ find_labels (const GsPreparation *self, guint index, Labels *labels, GError **er
   GBytes *embedded = gs_model_file_output (self->file, self->masks[index])->labels;
 
   if (self->given->labels_file && *self->given->labels_file) {
-    *labels = (Labels){ gs_labels_load (self->given->labels_file, error), "labels-file", index == 0 };
+    *labels =
+        (Labels){ gs_labels_load (self->given->labels_file, error), "labels-file", index == 0 };
     return labels->names != NULL;
   }
   if (model->info &&
-      (!labels_from_section (model->info, mask_section (self, &self->network->masks[index]), labels, error) ||
+      (!labels_from_section (
+           model->info, mask_section (self, &self->network->masks[index]), labels, error) ||
           !labels_from_section (model->info, &model->info->general, labels, error)))
     return FALSE;
   if (!labels->names && model->known) {
@@ -296,11 +308,15 @@ set_classes (GsPreparation *self, guint index, Range range, GError **error)
   guint n_names = names ? g_strv_length (names) : 0;
   mask->n_classes = MAX (mask->channels, 2);
   if (mask->kind == GS_MASK_CLASS_IDS && range.ids && range.high >= GS_MAX_CLASSES)
-    return gs_fail (error, GS_ERROR_UNSUPPORTED, "output '%s' has over %d classes", mask->name, GS_MAX_CLASSES);
+    return gs_fail (
+        error, GS_ERROR_UNSUPPORTED, "output '%s' has over %d classes", mask->name, GS_MAX_CLASSES);
   if (mask->kind == GS_MASK_CLASS_IDS)
-    mask->n_classes = range.ids ? (guint) MAX (range.high, 1) + 1 : n_names > 1 ? n_names : GS_MAX_CLASSES;
+    mask->n_classes = range.ids ? (guint) MAX (range.high, 1) + 1
+        : n_names > 1           ? n_names
+                                : GS_MAX_CLASSES;
 
-  gboolean fits = n_names == mask->n_classes || (n_names == 1 && mask->channels == 1 && mask->kind != GS_MASK_CLASS_IDS);
+  gboolean fits = n_names == mask->n_classes ||
+      (n_names == 1 && mask->channels == 1 && mask->kind != GS_MASK_CLASS_IDS);
   if (!fits && labels.binding)
     return gs_fail (error, GS_ERROR_INVALID, "%s names %u classes, but output '%s' has %u",
         labels.source, n_names, mask->name, mask->n_classes);

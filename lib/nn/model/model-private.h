@@ -63,7 +63,8 @@ typedef struct {
 gboolean gs_preparation_assign_inputs (GsPreparation *self, GError **error);
 
 /* Settles the sizes, and sets the graph, without outputs, and the results. */
-gboolean gs_preparation_build (GsPreparation *self, int frame_width, int frame_height, GError **error);
+gboolean gs_preparation_build (
+    GsPreparation *self, int frame_width, int frame_height, GError **error);
 
 /* Chooses the masks, and makes them and the states the graph's outputs. */
 gboolean gs_preparation_add_outputs (GsPreparation *self, GError **error);

@@ -42,8 +42,9 @@ gs_model_read (const char *path, GError **error)
 {
   g_autoptr (GsModel) self = g_atomic_rc_box_new0 (GsModel);
 
-  self->path = path && *path ? g_strdup (path)
-                             : gs_known_model_find (gs_known_model_by_name (GS_DEFAULT_MODEL), error);
+  self->path = path && *path
+      ? g_strdup (path)
+      : gs_known_model_find (gs_known_model_by_name (GS_DEFAULT_MODEL), error);
   if (!self->path)
     return NULL;
 
@@ -86,7 +87,8 @@ gs_find_port (const GArray *ports, const char *direction, const char *name, GErr
   return -1;
 }
 
-/* Marks the inputs that @node is computed from. Returns whether any of those is new and has data. */
+/* Marks the inputs that @node is computed from. Returns whether any of those is new and has data.
+ */
 static gboolean
 mark_sources (const GsGraph *graph, const GsNode *node, const GsRawInput *inputs, gboolean *marked)
 {
@@ -119,9 +121,11 @@ gs_model_build_raw (const GsModel *self, const GsRawInput *inputs, GError **erro
 
     for (guint i = 0; i < file->inputs->len; i++) {
       const GsTensorInfo *info = gs_model_file_input (file, i);
-      gboolean empty = gs_shape_is_valid (&inputs[i].shape) && gs_shape_count (&inputs[i].shape) == 0;
+      gboolean empty =
+          gs_shape_is_valid (&inputs[i].shape) && gs_shape_count (&inputs[i].shape) == 0;
 
-      sources[i] = gs_graph_add_input (graph, info->name, info->type, empty ? (GsShape){ 0 } : inputs[i].shape);
+      sources[i] = gs_graph_add_input (
+          graph, info->name, info->type, empty ? (GsShape){ 0 } : inputs[i].shape);
       if (constant[i] || empty)
         sources[i] = gs_build_constant (graph, info->type, inputs[i].shape, inputs[i].data);
     }
@@ -129,8 +133,8 @@ gs_model_build_raw (const GsModel *self, const GsRawInput *inputs, GError **erro
     if (import.not_constant && mark_sources (graph, import.not_constant, inputs, constant))
       continue;
     for (guint i = 0; i < file->outputs->len; i++)
-      gs_graph_add_output (
-          graph, gs_model_file_output (file, i)->name, gs_model_file_output (file, i)->type, results[i]);
+      gs_graph_add_output (graph, gs_model_file_output (file, i)->name,
+          gs_model_file_output (file, i)->type, results[i]);
     return gs_graph_finish (graph, error) ? g_steal_pointer (&graph) : gs_model_blame (self, error);
   }
 }

@@ -8,7 +8,6 @@
 
 /* GKeyFile finds groups and keys by walking lists. */
 #define MAX_LINES 8192
-#define ONE_OR_THREE (1 << 1 | 1 << 3)
 
 static gboolean
 parse_word (const char *word, const char *const *choices, int *choice, GError **error)
@@ -26,7 +25,8 @@ gboolean
 gs_channel_order_parse (const char *name, GsChannelOrder *order, GError **error)
 {
   int choice;
-  gboolean valid = parse_word (name, (const char *[]){ "auto", "rgb", "bgr", NULL }, &choice, error);
+  gboolean valid =
+      parse_word (name, (const char *[]){ "auto", "rgb", "bgr", NULL }, &choice, error);
 
   *order = choice;
   return valid;
@@ -62,7 +62,8 @@ static gboolean
 read_direction (Key key, GError **error)
 {
   int choice;
-  gboolean valid = parse_word (key.value, (const char *[]){ "input", "output", NULL }, &choice, error);
+  gboolean valid =
+      parse_word (key.value, (const char *[]){ "input", "output", NULL }, &choice, error);
 
   key.section->is_input = choice == 0;
   key.section->is_output = choice == 1;
@@ -101,7 +102,8 @@ read_ranges (Key key, GError **error)
   n -= n > 1 && !*g_strstrip (pairs[n - 1]);
   if (n != 1 && n != 3 && n != 4)
     return gs_fail (error, GS_ERROR_INVALID,
-        "there must be one min,max pair, or three with semicolons between, and decimals need a point");
+        "there must be one min,max pair, or three with semicolons between, and decimals need a "
+        "point");
   for (guint c = 0; c < n; c++) {
     double range[2];
 
@@ -121,14 +123,14 @@ read_ranges (Key key, GError **error)
 static gboolean
 read_mean (Key key, GError **error)
 {
-  key.section->n_mean = gs_text_to_numbers (key.value, ONE_OR_THREE, key.section->mean, error);
+  key.section->n_mean = gs_text_to_numbers (key.value, GS_ONE_OR_THREE, key.section->mean, error);
   return key.section->n_mean > 0;
 }
 
 static gboolean
 read_std (Key key, GError **error)
 {
-  key.section->n_std = gs_text_to_numbers (key.value, ONE_OR_THREE, key.section->std, error);
+  key.section->n_std = gs_text_to_numbers (key.value, GS_ONE_OR_THREE, key.section->std, error);
   return key.section->n_std > 0;
 }
 
@@ -204,7 +206,8 @@ read_text (GKeyFile *file, const char *group, const char *key, char **text)
 }
 
 static gboolean
-read_section (GsModelInfo *info, GKeyFile *file, const char *group, GsInfoSection *section, GError **error)
+read_section (
+    GsModelInfo *info, GKeyFile *file, const char *group, GsInfoSection *section, GError **error)
 {
   read_text (file, group, "labels-file", &section->labels_file);
   read_text (file, group, "output-name", &info->output_name);
@@ -312,7 +315,8 @@ static char *
 find_beside (const char *model_path)
 {
   const char *dot = strrchr (model_path, '.');
-  int lengths[] = { (int) strlen (model_path), dot && !strchr (dot, '/') ? (int) (dot - model_path) : -1 };
+  int lengths[] = { (int) strlen (model_path),
+    dot && !strchr (dot, '/') ? (int) (dot - model_path) : -1 };
 
   for (gsize i = 0; i < G_N_ELEMENTS (lengths) && lengths[i] >= 0; i++) {
     g_autofree char *path = g_strdup_printf ("%.*s.modelinfo", lengths[i], model_path);

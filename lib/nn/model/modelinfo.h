@@ -38,6 +38,7 @@ const GsInfoSection *gs_model_info_find (
 
 /* "auto", "rgb", "bgr"; and "auto", "none", "sigmoid", "softmax". */
 gboolean gs_channel_order_parse (const char *name, GsChannelOrder *order, GError **error);
-gboolean gs_output_activation_parse (const char *name, GsOutputActivation *activation, GError **error);
+gboolean gs_output_activation_parse (
+    const char *name, GsOutputActivation *activation, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsModelInfo, gs_model_info_free)

@@ -21,7 +21,8 @@ trace_channel_axis (const GsNode *node)
   while (node->op > GS_OP_DECONV && node->op != GS_OP_RESHAPE && node->op != GS_OP_MATMUL) {
     const GsNode *next = node->inputs[0];
 
-    for (guint i = 1; i < node->n_inputs && (node->op == GS_OP_BINARY || node->op == GS_OP_SELECT); i++)
+    for (guint i = 1; i < node->n_inputs && (node->op == GS_OP_BINARY || node->op == GS_OP_SELECT);
+         i++)
       if (gs_shape_count (&node->inputs[i]->shape) > gs_shape_count (&next->shape))
         next = node->inputs[i];
     for (int axis = 0; node->op == GS_OP_COPY && axis < rank; axis++)
@@ -40,7 +41,8 @@ unflatten (const GsPictureInput *picture, int count, int channels, gboolean plan
 {
   for (int k = 1; k <= MAX_FLAT_REDUCTION; k++) {
     for (int up = 0; up < 2; up++) {
-      int rows = (picture->height + up * (k - 1)) / k, columns = (picture->width + up * (k - 1)) / k;
+      int rows = (picture->height + up * (k - 1)) / k,
+          columns = (picture->width + up * (k - 1)) / k;
       if (rows * columns == count && MIN (rows, columns) > 1)
         return (MaskLayout){ rows, columns, channels, planar };
     }
@@ -135,7 +137,8 @@ choose_default_mask (GsPreparation *self)
 static gboolean
 choose_masks (GsPreparation *self, GError **error)
 {
-  g_auto (GStrv) names = g_strsplit (self->settings.output_name ? self->settings.output_name : "", ",", GS_MAX_PORTS);
+  g_auto (GStrv) names =
+      g_strsplit (self->settings.output_name ? self->settings.output_name : "", ",", GS_MAX_PORTS);
   guint n = 0;
 
   for (guint i = 0; names[i]; i++) {
@@ -168,12 +171,19 @@ add_mask (GsPreparation *self, guint index, GError **error)
         gs_shape_text (&node->shape).text, GS_MAX_CLASSES);
   g_string_append_printf (self->report, "output '%s' is %s: %dx%d, %d channel%s%s\n", name,
       gs_shape_text (&node->shape).text, l.columns, l.rows, l.channels, l.channels > 1 ? "s" : "",
-      l.channels == 1 ? "" : l.planar ? " first" : " last");
-  self->network->masks[index] = (GsMaskOutput){ .name = g_strdup (name), .channels = l.channels,
-    .width = l.columns, .height = l.rows, .scale_x = 1, .scale_y = 1 };
+      l.channels == 1 ? ""
+          : l.planar  ? " first"
+                      : " last");
+  self->network->masks[index] = (GsMaskOutput){ .name = g_strdup (name),
+    .channels = l.channels,
+    .width = l.columns,
+    .height = l.rows,
+    .scale_x = 1,
+    .scale_y = 1 };
   gs_graph_set_layer (graph, name);
   if (l.planar)
-    node = gs_lower_to_nhwc (graph, gs_build_reshape (graph, node, GS_SHAPE (1, l.channels, l.rows, l.columns)));
+    node = gs_lower_to_nhwc (
+        graph, gs_build_reshape (graph, node, GS_SHAPE (1, l.channels, l.rows, l.columns)));
   node = gs_build_reshape (graph, node, GS_SHAPE (1, l.rows, l.columns, l.channels));
   gs_graph_add_output (graph, name, GS_TYPE_F32, node);
   return TRUE;

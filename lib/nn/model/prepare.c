@@ -38,7 +38,7 @@ typedef struct {
   gboolean real; /* it gives a quantised input's real values, not its stored ones */
 } Source;
 
-#define SOURCE(name, from, order, real)                                                            \
+#define SOURCE(name, from, order, real) \
   ((Source){ name, (from)->n_mean, (from)->n_std, (from)->mean, (from)->std, order, real })
 #define MAX_SOURCES 6
 
@@ -58,12 +58,14 @@ list_sources (const GsPreparation *self, Source *sources)
     sources[n++] = SOURCE ("the .modelinfo", section, section->channel_order, FALSE);
   if (info)
     sources[n++] = SOURCE ("the .modelinfo", &info->general, info->general.channel_order, FALSE);
-  sources[n++] = SOURCE ("the model's metadata", input, input->bgr ? GS_CHANNELS_BGR : GS_CHANNELS_AUTO, TRUE);
+  sources[n++] =
+      SOURCE ("the model's metadata", input, input->bgr ? GS_CHANNELS_BGR : GS_CHANNELS_AUTO, TRUE);
   if (known)
     sources[n++] = (Source){ "the table of known models", 3, 3, known->mean, known->std,
       known->bgr ? GS_CHANNELS_BGR : GS_CHANNELS_RGB, FALSE };
   if (input->type == GS_TYPE_U8 || input->type == GS_TYPE_I8)
-    sources[n++] = (Source){ "the input's type", 1, 1, input->type == GS_TYPE_I8 ? &half : &zero, &one, GS_CHANNELS_RGB, FALSE };
+    sources[n++] = (Source){ "the input's type", 1, 1, input->type == GS_TYPE_I8 ? &half : &zero,
+      &one, GS_CHANNELS_RGB, FALSE };
   else
     sources[n++] = (Source){ NULL, 1, 1, &zero, &full, GS_CHANNELS_RGB, TRUE };
   return n;
@@ -87,15 +89,21 @@ report_picture (GsPreparation *self, const Source *mean, const Source *std)
   const char *name = gs_model_file_input (self->file, self->picture)->name;
   int n = MIN (picture->channels, 3);
 
-  g_string_append_printf (self->report, "input '%s' is %s: the picture at %dx%d, %s, channels %s%s\n",
-      name, gs_shape_text (&self->inputs[self->picture].shape).text, picture->width, picture->height,
-      n == 1 ? "grey" : picture->bgr ? "BGR" : "RGB", self->planar ? "first" : "last",
+  g_string_append_printf (self->report,
+      "input '%s' is %s: the picture at %dx%d, %s, channels %s%s\n", name,
+      gs_shape_text (&self->inputs[self->picture].shape).text, picture->width, picture->height,
+      n == 1             ? "grey"
+          : picture->bgr ? "BGR"
+                         : "RGB",
+      self->planar ? "first" : "last",
       picture->channels == 4 ? ", the fourth being the previous matte" : "");
   g_string_append_printf (self->report, "input '%s' has ", name);
   append_numbers (self->report, "mean", picture->mean, n);
-  g_string_append_printf (self->report, " (%s%s) and ", mean->name ? "from " : "", mean->name ? mean->name : "assumed");
+  g_string_append_printf (
+      self->report, " (%s%s) and ", mean->name ? "from " : "", mean->name ? mean->name : "assumed");
   append_numbers (self->report, "std", picture->std, n);
-  g_string_append_printf (self->report, " (%s%s)\n", std->name ? "from " : "", std->name ? std->name : "assumed");
+  g_string_append_printf (
+      self->report, " (%s%s)\n", std->name ? "from " : "", std->name ? std->name : "assumed");
 }
 
 static char *
@@ -106,10 +114,12 @@ warn_about_normalisation (const GsPreparation *self, const Source *mean, const S
 
   if (!mean->name && !std->name)
     return g_strdup_printf ("%s does not say how its input is normalised, so %s from 0 to 1 is "
-        "assumed; set mean and std, or add a .modelinfo", shown, picture->bgr ? "BGR" : "RGB");
+                            "assumed; set mean and std, or add a .modelinfo",
+        shown, picture->bgr ? "BGR" : "RGB");
   if (picture->mean[0] > 0 && picture->mean[0] < 1 && picture->std[0] > 0 && picture->std[0] < 1)
     return g_strdup_printf ("%s has a mean and std below 1, but both are on the scale of 0 to 255; "
-        "multiply values meant for 0 to 1 by 255", shown);
+                            "multiply values meant for 0 to 1 by 255",
+        shown);
   return NULL;
 }
 
@@ -168,8 +178,9 @@ report_other_inputs (GsPreparation *self)
 
     if (i == self->picture)
       continue;
-    g_string_append_printf (self->report, "input '%s' is %s: ",
-        gs_model_file_input (self->file, i)->name, gs_shape_text (&input->shape).text);
+    g_string_append_printf (self->report,
+        "input '%s' is %s: ", gs_model_file_input (self->file, i)->name,
+        gs_shape_text (&input->shape).text);
     if (input->role == GS_ROLE_STATE)
       g_string_append_printf (self->report, "the previous frame's '%s'\n",
           gs_model_file_output (self->file, input->output)->name);

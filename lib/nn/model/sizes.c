@@ -23,8 +23,9 @@ static GsNode *
 add_picture (GsPreparation *self)
 {
   const GsPictureInput *picture = &self->network->picture;
-  GsNode *x = gs_graph_add_input (self->graph, gs_model_file_input (self->file, self->picture)->name,
-      GS_TYPE_F32, GS_SHAPE (1, picture->height, picture->width, picture->channels));
+  GsNode *x =
+      gs_graph_add_input (self->graph, gs_model_file_input (self->file, self->picture)->name,
+          GS_TYPE_F32, GS_SHAPE (1, picture->height, picture->width, picture->channels));
 
   return gs_build_reshape (self->graph, self->planar ? gs_lower_to_nchw (self->graph, x) : x,
       self->inputs[self->picture].shape);
@@ -99,7 +100,8 @@ guess_other_shapes (GsPreparation *self, int divisor)
     GsShape shape = *declared_shape (self, i);
     gboolean is_state = self->inputs[i].role == GS_ROLE_STATE;
 
-    if (self->inputs[i].role == GS_ROLE_CONSTANT && gs_model_file_input (self->file, i)->shape.rank < 0)
+    if (self->inputs[i].role == GS_ROLE_CONSTANT &&
+        gs_model_file_input (self->file, i)->shape.rank < 0)
       shape = GS_SHAPE (1);
     for (int axis = 0; axis < shape.rank && i != self->picture; axis++) {
       int spatial = axis - (shape.rank - (self->planar ? 2 : 3));
@@ -107,8 +109,9 @@ guess_other_shapes (GsPreparation *self, int divisor)
       if (shape.dims[axis] > 0)
         continue;
       any_open |= is_state;
-      shape.dims[axis] =
-          is_state && divisor && (spatial == 0 || spatial == 1) ? (sizes[spatial] - 1) / divisor + 1 : 1;
+      shape.dims[axis] = is_state && divisor && (spatial == 0 || spatial == 1)
+          ? (sizes[spatial] - 1) / divisor + 1
+          : 1;
     }
     if (i != self->picture)
       self->inputs[i].shape = shape;
@@ -144,7 +147,9 @@ try_size (GsPreparation *self, GError **error)
 
   if (settle_states (self, open, &first_error))
     return TRUE;
-  for (int halvings = 0; open && first_error->code == GS_ERROR_INVALID && halvings <= MAX_STATE_HALVINGS; halvings++) {
+  for (int halvings = 0;
+       open && first_error->code == GS_ERROR_INVALID && halvings <= MAX_STATE_HALVINGS;
+       halvings++) {
     guess_other_shapes (self, 1 << halvings);
     if (settle_states (self, FALSE, NULL))
       return TRUE;
@@ -183,8 +188,9 @@ set_picture_shape (GsPreparation *self, const int sizes[2], GError **error)
   int *last = shape.dims + shape.rank - 3, *channels = last + (self->planar ? 0 : 2);
 
   if (MAX (sizes[0], sizes[1]) > MAX_PICTURE_SIZE)
-    return gs_fail (error, GS_ERROR_UNSUPPORTED, "a picture of %dx%d is past the limit of %d pixels a side",
-        sizes[1], sizes[0], MAX_PICTURE_SIZE);
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "a picture of %dx%d is past the limit of %d pixels a side", sizes[1], sizes[0],
+        MAX_PICTURE_SIZE);
   for (int axis = 0; axis < shape.rank - 3; axis++) {
     if (shape.dims[axis] > 1)
       return gs_fail (error, GS_ERROR_UNSUPPORTED,

@@ -102,9 +102,7 @@ guint
 gs_text_to_numbers (const char *text, guint counts, double *values, GError **error)
 {
   g_autofree char *list = unwrap (gs_text_unquote (g_strdup (text)), "<>[](){}");
-  const char *separators = strchr (list, ';') ? ";"
-      : strchr (list, ',')                    ? ","
-                                              : " \t";
+  const char *separators = strchr (list, ';') ? ";" : strchr (list, ',') ? "," : " \t";
   g_auto (GStrv) words = g_strsplit_set (list, separators, -1);
   guint n = 0;
 
@@ -119,7 +117,7 @@ gs_text_to_numbers (const char *text, guint counts, double *values, GError **err
     return n;
 
   g_autofree char *shown = gs_printable (list, -1);
-  g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "'%s' is the wrong count of numbers (%u)%s", shown,
-      n, *separators == ',' ? "; write decimals with a point, not a comma" : "");
+  g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "'%s' is the wrong count of numbers (%u)%s",
+      shown, n, *separators == ',' ? "; write decimals with a point, not a comma" : "");
   return 0;
 }

@@ -19,6 +19,7 @@ gboolean gs_text_to_number (const char *text, double *value, GError **error);
  * semicolons or spaces. A count outside @counts, which has a bit for each, is an error, and so a
  * decimal comma is one. Returns the count, or 0. */
 guint gs_text_to_numbers (const char *text, guint counts, double *values, GError **error);
+#define GS_ONE_OR_THREE (1 << 1 | 1 << 3)
 
 /* Class names by id, from a labels file or a one-line list. An id with no name has "". */
 GStrv gs_labels_parse (const char *text, GError **error);
