@@ -20,12 +20,14 @@ nn_sources += files(
 )
 nn_args += '-DGS_HAVE_ONEDNN_EXECUTOR'
 
+# Tracking variables through the unrolled tiles would double the time to compile them.
+cpu_kernel_args = get_option('b_sanitize') == 'none' ? ['-g1'] : ['-DGS_SANITIZED']
 cpu_kernel_libs = []
 foreach name, flags : isa_levels
   cpu_kernel_libs += static_library('gs-nn-' + name,
     files('simd/axis.c', 'simd/dense.c', 'simd/depthwise.c', 'simd/flat.c', 'simd/spatial.c',
       'simd/winograd.c'),
-    c_args: flags,
+    c_args: flags + cpu_kernel_args,
     dependencies: base_dep)
 endforeach
 

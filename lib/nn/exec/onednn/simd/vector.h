@@ -29,12 +29,17 @@
 #define PANEL_VECTORS (REGISTERS == 32 ? 4 : 3)
 
 /* Tiles are arrays that must end up in registers, so their bounds are constants after inlining, and
- * every loop over them is unrolled. */
+ * every loop over them is unrolled. A sanitizer would take minutes to compile that. */
+#ifdef GS_SANITIZED
+#define INLINE static __attribute__ ((noinline, unused))
+#define UNROLL
+#else
 #define INLINE static inline __attribute__ ((always_inline))
 #ifdef __clang__
 #define UNROLL _Pragma ("clang loop unroll(full)")
 #else
 #define UNROLL _Pragma ("GCC unroll 32")
+#endif
 #endif
 
 typedef float Vec __attribute__ ((vector_size (GS_VECTOR_BYTES)));
