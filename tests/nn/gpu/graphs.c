@@ -88,7 +88,9 @@ make_convolutions (Maker *maker)
   make_output (maker, make_conv (maker, x, 42, 3, 2, 6));
   make_output (maker, make_layer (maker, GS_OP_DECONV, picture, 6, cropped, 1));
   make_output (maker, make_layer (maker, GS_OP_DECONV, x, 18, gs_window_square (4, 2, 1, 1), 18));
-  make_output (maker, make_layer (maker, GS_OP_DECONV, x, 1, uneven, 1));
+  make_output (maker,
+      gs_build_reshape (
+          maker->graph, make_layer (maker, GS_OP_DECONV, x, 1, uneven, 1), GS_SHAPE (35, 2)));
 }
 
 /* Deep enough to split, with dilation that leaves whole rows of taps outside. */

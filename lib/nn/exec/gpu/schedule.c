@@ -95,6 +95,20 @@ schedule_mean (GsSchedule *schedule, const GsNode *mean)
     value->place = GS_PLACE_ARENA;
 }
 
+/* A reshape between unpadded tensors can take over its operand's bytes. */
+static gboolean
+is_view (const GsSchedule *schedule, const GsNode *node)
+{
+  const GsNode *from = node->op == GS_OP_RESHAPE ? node->inputs[0] : NULL;
+
+  return from && from->op != GS_OP_INPUT && from->n_uses == 1 &&
+      schedule->values[from->id].place == GS_PLACE_ARENA &&
+      gs_node_pitch (from) == gs_node_channels (from) &&
+      gs_node_pitch (node) == gs_node_channels (node) &&
+      gs_target_stores_half (&schedule->target, from) ==
+      gs_target_stores_half (&schedule->target, node);
+}
+
 static gboolean
 schedule_node (GsSchedule *schedule, const GsNode *node, GError **error)
 {
@@ -106,6 +120,10 @@ schedule_node (GsSchedule *schedule, const GsNode *node, GError **error)
     schedule_mean (schedule, node);
   if (value->place != GS_PLACE_ARENA)
     return TRUE;
+  if (is_view (schedule, node)) {
+    value->block = schedule->values[node->inputs[0]->id].block;
+    return TRUE;
+  }
   value->block = add_block (schedule,
       (gsize) gs_node_rows (node) * gs_node_pitch (node) *
           (gs_target_stores_half (target, node) ? 2 : 4));
