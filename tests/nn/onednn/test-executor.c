@@ -7,7 +7,7 @@
 #include <math.h>
 
 #define TOLERANCE 2e-4
-#define BF16_TOLERANCE 3e-2
+#define BF16_ERROR 1e-2 /* relative L2; rounding inputs and weights to 8 bits gives about 3e-3 */
 #define MAX_CHAIN_ELEMENTS 30000
 
 typedef struct {
@@ -234,6 +234,19 @@ make_heavy_graph (void)
   return finish (graph, 0);
 }
 
+static double
+relative_error (const Runner *self, const Runner *reference)
+{
+  const GsPort *port = gs_graph_output (self->setup.graph, 0);
+  const float *got = port_data (self, port), *expected = port_data (reference, port);
+  double error = 0, norm = 0;
+  for (gsize i = gs_shape_count (&port->shape); i-- > 0;) {
+    error += pow (got[i] - expected[i], 2);
+    norm += pow (expected[i], 2);
+  }
+  return sqrt (error / norm);
+}
+
 static void
 test_bf16 (Fixture *fixture, gconstpointer data)
 {
@@ -243,7 +256,10 @@ test_bf16 (Fixture *fixture, gconstpointer data)
   for (GsEngine engine = GS_ENGINE_AUTO; engine <= GS_ENGINE_ONEDNN; engine++) {
     g_autoptr (Runner) half = runner_new (fixture, graph, engine, TRUE, gs_cpu_tuning_detect ());
     gboolean bf16 = half->info.compute_type == GS_TYPE_BF16;
-    check_runner (half, reference, bf16 ? BF16_TOLERANCE : TOLERANCE);
+    run_on_noise (half, 1);
+    double error = relative_error (half, reference);
+    g_test_message ("%s: relative error %.1e", half->info.engine, error);
+    g_assert_cmpfloat (error, <=, bf16 ? BF16_ERROR : TOLERANCE);
     ran |= bf16;
   }
   if (!ran)
