@@ -2,10 +2,11 @@
 
 usage: network_cpu.py [--threads N] [--rounds N] [--json FILE] [NETWORK...]
 
-Everyone runs the same file in fp32 on the same number of threads, back to back at batch 1, and every
-output is checked against the corpus's. The sides take turns, each in a fresh process so that no idle
-thread pool spins beside another, and each keeps its best round's median. A peer is left out where it
-cannot load the file. Last comes our processor time for a frame at 30 fps, over that flat out.
+Everyone runs the same file in fp32 on the same number of threads, back to back at batch 1, and
+every output is checked against the corpus's. The sides take turns, each in a fresh process so that
+no idle thread pool spins beside another, and each keeps its best round's median. A peer is left out
+where it cannot load the file. Last comes our processor time for a frame at 30 fps, over that flat
+out.
 """
 
 import argparse

@@ -250,6 +250,24 @@ squeeze_and_excite (GsGraph *graph, GsNode *x)
 }
 
 static GsNode *
+mean_of_enlarged_sum (GsGraph *graph, GsNode *x)
+{
+  GsNode *large =
+      gs_build_bilinear (graph, x, PICK (2 * x->shape.dims[1], 7), 2 * x->shape.dims[2]);
+  GsNode *sum = gs_build_binary (graph, GS_BINARY_ADD, add_input (graph, large->shape), large);
+  return gs_build_reduce (graph, GS_REDUCE_MEAN, sum, 1, 2);
+}
+
+static GsNode *
+pooling_pyramid (GsGraph *graph, GsNode *x)
+{
+  GsNode *parts[] = { x, pointwise (graph, x), x };
+  GsNode *pooled = gs_build_reduce (graph, GS_REDUCE_MEAN, x, 1, 2);
+  parts[between (0, 2)] = gs_build_expand (graph, pooled, x->shape);
+  return activation (graph, pointwise (graph, gs_build_concat (graph, parts, between (2, 3), 3)));
+}
+
+static GsNode *
 reduce (GsGraph *graph, GsNode *x)
 {
   int axis = PICK (0, 1, 1, 2, 3, 3);
@@ -386,6 +404,8 @@ const Operator operators[] = {
   { "select", select_between, TRUE },
   { "residual", residual, TRUE },
   { "squeeze-and-excite", squeeze_and_excite, TRUE },
+  { "mean-of-enlarged-sum", mean_of_enlarged_sum, TRUE },
+  { "pooling-pyramid", pooling_pyramid, TRUE },
   { "reduce", reduce, FALSE },
   { "softmax", softmax, TRUE },
   { "normalize", normalize, TRUE },

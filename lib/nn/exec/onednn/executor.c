@@ -236,6 +236,7 @@ gs_cpu_tuning_detect (void)
     { "winograd", GS_CPU_PASS_WINOGRAD },
     { "fuse", GS_CPU_PASS_FUSE },
     { "stream", GS_CPU_PASS_STREAM },
+    { "order", GS_CPU_PASS_ORDER },
   };
   long cache_size = 0;
 #ifdef _SC_LEVEL2_CACHE_SIZE

@@ -100,6 +100,8 @@ gs_cpu_program_new (const GsExecutorSetup *setup, const GsCpuTuning *tuning, GEr
   }
   if (!(tuning->skip & GS_CPU_PASS_FUSE))
     gs_cpu_fuse_steps (program);
+  if (!(tuning->skip & GS_CPU_PASS_ORDER))
+    gs_cpu_order_layers (program);
   return program;
 }
 

@@ -14,6 +14,7 @@ nn_sources += files(
   'layers/spatial.c',
   'layers/winograd.c',
   'lower.c',
+  'order.c',
   'program.c',
   'reorder.c',
   'stages.c',

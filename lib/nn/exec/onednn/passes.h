@@ -7,3 +7,4 @@
 GsGraph *gs_cpu_reorder (const GsGraph *graph, GError **error);
 
 void gs_cpu_fuse_steps (GsCpuProgram *program);
+void gs_cpu_order_layers (GsCpuProgram *program);

@@ -14,7 +14,8 @@ typedef enum {
   GS_CPU_PASS_WINOGRAD = 1 << 1, /* 3x3 convolutions in fewer multiplications */
   GS_CPU_PASS_FUSE = 1 << 2,     /* element-wise layers become steps of the layer before */
   GS_CPU_PASS_STREAM = 1 << 3,   /* a stage holds more than one layer */
-  GS_CPU_PASS_ALL = (1 << 4) - 1,
+  GS_CPU_PASS_ORDER = 1 << 4,    /* reductions run early, and enlargements late */
+  GS_CPU_PASS_ALL = (1 << 5) - 1,
 } GsCpuPasses;
 
 typedef struct {

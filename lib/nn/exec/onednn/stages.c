@@ -10,8 +10,11 @@
 #define CALL_CYCLES 80
 #define MEETING_CYCLES 5000
 #define MEETING_CYCLES_PER_BAND 600
-#define STORED_CYCLES_PER_BYTE 0.1
-#define SPILLED_CYCLES_PER_BYTE 0.04
+#define SHARED_CACHE_BYTES (8 << 20)
+#define STORED_CYCLES_PER_BYTE 0.05
+#define MEMORY_CYCLES_PER_BYTE 0.2
+#define SPILLED_WEIGHT_CYCLES_PER_BYTE 0.015
+#define SPILLED_ROW_CYCLES_PER_BYTE 0.04
 
 /* The cheapest way to run the layers before some point, by its last stage. */
 typedef struct {
@@ -50,24 +53,59 @@ typical_share (const GsCpuLayer *layer, int n_bands)
 
 typedef struct {
   double cycles;
-  double resident; /* bytes that the band keeps coming back to */
-  double traffic;  /* bytes of those that it moves in all */
+  double resident;     /* bytes that the band keeps coming back to */
+  double passing;      /* the most that one call adds to those */
+  double spill_cycles; /* the cost if none of them stays in the cache */
 } Estimate;
 
-static void
-estimate_layer (Estimate *estimate, const GsCpuLayer *layer, int rows, int stored_rows)
+/* To write or read @rows of a whole tensor. */
+static double
+transfer_cycles (const GsCpuValue *value, gsize row_size, GsCpuSpan rows)
 {
-  double row_bytes = layer->output->row_size * sizeof (float), calls = (double) rows / layer->block;
-  estimate->cycles += rows * layer->row_cycles + calls * CALL_CYCLES +
-      stored_rows * row_bytes * STORED_CYCLES_PER_BYTE;
-  if (calls > 1) {
-    estimate->resident +=
-        layer->weight_bytes + layer->temporary * sizeof (float) + row_bytes * layer->block / 2;
-    estimate->traffic += calls * layer->weight_bytes + 2 * rows * row_bytes;
-  }
+  gboolean huge = value->size * sizeof (float) > SHARED_CACHE_BYTES;
+  return (double) MAX (rows.end - rows.first, 0) * row_size * sizeof (float) *
+      (huge ? MEMORY_CYCLES_PER_BYTE : STORED_CYCLES_PER_BYTE);
+}
+
+/* Weights, windows and blocks wait for a whole round of the stage; other rows are read at once. */
+static void
+estimate_cache (Estimate *estimate, const GsCpuLayer *layer, int calls)
+{
+  double row_bytes = layer->output->row_size * sizeof (float);
+  estimate->passing = MAX (estimate->passing, layer->temporary * sizeof (float) + 2 * row_bytes);
+  estimate->resident += layer->weight_bytes + (layer->block - 1) * row_bytes;
+  estimate->spill_cycles += calls *
+      (layer->weight_bytes * SPILLED_WEIGHT_CYCLES_PER_BYTE +
+          (layer->block - 1) * row_bytes * SPILLED_ROW_CYCLES_PER_BYTE);
   if (layer->reach) {
     GsCpuSpan reach = layer->reach[gs_cpu_count_blocks (layer) / 2];
-    estimate->resident += MAX (reach.end - reach.first, 0) * layer->operands[0].row_size * 4.0;
+    double in_bytes = layer->operands[0].row_size * sizeof (float);
+    estimate->resident += MAX (reach.end - reach.first - layer->block, 0) * in_bytes;
+    estimate->spill_cycles +=
+        calls * (layer->window_taps - layer->block) * in_bytes * SPILLED_ROW_CYCLES_PER_BYTE;
+  }
+}
+
+/* Counts every operand as read from a whole tensor. @refunds, by maker from @earliest on, takes
+ * that back should the maker join the stage. */
+static void
+estimate_layer (
+    Estimate *estimate, const GsCpuLayer *layer, GsCpuSpan rows, double *refunds, guint earliest)
+{
+  int calls = gs_cpu_ceil_div (rows.end - rows.first, layer->block);
+  estimate->cycles += (rows.end - rows.first) * layer->row_cycles + calls * CALL_CYCLES -
+      refunds[layer->index - earliest];
+  if (calls > 1)
+    estimate_cache (estimate, layer, calls);
+
+  for (guint i = 0; i < layer->n_operands && calls > 0; i++) {
+    const GsCpuOperand *operand = &layer->operands[i];
+    const GsCpuLayer *maker = operand->value->maker;
+    double cycles = transfer_cycles (
+        operand->value, operand->row_size, gs_cpu_find_reads (layer, operand, rows));
+    estimate->cycles += cycles;
+    if (maker && maker->index >= earliest)
+      refunds[maker->index - earliest] += cycles;
   }
 }
 
@@ -76,8 +114,9 @@ total_cycles (const GsCpuTuning *tuning, const Estimate *estimate, int n_bands)
 {
   if (tuning->stress)
     return 1 + 1.0 / n_bands;
-  double spilled = CLAMP (2 * estimate->resident / tuning->cache_size - 1, 0, 1);
-  return estimate->cycles + spilled * estimate->traffic * SPILLED_CYCLES_PER_BYTE +
+  double spilled =
+      CLAMP (2 * (estimate->resident + estimate->passing) / tuning->cache_size - 1, 0, 1);
+  return estimate->cycles + spilled * estimate->spill_cycles +
       (n_bands > 1 ? MEETING_CYCLES + n_bands * MEETING_CYCLES_PER_BAND : 0);
 }
 
@@ -89,6 +128,7 @@ try_stages (const GsCpuProgram *program, guint end, int n_bands, Choice *choices
   guint longest = program->tuning.skip & GS_CPU_PASS_STREAM ? 1 : MAX_LAYERS;
   guint earliest = end - MIN (end, longest);
   GsCpuSpan needs[MAX_LAYERS] = { 0 };
+  double refunds[MAX_LAYERS] = { 0 };
   Estimate estimate = { 0 };
 
   for (guint first = end; first-- > earliest;) {
@@ -99,7 +139,8 @@ try_stages (const GsCpuProgram *program, guint end, int n_bands, Choice *choices
         gs_cpu_is_stored (layer->output, end) ? typical_share (layer, n_bands) : (GsCpuSpan){ 0 };
     GsCpuSpan rows = gs_cpu_join_spans (layer, own, needs[first - earliest]);
     gs_cpu_add_needs (layer, rows, needs, earliest);
-    estimate_layer (&estimate, layer, rows.end - rows.first, own.end - own.first);
+    estimate_layer (&estimate, layer, rows, refunds, earliest);
+    estimate.cycles += transfer_cycles (layer->output, layer->output->row_size, own);
 
     double cycles = choices[first].cycles + total_cycles (&program->tuning, &estimate, n_bands);
     if (cycles < choices[end].cycles)

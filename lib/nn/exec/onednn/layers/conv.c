@@ -287,8 +287,8 @@ run_conv (const GsCpuLayer *layer, const GsCpuBand *band, int y)
   }
 }
 
-static gboolean
-is_pointwise (const GsNode *node)
+gboolean
+gs_cpu_is_pointwise (const GsNode *node)
 {
   static const GsWindow single = { .kernel = { 1, 1 }, .stride = { 1, 1 } };
   GsWindow window = node->params.window;
@@ -306,7 +306,7 @@ gs_cpu_lower_conv (GsCpuProgram *program, const GsNode *node)
   int in_channels = input->shape.dims[3], channels = node->shape.dims[3];
   int groups = node->params.groups;
   gboolean depthwise = groups > 1 && groups == channels && groups == in_channels;
-  gboolean pointwise = is_pointwise (node);
+  gboolean pointwise = gs_cpu_is_pointwise (node);
   int width =
       pointwise ? gs_cpu_pick_width (program, x, in_channels, channels) : node->shape.dims[2];
   Form form = groups == 1 && width == node->shape.dims[2] ? pick_form (program->kernels, node)

@@ -22,8 +22,8 @@ add_map (GsCpuProgram *program, GsCpuValue *x, gboolean widen)
 {
   int channels = node_channels (program), lanes = program->kernels->lanes, repeat = 1;
   GsCpuLayer *layer = gs_cpu_add_slice (program, x, channels, 0, channels)->maker;
-  while (widen && channels * repeat % lanes != 0 && layer->width % (2 * repeat) == 0 &&
-      x->size / channels % (2 * repeat) == 0)
+  while (widen && (channels * repeat % lanes != 0 || channels * repeat == lanes) &&
+      layer->width % (2 * repeat) == 0 && x->size / channels % (2 * repeat) == 0)
     repeat *= 2;
   layer->kernels = program->kernels;
   gs_cpu_layer_set_pixels (program, layer, channels, repeat);

@@ -1,30 +1,6 @@
 /* Kernels that move and mix whole pixels: resampling, pooling and plain copies with steps. */
 #include "nn/exec/onednn/simd/tile.h"
 
-INLINE int
-map_tiles (const float *in, gssize stride, const GsCpuTarget *target, int x, int pixels)
-{
-  int n_vectors = gs_cpu_ceil_div (target->channels, LANES);
-  for (; x + pixels <= target->width; x += pixels) {
-    for (int vector = 0; vector < n_vectors; vector++) {
-      TileShape shape = tile_shape (pixels, 1, x, vector, target->channels);
-      Tile tile;
-      FOR_PIXELS (shape, m)
-        tile[m][0] = load (in + (x + m) * stride + shape.channel);
-      tile_finish (tile, shape, target);
-    }
-  }
-  return x;
-}
-
-static void
-map (const float *in, int stride, const GsCpuTarget *target)
-{
-  int x = map_tiles (in, stride, target, 0, TILE_PIXELS);
-  x = map_tiles (in, stride, target, x, 4);
-  map_tiles (in, stride, target, x, 1);
-}
-
 INLINE gsize
 blend_span (float *out, const float *const *rows, const float *weights, int n_rows, gsize i,
     gsize size, int vectors)
@@ -54,50 +30,94 @@ blend_rows (float *out, const float *const *rows, const float *weights, int n_ro
   blend_span (out, rows, weights, n_rows, done, size, 1);
 }
 
+/* Where a tile's pixels come from: their taps, or with none, a row of pixels @stride apart. */
+typedef struct {
+  const float *row;
+  GsCpuTaps taps;
+  gssize stride;
+} Feed;
+
 INLINE void
-blend_tile (const float *in, GsCpuTaps taps, const GsCpuTarget *target, TileShape shape)
+load_tile (Tile tile, TileShape shape, Feed feed)
 {
-  Tile tile;
-  FOR_TILE (shape, m, n)
-    tile[m][n] = splat (taps.weights ? -0.0f : -INFINITY);
-  for (int t = 0; t < taps.taps; t++) {
-    FOR_TILE (shape, m, n) {
-      gssize tap = (gssize) (shape.x + m) * taps.taps + t;
-      Vec value = load (in + taps.offsets[tap] + shape.channel + tile_offset (shape, n));
-      tile[m][n] =
-          taps.weights ? tile[m][n] + value * taps.weights[tap] : maximum (tile[m][n], value);
+  const float *pixel = feed.row + shape.x * feed.stride + shape.channel;
+  FOR_PIXELS (shape, m) {
+    OPAQUE (pixel);
+    FOR_VECTORS (shape, n)
+      tile[m][n] = load (pixel + tile_offset (shape, n));
+    pixel += feed.stride;
+  }
+}
+
+INLINE void
+blend_tap (Tile tile, TileShape shape, Feed feed, int t, gboolean first)
+{
+  const float *weights = feed.taps.weights;
+  FOR_PIXELS (shape, m) {
+    gssize tap = (gssize) (shape.x + m) * feed.taps.taps + t;
+    const float *pixel = feed.row + shape.channel + feed.taps.offsets[tap];
+    OPAQUE (pixel);
+    FOR_VECTORS (shape, n) {
+      Vec value = load (pixel + tile_offset (shape, n));
+      if (weights)
+        tile[m][n] = first ? value * weights[tap] : tile[m][n] + value * weights[tap];
+      else
+        tile[m][n] = first ? value : maximum (tile[m][n], value);
     }
   }
+}
+
+INLINE void
+feed_tile (Feed feed, const GsCpuTarget *target, TileShape shape)
+{
+  Tile tile;
+  if (feed.taps.taps == 0)
+    load_tile (tile, shape, feed);
+  else
+    blend_tap (tile, shape, feed, 0, TRUE);
+  for (int t = 1; t < feed.taps.taps; t++)
+    blend_tap (tile, shape, feed, t, FALSE);
   tile_finish (tile, shape, target);
 }
 
+/* Runs as many tiles as fit from pixel @x on, and returns the first pixel that is left. */
 INLINE int
-blend_tiles (const float *in, GsCpuTaps taps, const GsCpuTarget *target, int x, int pixels)
+feed_tiles (Feed feed, const GsCpuTarget *target, int x, int pixels)
 {
   int channels = target->channels, n_vectors = gs_cpu_ceil_div (channels, LANES);
-  for (; x + pixels <= target->width; x += pixels) {
-    int vector = 0;
-    for (; n_vectors - vector == 3 || n_vectors - vector > 4; vector += 3)
-      blend_tile (in, taps, target, tile_shape (pixels, 3, x, vector, channels));
-    for (; n_vectors - vector >= 2; vector += 2)
-      blend_tile (in, taps, target, tile_shape (pixels, 2, x, vector, channels));
-    if (vector < n_vectors)
-      blend_tile (in, taps, target, tile_shape (pixels, 1, x, vector, channels));
+  int width = target->width;
+  if (n_vectors == 1) {
+    for (pixels = pixels > 1 ? TILE_PIXELS : 1; x + pixels <= width; x += pixels)
+      feed_tile (feed, target, tile_shape (pixels, 1, x, 0, channels));
+  } else if (n_vectors == 2) {
+    for (; x + pixels <= width; x += pixels)
+      feed_tile (feed, target, tile_shape (pixels, 2, x, 0, channels));
+  } else {
+    for (; x + pixels <= width; x += pixels) {
+      int vector = 0;
+      for (; n_vectors - vector == 3 || n_vectors - vector > 4; vector += 3)
+        feed_tile (feed, target, tile_shape (pixels, 3, x, vector, channels));
+      for (; vector < n_vectors; vector += 2)
+        feed_tile (feed, target, tile_shape (pixels, 2, x, vector, channels));
+    }
   }
   return x;
 }
 
 static void
+map (const float *in, int stride, const GsCpuTarget *target)
+{
+  Feed feed = { .row = in, .stride = stride };
+  feed_tiles (feed, target, feed_tiles (feed, target, 0, 4), 1);
+}
+
+static void
 blend_columns (const float *in, const GsCpuTaps *taps, const GsCpuTarget *target)
 {
-  int x;
-  if (!taps->weights)
-    x = blend_tiles (in, (GsCpuTaps){ taps->taps, taps->offsets, NULL }, target, 0, 4);
-  else if (taps->taps == 2)
-    x = blend_tiles (in, (GsCpuTaps){ 2, taps->offsets, taps->weights }, target, 0, 4);
-  else
-    x = blend_tiles (in, *taps, target, 0, 4);
-  blend_tiles (in, *taps, target, x, 1);
+  Feed any = { in, *taps, 0 }, linear = { in, { 2, taps->offsets, taps->weights }, 0 };
+  int x = taps->weights && taps->taps == 2 ? feed_tiles (linear, target, 0, 4)
+                                           : feed_tiles (any, target, 0, 4);
+  feed_tiles (any, target, x, 1);
 }
 
 INLINE Vec
