@@ -13,6 +13,9 @@
 #define BF16_MIN_DEPTH 256
 #define BF16_MIN_CHANNELS 64
 
+#define LARGE_WEIGHTS (1 << 20)
+#define LARGE_SIDE 16
+
 struct GsCpuDnnl {
   dnnl_engine_t engine;
   GPtrArray *primitives;
@@ -261,6 +264,15 @@ wants_bf16 (const GsCpuProgram *program, const GsNode *node)
       !gs_node_needs_fp32 (node) && !gs_node_needs_fp32 (node->inputs[GS_CONV_INPUT]);
 }
 
+/* oneDNN blocks such a layer for the cache, whereas each of our rows reads all of its weights. */
+static gboolean
+is_large_product (const GsNode *node)
+{
+  return node->op == GS_OP_CONV && gs_cpu_is_pointwise (node) && node->params.groups == 1 &&
+      gs_shape_count (&node->inputs[GS_CONV_WEIGHTS]->shape) >= LARGE_WEIGHTS &&
+      node->shape.dims[1] >= LARGE_SIDE && node->shape.dims[2] >= LARGE_SIDE;
+}
+
 static GsCpuValue *
 add_layer (GsCpuProgram *program, const GsNode *node, gboolean bf16)
 {
@@ -324,7 +336,7 @@ gs_cpu_lower_dnnl (GsCpuProgram *program, const GsNode *node)
     return NULL;
   int team = swap_team_size (program->dnnl, 1);
   GsCpuValue *value = wants_bf16 (program, node) ? add_layer (program, node, TRUE) : NULL;
-  if (!value && program->setup.engine == GS_ENGINE_ONEDNN)
+  if (!value && (program->setup.engine == GS_ENGINE_ONEDNN || is_large_product (node)))
     value = add_layer (program, node, FALSE);
   swap_team_size (program->dnnl, team);
 
@@ -338,6 +350,8 @@ gs_cpu_dnnl_is_wanted (const GsCpuProgram *program, const GsNode *node)
 {
   if (program->setup.engine != GS_ENGINE_AUTO)
     return program->setup.engine == GS_ENGINE_ONEDNN;
+  if (is_large_product (node))
+    return TRUE;
   return wants_bf16 (program, node) && node->op == GS_OP_CONV &&
       gs_shape_span (&node->inputs[GS_CONV_WEIGHTS]->shape, 1, 4) >= BF16_MIN_DEPTH &&
       node->shape.dims[3] / node->params.groups >= BF16_MIN_CHANNELS;

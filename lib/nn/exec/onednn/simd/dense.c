@@ -12,32 +12,45 @@ typedef struct {
 } Panel;
 
 INLINE void
+accumulate_step (
+    Tile tile, TileShape shape, const float *const *pixels, const float *weights, gssize k)
+{
+  Vec w[PANEL_VECTORS];
+  FOR_VECTORS (shape, n)
+    w[n] = load (weights + k * (shape.vectors * LANES / shape.sums) + n * LANES);
+  FOR_PIXELS (shape, m) {
+    Vec in = load_repeated (pixels[m] + k, shape.sums);
+    FOR_VECTORS (shape, n)
+      tile[m][n] += w[n] * in;
+  }
+}
+
+INLINE void
 accumulate (
     Tile tile, TileShape shape, const float *const *pixels, const float *weights, gssize depth)
 {
   gssize k = 0;
-  do {
-    Vec w[PANEL_VECTORS];
-    FOR_VECTORS (shape, n)
-      w[n] = load (weights + n * LANES);
-    weights += shape.vectors * LANES;
-    FOR_PIXELS (shape, m) {
-      Vec in = load_repeated (pixels[m] + k, shape.sums);
-      FOR_VECTORS (shape, n)
-        tile[m][n] += w[n] * in;
-    }
-    k += shape.sums;
-  } while (k < depth);
+  do
+    accumulate_step (tile, shape, pixels, weights, k);
+  while ((k += shape.sums) < depth);
+}
+
+/* A window's runs can be too short to pay for unrolling, but a pointwise layer's one run is not. */
+INLINE void
+accumulate_unrolled (
+    Tile tile, TileShape shape, const float *const *pixels, const float *weights, gssize depth)
+{
+#pragma GCC unroll 4
+  for (gssize k = 0; k < depth; k += shape.sums)
+    accumulate_step (tile, shape, pixels, weights, k);
 }
 
 INLINE void
-accumulate_inside (Tile tile, TileShape shape, const GsCpuSource *source, const float *first,
-    const float *weights, gssize depth)
+find_pixels (
+    const float **pixels, TileShape shape, const GsCpuSource *source, const float *row, int x)
 {
-  const float *pixels[TILE_PIXELS];
   FOR_PIXELS (shape, m)
-    pixels[m] = first + (gssize) m * source->step * source->stride;
-  accumulate (tile, shape, pixels, weights, depth);
+    pixels[m] = row + (gssize) x * source->stride + (gssize) m * source->step * source->stride;
 }
 
 /* One row of the window, for a tile whose first tap is at @x. */
@@ -55,11 +68,11 @@ accumulate_row (Tile tile, TileShape shape, const GsCpuSource *source, const flo
   }
   for (int t = 0; t < taps; t++, x += source->dilation) {
     const float *tap_weights = weights + (gssize) t * depth * (shape.vectors * LANES / shape.sums);
+    const float *pixels[TILE_PIXELS];
     if (G_LIKELY (x >= 0 && x + reach < source->width)) {
-      accumulate_inside (
-          tile, shape, source, row + (gssize) x * source->stride, tap_weights, depth);
+      find_pixels (pixels, shape, source, row, x);
+      accumulate (tile, shape, pixels, tap_weights, depth);
     } else if (x + reach >= 0 && x < source->width) {
-      const float *pixels[TILE_PIXELS];
       FOR_PIXELS (shape, m) {
         guint at = x + m * source->step;
         pixels[m] = at < (guint) source->width ? row + (gsize) at * source->stride : source->zeros;
@@ -109,8 +122,9 @@ run_tiles (const Panel *panel, int x, int end, int pixels, int vectors, int sums
           sums > 1 ? splat (0) : load (panel->bias + shape.channel + tile_offset (shape, n));
     int first = source->first + shape.x * source->step;
     if (pointwise) {
-      accumulate_inside (tile, shape, source, source->rows[0] + (gssize) first * source->stride,
-          panel->weights, source->channels);
+      const float *inputs[TILE_PIXELS];
+      find_pixels (inputs, shape, source, source->rows[0], first);
+      accumulate_unrolled (tile, shape, inputs, panel->weights, source->channels);
     } else {
       for (int r = 0; r < source->n_rows; r++) {
         if (source->rows[r])
