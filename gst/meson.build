@@ -2,6 +2,11 @@ gst_deps = []
 foreach name : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0']
   gst_deps += dependency(name, version: '>= 1.20')
 endforeach
+gst_private_deps = [gst_deps, mask_dep, nn_dep]
+analytics_dep = dependency('gstreamer-analytics-1.0', version: '>= 1.26', required: get_option('analytics'))
+if analytics_dep.found()
+  gst_private_deps += [analytics_dep, declare_dependency(compile_args: '-DGS_HAVE_ANALYTICS')]
+endif
 gst_inc = include_directories('.')
 
 gst_sources = files(
@@ -16,18 +21,19 @@ gst_sources = files(
   'core/mask-meta.c',
   'core/memory.c',
   'core/pool.c',
+  'interop/analytics.c',
   'register.c',
 )
 subdir('elements')
 
 # Tests link this, to see inside.
-gst_static = static_library('gs-gst', gst_sources, dependencies: [gst_deps, image_dep, nn_dep])
+gst_static = static_library('gs-gst', gst_sources, dependencies: gst_private_deps)
 gst_static_dep = declare_dependency(link_with: gst_static, include_directories: gst_inc,
-  dependencies: [gst_deps, image_dep, nn_dep])
+  dependencies: gst_private_deps)
 
 gpuseg_lib = shared_library('gstgpuseg-1.0',
   link_whole: gst_static,
-  dependencies: [gst_deps, image_dep, nn_dep],
+  dependencies: gst_private_deps,
   version: meson.project_version(),
   install: true)
 gpuseg_dep = declare_dependency(link_with: gpuseg_lib, include_directories: gst_inc,

@@ -1,6 +1,7 @@
 #include "core/context.h"
 #include "core/mask-meta.h"
 #include "elements/geometry.h"
+#include "elements/gpusegment.h"
 
 gboolean
 gst_gpuseg_register (GstPlugin *plugin)
@@ -10,5 +11,6 @@ gst_gpuseg_register (GstPlugin *plugin)
 
   ok &= GST_ELEMENT_REGISTER (gpuwarp, plugin);
   ok &= GST_ELEMENT_REGISTER (gpuresize, plugin);
+  ok &= GST_ELEMENT_REGISTER (gpusegment, plugin);
   return ok;
 }

@@ -7,6 +7,8 @@ gboolean gs_cmd_devices (int argc, char **argv, GError **error);
 gboolean gs_cmd_inspect (int argc, char **argv, GError **error);
 gboolean gs_cmd_infer (int argc, char **argv, GError **error);
 gboolean gs_cmd_bench (int argc, char **argv, GError **error);
+gboolean gs_cmd_run (int argc, char **argv, GError **error);
+gboolean gs_cmd_fetch (int argc, char **argv, GError **error);
 
 /* Parses a subcommand's options and leaves its name and operands in @argv. @entries may be NULL.
  * @operands and @summary are for --help. Fails unless there are @min to @max operands. */

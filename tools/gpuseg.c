@@ -16,6 +16,8 @@ static const struct {
   { "inspect", gs_cmd_inspect, "describe a model, and what is inferred about it" },
   { "infer", gs_cmd_infer, "run a model once on raw tensors" },
   { "bench", gs_cmd_bench, "time a model" },
+  { "run", gs_cmd_run, "put a video or picture file through gpusegment" },
+  { "fetch", gs_cmd_fetch, "install a known model, checked by SHA-256" },
 };
 
 gboolean

@@ -73,6 +73,7 @@ typedef struct {
 } GstGpusegBaseClass;
 
 GType gst_gpuseg_base_get_type (void);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GstGpusegBase, gst_object_unref)
 
 /* Has configure() called again before the next process(). From any thread. */
 void gst_gpuseg_base_invalidate (GstGpusegBase *base);

@@ -2,6 +2,8 @@
 
 #include "image/frame.h"
 
+#include <string.h>
+
 typedef struct {
   GsBuffer *buffer;
   gboolean current; /* holds the contents, once @written has completed */
@@ -101,20 +103,24 @@ gst_gpuseg_block_discard (GstGpusegBlock *self)
   discard_side (&self->host);
 }
 
+/* Both sides start as zeros, so that the padding between rows never shows what was there before. */
 static gboolean
 allocate_host (GstGpusegBlock *self, GError **error)
 {
-  if (!self->host.buffer)
-    self->host.buffer = gs_buffer_new_pinned (device_of (self), self->size, error);
+  if (!self->host.buffer &&
+      (self->host.buffer = gs_buffer_new_pinned (device_of (self), self->size, error)))
+    memset (self->host.buffer->data, 0, self->size);
   return self->host.buffer != NULL;
 }
 
 static gboolean
-allocate_device (GstGpusegBlock *self, GError **error)
+allocate_device (GstGpusegBlock *self, GsQueue *queue, GError **error)
 {
-  if (!self->device.buffer)
-    self->device.buffer = gs_buffer_new (device_of (self), self->size + GS_FRAME_PADDING, error);
-  return self->device.buffer != NULL;
+  if (self->device.buffer)
+    return TRUE;
+  self->device.buffer = gs_buffer_new (device_of (self), self->size + GS_FRAME_PADDING, error);
+  return self->device.buffer &&
+      gs_queue_zero (queue, self->device.buffer, 0, self->device.buffer->size, error);
 }
 
 /* Sleeps without the lock, so that a reader on the host never holds up one on the device. */
@@ -174,7 +180,8 @@ gst_gpuseg_block_touch (GstGpusegBlock *self)
 static gboolean
 claim_device (GstGpusegBlock *self, GsQueue *queue, GError **error)
 {
-  if (!allocate_device (self, error) || !wait_in_queue (queue, self->device.written, error) ||
+  if (!allocate_device (self, queue, error) ||
+      !wait_in_queue (queue, self->device.written, error) ||
       !wait_in_queue (queue, self->host.written, error))
     return FALSE;
   drop_finished_readers (self);

@@ -33,6 +33,7 @@ struct GstGpusegFrames {
   /* The current frame's. */
   GArray *uses;
   GPtrArray *mappings;
+  GPtrArray *kept;
 };
 
 static void
@@ -53,6 +54,7 @@ gst_gpuseg_frames_new (GstGpusegContext *context, GstGpusegTransfers *transfers,
   self->transfers = g_atomic_rc_box_acquire (transfers);
   self->uses = g_array_new (FALSE, FALSE, sizeof (Use));
   self->mappings = g_ptr_array_new_with_free_func (mapping_free);
+  self->kept = g_ptr_array_new_with_free_func ((GDestroyNotify) gst_buffer_unref);
   self->queue = gs_queue_new (self->device, error);
   self->upload_queue = self->queue ? gs_queue_new (self->device, error) : NULL;
   if (!self->upload_queue)
@@ -70,6 +72,7 @@ gst_gpuseg_frames_free (GstGpusegFrames *self)
     g_clear_pointer (&self->slots[i].staging, gst_gpuseg_block_free);
   }
   g_ptr_array_unref (self->mappings);
+  g_ptr_array_unref (self->kept);
   g_array_unref (self->uses);
   g_atomic_rc_box_release (self->transfers);
   gst_object_unref (self->context);
@@ -239,6 +242,16 @@ gst_gpuseg_frames_write (GstGpusegFrames *self, GstBuffer *buffer, GsFrame *fram
 }
 
 gboolean
+gst_gpuseg_frames_write_kept (
+    GstGpusegFrames *self, GstBuffer *buffer, GsFrame *frame, GError **error)
+{
+  if (!gst_gpuseg_frames_write (self, buffer, frame, error))
+    return FALSE;
+  g_ptr_array_add (self->kept, gst_buffer_ref (buffer));
+  return TRUE;
+}
+
+gboolean
 gst_gpuseg_frames_end (GstGpusegFrames *self, GError **error)
 {
   GsEvent *fence = gs_queue_signal (self->queue, error);
@@ -255,14 +268,9 @@ gst_gpuseg_frames_end (GstGpusegFrames *self, GError **error)
   }
   g_array_set_size (self->uses, 0);
   g_ptr_array_set_size (self->mappings, 0);
+  g_ptr_array_set_size (self->kept, 0);
   self->slots[self->slot].fence = fence;
   return fence != NULL;
-}
-
-GsEvent *
-gst_gpuseg_frames_get_fence (GstGpusegFrames *self)
-{
-  return self->slots[self->slot].fence;
 }
 
 gboolean

@@ -40,12 +40,13 @@ gboolean gst_gpuseg_frames_read (GstGpusegFrames *frames, GstBuffer *buffer,
 gboolean gst_gpuseg_frames_write (
     GstGpusegFrames *frames, GstBuffer *buffer, GsFrame *frame, GError **error);
 
+/* The same, and keeps a reference to @buffer until the end, so that the caller may drop its own. */
+gboolean gst_gpuseg_frames_write_kept (
+    GstGpusegFrames *frames, GstBuffer *buffer, GsFrame *frame, GError **error);
+
 /* Fences all that was read and written. It follows every successful begin, even if the work could
  * not be enqueued, and comes before any of the buffers is dropped. */
 gboolean gst_gpuseg_frames_end (GstGpusegFrames *frames, GError **error);
-
-/* The fence of the frame that ended last, or NULL. Borrowed. */
-GsEvent *gst_gpuseg_frames_get_fence (GstGpusegFrames *frames);
 
 /* Starts @buffer's download, if it is on our device only, for a reader on the host. */
 gboolean gst_gpuseg_frames_prefetch (GstGpusegFrames *frames, GstBuffer *buffer, GError **error);

@@ -131,6 +131,22 @@ gs_matte_measure (
 }
 
 gboolean
+gs_matte_pack_labels (
+    const GsMatte *self, const GsMaskRun *run, const GsBuffer *out, GsExtent *size, GError **error)
+{
+  GsGridMap map = self->from_frame;
+
+  *size = (GsExtent){ map.x.last - map.x.first + 1, map.y.last - map.y.first + 1 };
+  map.x.scale = map.y.scale = 1;
+  map.x.offset = map.x.first;
+  map.y.offset = map.y.first;
+
+  const GsLabelsParams params = { *size, { 0, size->width }, map, { .kind = GS_SCORES_CLASS_IDS },
+    TRUE };
+  return GS_RUN_STAGE (run, error, spread_labels, params, NULL, self->labels, out);
+}
+
+gboolean
 gs_tensor_scrub (const GsMaskRun *run, const GsBuffer *tensor, gsize offset, gsize count,
     gboolean half, GError **error)
 {

@@ -63,6 +63,11 @@ gboolean gs_matte_feed_back (const GsMatte *matte, const GsMaskRun *run, const G
 gboolean gs_matte_measure (
     const GsMatte *matte, const GsMaskRun *run, const GsBuffer *tallies, GError **error);
 
+/* Writes the labels that lie on the frame to @out, in rows with no padding, and gives their @size.
+ */
+gboolean gs_matte_pack_labels (const GsMatte *matte, const GsMaskRun *run, const GsBuffer *out,
+    GsExtent *size, GError **error);
+
 /* Replaces what is not finite among @count elements from element @offset with zero. */
 gboolean gs_tensor_scrub (const GsMaskRun *run, const GsBuffer *tensor, gsize offset, gsize count,
     gboolean half, GError **error);

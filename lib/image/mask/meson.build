@@ -1,4 +1,4 @@
-mask_deps = [image_dep, declare_dependency(include_directories: kernels_inc)]
+mask_deps = [image_dep, dependency('gdk-pixbuf-2.0'), declare_dependency(include_directories: kernels_inc)]
 
 mask_isa_libs = []
 foreach name, flags : isa_levels
@@ -8,7 +8,7 @@ foreach name, flags : isa_levels
     dependencies: mask_deps)
 endforeach
 
-mask_lib = static_library('gs-mask', files('matte.c', 'render.c', 'stages.c'),
+mask_lib = static_library('gs-mask', files('matte.c', 'picture.c', 'render.c', 'stages.c'),
   link_with: mask_isa_libs,
   dependencies: mask_deps)
 mask_dep = declare_dependency(link_with: mask_lib, dependencies: mask_deps)

@@ -1,0 +1,74 @@
+#include "elements/segment/background.h"
+
+#include "image/pass.h"
+
+#include <math.h>
+
+#define ROW_ALIGNMENT 16
+
+GdkPixbuf *
+gs_background_load (const char *path, GError **error)
+{
+  GdkPixbuf *picture = gs_picture_load (path, error);
+  if (!picture)
+    g_prefix_error (error, "background-file ");
+  return picture;
+}
+
+GsBuffer *
+gs_frame_allocate (GsDevice *device, const GsFrameDesc *desc, GsFrame *frame, GError **error)
+{
+  gsize size = 0;
+
+  *frame = (GsFrame){ 0 };
+  for (guint i = 0; i < desc->format->n_planes; i++) {
+    gsize row = gs_format_row_bytes (desc->format, i, desc->width);
+    frame->planes[i].offset = size;
+    frame->planes[i].stride = (row + ROW_ALIGNMENT - 1) / ROW_ALIGNMENT * ROW_ALIGNMENT;
+    size += frame->planes[i].stride * gs_format_plane_rows (desc->format, i, desc->height);
+  }
+  GsBuffer *buffer = gs_buffer_new (device, size + GS_FRAME_PADDING, error);
+  for (guint i = 0; i < desc->format->n_planes; i++)
+    frame->planes[i].buffer = buffer;
+  return buffer;
+}
+
+/* The largest centred part of @picture that is @aspect times as wide as high. */
+static GsRect
+centre_crop (const GsFrameDesc *picture, double aspect)
+{
+  int width = CLAMP (lround (picture->height * aspect), 1, picture->width);
+  int height = CLAMP (lround (picture->width / aspect), 1, picture->height);
+  return (GsRect){ (picture->width - width) / 2, (picture->height - height) / 2, width, height };
+}
+
+GsBuffer *
+gs_background_cover (GdkPixbuf *picture, GsDevice *device, const GsFrameDesc *desc,
+    double pixel_aspect, GsFrame *frame, GError **error)
+{
+  const GsPassConfig config = {
+    .in = { gs_format_find (gdk_pixbuf_get_has_alpha (picture) ? "RGBA" : "RGB"),
+        gdk_pixbuf_get_width (picture), gdk_pixbuf_get_height (picture), { .full_range = TRUE } },
+    .out = *desc,
+    .map = GS_MAP_RESIZE,
+    .method = GS_METHOD_BILINEAR2,
+  };
+  const gsize size = gdk_pixbuf_get_byte_length (picture);
+  GsGeometry geometry = gs_geometry_default (&config);
+  geometry.source = centre_crop (&config.in, desc->width * pixel_aspect / desc->height);
+
+  /* The queue is declared last, so that it is drained before the rest is freed. */
+  g_autoptr (GsBuffer) result = gs_frame_allocate (device, desc, frame, error);
+  g_autoptr (GsBuffer) source =
+      result ? gs_buffer_new (device, size + GS_FRAME_PADDING, error) : NULL;
+  g_autoptr (GsPass) pass = source ? gs_pass_new (device, &config, error) : NULL;
+  g_autoptr (GsQueue) queue = pass ? gs_queue_new (device, error) : NULL;
+  const GsFrame in = { { { source, 0, gdk_pixbuf_get_rowstride (picture) } } };
+
+  if (!queue ||
+      !gs_queue_upload (queue, source, 0, gdk_pixbuf_read_pixels (picture), size, error) ||
+      !gs_pass_enqueue (pass, queue, &in, frame, &geometry, 0, error) ||
+      !gs_queue_finish (queue, error))
+    return NULL;
+  return g_steal_pointer (&result);
+}

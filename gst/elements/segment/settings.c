@@ -1,0 +1,327 @@
+#include "elements/segment/settings.h"
+
+#include "elements/methods.h"
+
+#include <string.h>
+
+#define DEFINE_ENUM(function, name, ...) \
+  static GType function (void) \
+  { \
+    static const GEnumValue values[] = { __VA_ARGS__, { 0 } }; \
+    static GType type; \
+    if (g_once_init_enter (&type)) \
+      g_once_init_leave (&type, g_enum_register_static (name, values)); \
+    return type; \
+  }
+
+/* clang-format off */
+DEFINE_ENUM (render_type, "GstGpusegRender",
+    { GS_RENDER_OVERLAY, "Tint each class of the foreground", "overlay" },
+    { GS_RENDER_BLUR, "Blur the background", "blur" },
+    { GS_RENDER_PIXELATE, "Pixelate the background", "pixelate" },
+    { GS_RENDER_REPLACE, "Replace the background with a colour or a picture", "replace" },
+    { GS_RENDER_ALPHA, "Make the background transparent (RGBA or BGRA)", "alpha" },
+    { GS_RENDER_MASK, "The soft matte (GRAY8)", "mask" },
+    { GS_RENDER_LABELS, "Class ids (GRAY8)", "labels" },
+    { GS_RENDER_NONE, "The frame untouched, with the mask meta", "none" })
+DEFINE_ENUM (fit_type, "GstGpusegFit",
+    { GS_FIT_STRETCH, "Fill the model's input", "stretch" },
+    { GS_FIT_LETTERBOX, "Keep the frame's shape, centred on black", "letterbox" })
+DEFINE_ENUM (precision_type, "GstGpusegPrecision",
+    { GS_PRECISION_AUTO, "fp16 on a GPU where the model bears it, fp32 on a CPU", "auto" },
+    { GS_PRECISION_FP32, "fp32", "fp32" },
+    { GS_PRECISION_HALF, "fp16 on a GPU, bf16 on a CPU that has it", "half" })
+DEFINE_ENUM (engine_type, "GstGpusegEngine",
+    { GS_ENGINE_AUTO, "The faster for each layer", "auto" },
+    { GS_ENGINE_NATIVE, "The plugin's own kernels", "native" },
+    { GS_ENGINE_ONEDNN, "oneDNN", "onednn" })
+DEFINE_ENUM (channel_order_type, "GstGpusegChannelOrder",
+    { GS_CHANNELS_AUTO, "As the model's description says, else RGB", "auto" },
+    { GS_CHANNELS_RGB, "Red first", "rgb" },
+    { GS_CHANNELS_BGR, "Blue first", "bgr" })
+DEFINE_ENUM (activation_type, "GstGpusegActivation",
+    { GS_OUTPUT_ACTIVATION_AUTO, "Inferred from the model", "auto" },
+    { GS_OUTPUT_ACTIVATION_NONE, "The output is probabilities", "none" },
+    { GS_OUTPUT_ACTIVATION_SIGMOID, "A sigmoid of each channel", "sigmoid" },
+    { GS_OUTPUT_ACTIVATION_SOFTMAX, "A softmax over the channels", "softmax" })
+/* clang-format on */
+
+typedef enum { TEXT, NUMBERS, CHOICE, FLAG, INTEGER, UNSIGNED, REAL } Kind;
+
+typedef struct {
+  const char *name;
+  gsize offset;
+  GsSettingsGroup group;
+  Kind kind;
+  const char *nick, *blurb;
+  double initial, min, max;
+  GType (*choices) (void);
+} Property;
+
+#define PROPERTY(name_, field, group_, kind_, nick_, blurb_) \
+  .name = (name_), .offset = offsetof (GsSegmentSettings, field), .group = GS_SETTINGS_##group_, \
+  .kind = (kind_), .nick = (nick_), .blurb = (blurb_)
+
+/* A property's id is its index plus one. */
+static const Property properties[] = {
+  { PROPERTY ("model-file", model_file, MODEL, TEXT, "Model",
+      "An ONNX or TFLite file (unset: the person model that `gpuseg fetch` installs)") },
+  { PROPERTY ("render", render, FRAME, CHOICE, "Render", "What to draw"), .choices = render_type },
+  { PROPERTY ("classes", classes, CLASSES, TEXT, "Classes",
+      "The foreground, by name or id, as \"person,dog\" (unset: all but the background)") },
+  { PROPERTY ("invert", invert, FRAME, FLAG, "Invert", "Swap the foreground and the background") },
+  { PROPERTY ("blur-radius", blur_radius, FRAME, UNSIGNED, "Blur radius",
+        "The blur's radius, or a block's side, in frame pixels (0: scales with the height)"),
+      .max = 65535 },
+  { PROPERTY ("background-color", background_color, FRAME, UNSIGNED, "Background colour",
+        "What replaces the background, as 0xAARRGGBB"),
+      .initial = 0xFF00FF00, .max = G_MAXUINT32 },
+  { PROPERTY ("background-file", background_file, BACKGROUND, TEXT, "Background picture",
+      "A PNG or JPEG file that replaces the background, in place of the colour") },
+  { PROPERTY ("opacity", opacity, FRAME, REAL, "Opacity", "How strongly the overlay tints"),
+      .initial = 0.5, .max = 1 },
+  { PROPERTY ("threshold", threshold, FRAME, REAL, "Threshold",
+        "The probability at the matte's midpoint"),
+      .initial = 0.5, .max = 1 },
+  { PROPERTY ("mask-grow", mask_grow, FRAME, INTEGER, "Grow",
+        "Frame pixels by which the foreground grows, or shrinks if negative"),
+      .min = -GS_MAX_FRAME_SIZE, .max = GS_MAX_FRAME_SIZE },
+  { PROPERTY ("refine", refine, FRAME, FLAG, "Refine", "Enlarge the matte along the frame's edges"),
+      .initial = TRUE },
+  { PROPERTY ("smoothing", smoothing, FRAME, REAL, "Smoothing",
+        "How steady the mask is held where the picture is still (0: off)"),
+      .initial = 0.7, .max = 1 },
+  { PROPERTY ("interval", interval, FRAME, UNSIGNED, "Interval",
+        "Infer on every Nth frame, and keep the mask between"),
+      .initial = 1, .min = 1, .max = G_MAXINT },
+  { PROPERTY ("fit", fit, INPUT, CHOICE, "Fit", "How the frame fills the model's input"),
+      .choices = fit_type },
+  { PROPERTY ("input-method", input_method, INPUT, CHOICE, "Input method",
+        "How the frame is scaled for the model: bilinear is OpenCV's, bilinear2 is PIL's"),
+      .initial = GS_METHOD_BILINEAR, .choices = gs_resize_method_get_type },
+  { PROPERTY ("precision", precision, MODEL, CHOICE, "Precision", "The network's arithmetic"),
+      .choices = precision_type },
+  { PROPERTY ("engine", engine, MODEL, CHOICE, "Engine", "What runs the network"),
+      .choices = engine_type },
+  { PROPERTY ("mean", mean, MODEL, NUMBERS, "Mean",
+      "Subtracted from each channel, on the 0-255 scale, as \"<127.5,127.5,127.5>\"") },
+  { PROPERTY ("std", std, MODEL, NUMBERS, "Deviation",
+      "What each channel is then divided by, on the 0-255 scale") },
+  { PROPERTY ("channel-order", channel_order, MODEL, CHOICE, "Channel order",
+        "The order of the model's colour channels"),
+      .choices = channel_order_type },
+  { PROPERTY ("activation", activation, MODEL, CHOICE, "Activation",
+        "What turns the model's output into probabilities"),
+      .choices = activation_type },
+  { PROPERTY ("output-name", output_name, MODEL, TEXT, "Outputs",
+      "The outputs that are masks, as \"da,ll\": each gets a meta, and the first is rendered") },
+  { PROPERTY ("inputs", inputs, MODEL, TEXT, "Inputs",
+      "Values for the model's other inputs, as \"downsample_ratio=0.25\"") },
+  { PROPERTY ("states", states, MODEL, TEXT, "States",
+      "Inputs that take an output of the frame before, as \"r1i=r1o\" (unset: paired by name)") },
+  { PROPERTY ("model-width", model_width, MODEL, INTEGER, "Model width",
+        "The input's width, if the model leaves it open (0: from the frame)"),
+      .max = GS_MAX_FRAME_SIZE },
+  { PROPERTY ("model-height", model_height, MODEL, INTEGER, "Model height",
+        "The input's height, if the model leaves it open (0: from the frame)"),
+      .max = GS_MAX_FRAME_SIZE },
+  { PROPERTY (
+      "labels-file", labels_file, MODEL, TEXT, "Labels", "A file with the name of each class") },
+  { PROPERTY ("analytics-meta", analytics_meta, FRAME, FLAG, "Analytics meta",
+      "Attach the standard segmentation meta too (needs GStreamer 1.26)") },
+  { PROPERTY ("post-messages", post_messages, FRAME, FLAG, "Post messages",
+      "Post each class's area and bounding box for every frame") },
+};
+
+#define FIELD(type, settings, property) G_STRUCT_MEMBER (type, settings, (property)->offset)
+#define FOR_EACH_PROPERTY(p) \
+  for (const Property *(p) = properties; (p) < properties + G_N_ELEMENTS (properties); (p)++)
+
+static GParamSpec *
+make_spec (const Property *p)
+{
+  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
+  if (p->group == GS_SETTINGS_FRAME && p->kind != CHOICE)
+    flags |= GST_PARAM_CONTROLLABLE;
+
+  switch (p->kind) {
+    case TEXT:
+      return g_param_spec_string (p->name, p->nick, p->blurb, NULL, flags);
+    case NUMBERS:
+      return gst_param_spec_array (p->name, p->nick, p->blurb,
+          g_param_spec_double (
+              "value", "Value", "One channel's", -G_MAXDOUBLE, G_MAXDOUBLE, 0, flags),
+          flags);
+    case CHOICE:
+      gst_type_mark_as_plugin_api (p->choices (), 0);
+      return g_param_spec_enum (p->name, p->nick, p->blurb, p->choices (), p->initial, flags);
+    case FLAG:
+      return g_param_spec_boolean (p->name, p->nick, p->blurb, p->initial, flags);
+    case INTEGER:
+      return g_param_spec_int (p->name, p->nick, p->blurb, p->min, p->max, p->initial, flags);
+    case UNSIGNED:
+      return g_param_spec_uint (p->name, p->nick, p->blurb, p->min, p->max, p->initial, flags);
+    default:
+      return g_param_spec_double (p->name, p->nick, p->blurb, p->min, p->max, p->initial, flags);
+  }
+}
+
+void
+gs_segment_settings_install (GObjectClass *klass)
+{
+  FOR_EACH_PROPERTY (p)
+    g_object_class_install_property (klass, p - properties + 1, make_spec (p));
+}
+
+static void
+store_numbers (GsChannelValues *numbers, const GValue *array)
+{
+  memset (numbers, 0, sizeof *numbers);
+  numbers->count = gst_value_array_get_size (array);
+  for (guint i = 0; i < MIN (numbers->count, 3); i++)
+    numbers->values[i] = g_value_get_double (gst_value_array_get_value (array, i));
+}
+
+static void
+store (GsSegmentSettings *self, const Property *p, const GValue *value)
+{
+  switch (p->kind) {
+    case TEXT:
+      g_free (FIELD (char *, self, p));
+      FIELD (char *, self, p) =
+          g_strcmp0 (g_value_get_string (value), "") ? g_value_dup_string (value) : NULL;
+      break;
+    case NUMBERS:
+      store_numbers (&FIELD (GsChannelValues, self, p), value);
+      break;
+    case CHOICE:
+      FIELD (int, self, p) = g_value_get_enum (value);
+      break;
+    case FLAG:
+      FIELD (int, self, p) = g_value_get_boolean (value);
+      break;
+    case INTEGER:
+      FIELD (int, self, p) = g_value_get_int (value);
+      break;
+    case UNSIGNED:
+      FIELD (guint, self, p) = g_value_get_uint (value);
+      break;
+    case REAL:
+      FIELD (double, self, p) = g_value_get_double (value);
+      break;
+  }
+}
+
+static void
+load_numbers (const GsChannelValues *numbers, GValue *array)
+{
+  for (guint i = 0; i < MIN (numbers->count, 3); i++) {
+    GValue number = G_VALUE_INIT;
+    g_value_init (&number, G_TYPE_DOUBLE);
+    g_value_set_double (&number, numbers->values[i]);
+    gst_value_array_append_and_take_value (array, &number);
+  }
+}
+
+void
+gs_segment_settings_get (const GsSegmentSettings *self, guint id, GValue *value)
+{
+  const Property *p = &properties[id - 1];
+
+  switch (p->kind) {
+    case TEXT:
+      g_value_set_string (value, FIELD (char *, self, p));
+      break;
+    case NUMBERS:
+      load_numbers (&FIELD (GsChannelValues, self, p), value);
+      break;
+    case CHOICE:
+      g_value_set_enum (value, FIELD (int, self, p));
+      break;
+    case FLAG:
+      g_value_set_boolean (value, FIELD (int, self, p));
+      break;
+    case INTEGER:
+      g_value_set_int (value, FIELD (int, self, p));
+      break;
+    case UNSIGNED:
+      g_value_set_uint (value, FIELD (guint, self, p));
+      break;
+    case REAL:
+      g_value_set_double (value, FIELD (double, self, p));
+      break;
+  }
+}
+
+GsSegmentSettings *
+gs_segment_settings_new (GObjectClass *klass)
+{
+  GsSegmentSettings *self = g_atomic_rc_box_new0 (GsSegmentSettings);
+
+  FOR_EACH_PROPERTY (p)
+    store (self, p, g_param_spec_get_default_value (g_object_class_find_property (klass, p->name)));
+  return self;
+}
+
+GsSegmentSettings *
+gs_segment_settings_ref (GsSegmentSettings *self)
+{
+  return g_atomic_rc_box_acquire (self);
+}
+
+static void
+free_texts (gpointer self)
+{
+  FOR_EACH_PROPERTY (p) {
+    if (p->kind == TEXT)
+      g_free (FIELD (char *, self, p));
+  }
+}
+
+void
+gs_segment_settings_unref (GsSegmentSettings *self)
+{
+  g_atomic_rc_box_release_full (self, free_texts);
+}
+
+GsSegmentSettings *
+gs_segment_settings_with (const GsSegmentSettings *self, guint id, const GValue *value)
+{
+  GsSegmentSettings *copy = g_atomic_rc_box_dup (sizeof *self, (GsSegmentSettings *) self);
+
+  FOR_EACH_PROPERTY (p) {
+    if (p->kind == TEXT)
+      FIELD (char *, copy, p) = g_strdup (FIELD (char *, self, p));
+  }
+  store (copy, &properties[id - 1], value);
+  return copy;
+}
+
+static gboolean
+field_differs (const GsSegmentSettings *a, const GsSegmentSettings *b, const Property *p)
+{
+  gsize size = p->kind == NUMBERS ? sizeof (GsChannelValues)
+      : p->kind == REAL           ? sizeof (double)
+                                  : sizeof (int);
+
+  if (p->kind == TEXT)
+    return g_strcmp0 (FIELD (char *, a, p), FIELD (char *, b, p)) != 0;
+  return memcmp (&FIELD (char, a, p), &FIELD (char, b, p), size) != 0;
+}
+
+gboolean
+gs_segment_settings_differ (
+    const GsSegmentSettings *a, const GsSegmentSettings *b, GsSettingsGroup group)
+{
+  FOR_EACH_PROPERTY (p) {
+    if (a != b && p->group == group && field_differs (a, b, p))
+      return TRUE;
+  }
+  return FALSE;
+}
+
+const char *
+gs_render_kind_name (GsRenderKind kind)
+{
+  return g_enum_get_value (g_type_class_peek (render_type ()), kind)->value_nick;
+}
