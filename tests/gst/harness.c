@@ -34,7 +34,10 @@ on_message (GstBus *bus, GstMessage *message, gpointer data)
     g_ptr_array_add (rig->warnings, gst_message_ref (message));
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_EOS)
     rig->eos = TRUE;
-  return GST_MESSAGE_TYPE (message) == GST_MESSAGE_ELEMENT ? GST_BUS_PASS : GST_BUS_DROP;
+  if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ELEMENT)
+    return GST_BUS_PASS;
+  gst_message_unref (message);
+  return GST_BUS_DROP;
 }
 
 static void
