@@ -9,6 +9,7 @@ typedef struct {
   const GsTaps *across;
   const guint8 *top; /* the first of the input's rows */
   gsize stride;
+  gsize ahead; /* from there to the next output row's */
   int n_rows;
   const float *row_weights;
 } Row;
@@ -23,8 +24,8 @@ pick (guint8 *restrict to, const guint8 *restrict from, const GsTaps *taps, int 
 }
 
 INLINE void
-gather_pairs (
-    guint8 *const pairs[2], const guint8 *top, const guint8 *bottom, const GsTaps *taps, int bytes)
+gather_pairs (guint8 *const pairs[2], const guint8 *top, const guint8 *bottom, const GsTaps *taps,
+    gsize ahead, int bytes)
 {
   guint8 *restrict to_top = pairs[0], *restrict to_bottom = pairs[1];
   const int *starts = taps->starts;
@@ -33,13 +34,17 @@ gather_pairs (
 #pragma GCC unroll 4
   for (gsize i = 0; i < count; i++) {
     gsize offset = (gsize) starts[i] * bytes;
+    if (i % (4 / gs_blend_step (bytes)) == 0) {
+      prefetch (top, ahead + offset);
+      prefetch (bottom, ahead + offset);
+    }
     memcpy (to_top + i * step, top + offset, 2 * bytes);
     memcpy (to_bottom + i * step, bottom + offset, 2 * bytes);
   }
 }
 
 static void
-blend_rows (guint8 *to, const Row *row, const guint8 *top, const guint8 *bottom)
+blend_rows (guint8 *to, const Row *row, const guint8 *top, const guint8 *bottom, gsize ahead)
 {
   const guint32 *windows = row->sampler->windows;
   const guint16 *picks = row->sampler->picks, *weights = row->sampler->weights;
@@ -50,6 +55,10 @@ blend_rows (guint8 *to, const Row *row, const guint8 *top, const guint8 *bottom)
 
   for (int i = 0; i < count; i += GS_VECTOR_BYTES) {
     Words halves[2];
+    for (int line = 0; line < 2 * GS_VECTOR_BYTES; line += CACHE_LINE) {
+      prefetch (top, ahead + windows[0] + line);
+      prefetch (bottom, ahead + windows[0] + line);
+    }
     for (int h = 0; h < 2; h++, windows += LANES, picks += WORDS, weights += WORDS) {
       Words left = load_words (picks);
       halves[h] = blend (load_lanes (top, windows), load_lanes (bottom, windows), left,
@@ -197,11 +206,11 @@ sample (guint8 *to, const Row *row, const GsScratch *scratch)
       FOR_1_TO_4 (bytes, pick, to, row->top, row->across);
       break;
     case GS_ROUTE_BLEND:
-      blend_rows (to, row, row->top, bottom);
+      blend_rows (to, row, row->top, bottom, row->ahead);
       break;
     case GS_ROUTE_GATHER:
-      FOR_1_TO_4 (bytes, gather_pairs, scratch->pairs, row->top, bottom, row->across);
-      blend_rows (to, row, scratch->pairs[0], scratch->pairs[1]);
+      FOR_1_TO_4 (bytes, gather_pairs, scratch->pairs, row->top, bottom, row->across, row->ahead);
+      blend_rows (to, row, scratch->pairs[0], scratch->pairs[1], 0);
       break;
     case GS_ROUTE_FILTER:
       if (row->texel->depth > 8)
@@ -220,9 +229,11 @@ find_row (const GsCpuPass *pass, int job, int source, int y)
   const GsTaps *taps = pass->jobs[job].taps[texel->lattice], *down = &taps[1];
   const GsPlane *plane = &pass->call->in->planes[texel->plane];
   gsize index = y - down->target.first;
+  int next = down->starts[MIN (index + 1, down->target.count - 1U)];
 
   return (Row){ texel, &pass->jobs[job].samplers[source], &taps[0],
-    gs_plane_row (plane, down->starts[index]), plane->stride, down->n_taps,
+    gs_plane_row (plane, down->starts[index]), plane->stride,
+    (next - down->starts[index]) * plane->stride, down->n_taps,
     &down->weights[index * down->n_taps] };
 }
 

@@ -113,6 +113,16 @@ load_words (const void *from)
   return v;
 }
 
+#define CACHE_LINE 64
+
+/* The processor's own prefetching stops at every page, and cannot follow a slanted line. The
+ * address may lie outside any buffer. */
+INLINE void
+prefetch (const void *base, gssize offset)
+{
+  __builtin_prefetch ((const void *) ((guintptr) base + offset), 0, 2);
+}
+
 /* Little-endian texels at any alignment. */
 INLINE guint32
 load_texel (const guint8 *from, int bytes)

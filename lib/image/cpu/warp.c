@@ -26,6 +26,7 @@ typedef struct {
   int width, height;
   GsEdges edges;
   guint32 border;
+  guint turn; /* counts the runs */
 } Source;
 
 /* Row r of point i's taps starts at bytes[r * TAP_ROW + i * slot]; the method sets the slot. */
@@ -158,6 +159,41 @@ gather_at_edge (
   }
 }
 
+/* Asks for some of the taps one run further along this line. Successive rows ask for others. */
+INLINE void
+prefetch_next_tile (const Source *source, const Places *places, const guint32 *offsets, int count,
+    int n_taps, int bytes)
+{
+  gssize rows = places->y[count - 1] - places->y[0] + n_taps - 1;
+  gssize ahead = rows * source->stride + (places->x[count - 1] - places->x[0]) * bytes;
+  int spacing = 32 / gs_blend_step (bytes);
+
+  for (int i = source->turn % spacing; i < count; i += spacing)
+    prefetch (source->origin, ahead + offsets[i]);
+}
+
+/* Fills 16 bytes in a register: processors load faster than they store. */
+INLINE void
+copy_lane (guint8 *to, const guint8 *from, const guint32 *offsets, int bytes)
+{
+  guint16 __attribute__ ((vector_size (16))) halves = { 0 };
+  guint32 __attribute__ ((vector_size (16))) words = { 0 };
+  guint64 __attribute__ ((vector_size (16))) longs = { 0 };
+
+#pragma GCC unroll 8
+  for (int i = 0; i < 16 / bytes; i++) {
+    guint64 piece = 0;
+    memcpy (&piece, from + offsets[i], bytes);
+    if (bytes == 2)
+      halves[i] = load_texel (from + offsets[i], 2);
+    else if (bytes == 4)
+      words[i] = load_texel (from + offsets[i], 4);
+    else
+      longs[i] = piece;
+  }
+  memcpy (to, bytes == 2 ? (void *) &halves : bytes == 4 ? (void *) &words : (void *) &longs, 16);
+}
+
 /* @to is a Taps, or with one tap, any run of texels. */
 INLINE void
 gather (guint8 *restrict to, const Source *source, const Points *points, const Places *places,
@@ -167,19 +203,21 @@ gather (guint8 *restrict to, const Source *source, const Points *points, const P
   const guint8 *origin = source->origin;
   gsize stride = source->stride;
 
-#define COPY_TAPS(i) \
-  for (int r = 0; r < n_taps; r++) \
-  memcpy (to + r * TAP_ROW + slot * (i), origin + r * stride + offsets[i], n_taps * bytes)
+  gboolean at_edge = find_offsets (offsets, places, source, count, n_taps, bytes);
+  int i = 0;
 
-  if (!find_offsets (offsets, places, source, count, n_taps, bytes)) {
-#pragma GCC unroll 4
-    for (int i = 0; i < count; i++)
-      COPY_TAPS (i);
-    return;
+  prefetch_next_tile (source, places, offsets, count, n_taps, bytes);
+
+  if (!at_edge && slot == (gsize) n_taps * bytes && (slot == 2 || slot == 4 || slot == 8)) {
+    for (; i + 16 / (int) slot <= count; i += 16 / slot) {
+      for (int r = 0; r < n_taps; r++)
+        copy_lane (to + r * TAP_ROW + slot * i, origin + r * stride, &offsets[i], slot);
+    }
   }
-  for (int i = 0; i < count; i++) {
-    if (offsets[i] != AT_EDGE) {
-      COPY_TAPS (i);
+  for (; i < count; i++) {
+    if (G_LIKELY (offsets[i] != AT_EDGE)) {
+      for (int r = 0; r < n_taps; r++)
+        memcpy (to + r * TAP_ROW + slot * i, origin + r * stride + offsets[i], n_taps * bytes);
     } else {
       gather_at_edge (
           to + slot * i, source, places->x[i], places->y[i], points->x[i] == BEHIND, n_taps, bytes);
@@ -325,7 +363,7 @@ find_source (const GsCpuPass *pass, int job, int index)
   const GsMapping *mapping = &pass->jobs[job].mapping;
   const SampleAxis *axes = mapping->axes[texel->lattice];
   Source source = { texel, pass->opaque_row, 0, axes[0].count, axes[1].count,
-    pass->base.plan.config.edges, mapping->borders[index] };
+    pass->base.plan.config.edges, mapping->borders[index], 0 };
 
   if (texel->plane != GS_PLANE_OPAQUE) {
     const GsPlane *plane = &pass->call->in->planes[texel->plane];
@@ -336,7 +374,7 @@ find_source (const GsCpuPass *pass, int job, int index)
 }
 
 static void
-warp_run (const GsCpuPass *pass, int index, const Source *sources, int x, int y, int count)
+warp_run (const GsCpuPass *pass, int index, Source *sources, int x, int y, int count)
 {
   const GsJob *job = &pass->base.plan.jobs[index];
   int n_taps = gs_warp_taps (pass->base.plan.config.method), placed = -1;
@@ -346,6 +384,10 @@ warp_run (const GsCpuPass *pass, int index, const Source *sources, int x, int y,
   Points points;
   Places places;
 
+  for (const GsTexel *sink = job->sinks; sink < job->sinks + job->n_sinks; sink++) {
+    for (int i = 0; i < RUN * sink->bytes; i += CACHE_LINE)
+      prefetch (gs_cpu_target (pass, sink, x, y), RUN * sink->bytes + i);
+  }
   find_points (&points, pass, index, x, y, count);
   for (int s = 0; s < job->n_sources; s++) {
     const GsTexel *texel = sources[s].texel;
@@ -359,6 +401,7 @@ warp_run (const GsCpuPass *pass, int index, const Source *sources, int x, int y,
     if (texel->lattice != placed)
       find_places (&places, &points, pass->jobs[index].mapping.axes[texel->lattice], n_taps, count);
     placed = texel->lattice;
+    sources[s].turn++;
     sample (to, &sources[s], &points, &places, count, n_taps);
     runs[s] = (GsRun){ to, n_taps == 1 ? texel->bytes : gs_blend_step (texel->bytes) };
   }
