@@ -112,13 +112,16 @@ keep_shape (GstStructure *to, int width, int height, Ratio display)
     gst_structure_set (to, ASPECT, GST_TYPE_FRACTION, aspect.n, aspect.d, NULL);
   gst_gpuseg_read_aspect (to, &aspect.n, &aspect.d);
 
-  Ratio shape = multiply (display, aspect.d, aspect.n);
+  /* With only the pixel aspect ratio fixed, videoscale applies it the other way up, and leaves the
+   * difference to its borders. Pipelines that it is swapped out of must keep their sizes. */
+  gboolean inverts = aspect_is_fixed && !width_is_fixed && !height_is_fixed;
+  Ratio shape = multiply (display, inverts ? aspect.n : aspect.d, inverts ? aspect.d : aspect.n);
   int new_width = scale (height, shape.n, shape.d), new_height = scale (width, shape.d, shape.n);
   gboolean width_fits = nearest (to, "width", new_width) == new_width;
   gboolean height_fits = nearest (to, "height", new_height) == new_height;
   if (width_is_fixed || (!height_is_fixed && !width_fits && height_fits))
     height = new_height;
-  else if (width_fits || height_is_fixed || aspect_is_fixed)
+  else if (width_fits || height_is_fixed)
     width = new_width;
   gst_structure_fixate_field_nearest_int (to, "width", width);
   gst_structure_fixate_field_nearest_int (to, "height", height);

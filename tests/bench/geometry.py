@@ -153,7 +153,9 @@ def cpu() -> str | None:
     print(f"Both sides have {threads} threads. Ours runs in a pipeline; OpenCV is called directly.")
     for form in FORMATS:
         ours = measure("cpu", "ordinary", form, FULL_HD, warp(FULL_HD, threads=threads))
-        show(f"cpu 1080p {form} warp", ours, "OpenCV", time_opencv(form, FULL_HD, None, threads), 1.1)
+        show(
+            f"cpu 1080p {form} warp", ours, "OpenCV", time_opencv(form, FULL_HD, None, threads), 1.1
+        )
         for size, to in ((UHD, FULL_HD), (FULL_HD, HD)):
             ours = measure("cpu", "ordinary", form, size, resize(to, threads=threads))
             videoscale = scaled(f"videoscale n-threads={threads}", to)
@@ -171,7 +173,9 @@ def sizes() -> str | None:
         for name in () if environment.why_absent(backend) else ("warp", "resize to 2/3"):
             row = ""
             for size in (HD, FULL_HD, UHD, UHD_8K):
-                work = warp(size) if name == "warp" else resize((size[0] * 2 // 3, size[1] * 2 // 3))
+                work = (
+                    warp(size) if name == "warp" else resize((size[0] * 2 // 3, size[1] * 2 // 3))
+                )
                 row += f"{1e6 * measure(backend, 'resident', 'RGBA', size, work) / math.prod(size):9.1f}"
             print(f"{f'{backend} RGBA {name}':28}{row}", flush=True)
     return None

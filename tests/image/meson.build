@@ -1,2 +1,3 @@
 image_judge = files('judge.c')
 test_programs += [['image-pass', [files('pass.c'), image_judge], image_dep]]
+test_programs += [['image-calibration', files('calibration.c'), image_dep]]

@@ -1,0 +1,203 @@
+"""The elements and their reference against OpenCV, Pillow, videoscale and videoconvert."""
+
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+W, H = 160, 120
+NOISE = np.random.default_rng(1).integers(0, 256, (H, W, 4), np.uint8)
+# Detail a few pixels wide, at full contrast.
+PICTURE = cv2.normalize(cv2.GaussianBlur(NOISE, (0, 0), 1.5), None, 0, 255, cv2.NORM_MINMAX)
+SMOOTH = cv2.resize(NOISE[:4, :5], (W, H), interpolation=cv2.INTER_CUBIC)
+CAMERA = np.array([[130.5, 0, 82.25], [0, 128.75, 57.5], [0, 0, 1]])
+DISTORTION = np.array([-0.28, 0.11, 0.002, -0.003, -0.02, 0.05, -0.01, 0.004])
+SIZES = [(80, 60), (107, 80), (37, 29), (251, 173), (160, 41)]
+
+
+@pytest.fixture(scope="module")
+def run(build):
+    """run(elements, frame) gives the pipeline's bytes, and then for ours the reference's."""
+
+    def run(elements, frame, caps=f"format=RGBA,width={W},height={H}"):
+        command = [build / "tests/tool-image-judge", caps, elements]
+        result = subprocess.run(command, input=frame.tobytes(), stdout=subprocess.PIPE, check=True)
+        return np.frombuffer(result.stdout, np.uint8).reshape(1 + ("ours" in elements), -1)
+
+    return run
+
+
+def errors(results, expected):
+    return np.abs(results.astype(int) - expected.reshape(-1))
+
+
+def resize(element, method, size):
+    return f"{element} method={method} ! video/x-raw,width={size[0]},height={size[1]}"
+
+
+def array(values):
+    return '"<' + ",".join(repr(float(v)) for v in np.ravel(values)) + '>"'
+
+
+@pytest.mark.parametrize(
+    "method,flag",
+    [
+        ("nearest-neighbour", cv2.INTER_NEAREST_EXACT),
+        ("bilinear", cv2.INTER_LINEAR),
+        ("bicubic", cv2.INTER_CUBIC),
+        ("area", cv2.INTER_AREA),
+    ],
+)
+def test_resize_is_opencvs(run, method, flag):
+    # OpenCV's nearest neighbour is in fixed point, which misses ties at other ratios.
+    for size in [(80, 60), (320, 40)] if method == "nearest-neighbour" else SIZES:
+        results = run(resize("gpuresize name=ours", method, size), NOISE)
+        assert errors(results, cv2.resize(NOISE, size, interpolation=flag)).max() <= 1
+
+
+def test_bilinear2_is_pillows(run):
+    for size in SIZES:
+        expected = Image.frombytes("CMYK", (W, H), NOISE.tobytes()).resize(size, Image.BILINEAR)
+        results = run(resize("gpuresize name=ours", "bilinear2", size), NOISE)
+        assert errors(results, np.asarray(expected)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "method", ["4-tap", "lanczos", "sinc", "hermite", "spline", "catrom", "mitchell"]
+)
+def test_filters_are_videoscales(run, method):
+    for size in SIZES:
+        expected = run(resize("videoscale", method, size), PICTURE)
+        assert (
+            errors(run(resize("gpuresize name=ours", method, size), PICTURE), expected).mean() <= 2
+        )
+
+
+@pytest.mark.parametrize(
+    "edges,mode",
+    [
+        ("ignore", cv2.BORDER_CONSTANT),
+        ("clamp", cv2.BORDER_REPLICATE),
+        ("wrap", cv2.BORDER_WRAP),
+        ("mirror", cv2.BORDER_REFLECT_101),
+    ],
+)
+def test_warp_is_opencvs(run, edges, mode):
+    matrix = np.array([[0.7, 0.21, 11.3], [-0.16, 0.8, 27.1], [4e-4, -7e-4, 1]])
+    for method, flag in enumerate([cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC]):
+        name = ["nearest-neighbour", "bilinear", "bicubic"][method]
+        results = run(
+            f"gpuwarp name=ours method={name} off-edge-pixels={edges} border-color=0x80102030 "
+            f"matrix-direction=input-to-output matrix={array(matrix)}",
+            NOISE,
+        )
+        expected = cv2.warpPerspective(
+            NOISE, matrix, (W, H), flags=flag, borderMode=mode, borderValue=(16, 32, 48, 128)
+        )
+        assert (errors(results, expected) > 1).mean() <= (0 if method else 0.001)
+
+
+def test_motion_and_corners_are_opencvs(run):
+    corners = np.float32([[20, 9], [150, 17], [139, 111], [4, 95]])
+    frame = np.float32([[0, 0], [W - 1, 0], [W - 1, H - 1], [0, H - 1]])
+    shear = np.array([[1, 0.1, -3], [0, 1, 2], [0, 0, 1]])
+    motion = np.vstack([cv2.getRotationMatrix2D(((W - 1) / 2, (H - 1) / 2), 25, 1.2), [0, 0, 1]])
+    motion[:2, 2] += (7, -4)
+    matrix = motion @ np.linalg.inv(shear) @ cv2.getPerspectiveTransform(corners, frame)
+    results = run(
+        f"gpuwarp name=ours corners={array(corners)} matrix={array(shear[:2])} rotation=25 "
+        "zoom=1.2 translation-x=7 translation-y=-4 border-color=0",
+        NOISE,
+    )
+    assert errors(results, cv2.warpPerspective(NOISE, matrix, (W, H))).max() <= 1
+
+
+def write_calibration(path, **keys):
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE)
+    storage.write("calibration_time", 'Mon 1: "x" // y')
+    storage.writeComment("flags: +fix_aspect_ratio")
+    for key, value in keys.items():
+        storage.write(key, value)
+    storage.release()
+    return f'gpuwarp name=ours border-color=0 calibration-file="{path}"'
+
+
+def remap(maps):
+    return cv2.remap(NOISE, *maps, cv2.INTER_LINEAR)
+
+
+@pytest.mark.parametrize("count,suffix", [(4, "xml"), (5, "yml"), (8, "json"), (14, "xml")])
+def test_undistort_is_opencvs(run, tmp_path, count, suffix):
+    k = np.pad(DISTORTION, (0, 6))[:count]
+    elements = write_calibration(
+        tmp_path / f"lens.{suffix}", camera_matrix=CAMERA, distortion_coefficients=k
+    ) + (" lens-model=pinhole" if count == 4 else "")
+    maps = cv2.initUndistortRectifyMap(CAMERA, k, None, CAMERA, (W, H), cv2.CV_32FC1)
+    assert errors(run(elements, NOISE), remap(maps)).max() <= 1
+    # undistort() itself rounds its coordinates to 1/32 of a pixel.
+    assert errors(run(elements, PICTURE), cv2.undistort(PICTURE, CAMERA, k)).max() <= 2
+
+
+def test_fisheye_is_opencvs_at_another_size(run, tmp_path):
+    k = np.array([[0.08], [-0.03], [0.01], [-0.002]])
+    doubled = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ CAMERA
+    elements = write_calibration(
+        tmp_path / "lens.yml",
+        image_width=2 * W,
+        image_height=2 * H,
+        K=doubled,
+        D=k,
+        fisheye_model=1,
+    )
+    focal = W / 2 / np.tan(np.radians(140 / 2))
+    wide = np.array([[focal, 0, 79.5], [0, focal * CAMERA[1, 1] / CAMERA[0, 0], 59.5], [0, 0, 1]])
+    for fov, projection in [(0, CAMERA), (140, wide)]:
+        maps = cv2.fisheye.initUndistortRectifyMap(
+            CAMERA, k, np.eye(3), projection, (W, H), cv2.CV_32FC1
+        )
+        assert errors(run(f"{elements} output-fov={fov}", NOISE), remap(maps)).max() <= 1
+
+
+def test_rectification_is_opencvs(run, tmp_path):
+    rotation = cv2.Rodrigues(np.array([0.02, -0.05, 0.03]))[0]
+    projection = np.array([[110, 0, 77, -9], [0, 110, 61, 0], [0, 0, 1, 0]], float)
+    elements = write_calibration(
+        tmp_path / "left.yml",
+        camera_matrix=CAMERA,
+        distortion_coefficients=DISTORTION[None, :5],
+        rectification_matrix=rotation,
+        projection_matrix=projection,
+    )
+    maps = cv2.initUndistortRectifyMap(
+        CAMERA, DISTORTION[:5], rotation, projection, (W, H), cv2.CV_32FC1
+    )
+    assert errors(run(elements, NOISE), remap(maps)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "source,target",
+    [
+        ("RGBA", "NV12,colorimetry=bt709,chroma-site=mpeg2"),
+        ("BGR", "YUY2,colorimetry=bt601"),
+        ("ARGB", "A420,colorimetry=(string)1:4:0:0"),
+        ("xBGR", "GRAY8"),
+        ("NV21,colorimetry=bt709,chroma-site=mpeg2", "BGRA"),
+        ("YV12,colorimetry=(string)1:4:0:0,chroma-site=jpeg", "RGB"),
+        ("UYVY,colorimetry=bt2020", "ABGR"),
+        ("P010_10LE,colorimetry=bt709", "RGB"),
+        ("I420_10LE,colorimetry=bt601", "Y444,colorimetry=bt709"),
+        ("AYUV,colorimetry=smpte240m", "NV16,colorimetry=(string)1:2:0:0"),
+        ("Y42B,colorimetry=bt709", "YVYU,colorimetry=bt709"),
+        ("GRAY16_LE", "RGBA"),
+    ],
+)
+def test_conversion_is_videoconverts(run, source, target):
+    convert = "videoconvert dither=none ! video/x-raw,format="
+    frame = run(convert + source, SMOOTH)
+    caps = f"width={W},height={H},format={source}"
+    results = run(f"gpuresize name=ours ! video/x-raw,format={target}", frame, caps)
+    difference = errors(results, run(convert + target, frame, caps))
+    # videoconvert has 8-bit coefficients, and repeats chroma samples on its fast paths.
+    assert difference.mean() <= 2
