@@ -1,6 +1,7 @@
 nn_sources = files(
   'exec/arena.c',
   'exec/plan.c',
+  'exec/reference/constants.c',
   'exec/reference/executor.c',
   'exec/reference/operators.c',
   'import/import.c',

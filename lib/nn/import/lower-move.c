@@ -103,6 +103,17 @@ gs_lower_to_nchw (GsGraph *graph, GsNode *x)
   return transpose_picture (graph, x, (int[]){ 0, 3, 1, 2 });
 }
 
+GsNode *
+gs_lower_swap_last_axes (GsGraph *graph, GsNode *x)
+{
+  GsWalk walk = gs_walk_identity (x->shape.rank);
+  int row = gs_wrap_axis (graph, -2, x->shape.rank);
+
+  walk.axes[row] = row + 1;
+  walk.axes[row + 1] = row;
+  return gs_build_transpose (graph, x, walk.axes);
+}
+
 /* Room for a vector of @count values that the model asks for without holding them. */
 static float *
 allocate_vector (GsGraph *graph, double count, GsShape *shape)
@@ -318,18 +329,22 @@ gs_lower_pad (
     GsGraph *graph, GsNode *x, const int *before, const int *after, GsPadMode mode, float value)
 {
   int first[GS_MAX_RANK] = { 0 }, last[GS_MAX_RANK] = { 0 };
+  GsShape shape = x->shape;
 
-  for (int axis = 0; x && axis < x->shape.rank; axis++) {
-    int from = MAX (-before[axis], 0);
-    gint64 kept = (gint64) x->shape.dims[axis] - from + MIN (after[axis], 0);
-
-    x = gs_build_slice (graph, x, axis, from, (int) MAX (kept, -1), 1);
+  for (int axis = 0; axis < shape.rank; axis++) {
     first[axis] = MAX (before[axis], 0);
     last[axis] = MAX (after[axis], 0);
+  }
+  if (mode == GS_PAD_CONSTANT)
+    x = gs_build_pad (graph, x, first, last, value);
+  for (int axis = 0; x && axis < shape.rank; axis++) {
+    gint64 kept = (gint64) x->shape.dims[axis] + MIN (before[axis], 0) + MIN (after[axis], 0);
+
+    x = gs_build_slice (graph, x, axis, MAX (-before[axis], 0), (int) MAX (kept, -1), 1);
     if (x && mode != GS_PAD_CONSTANT && (first[axis] || last[axis]))
       x = pad_by_gathering (graph, x, axis, first[axis], last[axis], mode);
   }
-  return mode == GS_PAD_CONSTANT ? gs_build_pad (graph, x, first, last, value) : x;
+  return x;
 }
 
 static gboolean

@@ -96,6 +96,8 @@ GsNode *gs_lower_quantised_range (
 GsNode *gs_lower_to_nhwc (GsGraph *graph, GsNode *x);
 GsNode *gs_lower_to_nchw (GsGraph *graph, GsNode *x);
 
+GsNode *gs_lower_swap_last_axes (GsGraph *graph, GsNode *x);
+
 /* start, start + step, and so on: @count of them. */
 GsNode *gs_lower_sequence (GsGraph *graph, GsType type, double start, double step, double count);
 

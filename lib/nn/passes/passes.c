@@ -24,6 +24,7 @@ static const struct {
   { GS_PASS_SIMPLIFY, gs_pass_simplify },
   { GS_PASS_FOLD, gs_pass_fold },
   { GS_PASS_FUSE, gs_pass_fuse },
+  { GS_PASS_SHARE, gs_pass_share }, /* again, for the copies that the passes above made */
   { GS_PASS_RANGES, gs_pass_ranges },
 };
 

@@ -132,14 +132,17 @@ static GsNode *
 mean_variance_norm (GsOnnxOp *op)
 {
   GsList axes = gs_onnx_list (op, -1, "axes");
-  guint mask = axes.n ? gs_axes_mask (op->graph, &axes, op->x->shape.rank) : 0xd;
+  guint unlisted =
+      ((1u << op->x->shape.rank) - 1) & ~(gs_onnx_attribute (op, "axes") ? 0 : 1u << 1);
+  guint mask = axes.n ? gs_axes_mask (op->graph, &axes, op->x->shape.rank) : unlisted;
   GsNode *centred = combine (
       op, GS_BINARY_SUB, op->x, gs_lower_reduce (op->graph, GS_REDUCE_MEAN, op->x, mask, TRUE));
   GsNode *variance =
       gs_lower_reduce (op->graph, GS_REDUCE_MEAN, apply (op, GS_MATH_SQUARE, centred), mask, TRUE);
 
-  return combine (
-      op, GS_BINARY_DIV, centred, shift (op, apply (op, GS_MATH_OF_UNARY (SQRT), variance), 1e-9));
+  return combine (op, GS_BINARY_DIV, centred,
+      shift (
+          op, apply (op, GS_MATH_OF_UNARY (SQRT), variance), gs_onnx_float (op, "epsilon", 1e-9f)));
 }
 
 /* The sum over neighbouring channels is a pool, with the channels as its rows. */
@@ -185,13 +188,10 @@ gemm (GsOnnxOp *op)
 {
   GsNode *m[2];
 
-  for (int i = 0; i < 2; i++) {
-    if (op->in[i]->shape.rank != 2)
-      return gs_graph_fail (op->graph, GS_ERROR_INVALID, "its inputs must be matrices");
-    m[i] = gs_onnx_int (op, i ? "transB" : "transA", 0)
-        ? gs_build_transpose (op->graph, op->in[i], (int[]){ 1, 0 })
+  for (int i = 0; i < 2; i++)
+    m[i] = gs_onnx_int (op, i ? "transB" : "transA", 0) && op->in[i]->shape.rank > 1
+        ? gs_lower_swap_last_axes (op->graph, op->in[i])
         : op->in[i];
-  }
   return combine (op, GS_BINARY_ADD,
       gemm_factor (op, gs_build_matmul (op->graph, m[0], m[1]), "alpha"),
       gemm_factor (op, op->in[2], "beta"));

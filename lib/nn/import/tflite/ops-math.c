@@ -133,23 +133,12 @@ cumulative_sum (GsTfliteOp *op)
 /* ---- Products ---- */
 
 static GsNode *
-swap_last_axes (GsGraph *graph, GsNode *x)
-{
-  GsWalk walk = gs_walk_identity (x->shape.rank);
-  int row = gs_wrap_axis (graph, -2, x->shape.rank);
-
-  walk.axes[row] = row + 1;
-  walk.axes[row + 1] = row;
-  return gs_build_transpose (graph, x, walk.axes);
-}
-
-static GsNode *
 batch_matmul (GsTfliteOp *op)
 {
   GsNode *m[2];
 
   for (guint i = 0; i < 2; i++)
-    m[i] = gs_tflite_byte (op, i) ? swap_last_axes (op->graph, op->in[i]) : op->in[i];
+    m[i] = gs_tflite_byte (op, i) ? gs_lower_swap_last_axes (op->graph, op->in[i]) : op->in[i];
   return gs_build_matmul (op->graph, m[0], m[1]);
 }
 
@@ -163,7 +152,7 @@ fully_connected (GsTfliteOp *op)
     return gs_graph_fail (graph, GS_ERROR_UNSUPPORTED, "its weights are not a plain matrix");
 
   GsNode *x = gs_tflite_byte (op, 2) ? op->x : gs_lower_reshape (graph, op->x, rows);
-  GsNode *y = gs_build_matmul (graph, x, swap_last_axes (graph, op->in[1]));
+  GsNode *y = gs_build_matmul (graph, x, gs_lower_swap_last_axes (graph, op->in[1]));
   return op->in[2] ? gs_build_binary (graph, GS_BINARY_ADD, y, op->in[2]) : y;
 }
 

@@ -1,0 +1,40 @@
+"""Writes the fuzzers' first inputs. usage: seeds.py FOLDER"""
+
+import sys
+from pathlib import Path
+
+import onnx
+import onnx_cases
+import tflite_cases
+import toy_models
+
+LABELS = ["background\nperson\n", "id,name\r\n0,a\r\n2,'b c'\r\n", "{0: 'a', 1: \"b\"}", "a;b;c"]
+
+
+def onnx_seeds() -> list[bytes]:
+    """Node tests with all but their first input built in, and whole segmenters."""
+    models = [toy_models.recurrent(), toy_models.threshold(), toy_models.with_branch()]
+    for case in onnx_cases.debian_cases():
+        for port, tensor in list(zip(case.model.graph.input, case.inputs, strict=False))[1:]:
+            assert isinstance(tensor, onnx.TensorProto)
+            tensor.name = port.name
+            case.model.graph.initializer.append(tensor)
+        if case.inputs:
+            models.append(case.model)
+    return [model.SerializeToString() for model in models]
+
+
+def main(folder: Path) -> None:
+    seeds = {
+        "onnx": onnx_seeds(),
+        "tflite": [*map(tflite_cases.build, tflite_cases.CASES), tflite_cases.with_metadata()],
+        "text": [text.encode() for text in (toy_models.MODELINFO, *LABELS)],
+    }
+    for target, files in seeds.items():
+        (folder / target).mkdir(parents=True)
+        for index, data in enumerate(files):
+            (folder / target / str(index)).write_bytes(data)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
