@@ -6,7 +6,7 @@ It needs torch, torchvision, transformers and onnx. LR-ASPP, DeepLabV3 and SegFo
 libraries' own. The other three follow their papers' block structure.
 """
 
-# mypy: disable-error-code="import-not-found,import-untyped,misc,no-any-return"
+# mypy: disable-error-code="misc,no-any-return"
 
 import sys
 from collections.abc import Callable
@@ -107,7 +107,9 @@ class ResidualU(nn.Module):
         rates = [1] * (depth - 1) + [2] if pools else [2**level for level in range(depth)]
         self.pools, self.enter = pools, conv(inputs, 64)
         self.down = nn.ModuleList(conv(16 if i else 64, 16, 3, 1, r) for i, r in enumerate(rates))
-        self.up = nn.ModuleList(conv(32, 16 if i else 64, 3, 1, r) for i, r in enumerate(rates[:-1]))
+        self.up = nn.ModuleList(
+            conv(32, 16 if i else 64, 3, 1, r) for i, r in enumerate(rates[:-1])
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         x = shortcut = self.enter(x)
@@ -215,7 +217,9 @@ class VideoMatting(nn.Module):
             x, states[level] = self.grus[i + 1](x, states[level])
         x = rescale(x, 2)[:, :, : pyramid[0].shape[2], : pyramid[0].shape[3]]
         hidden = self.last(torch.cat([x, pyramid[0]], 1))
-        colour, alpha = self.refine(source, pyramid[0], self.project(hidden), hidden).split([3, 1], 1)
+        colour, alpha = self.refine(source, pyramid[0], self.project(hidden), hidden).split(
+            [3, 1], 1
+        )
         return (colour + source).clamp(0, 1), alpha.clamp(0, 1), *states
 
 

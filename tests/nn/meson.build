@@ -1,3 +1,3 @@
-test_programs += []
+test_programs += [['nn-compiler', files('random-graph.c', 'test-compiler.c'), nn_dep]]
 subdir('gpu')
 subdir('onednn')

@@ -1,6 +1,6 @@
 """ONNX's own node tests for the supported operators, and the reasons for leaving some out."""
 
-# mypy: disable-error-code="import-not-found,import-untyped,no-untyped-call"
+# mypy: disable-error-code="no-untyped-call"
 
 import re
 import warnings
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from nnsupport import Array, gpuseg
+from nnsupport import Array, executor_options, gpuseg, infer
 from onnx import TensorProto, numpy_helper
 
 DEBIAN_FOLDER = Path("/usr/share/libonnx-testdata/data/node")
@@ -23,7 +23,7 @@ EMPTY = "an empty output"
 
 # A pattern for the names of tests, and why they are left out.
 EXCLUSIONS = {
-    r"pool_3d|convtranspose_3d|gridsample_volumetric|maxunpool_export_[34]d": (
+    r"test_(average|lp|max)pool_3d|convtranspose_3d|gridsample_volumetric|maxunpool_export_[34]d": (
         "three or more spatial axes"
     ),
     r"debian/test_castlike.*BFLOAT16": "the test's data does not have its model's shapes",
@@ -106,3 +106,20 @@ def cases_by_operator() -> dict[str, list[Case]]:
         if len(nodes) == 1 and not nodes[0].domain and case.operator in found:
             found[case.operator].append(case)
     return found
+
+
+def check(case: Case, executor: str, folder: Path) -> None:
+    """Integers must be exact, and reals within ONNX's own tolerance."""
+    onnx.save(case.model, folder / "model.onnx")
+    inputs, outputs = case.arrays(case.inputs), case.arrays(case.outputs)
+    results = infer(folder / "model.onnx", inputs, len(outputs), executor_options(executor), folder)
+    for actual, expected in zip(results, outputs, strict=True):
+        assert (actual.shape, actual.itemsize) == (expected.shape, expected.itemsize)
+        expected = expected.view(actual.dtype)
+        if actual.dtype.kind in "iub":
+            np.testing.assert_array_equal(actual, expected)
+        else:
+            tolerance = {"float16": 2e-3, "bfloat16": 2e-2}.get(actual.dtype.name, 1e-3)
+            np.testing.assert_allclose(
+                actual.astype(float), expected.astype(float), tolerance, tolerance / 100
+            )

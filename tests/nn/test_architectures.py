@@ -44,7 +44,9 @@ def example(model):
     session = onnxruntime.InferenceSession(model)
 
     def run():
-        return session.run(None, {p.name: x for p, x in zip(session.get_inputs(), inputs, strict=True)})
+        return session.run(
+            None, {p.name: x for p, x in zip(session.get_inputs(), inputs, strict=True)}
+        )
 
     if model.stem == "rvm":
         inputs += [np.zeros((1, 1, 1, 1), np.float32)] * 4 + [np.float32([0.4])]

@@ -2,12 +2,12 @@
 
 import os
 import random
+import re
 
-import numpy as np
-import onnx
+import environment
 import onnx_cases
 import pytest
-from nnsupport import Refused, executor_options, infer
+from nnsupport import Refused
 
 # Each test compiles kernels of its own, which takes PoCL a second or so.
 GPU_SAMPLE = 30
@@ -21,27 +21,11 @@ def cases(missing):
     return [case for case in every if not case.exclusion]
 
 
-def check(case, executor, folder):
-    onnx.save(case.model, folder / "model.onnx")
-    inputs, outputs = case.arrays(case.inputs), case.arrays(case.outputs)
-    results = infer(folder / "model.onnx", inputs, len(outputs), executor_options(executor), folder)
-    for actual, expected in zip(results, outputs, strict=True):
-        assert (actual.shape, actual.itemsize) == (expected.shape, expected.itemsize)
-        expected = expected.view(actual.dtype)
-        if actual.dtype.kind in "iub":
-            np.testing.assert_array_equal(actual, expected)
-        else:
-            tolerance = {"float16": 2e-3, "bfloat16": 2e-2}.get(actual.dtype.name, 1e-3)
-            np.testing.assert_allclose(
-                actual.astype(float), expected.astype(float), tolerance, tolerance / 100
-            )
-
-
 def check_all(cases, executor, folder):
     failures = []
     for case in cases:
         try:
-            check(case, executor, folder)
+            onnx_cases.check(case, executor, folder)
         except (AssertionError, Refused) as failure:
             failures.append(f"{case.name}: {' '.join(str(failure).split())[:300]}")
     assert len(cases) >= GPU_SAMPLE
@@ -56,3 +40,11 @@ def test_back_end(cases, backend, tmp_path):
     if backend != "cpu" and not os.environ.get("GPUSEG_TEST_THOROUGH"):
         cases = random.Random(1).sample(cases, GPU_SAMPLE)
     check_all(cases, backend, tmp_path)
+
+
+def test_manual_lists_the_operators():
+    """If not, run tests/nn/update_manual.py."""
+    manual = (environment.SOURCE / "docs/models.md").read_text()
+    listed = re.findall(r"`(\w+)`(?: \(\d+\))?[,.]\s", manual.split("## Operators")[1])
+    for file_format in ("onnx", "tflite"):
+        assert set(onnx_cases.supported_operators(file_format)) <= set(listed)

@@ -1,7 +1,5 @@
 """TFLite models of one operator, written with LiteRT's schema classes."""
 
-# mypy: disable-error-code="import-not-found,import-untyped"
-
 import io
 import zipfile
 from collections.abc import Callable, Sequence
@@ -254,7 +252,9 @@ CASES = [
     Case("SPACE_TO_DEPTH", [x(1, 4, 6, 3)], ("SpaceToDepth", {"blockSize": 2})),
     Case("SPACE_TO_BATCH_ND", [PICTURE, ints([2, 3]), ints([[1, 2], [0, 2]])]),
     Case("BATCH_TO_SPACE_ND", [x(12, 3, 4, 2), ints([2, 3]), ints([[1, 0], [2, 1]])]),
-    Case("GATHER", [PICTURE, Tensor(np.array([[6, 0], [2, 2]], np.int32))], ("Gather", {"axis": 1})),
+    Case(
+        "GATHER", [PICTURE, Tensor(np.array([[6, 0], [2, 2]], np.int32))], ("Gather", {"axis": 1})
+    ),
     Case("GATHER_ND", [x(3, 4, 2), Tensor(np.array([[2, 3], [0, 1]], np.int32))]),
     Case("ONE_HOT", [WHOLE, ints(3), w(), w(1)], ("OneHot", {"axis": 1})),
     Case("DEQUANTIZE", [U8]),
@@ -263,11 +263,19 @@ CASES = [
     Case("LOGISTIC", [I8], None, [out("int8", [1 / 256], -128)]),
     Case("ADD", [U8, U8], ("Add", {}), [out("uint8", [0.02], 0)]),
     conv(
-        [U8, quantised("uint8", (3, 3, 3, 4), True, [0.002], 131), Tensor(ints([900, -70, 4]).data, True, [4e-5])],
+        [
+            U8,
+            quantised("uint8", (3, 3, 3, 4), True, [0.002], 131),
+            Tensor(ints([900, -70, 4]).data, True, [4e-5]),
+        ],
         out("uint8", [0.01], 0),
     ),
     conv(
-        [I8, quantised("int8", (3, 3, 3, 4), True, SCALES), Tensor(ints([900, -70, 4]).data, True, [0.02 * s for s in SCALES])],
+        [
+            I8,
+            quantised("int8", (3, 3, 3, 4), True, SCALES),
+            Tensor(ints([900, -70, 4]).data, True, [0.02 * s for s in SCALES]),
+        ],
         out("int8", [0.01], -100),
     ),
 ]

@@ -28,7 +28,9 @@ labels=background,red thing
 """
 
 
-def parse(text: str, weights: Mapping[str, Array] | None = None, opset: int = 17) -> onnx.ModelProto:
+def parse(
+    text: str, weights: Mapping[str, Array] | None = None, opset: int = 17
+) -> onnx.ModelProto:
     """A model from a graph in ONNX's text syntax."""
     model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]> g {text}')
     for name, array in (weights or {}).items():
@@ -71,4 +73,6 @@ def recurrent() -> onnx.ModelProto:
         full = Resize<mode = "linear">(logit, "", "", sizes)
         pha = Sigmoid(full)
     }"""
-    return parse(text, {"w": noise(2, 5, 3, 3), "v": noise(1, 2, 1, 1), "ones": np.ones(2, "int64")})
+    return parse(
+        text, {"w": noise(2, 5, 3, 3), "v": noise(1, 2, 1, 1), "ones": np.ones(2, "int64")}
+    )

@@ -209,7 +209,9 @@ gs_build_matmul (GsGraph *graph, GsNode *a, GsNode *b)
         gs_shape_text (&a->shape).text, gs_shape_text (&b->shape).text);
 
   GsNode *product = NULL;
-  if (b->op == GS_OP_CONSTANT && gs_shape_span (&b->shape, 0, rank - 2) == 1)
+  if (a->shape.dims[rank - 1] == 0)
+    product = gs_build_expand (graph, gs_build_scalar (graph, 0), shape);
+  else if (b->op == GS_OP_CONSTANT && gs_shape_span (&b->shape, 0, rank - 2) == 1)
     product = multiply_by_weights (graph, a, b);
   if (!product) {
     GsNode *inputs[] = { as_batch (graph, a, &shape), as_batch (graph, b, &shape) };

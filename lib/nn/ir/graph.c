@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define MAX_LAYER_NAME 160
-#define INITIAL_FOLD_BUDGET (16 << 20)
+#define INITIAL_FOLD_BUDGET (4 << 20)
 
 static void
 node_free (gpointer data)

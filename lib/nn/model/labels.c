@@ -63,14 +63,14 @@ parse_id (const char *text, guint *id)
 static char *
 split_numbered (const char *entry, guint *id)
 {
-  g_auto (GStrv) fields = split_fields (entry, ",;\t:=|");
+  g_autoptr (GPtrArray) fields = filled_entries (entry, ",;\t:=|");
   g_autofree char *word = g_strndup (entry, strspn (entry, "0123456789"));
   const char *rest = entry + strlen (word);
 
-  if (fields[1] && *fields[1] && parse_id (fields[0], id))
-    return g_strdup (fields[1]);
-  if (fields[1] && !fields[2] && parse_id (fields[1], id))
-    return g_strdup (fields[0]);
+  if (fields->len >= 2 && parse_id (fields->pdata[0], id))
+    return g_strdup (fields->pdata[1]);
+  if (fields->len == 2 && parse_id (fields->pdata[1], id))
+    return g_strdup (fields->pdata[0]);
   rest += *rest == '.' || *rest == ')';
   return *rest == ' ' && parse_id (word, id) ? g_strdup (rest) : NULL;
 }

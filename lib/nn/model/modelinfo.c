@@ -233,7 +233,7 @@ append_line (GString *text, char *line)
 {
   char *comment = strstr (line, " #");
 
-  if (comment)
+  if (comment && !strchr (comment, '"'))
     *comment = 0;
   if (*g_strstrip (line) == ';')
     *line = '#';

@@ -8,14 +8,14 @@
 #define HALF_MIN_NORMAL 6.1e-5f
 
 static gboolean
-is_out_of_range (const float *values, gsize count)
+is_out_of_range (const float *values, gsize count, float least)
 {
   float greatest = 0;
 
   for (gsize i = 0; i < count; i++)
     if (isfinite (values[i]) && fabsf (values[i]) > greatest)
       greatest = fabsf (values[i]);
-  return greatest > HALF_MAX || (greatest > 0 && greatest < HALF_MIN_NORMAL);
+  return greatest > HALF_MAX || (greatest > 0 && greatest < least);
 }
 
 static gboolean
@@ -26,7 +26,8 @@ has_unbounded_result (const GsNode *node)
   if (node->op == GS_OP_REDUCE)
     return node->params.reduce == GS_REDUCE_SUM || node->params.reduce == GS_REDUCE_PRODUCT;
   if (f->kind == GS_UNARY_AFFINE)
-    return is_out_of_range (&f->alpha, 1) || is_out_of_range (&f->beta, 1);
+    return is_out_of_range (&f->alpha, 1, HALF_MIN_NORMAL) ||
+        is_out_of_range (&f->beta, 1, HALF_MIN_NORMAL);
   if (node->op == GS_OP_BINARY)
     return node->params.binary == GS_BINARY_POW ||
         (node->params.binary == GS_BINARY_MUL && node->inputs[0] == node->inputs[1]);
@@ -51,8 +52,10 @@ needs_fp32 (const GsNode *node)
 {
   gboolean selects = node->op == GS_OP_GATHER || node->op == GS_OP_RESIZE;
 
+  /* A vector is a bias, which may as well vanish. */
   if (node->op == GS_OP_CONSTANT)
-    return is_out_of_range (gs_node_floats (node), gs_shape_count (&node->shape));
+    return is_out_of_range (gs_node_floats (node), gs_shape_count (&node->shape),
+        node->shape.rank == 1 ? 0 : HALF_MIN_NORMAL);
   if (gs_node_is_conv (node))
     return node->inputs[GS_CONV_WEIGHTS]->precise;
   for (guint i = 0; i < (selects ? 1 : node->n_inputs) && passes_range_on (node); i++)

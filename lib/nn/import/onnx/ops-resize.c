@@ -77,14 +77,24 @@ add_filter (const GsOnnxOp *op, const Axis *axis, GsResizeAxis map)
   return map;
 }
 
+/* A float cannot hold a third, and its error would move nearest neighbours. This is the fraction
+ * that @factor stands for: over @size, or else over a small number. */
+static double
+intended_factor (double factor, int size)
+{
+  for (int i = 0; i <= 100; i++) {
+    double denominator = i == 0 ? size : i, numerator = round (factor * denominator);
+    if (fabs (factor * denominator - numerator) < 1e-7 * numerator)
+      return numerator / denominator;
+  }
+  return factor;
+}
+
 static void
 set_factor (Axis *axis, double factor, double size)
 {
   axis->out = (int) fmin (fmax (size, -1), GS_LIST_LIMIT);
-  axis->factor = factor;
-  /* A float cannot hold a third, and the error would move nearest neighbours. */
-  if (fabs (factor * axis->in - axis->out) <= 1e-7 * axis->out)
-    axis->factor = (double) axis->out / axis->in;
+  axis->factor = intended_factor (factor, axis->in);
   axis->changes |= axis->out != axis->in || axis->factor != 1;
 }
 

@@ -1,0 +1,195 @@
+"""What is inferred about a model, and what its .modelinfo, labels and metadata add."""
+
+import onnx
+import pytest
+import toy_models
+from nnsupport import Refused, gpuseg
+from toy_models import MODELINFO, noise, parse, segmenter
+
+
+@pytest.fixture
+def inspect(tmp_path):
+    """inspect(model, options.., info=text or bytes) gives the report."""
+
+    def run(model, *options, info=None):
+        onnx.save(model, tmp_path / "m.onnx")
+        if info is not None:
+            (tmp_path / "m.modelinfo").write_bytes(info.encode() if isinstance(info, str) else info)
+        return gpuseg("inspect", tmp_path / "m.onnx", "--frame", "64x48", *options).stdout
+
+    return run
+
+
+def scalar(name, value):
+    return f"{name} = Constant<value = float {{{value}}}>()"
+
+
+@pytest.mark.parametrize(
+    ("channels", "ending", "holds"),
+    [
+        (1, "mask = Identity(x)", "logits for a sigmoid"),
+        (5, "mask = Identity(x)", "logits for a softmax"),
+        (256, "mask = LogSoftmax<axis = 1>(x)", "logits for a softmax"),
+        (1, "mask = Sigmoid(x)", "probabilities"),
+        (5, "mask = Softmax<axis = 1>(x)", "probabilities"),
+        (1, f"{scalar('a', 0)} {scalar('b', 1)} mask = Clip(x, a, b)", "probabilities"),
+        (1, f"{scalar('k', 255)} p = Sigmoid(x) mask = Mul(p, k)", "probabilities"),
+        (1, f"{scalar('k', 0)} b = Greater(x, k) mask = Cast<to = 1>(b)", "probabilities"),
+        (5, "n = ArgMax<axis = 1, keepdims = 0>(x) mask = Cast<to = 1>(n)", "class ids"),
+    ],
+)
+def test_kind(inspect, channels, ending, holds):
+    report = inspect(segmenter(ending, channels))
+    assert f"holds {holds}" in report
+    assert f"has {max(channels, 2)} classes" in report
+
+
+@pytest.mark.parametrize(
+    ("ending", "layout"),
+    [
+        ("mask = Identity(x)", "48x48, 48 channels first"),
+        ("mask = Transpose<perm = [0, 2, 3, 1]>(x)", "48x48, 48 channels last"),
+        (
+            "s = Constant<value_ints = [1, 48, -1]>() mask = Reshape(x, s)",
+            "48x48, 48 channels first",
+        ),
+        ("mask = ReduceMax<axes = [1], keepdims = 0>(x)", "48x48, 1 channel"),
+    ],
+)
+def test_layout_where_sizes_do_not_tell(inspect, ending, layout):
+    assert layout in inspect(segmenter(ending, 48), "--frame", "48x48")
+
+
+def test_input_layout_where_every_size_is_open(inspect):
+    text = """(float[N,A,B,C] image) => (float[] mask) {
+        t = Transpose<perm = [0,3,1,2]>(image) mask = Conv(t, w) }"""
+    assert "is 1x48x64x3: the picture" in inspect(parse(text, {"w": noise(2, 3, 1, 1)}))
+
+
+def test_sizes(inspect):
+    model = toy_models.threshold()
+    assert "the picture at 64x48" in inspect(model)
+    assert "the picture at 32x24" in inspect(model, "--model-width", 32)
+    assert "the picture at 10x30" in inspect(model, "--model-width", 10, "--model-height", 30)
+    assert "the picture at 20x16" in inspect(model, info=MODELINFO.replace("3,-1,-1", "3,16,20"))
+
+
+def test_size_is_rounded_to_what_the_network_divides(inspect):
+    model = segmenter("""s = Constant<value_floats = [1.0, 1.0, 8.0, 8.0]>()
+        small = AveragePool<kernel_shape = [8, 8], strides = [8, 8]>(x)
+        large = Resize(small, "", s)  mask = Add(x, large)""")
+    assert "the picture at 72x48" in inspect(model, "--frame", "70x50")
+
+
+def test_states(inspect):
+    report = inspect(toy_models.recurrent(), "--frame", "65x48")
+    assert "input 'r1i' is 1x2x24x33: the previous frame's 'r1o'" in report
+    assert "output 'pha' is" in report
+
+
+def test_constant_input(inspect):
+    text = "(float[1] gain, float[1,3,8,8] image) => (float[] mask) { mask = Mul(image, gain) }"
+    assert "the constant 0.25" in inspect(parse(text), "--inputs", "gain=0.25")
+    with pytest.raises(Refused, match="nothing feeds input 'gain'"):
+        inspect(parse(text))
+    with pytest.raises(Refused, match="decimals with a point"):
+        inspect(parse(text), "--inputs", "gain=0,25")
+
+
+def test_choice_of_outputs(inspect):
+    model = segmenter(
+        "colours = Sigmoid(image) mask = Sigmoid(x)", 1, "float[] colours, float[] mask"
+    )
+    assert "output 'colours' is" not in inspect(model)
+    assert "output 'colours' is" in inspect(model, "--output-name", "mask,colours")
+    with pytest.raises(Refused, match="no output 'matte', only 'colours', 'mask'"):
+        inspect(model, "--output-name", "matte")
+
+
+def test_classifier_is_refused(inspect):
+    with pytest.raises(Refused, match="is not a mask"):
+        inspect(segmenter("p = GlobalAveragePool(x) mask = Flatten(p)", 10))
+
+
+def test_precedence_of_normalisation(inspect):
+    model = toy_models.threshold()
+    assert "RGB from 0 to 1 is assumed" in inspect(model)
+    onnx.helper.set_model_props(model, {"Image.NominalPixelRange": "Normalized_1_1"})
+    assert "mean 127.5,127.5,127.5 (from the model's metadata)" in inspect(model)
+    assert "mean 127.5,50,0 (from the .modelinfo)" in inspect(model, info=MODELINFO)
+    report = inspect(model, "--mean", "<1,2,3>")
+    assert "mean 1,2,3 (from the properties) and std 127.5,100,1 (from the .modelinfo)" in report
+    assert "warning" not in report
+
+
+def test_tflite_metadata(tmp_path):
+    (tmp_path / "m.tflite").write_bytes(pytest.importorskip("tflite_cases").with_metadata())
+    report = gpuseg("inspect", tmp_path / "m.tflite").stdout
+    assert "mean 10,20,30 (from the model's metadata) and std 40,40,40" in report
+    assert "(from the model's metadata): sky, sea" in report
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        MODELINFO.replace("\n", "\r\n").encode("utf-8-sig"),
+        MODELINFO.replace("\n", "\r").encode("utf-16"),
+        ("; café\n" + MODELINFO.replace("=", " = ")).encode("cp1252"),
+        MODELINFO.replace("ranges=", 'Ranges="').replace("255.0", '255.0;"  # by channel'),
+        MODELINFO.replace("[image]", "[renamed]").replace("-0.5", "\N{MINUS SIGN}5e-1"),
+    ],
+    ids=range(5),
+)
+def test_modelinfo_as_people_save_it(inspect, saved):
+    report = inspect(toy_models.threshold(), info=saved)
+    assert "mean 127.5,50,0 (from the .modelinfo) and std 127.5,100,1" in report
+    assert "background, red thing" in report
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["ranges=-1,0,1,0", "ranges=0,0;1,0", "mean=127,5", "std=58,4;57,1;57,4", "mean=127,5;128"],
+)
+def test_decimal_comma_is_refused(inspect, line):
+    with pytest.raises(Refused, match=r"m\.modelinfo: \[image\] .* point"):
+        inspect(toy_models.threshold(), info=f"[image]\n{line}\n")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        b"sky\ntraffic light\ncaf\xc3\xa9\n",
+        "sky \r\ntraffic light\r\ncafé\r\n\r\n".encode("utf-16"),
+        "# classes\nsky;;\ntraffic light;;\ncafé;;".encode("cp1252"),
+        "0 sky\n1 traffic light\n2 café".encode(),
+        'id,name,red\n2,café,9\n0,sky,0\n1,"traffic light",4'.encode("utf-8-sig"),
+        "sky;traffic light;café".encode(),
+        '[\n "sky",\n "traffic light",\n "café"\n]'.encode(),
+        "{0: 'sky', 1: 'traffic light', 2: 'café'}".encode(),
+    ],
+    ids=range(8),
+)
+def test_labels_as_people_save_them(inspect, tmp_path, saved):
+    (tmp_path / "names.txt").write_bytes(saved)
+    report = inspect(segmenter("mask = Relu(x)", 3), info="[mask]\nlabels-file=names.txt")
+    assert "): sky, traffic light, café\n" in report
+
+
+def test_wrong_number_of_labels(inspect, tmp_path):
+    (tmp_path / "names.txt").write_text("a\nb\n")
+    with pytest.raises(Refused, match="names 2 classes, but output 'mask' has 3"):
+        inspect(segmenter("mask = Relu(x)", 3), "--labels-file", tmp_path / "names.txt")
+
+
+def test_written_modelinfo_reads_back(inspect, tmp_path):
+    (tmp_path / "names.txt").write_text("it's\na, b\nc #1\n")
+    model = segmenter("mask = Relu(x)", 3)
+    options = ["--mean", "123.675,116.28,103.53", "--std", 58, "--channel-order", "bgr"]
+    options += ["--activation", "sigmoid", "--labels-file", tmp_path / "names.txt"]
+    inspect(model, *options, "--model-width", 32, "--write-modelinfo")
+    report = inspect(model)
+    for fact in ("32x24, BGR", "mean 123.675,116.28,103.53", "std 58,58,58", "for a sigmoid"):
+        assert fact in report
+    assert "it's, a, b, c #1\n" in report
+    with pytest.raises(Refused, match="exists"):
+        inspect(model, "--write-modelinfo")

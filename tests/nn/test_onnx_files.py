@@ -1,0 +1,240 @@
+"""ONNX files in forms that the node tests lack, against ONNX Runtime; and bad files."""
+
+import os
+import resource
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import toy_models
+from nnsupport import Refused, executor_options, gpuseg, infer, relative_error
+from onnx import helper
+from toy_models import noise, parse
+
+X = noise(1, 4, 9, 11)
+WEIGHTS = {
+    "w": noise(6, 2, 3, 3),
+    "back": noise(4, 3, 3, 4),
+    "b": noise(6),
+    "c": np.abs(noise(4)) + 0.1,
+    "up": np.float32([1, 1, 2.5, 3]),
+    "down": np.float32([1, 1, 0.6, 1 / 3]),
+    "size": np.int64([1, 4, 9, 11]),
+}
+PAIRS = "kernel_shape = [2, 2], strides = [2, 2]"
+
+
+def compare(model, inputs, folder, tolerance=1e-5, **saving):
+    model.ir_version = 10
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    outputs = session.run(
+        None, {p.name: x for p, x in zip(session.get_inputs(), inputs, strict=True)}
+    )
+    onnx.save(model, folder / "m.onnx", **saving)
+    results = infer(folder / "m.onnx", inputs, len(outputs), executor_options("reference"), folder)
+    assert max(relative_error(*pair) for pair in zip(results, outputs, strict=True)) <= tolerance
+
+
+@pytest.mark.parametrize(
+    ("opset", "body"),
+    [
+        (7, 'y = Upsample<mode = "linear", scales = [1.0, 1.0, 2.0, 1.5]>(x)'),
+        (7, "y = Slice<starts = [1, -4], ends = [99, -1], axes = [2, 3]>(x)"),
+        (7, 'y = Pad<mode = "reflect", pads = [0, 0, 1, 2, 0, 0, 3, 0]>(x)'),
+        (7, "y = BatchNormalization(x, c, c, c, c)"),
+        (9, "y = Upsample(x, up)"),
+        (9, "y = Clip<min = -0.5>(x)"),
+        (10, "y = Resize(x, down)"),
+        (10, 'y = Resize<mode = "linear">(x, up)'),
+        (11, "y = Softmax<axis = 2>(x)"),
+        (11, "a, y = Split<axis = 3, split = [4, 7]>(x)"),
+        (11, "a = Unsqueeze<axes = [0, -1]>(x) y = Squeeze<axes = [1]>(a)"),
+        (
+            13,
+            'y = Resize<coordinate_transformation_mode = "align_corners", mode = '
+            '"linear">(x, "", down)',
+        ),
+        (
+            13,
+            'y = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = '
+            '"floor">(x, "", down)',
+        ),
+        (17, 'y = Conv<group = 2, auto_pad = "SAME_LOWER", strides = [2, 3]>(x, w, b)'),
+        (17, "y = Conv<group = 2, dilations = [2, 1], pads = [0, 1, 2, 3]>(x, w, b)"),
+        (
+            17,
+            "y = ConvTranspose<group = 2, strides = [2, 3], dilations = [2, 1], pads = [1, "
+            "0, 0, 2], output_padding = [1, 1]>(x, back, b)",
+        ),
+        (17, 'y = ConvTranspose<auto_pad = "SAME_LOWER", strides = [2, 3]>(x, back)'),
+        (17, "y = ConvTranspose<output_shape = [18, 23], strides = [2, 2]>(x, back)"),
+        (17, f"p, i = MaxPool<{PAIRS}>(x) y = MaxUnpool<{PAIRS}>(p, i, size)"),
+        (17, "y = GlobalLpPool<p = 3>(x)"),
+        (17, 'y = Einsum<equation = "bchw,bqhw,bqiv->bciv">(x, x, x)'),
+        (
+            22,
+            f"y = AveragePool<{PAIRS}, ceil_mode = 1, count_include_pad = 1, pads = [1,0,1,0]>(x)",
+        ),
+    ],
+)
+def test_operator_form(opset, body, tmp_path):
+    compare(parse(f"(float[1,4,H,W] x) => (float[] y) {{ {body} }}", WEIGHTS, opset), [X], tmp_path)
+
+
+def test_shapes_computed_in_the_graph(tmp_path):
+    compare(toy_models.recurrent(), [noise(1, 3, 9, 12), noise(1, 2, 5, 6)], tmp_path)
+    compare(toy_models.with_branch(), [noise(1, 3, 9, 12)], tmp_path)
+
+
+def test_unsorted_nodes(tmp_path):
+    model = toy_models.recurrent()
+    model.graph.node.reverse()
+    compare(model, [noise(1, 3, 4, 4), noise(1, 2, 2, 2)], tmp_path)
+
+
+def test_half_weights(tmp_path):
+    text = "(float16[1,4,9,11] x) => (float16[] y) { y = Conv<group = 2>(x, w) }"
+    compare(
+        parse(text, {"w": WEIGHTS["w"].astype("float16")}), [X.astype("float16")], tmp_path, 1e-3
+    )
+
+
+def test_quantised(tmp_path):
+    """The output's range stands in for a ReLU. Only the rounding of activations is left out."""
+    text = """(float[1,4,9,11] x) => (float[] y) {
+        xq = QuantizeLinear(x, step, middle)  xr = DequantizeLinear(xq, step, middle)
+        wr = DequantizeLinear<axis = 0>(w, scales)  sum = Conv<group = 2>(xr, wr)
+        yq = QuantizeLinear(sum, step)  y = DequantizeLinear(yq, step) }"""
+    weights = {"w": (WEIGHTS["w"] * 30).astype("int8"), "scales": np.abs(noise(6)) / 100}
+    weights |= {"step": np.array(0.02, "float32"), "middle": np.array(128, "uint8")}
+    compare(parse(text, weights), [X], tmp_path, 2e-2)
+
+
+EXTERNAL = {"save_as_external_data": True, "size_threshold": 0, "location": "m.data"}
+
+
+def test_external_data(tmp_path):
+    compare(toy_models.threshold(), [noise(1, 3, 4, 4)], tmp_path, **EXTERNAL)
+    os.truncate(tmp_path / "m.data", 8)
+    with pytest.raises(Refused, match="external data is truncated"):
+        gpuseg("inspect", tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("location", ["../m.data", "{}/m.data", "link"])
+def test_external_data_stays_in_the_folder(location, tmp_path):
+    onnx.save(toy_models.threshold(), tmp_path / "m.onnx", **EXTERNAL)
+    model = onnx.load(tmp_path / "m.onnx", load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = location.format(tmp_path)
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/link").symlink_to(tmp_path / "m.data")
+    (tmp_path / "inner/m.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(Refused, match="outside the model's folder"):
+        gpuseg("inspect", tmp_path / "inner/m.onnx")
+
+
+# ---- Bad files and limits ----
+
+
+def chain(length):
+    """Convolutions with weights of their own, each with a ReLU."""
+    model = parse("(float[1,3,8,8] t0) => (float[] mask) { }")
+    for i in range(length // 2):
+        model.graph.initializer.append(
+            onnx.numpy_helper.from_array(np.full((3, 3, 1, 1), i, "f"), f"w{i}")
+        )
+        model.graph.node.append(helper.make_node("Conv", [f"t{i}", f"w{i}"], [f"c{i}"]))
+        model.graph.node.append(helper.make_node("Relu", [f"c{i}"], [f"t{i + 1}"]))
+    model.graph.node[-1].output[0] = "mask"
+    return model.SerializeToString()
+
+
+def nested(depth):
+    body = "mask = Relu(x)"
+    for _ in range(depth):
+        body = f"mask = If(x) <then_branch = g () => (float[] mask) {{ {body} }}>"
+    return toy_models.segmenter(body).SerializeToString()
+
+
+def ending(body):
+    return toy_models.segmenter(body).SerializeToString()
+
+
+def expanded(*shape):
+    return f"s = Constant<value_ints = {list(shape)}>() big = Expand(x, s)"
+
+
+def repeated_nodes(count):
+    model = toy_models.threshold()
+    model.graph.MergeFromString(b"\x0a\x00" * count)
+    return model.SerializeToString()
+
+
+def truncated_tflite():
+    return pytest.importorskip("tflite_cases").with_metadata()[:400]
+
+
+def unknown_tflite():
+    cases = pytest.importorskip("tflite_cases")
+    return cases.build(cases.Case("edgetpu-custom-op", [cases.PICTURE]))
+
+
+BAD_FILES = {
+    "the file is empty": lambda: b"",
+    "Git LFS pointer": lambda: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n",
+    "HTML": lambda: b"\n<!DOCTYPE html><html></html>",
+    "PyTorch checkpoint": lambda: b"PK\3\4" + bytes(40),
+    "truncated or damaged, or neither": lambda: chain(10)[:300],
+    "truncated or damaged TFLite": truncated_tflite,
+    "unsupported operator: edgetpu-custom-op": unknown_tflite,
+    r"operators: Det, TopK \(2 times\), my.Thing": lambda: ending(
+        "a = TopK(x) b = my.Thing(a) c = Det(b) mask = TopK(c)"
+    ),
+    "depends on itself": lambda: ending("a = Relu(mask) mask = Relu(a)"),
+    "Conv 'mask': the weights do not fit": lambda: ending("mask = Conv(x, w)"),
+    "must be known before the model runs": lambda: ending("mask = Reshape(x, x)"),
+    "limit of 100000 layers": lambda: repeated_nodes(100001),
+    "limit of 8 deep": lambda: nested(9),
+    "limit of 8 axes": lambda: ending(f"{expanded(*[1] * 9)} mask = Relu(big)"),
+    "limit of 536870912 elements": lambda: ending(f"{expanded(9999, 1, 1, 1)} mask = Relu(big)"),
+    "activations need": lambda: ending(
+        f"{expanded(1700, 1, 1, 1)} a = Sin(big) b = Cos(big) c = Exp(big) d = Abs(big)"
+        "e = Erf(big) sum = Sum(a, b, c, d, e) mask = ReduceMax<axes = [0]>(sum)"
+    ),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_FILES)
+def test_bad_file(cause, tmp_path):
+    (tmp_path / "bad.onnx").write_bytes(BAD_FILES[cause]())
+    with pytest.raises(Refused, match=rf"^gpuseg inspect: \S+/bad\.onnx: [^\n]*{cause}[^\n]*$"):
+        gpuseg("inspect", tmp_path / "bad.onnx")
+
+
+def test_what_is_not_a_model_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(3 << 30)
+    for name, cause in {
+        "pipe": "regular",
+        ".": "regular",
+        "huge": "limit",
+        "no": "No such",
+    }.items():
+        with pytest.raises(Refused, match=cause):
+            gpuseg("inspect", tmp_path / name)
+
+
+def test_long_graph_loads_in_linear_time(tmp_path):
+    """Processor time, with room for noise: a quadratic step would give a ratio near 100."""
+
+    def cost(length):
+        (tmp_path / "m.onnx").write_bytes(chain(length))
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        assert f"in {length // 2} operations" in gpuseg("inspect", tmp_path / "m.onnx").stdout
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+    assert cost(40000) < 35 * cost(4000)
