@@ -2,6 +2,7 @@ kernel_files += files(
   'base.cl',
   'depthwise.cl',
   'direct.cl',
+  'finish-registers.cl',
   'finish.cl',
   'line.cl',
   'map.cl',

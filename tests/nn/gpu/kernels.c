@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-#define LARGE "units=132"
+#define LARGE "teams=1,units=132"
 #define MATRIX LARGE ",matrix=1"
-#define UNFUSED "epilogues=0,inlining=0,vectors=0,pooling=0,splitting=0"
+#define UNFUSED "teams=1,lowering=0,epilogues=0,inlining=0,vectors=0,pooling=0,splitting=0"
 
 typedef struct {
   const char *name;
@@ -24,13 +24,14 @@ static const Case cases[] = {
   { "tiled-portable", make_wide_convolutions, GS_PRECISION_FP32, LARGE ",form=3", "portable" },
   { "tiled-matrix", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=2", "tiled" },
   { "matmul", make_matrix_products, GS_PRECISION_FP32, LARGE, "matmul" },
-  { "matmul-portable", make_matrix_products, GS_PRECISION_FP32, "form=3", "portable" },
+  { "matmul-portable", make_matrix_products, GS_PRECISION_FP32, "teams=1,form=3", "portable" },
   { "matmul-matrix", make_matrix_products, GS_PRECISION_HALF, MATRIX, "matmul" },
   { "windows", make_windows, GS_PRECISION_FP32, LARGE, "map" },
   { "lines", make_lines, GS_PRECISION_FP32, LARGE, "line" },
   { "moves", make_moves, GS_PRECISION_HALF, LARGE, "map" },
   { "elementwise", make_elementwise, GS_PRECISION_FP32, LARGE, "map" },
   { "mobile", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled" },
+  { "mobile-alone", make_mobile_blocks, GS_PRECISION_FP32, "teams=0", "line" },
   { "mobile-unfused", make_mobile_blocks, GS_PRECISION_FP32, UNFUSED ",threads=64", "vector" },
 };
 

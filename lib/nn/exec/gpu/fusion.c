@@ -38,33 +38,33 @@ is_channel_mean (const GsNode *node)
 }
 
 static GsRole
-conv_role (const GsNode *node)
+conv_role (const GsNode *node, gboolean teams)
 {
   const GsProduct product = gs_product_describe (node);
 
   if (product.group_inputs == 1 && product.group_outputs == 1)
     return GS_ROLE_EXPRESSION;
-  if (product.rows == 1 && product.groups == 1 && gs_product_is_pointwise (&product))
+  if (teams && product.rows == 1 && product.groups == 1 && gs_product_is_pointwise (&product))
     return GS_ROLE_DENSE;
   return GS_ROLE_PRODUCT;
 }
 
 static GsRole
-find_role (const GsNode *node)
+find_role (const GsNode *node, gboolean teams)
 {
   switch (node->op) {
     case GS_OP_INPUT:
     case GS_OP_CONSTANT:
       return GS_ROLE_LEAF;
     case GS_OP_CONV:
-      return conv_role (node);
+      return conv_role (node, teams);
     case GS_OP_DECONV:
     case GS_OP_MATMUL:
       return GS_ROLE_PRODUCT;
     case GS_OP_POOL:
-      return is_channel_mean (node) ? GS_ROLE_MEAN : GS_ROLE_EXPRESSION;
+      return teams && is_channel_mean (node) ? GS_ROLE_MEAN : GS_ROLE_EXPRESSION;
     case GS_OP_REDUCE:
-      return is_channel_mean (node) ? GS_ROLE_MEAN : GS_ROLE_LINE;
+      return teams && is_channel_mean (node) ? GS_ROLE_MEAN : GS_ROLE_LINE;
     case GS_OP_SOFTMAX:
     case GS_OP_NORMALIZE:
       return GS_ROLE_LINE;
@@ -456,7 +456,7 @@ describe_nodes (Fusion *fusion)
     GsNode *node = gs_graph_node (graph, id);
     GsValue *value = &fusion->values[id];
 
-    value->role = find_role (node);
+    value->role = find_role (node, fusion->target->teams);
     if (value->role == GS_ROLE_LEAF)
       value->place = node->op == GS_OP_INPUT ? GS_PLACE_ARENA : GS_PLACE_WEIGHTS;
     for (guint i = 0; i < node->n_inputs; i++) {

@@ -106,6 +106,41 @@ define_product (GsWriter *writer, const GsProduct *product, const GsTiling *tili
 }
 
 static void
+include_register_ending (GsWriter *writer, int row_run, int row_stride, int column_stride)
+{
+  GS_DEFINE (writer, GS_NUMBER ("ROW_RUN", row_run), GS_NUMBER ("ROW_STRIDE", row_stride),
+      GS_NUMBER ("COLUMN_STRIDE", column_stride));
+  gs_writer_include (writer, "nn/finish-registers.cl");
+}
+
+static void
+include_direct (GsWriter *writer, const GsTiling *tiling, gboolean shares_sums)
+{
+  GS_DEFINE (writer, GS_NUMBER ("MATRIX_CORES", tiling->matrix),
+      GS_NUMBER ("SHARES_SUMS", shares_sums), GS_NUMBER ("DEPTH_WARPS", tiling->depth_warps),
+      GS_NUMBER ("STEP_UNROLL", tiling->unroll));
+  if (shares_sums)
+    gs_writer_include (writer, "nn/finish.cl");
+  else
+    include_register_ending (writer, 1, 8, 16);
+  gs_writer_include (writer, "nn/direct.cl");
+}
+
+static void
+include_tiled (GsWriter *writer, const GsTiling *tiling)
+{
+  GS_DEFINE (writer, GS_NUMBER ("STAGES", tiling->stages));
+  if (tiling->matrix) {
+    include_register_ending (writer, 2, 8, 32);
+  } else {
+    include_register_ending (writer, 4, 4 * tiling->rows / tiling->thread_rows,
+        4 * tiling->quads / tiling->thread_quads);
+  }
+  gs_writer_include (writer, "nn/tiled.cl");
+  gs_writer_include (writer, tiling->matrix ? "nn/tiled-matrix.cl" : "nn/tiled-portable.cl");
+}
+
+static void
 write_product (GsWriter *writer, const GsStep *step, Hooks *hooks)
 {
   const GsProduct product = gs_product_describe (step->core);
@@ -114,22 +149,12 @@ write_product (GsWriter *writer, const GsStep *step, Hooks *hooks)
   add_operands (writer, step, hooks);
   gs_writer_define (writer, hooks->macros);
   define_product (writer, &product, tiling);
-  if (tiling->form == GS_FORM_DIRECT) {
-    GS_DEFINE (writer, GS_NUMBER ("MATRIX_CORES", tiling->matrix),
-        GS_NUMBER ("ROW_TILES", tiling->thread_rows / 2),
-        GS_NUMBER ("COLUMN_TILES", tiling->thread_quads),
-        GS_NUMBER ("DEPTH_WARPS", tiling->depth_warps), GS_NUMBER ("STEP_UNROLL", tiling->unroll));
-    gs_writer_include (writer, "nn/finish.cl");
-    gs_writer_include (writer, "nn/direct.cl");
-    return;
-  }
   GS_DEFINE (writer, GS_NUMBER ("THREAD_ROWS", tiling->thread_rows),
-      GS_NUMBER ("THREAD_QUADS", tiling->thread_quads), GS_NUMBER ("STAGES", tiling->stages),
-      GS_NUMBER ("ROW_RUN", tiling->matrix ? 2 : 4),
-      GS_NUMBER ("ROW_STRIDE", tiling->matrix ? 8 : 4 * tiling->rows / tiling->thread_rows),
-      GS_NUMBER ("COLUMN_STRIDE", tiling->matrix ? 32 : 4 * tiling->quads / tiling->thread_quads));
-  gs_writer_include (writer, "nn/tiled.cl");
-  gs_writer_include (writer, tiling->matrix ? "nn/tiled-matrix.cl" : "nn/tiled-portable.cl");
+      GS_NUMBER ("THREAD_QUADS", tiling->thread_quads));
+  if (tiling->form == GS_FORM_DIRECT)
+    include_direct (writer, tiling, tiling->depth_warps > 1 || step->mean);
+  else
+    include_tiled (writer, tiling);
 }
 
 static const char *
@@ -243,7 +268,7 @@ gs_kernel_join (const GsSchedule *schedule, guint first, guint stride)
 {
   GString *source = g_string_new (NULL);
 
-  gs_source_define_int (source, "ROLLED_LOOPS", schedule->target.rolled);
+  gs_source_define_int (source, "ROLLED_LOOPS", !schedule->target.unrolling);
   gs_source_define_int (source, "EMULATE_MATRIX", schedule->target.emulate);
   gs_source_include (source, "nn/base.cl");
   gs_source_include (source, "nn/operators.cl");

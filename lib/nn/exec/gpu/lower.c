@@ -38,7 +38,7 @@ split_normalisation (GsGraph *graph, const GsNode *node, const GsNode *old)
 GsGraph *
 gs_gpu_lower (const GsGraph *graph, const GsTarget *target, GError **error)
 {
-  const GsRule rules[] = { target->lowering ? split_normalisation : NULL, NULL };
+  const GsRule rules[] = { target->lowering && target->teams ? split_normalisation : NULL, NULL };
   g_autoptr (GsGraph) lowered = gs_graph_rewrite (graph, rules);
 
   return gs_graph_finish (lowered, error) ? g_steal_pointer (&lowered) : NULL;

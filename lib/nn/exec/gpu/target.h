@@ -13,7 +13,10 @@ typedef struct {
   int threads;       /* the most in a group: 32 to 256, a power of two */
   int local_quads;   /* local memory of a group, in 16 bytes */
   int launch_cycles; /* what one more kernel costs */
-  int rolled;        /* leave loops rolled, for compilers that are slow and gain little */
+
+  /* Whether a group's threads work together. On a CPU, barriers are slow to run and slower to
+   * compile. Unrolling does not pay there either. */
+  int teams, unrolling;
 
   int matrix;  /* use tensor cores */
   int emulate; /* with their slow portable form */

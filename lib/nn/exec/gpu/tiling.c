@@ -94,7 +94,8 @@ gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean p
   const int widest = MIN (pooled ? 8 : cost.work > 6 ? 16 : 64, target->threads / 2);
 
   for (int threads = MAX (target->threads / 2, 32); threads <= target->threads; threads *= 2) {
-    for (int passes = 1; passes == 1 || (passes <= 4 && passes * cost.size <= 64); passes *= 2) {
+    for (int passes = 1; passes == 1 || (target->teams && passes <= 4 && passes * cost.size <= 64);
+         passes *= 2) {
       GsTiling tiling = { GS_FORM_MAP, threads, .scratch_quads = pooled ? threads : 1 };
       Demand demand = { .registers = 32 + 4 * (int) MIN (passes * cost.work, 24) };
 
@@ -117,7 +118,7 @@ gs_tile_lines (const GsTarget *target, gint64 lines, int length, gboolean across
     .resident = 4 };
 
   /* A team grows until the device is full, and across channels until its loads coalesce. */
-  while (tiling.team < tiling.threads && 2 * tiling.team < length &&
+  while (target->teams && tiling.team < tiling.threads && 2 * tiling.team < length &&
       (lines * tiling.team < (gint64) target->units * RESIDENT_THREADS ||
           (across && tiling.team < 16)))
     tiling.team *= 2;
@@ -196,17 +197,19 @@ propose_direct (Search *search, int row_tiles, int column_tiles, int row_warps, 
 {
   const GsProduct *product = search->product;
   const GsCost input = search->duties->input;
+  const gboolean shares_sums = depth_warps > 1 || search->duties->pooled;
   const int warps = row_warps * depth_warps, tiles = row_tiles * column_tiles;
   GsTiling tiling = { GS_FORM_DIRECT, 32 * warps, 16 * row_tiles * row_warps, 4 * column_tiles,
     .matrix = search->matrix, .thread_rows = 2 * row_tiles, .thread_quads = column_tiles,
     .depth_warps = depth_warps, .splits = 1 };
 
   shape_depth (search, &tiling, 4, search->matrix ? 16 : 4);
-  if (tiling.steps < depth_warps || (tiling.rows > 32 && tiling.rows >= 2 * product->rows) ||
-      (row_tiles > 1 && input.size > 16))
+  if (tiling.steps < depth_warps || (depth_warps > 1 && !search->target->teams) ||
+      (tiling.rows > 32 && tiling.rows >= 2 * product->rows) || (row_tiles > 1 && input.size > 16))
     return;
   tiling.steps = GS_ROUND_UP (tiling.steps, depth_warps);
-  tiling.scratch_quads = MAX (depth_warps * tiling.rows * (tiling.quads | 4), tiling.threads);
+  tiling.scratch_quads =
+      shares_sums ? MAX (depth_warps * tiling.rows * (tiling.quads | 4), tiling.threads) : 1;
 
   const int turns = tiling.steps / depth_warps;
   const double left = 2.0 * row_tiles * input.work;
@@ -228,8 +231,9 @@ propose_direct (Search *search, int row_tiles, int column_tiles, int row_warps, 
               (depth * 4 * tiling.quads +
                   tiling.rows * tiling.span * MIN (input.work, 3) *
                       MIN (gs_product_taps (product), 3)),
-          .local_bytes =
-              warps * (turns * (left * 768 + right * (search->matrix ? 512 : 256)) + tiles * 2048),
+          .local_bytes = warps *
+              (turns * (left * 768 + right * (search->matrix ? 512 : 256)) +
+                  shares_sums * tiles * 2048),
           .matrix_macs = search->matrix ? depth * tiling.rows * 4 * tiling.quads : 0,
           .registers = 40 + 8 * tiles + (int) MIN (4 * tiling.unroll * (left + right), 96),
       });
@@ -239,7 +243,7 @@ static void
 search_direct (Search *search)
 {
   const int tiles = (int) GS_DIVIDE_UP (search->product->columns, 16);
-  const int most = search->matrix ? 10 : 4;
+  const int most = search->matrix ? 10 : search->target->teams ? 4 : 1;
 
   for (int across = 1; across <= MIN (tiles, most); across++) {
     /* A narrower tile that makes as few blocks would waste less. */
@@ -345,10 +349,12 @@ gs_tile_product (const GsTarget *target, const GsProduct *product, const GsDutie
     .found = found,
   };
 
-  if (search.matrix && packed && duties->input_stored && gs_target_stores_half (target, input) &&
-      gs_node_pitch (input) % 8 == 0 && target->form != GS_FORM_DIRECT)
+  const gboolean tiled = target->teams && target->form != GS_FORM_DIRECT;
+
+  if (tiled && search.matrix && packed && duties->input_stored &&
+      gs_target_stores_half (target, input) && gs_node_pitch (input) % 8 == 0)
     search_tiled (&search, TRUE);
-  if (!search.matrix && duties->input.size <= 16 && target->form != GS_FORM_DIRECT)
+  if (tiled && !search.matrix && duties->input.size <= 16)
     search_tiled (&search, FALSE);
   if (found->len == 0 || target->form <= GS_FORM_DIRECT)
     search_direct (&search);

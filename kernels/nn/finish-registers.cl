@@ -1,0 +1,35 @@
+/* Computes and stores the result straight from each thread's THREAD_ROWS x THREAD_QUADS sums. */
+
+/* A thread's rows come in runs of ROW_RUN. */
+#define ROW_OFFSET(i) ((i) / ROW_RUN * ROW_STRIDE + (i) % ROW_RUN)
+
+/* Stores sums[i][j], which is row @m + ROW_OFFSET (i) and column @column + j * COLUMN_STRIDE. */
+FUNCTION void
+NAME (finish) (PARAMS, uint m, uint column, float4 sums[THREAD_ROWS][THREAD_QUADS])
+{
+  const uint batch = SPLITS > 1 ? 0 : LAYER;
+  uint row, c;
+
+#if SPLITS == 1
+  /* All loads come before all stores, which the compiler must assume to overlap them. */
+  UNROLL
+  for (uint n = 0; n < THREAD_ROWS * THREAD_QUADS; n++) {
+    const uint i = n / THREAD_QUADS, j = n % THREAD_QUADS;
+
+    NAME (place) (batch, m + ROW_OFFSET (i), column + j * COLUMN_STRIDE, &row, &c);
+    sums[i][j] = RESULT (ARGS, row, c, sums[i][j]);
+  }
+#endif
+  UNROLL
+  for (uint n = 0; n < THREAD_ROWS * THREAD_QUADS; n++) {
+    const uint i = n / THREAD_QUADS, j = n % THREAD_QUADS;
+
+    if (!NAME (place) (batch, m + ROW_OFFSET (i), column + j * COLUMN_STRIDE, &row, &c))
+      continue;
+#if SPLITS == 1
+    STORE (ARGS, row, c, sums[i][j]);
+#else
+    store_quad_f32 (arena, SPLIT_SUMS, LAYER * ROWS + row, c, COLUMNS, sums[i][j]);
+#endif
+  }
+}
