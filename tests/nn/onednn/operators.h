@@ -8,6 +8,7 @@ typedef struct {
   /* Builds on @x, an NHWC picture, and returns another. */
   GsNode *(*build) (GsGraph *graph, GsNode *x);
   gboolean smooth; /* rounding in its input stays small in its result, so it may be in a chain */
+  gboolean onednn; /* oneDNN has a primitive for at least its usual forms */
 } Operator;
 
 extern const Operator operators[];

@@ -13,6 +13,7 @@
 typedef struct {
   GsDevice *device;
   GsQueue *queue;
+  guint onednn_graphs; /* that have run with a oneDNN primitive in them */
 } Fixture;
 
 /* An executor with its graph. */
@@ -163,6 +164,16 @@ finish (GsGraph *graph, GsPasses skip)
   return optimised;
 }
 
+static gboolean
+has_layer (const Runner *self, const char *name)
+{
+  for (guint step = 0; step < self->info.n_steps; step++) {
+    if (strstr (self->executor->get_step_name (self->state, step), name))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 /* Takes @unfinished. */
 static void
 check_graph (Fixture *fixture, GsGraph *unfinished)
@@ -180,6 +191,7 @@ check_graph (Fixture *fixture, GsGraph *unfinished)
   g_autoptr (Runner) onednn =
       runner_new (fixture, graph, GS_ENGINE_ONEDNN, FALSE, random_tuning (gs_isa_best ()));
   check_runner (onednn, reference, TOLERANCE);
+  fixture->onednn_graphs += has_layer (onednn, "onednn");
 }
 
 static int
@@ -197,6 +209,8 @@ test_operator (Fixture *fixture, gconstpointer data)
     gs_graph_add_output (graph, "out", GS_TYPE_F32, op->build (graph, add_random_picture (graph)));
     check_graph (fixture, graph);
   }
+  if (op->onednn)
+    g_assert_cmpuint (fixture->onednn_graphs, >, count_trials (80) / 5);
 }
 
 static void
@@ -264,6 +278,54 @@ test_bf16 (Fixture *fixture, gconstpointer data)
   }
   if (!ran)
     g_test_skip ("this processor has no bf16, and half gave fp32 results");
+}
+
+/* The estimates themselves must choose these forms, which the random graphs mostly force. */
+static void
+test_chosen_layers (Fixture *fixture, gconstpointer data)
+{
+  static const struct {
+    int side, channels, kernel;
+    const char *layer;
+  } cases[] = {
+    { 32, 32, 3, "winograd" },
+#ifdef __x86_64__
+    { 16, 1024, 1, "onednn" },
+#endif
+  };
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    int side = cases[i].side, channels = cases[i].channels, kernel = cases[i].kernel;
+    GsGraph *built = gs_graph_new ();
+    GsNode *x = gs_graph_add_input (built, "in", GS_TYPE_F32, GS_SHAPE (1, side, side, channels));
+    GsNode *weights = random_constant (built, GS_SHAPE (channels, kernel, kernel, channels), 512);
+    GsWindow window = gs_window_square (kernel, 1, 1, kernel / 2);
+    gs_graph_add_output (
+        built, "out", GS_TYPE_F32, gs_build_conv (built, GS_OP_CONV, x, weights, NULL, window, 1));
+
+    g_autoptr (GsGraph) graph = finish (built, 0);
+    g_autoptr (Runner) reference = run_reference (fixture, graph);
+    g_autoptr (Runner) runner =
+        runner_new (fixture, graph, GS_ENGINE_AUTO, FALSE, gs_cpu_tuning_detect ());
+    g_assert_true (has_layer (runner, cases[i].layer));
+    check_runner (runner, reference, TOLERANCE);
+  }
+}
+
+static void
+test_too_many_rows (Fixture *fixture, gconstpointer data)
+{
+  GsGraph *built = gs_graph_new ();
+  GsNode *x = gs_graph_add_input (built, "in", GS_TYPE_F32, GS_SHAPE (1, 1 << 28, 1, 1));
+  gs_graph_set_layer (built, "tall");
+  x = gs_build_pool (built, GS_POOL_MAX, x, gs_window_square (3, 1, 1, 1));
+  gs_graph_add_output (built, "out", GS_TYPE_F32, x);
+  g_autoptr (GsGraph) graph = finish (built, 0);
+
+  g_autoptr (GError) error = NULL;
+  GsExecutorSetup setup = { .device = fixture->device, .graph = graph, .key = "tall" };
+  g_assert_null (gs_onednn_executor.create (&setup, &(GsPlanInfo){ 0 }, &error));
+  g_assert_error (error, GS_ERROR, GS_ERROR_UNSUPPORTED);
+  g_assert_nonnull (strstr (error->message, "layer 'tall'"));
 }
 
 static guint
@@ -379,6 +441,8 @@ main (int argc, char **argv)
   for (guint i = 0; i < n_operators; i++)
     add_test (operators[i].name, test_operator, &operators[i]);
   add_test ("chains", test_chains, NULL);
+  add_test ("chosen-layers", test_chosen_layers, NULL);
+  add_test ("too-many-rows", test_too_many_rows, NULL);
   add_test ("bf16", test_bf16, NULL);
   add_test ("other-threads", test_other_threads, NULL);
   add_test ("weights-are-shared", test_weights_are_shared, NULL);

@@ -4,13 +4,24 @@
 #include <string.h>
 
 #define ALIGNMENT 64
-#define MAX_WINDOW_ENTRIES (1 << 26)
+#define MAX_TOTAL_ROWS (1 << 24) /* each costs the schedule some tens of bytes */
 
 /* Where a layer may choose, rows hold about this many floats: enough to bury the cost of a call,
  * and few enough for the first-level cache. */
 #define ROW_FLOATS 4096
 /* Whole tiles of every height. */
 #define WIDTH_UNIT 24
+
+gboolean
+gs_cpu_check_limit (GsCpuProgram *program, const char *what, guint64 count, guint64 limit)
+{
+  if (count > limit && !program->error)
+    g_set_error (&program->error, GS_ERROR, GS_ERROR_UNSUPPORTED,
+        "layer '%s' brings the %s to %" G_GUINT64_FORMAT
+        ", past the CPU's limit of %" G_GUINT64_FORMAT,
+        program->node->name, what, count, limit);
+  return !program->error;
+}
 
 gpointer
 gs_cpu_allocate (GsCpuProgram *program, gsize size)
@@ -120,6 +131,8 @@ gs_cpu_append_layer (GsCpuProgram *program, gsize struct_size, const GsCpuLayerC
     .node = program->node,
     .index = program->layers->len };
   g_ptr_array_add (program->layers, layer);
+  program->total_rows += output->rows;
+  gs_cpu_check_limit (program, "network's rows", program->total_rows, MAX_TOTAL_ROWS);
   return layer;
 }
 
@@ -173,10 +186,7 @@ gs_cpu_layer_read_window (
   int height = input->shape.dims[1], out_height = layer->output->rows / input->shape.dims[0];
   gs_cpu_layer_read (program, layer, gs_cpu_value (program, input), GS_CPU_READ_WINDOW,
       gs_shape_span (&input->shape, 2, 4));
-  if ((gsize) n_blocks * taps > MAX_WINDOW_ENTRIES && !program->error)
-    g_set_error (&program->error, GS_ERROR, GS_ERROR_UNSUPPORTED,
-        "layer %s has too tall a window for the CPU: %d rows", layer->node->name, taps);
-  if (program->error)
+  if (!gs_cpu_check_limit (program, "window's rows", (gsize) n_blocks * taps, GS_CPU_MAX_TABLE))
     return;
 
   layer->window_taps = taps;

@@ -8,6 +8,8 @@
 #include "nn/exec/executor.h"
 #include "nn/exec/onednn/simd/kernels.h"
 
+#define GS_CPU_MAX_TABLE (1 << 24) /* entries, for one layer */
+
 /* Optimisations that can be left out, which $GPUSEG_CPU_SKIP does by name. */
 typedef enum {
   GS_CPU_PASS_REORDER = 1 << 0,  /* swaps operators to do less arithmetic */
@@ -130,7 +132,7 @@ typedef struct {
   GPtrArray *layers;
 
   GPtrArray *memory, *shared;
-  gsize weight_bytes;
+  gsize weight_bytes, total_rows;
   GError *error;
 } GsCpuProgram;
 
@@ -140,6 +142,10 @@ typedef struct {
 GsCpuProgram *gs_cpu_program_new (
     const GsExecutorSetup *setup, const GsCpuTuning *tuning, GError **error);
 void gs_cpu_program_free (GsCpuProgram *program);
+
+/* Whether @count is within @limit and all is well so far. If it is not, fails the program: layers
+ * call this before they make a table whose size the model controls. */
+gboolean gs_cpu_check_limit (GsCpuProgram *program, const char *what, guint64 count, guint64 limit);
 
 /* Zeroed, with slack, and freed with the program. */
 #define gs_cpu_new(program, type, count) \

@@ -179,6 +179,15 @@ has_weights (const GsNode *node)
   return node->op == GS_OP_CONV || node->op == GS_OP_DECONV;
 }
 
+/* oneDNN falls back to plain loops where it has no kernel, as for most things on Arm. */
+static gboolean
+is_tuned (const Primitive *self)
+{
+  const char *name = NULL;
+  dnnl_primitive_desc_query (self->description, dnnl_query_impl_info_str, 0, (gpointer) &name);
+  return name && !strstr (name, "ref");
+}
+
 static gboolean
 make_primitives (GsCpuDnnl *dnnl, const GsNode *node, Block *block, gboolean bf16)
 {
@@ -288,7 +297,8 @@ add_layer (GsCpuProgram *program, const GsNode *node, gboolean bf16)
     Block *block = &blocks[i];
     GsCpuSpan span = { i * block_rows, MIN ((i + 1) * block_rows, rows) };
     if (!gs_dnnl_describe_part (node, span, &block->part) ||
-        !make_primitives (program->dnnl, node, block, bf16))
+        !make_primitives (program->dnnl, node, block, bf16) ||
+        (program->setup.engine == GS_ENGINE_AUTO && !is_tuned (block->main)))
       return NULL;
     gsize converted = bf16 ? count_floats (primitive_layout (block->main, DNNL_ARG_SRC)) : 0;
     temporary =

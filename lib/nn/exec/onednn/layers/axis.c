@@ -1,6 +1,10 @@
 /* Reductions, softmax and normalisation, on a tensor seen as [outer, n, inner]. */
 #include "nn/exec/onednn/layers/layers.h"
 
+/* A few long items each get a row, so that the threads can share them. */
+#define FEW_ITEMS 256
+#define LONG_ITEM 1024
+
 typedef struct {
   GsCpuLayer layer;
   gsize n, inner;
@@ -89,7 +93,7 @@ add_whole_axis (GsCpuProgram *program, const GsNode *node)
   GsExtents extents = gs_node_get_extents (node);
   GsCpuValue *x = gs_cpu_value (program, node->inputs[0]);
   gsize item = extents.n * extents.inner;
-  gsize width = extents.outer < 16 * program->n_threads && item > 1024
+  gsize width = extents.outer < FEW_ITEMS && item > LONG_ITEM
       ? 1
       : gs_cpu_pick_width (program, x, item, item);
   return add_axis (program, x, extents.n, extents.inner, width);

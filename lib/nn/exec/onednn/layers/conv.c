@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+#define MAX_PHASES (1 << 16)
+
 /* The inputs that some outputs read along one axis, for the first of those outputs' periods. */
 typedef struct {
   int first, taps, dilation;
@@ -199,6 +201,9 @@ plan_phases (GsCpuProgram *program, Conv *self)
   const GsNode *node = layer->node;
   self->n_phases[0] = MIN (period (node, 0), node->shape.dims[1]);
   self->n_phases[1] = self->form.merged > 1 ? 1 : MIN (period (node, 1), node->shape.dims[2]);
+  if (!gs_cpu_check_limit (
+          program, "stride's area", self->n_phases[0] * self->n_phases[1], MAX_PHASES))
+    return 1;
   self->phases = gs_cpu_new (program, Phase, self->n_phases[0] * self->n_phases[1]);
 
   int most_rows = 1, n_phases = self->n_phases[0] * self->n_phases[1];
@@ -208,8 +213,7 @@ plan_phases (GsCpuProgram *program, Conv *self)
     Phase *phase = &self->phases[p];
     phase->rows = find_reach (node, 0, p / self->n_phases[1], 1);
     phase->columns = find_reach (node, 1, p % self->n_phases[1], self->form.merged);
-    if (phase->columns.taps == 0)
-      phase->rows.taps = 0;
+
     gsize depth = phase_depth (self, phase);
     phase->offset = size;
     phase->group_size = gs_cpu_packed_size (layer->kernels, depth, self->group_channels);
@@ -220,9 +224,11 @@ plan_phases (GsCpuProgram *program, Conv *self)
         (self->depthwise ? 1.2 : 1);
   }
   layer->weight_bytes = size * sizeof (float);
-  self->weights = gs_cpu_share (program, node, "weights", size, pack_weights, self);
+  g_autofree char *tag = g_strdup_printf ("weights-%d-%d", self->form.merged, self->form.sums);
+  g_autofree char *bias_tag = g_strdup_printf ("bias-%d", layer->repeat);
+  self->weights = gs_cpu_share (program, node, tag, size, pack_weights, self);
   self->bias =
-      gs_cpu_share (program, node, "bias", layer->channels * layer->repeat, repeat_bias, layer);
+      gs_cpu_share (program, node, bias_tag, layer->channels * layer->repeat, repeat_bias, layer);
   return most_rows;
 }
 
@@ -230,14 +236,17 @@ static gint64
 find_tap_row (const GsCpuLayer *layer, int y, int tap)
 {
   const GsNode *node = layer->node;
-  Reach reach = find_reach (node, 0, y, 1);
-  return tap < reach.taps ? reach.first + tap * reach.dilation : -1;
+  const Conv *self = (const Conv *) layer;
+  Reach reach = self->phases[y % self->n_phases[0] * self->n_phases[1]].rows;
+  gint64 start =
+      node->op == GS_OP_DECONV ? y / period (node, 0) : (gint64) y * node->params.window.stride[0];
+  return tap < reach.taps ? start + reach.first + (gint64) tap * reach.dilation : -1;
 }
 
 static void
 run_phase (const Conv *self, const Phase *phase, GsCpuSource source, const GsCpuTarget *target)
 {
-  source.n_rows = phase->rows.taps;
+  source.n_rows = phase->columns.taps ? phase->rows.taps : 0;
   source.first = phase->columns.first;
   source.taps = phase->columns.taps;
   source.dilation = phase->columns.dilation;

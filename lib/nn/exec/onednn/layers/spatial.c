@@ -1,8 +1,6 @@
 /* Resizing and pooling. Both mix a few rows into one, and then a few of its pixels into each. */
 #include "nn/exec/onednn/layers/layers.h"
 
-#define MAX_COLUMN_TAPS (1 << 26)
-
 typedef struct {
   GsCpuLayer layer;
   const float *row_weights; /* for one picture; NULL takes the maximum */
@@ -159,10 +157,7 @@ gs_cpu_lower_pool (GsCpuProgram *program, const GsNode *node)
   const int *kernel = node->params.window.kernel, *dims = node->inputs[0]->shape.dims;
   int taps[] = { MIN (kernel[0], dims[1]), MIN (kernel[1], dims[2]) }, width = node->shape.dims[2];
   Blend *self = add_blend (program, &klass, taps, find_pool_row);
-  if ((gsize) width * taps[1] > MAX_COLUMN_TAPS && !program->error)
-    g_set_error (&program->error, GS_ERROR, GS_ERROR_UNSUPPORTED,
-        "layer %s has too wide a window for the CPU: %d columns", node->name, taps[1]);
-  if (program->error)
+  if (!gs_cpu_check_limit (program, "window's columns", (gsize) width * taps[1], GS_CPU_MAX_TABLE))
     return self->layer.output;
 
   int *offsets = gs_cpu_new (program, int, width *taps[1]);
