@@ -3,6 +3,8 @@
  * registers, and zero in memory. */
 
 #define PRAGMA(text) _Pragma (#text)
+
+/* Only the innermost loops of products, which say PRAGMA (unroll), are unrolled on a CPU. */
 #if ROLLED_LOOPS
 #undef UNROLL
 #define UNROLL

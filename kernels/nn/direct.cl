@@ -57,18 +57,18 @@ NAME (advance) (PARAMS, uint m, uint step, float4 sums[THREAD_ROWS][THREAD_QUADS
 {
   float4 left[THREAD_ROWS];
 
-  UNROLL
+  PRAGMA (unroll)
   for (uint i = 0; i < THREAD_ROWS; i++)
     left[i] = NAME (left) (ARGS, m + 8 * i, 4 * step);
-  UNROLL
+  PRAGMA (unroll)
   for (uint j = 0; j < THREAD_QUADS; j++) {
     const uint column = (COLUMN_BLOCK * THREAD_QUADS + j) * 16 + THREAD % 4 * 4;
 
-    UNROLL
+    PRAGMA (unroll)
     for (uint k = 0; k < 4; k++) {
       const float4 right = NAME (right) (ARGS, 4 * step + k, column);
 
-      UNROLL
+      PRAGMA (unroll)
       for (uint i = 0; i < THREAD_ROWS; i++)
         sums[i][j] += right * lane_of (left[i], k);
     }
@@ -83,7 +83,7 @@ NAME (core) (PARAMS)
   const uint r = warp / DEPTH_WARPS * 8 * THREAD_ROWS + THREAD % 32 / 4, q = THREAD % 4;
   float4 sums[THREAD_ROWS][THREAD_QUADS];
 
-  UNROLL
+  PRAGMA (unroll)
   for (uint n = 0; n < THREAD_ROWS * THREAD_QUADS; n++)
     sums[n / THREAD_QUADS][n % THREAD_QUADS] = splat (0.0f);
   UNROLL_BY (STEP_UNROLL)

@@ -43,6 +43,10 @@ NAME (core) (PARAMS)
   const uint line = LESSER (wanted, LINES - 1);
   float4 first;
 
+  /* A team must stay together for its barriers. */
+  if (TEAM == 1 && wanted >= LINES)
+    return;
+
 #if defined(LINE_SOFTMAX) || defined(LINE_NORMALIZE)
   float4 second;
 

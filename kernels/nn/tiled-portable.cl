@@ -57,7 +57,6 @@ NAME (core) (PARAMS)
     NAME (fetch) (ARGS, LESSER (step + 1, STEPS - 1), left, right);
     UNROLL
     for (uint k = 0; k < 16; k++) {
-      /* Unlike the rest, these loops are unrolled on CPUs too: they are where the time goes. */
       PRAGMA (unroll)
       for (uint n = 0; n < THREAD_ROWS * THREAD_QUADS; n++) {
         const uint i = n / THREAD_QUADS, j = n % THREAD_QUADS;

@@ -398,6 +398,8 @@ place_operands (Fusion *fusion, const GsNode *node)
       break;
     fusion->values[dearest->id].place = GS_PLACE_ARENA;
   }
+  /* Any excess that is left counts the same vectors twice, by two paths through an ending. */
+  value->cost.vector_quads = MIN (value->cost.vector_quads, MAX_VECTOR_QUADS);
   if (value->role == GS_ROLE_MEAN || value->role == GS_ROLE_DENSE)
     place_vector (fusion, node);
 }
