@@ -13,7 +13,7 @@ source=$(cd "$(dirname "$0")/.." && pwd)
 build=${GPUSEG_BUILD:-$source/build}
 shared=${GPUSEG_SHARED:-$source/../shared}
 folder=$(realpath -m "${1:-$source/.pack}")
-plugins=(autodetect geometrictransform imagefreeze isomp4 jpeg matroska nvcodec openh264 playback png
+plugins=(autodetect compositor deinterlace geometrictransform imagefreeze isomp4 jpeg matroska nvcodec openh264 playback png
   typefindfunctions videocrop videofilter videoparsersbad videorate "${@:2}")
 
 [[ -x $shared/tools/bundle-runtime ]] || {
@@ -28,9 +28,9 @@ trap 'rm -rf "$stage"' EXIT
 mkdir -p "$stage/source/build"
 (cd "$source" && git ls-files -z --cached --others --exclude-standard |
   tar -c --null --ignore-failed-read -T -) | tar -xC "$stage/source"
-(cd "$build" && find gst tests tools ! -path '*.p/*' \( -type l -o -type f -perm -u+x \) -print0 |
+(cd "$build" && find gst tests tools ! -path '*.p/*' \( -type l -o -name '*.onnx' -o -type f -perm -u+x \) -print0 |
   xargs -0 cp -P --parents -t "$stage/source/build")
-find "$stage/source/build" -type f -exec strip --strip-debug {} +
+find "$stage/source/build" -type f -perm -u+x -exec strip --strip-debug {} +
 [[ ! -d $build/locales ]] || cp -r "$build/locales" "$stage/source/build"
 tar -C "$stage" -c source | xz -T0 -3 >"$folder/source.tar.xz"
 

@@ -72,7 +72,8 @@ add_part (GstElement *pipeline, const char *prefix, const char *const *choices, 
 
   for (; *choices; choices++) {
     g_autofree char *description = g_strconcat (prefix, *choices, NULL);
-    GstElement *part = gst_parse_bin_from_description_full (description, TRUE, NULL,
+    gboolean is_bin = strchr (description, '!') != NULL;
+    GstElement *part = gst_parse_bin_from_description_full (description, is_bin, NULL,
         GST_PARSE_FLAG_FATAL_ERRORS | GST_PARSE_FLAG_NO_SINGLE_ELEMENT_BINS, first ? NULL : &first);
     if (part) {
       gst_bin_add (GST_BIN (pipeline), part);

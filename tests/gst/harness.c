@@ -258,6 +258,12 @@ gs_rig_expect_error (GsRig *rig, const char *text)
   g_ptr_array_set_size (rig->errors, 0);
 }
 
+gboolean
+gs_rig_has_warning (GsRig *rig, const char *text)
+{
+  return has_message (rig, rig->warnings, text);
+}
+
 void
 gs_rig_expect_warning (GsRig *rig, const char *text)
 {

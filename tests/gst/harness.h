@@ -57,6 +57,8 @@ void gs_rig_finish (GsRig *rig);
  * contain @text, and be the only one from ours. */
 void gs_rig_expect_error (GsRig *rig, const char *text);
 
+gboolean gs_rig_has_warning (GsRig *rig, const char *text);
+
 /* Waits for a warning that contains @text. */
 void gs_rig_expect_warning (GsRig *rig, const char *text);
 

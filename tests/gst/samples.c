@@ -5,7 +5,9 @@ static guint8 *
 locate (const GstVideoFrame *frame, int c, int x, int y)
 {
   const GstVideoFormatInfo *format = frame->info.finfo;
-  return (guint8 *) GST_VIDEO_FRAME_COMP_DATA (frame, c) +
+  /* GStreamer 1.22's table puts P010's V at byte 1, where its own converters read byte 2. */
+  const int correction = format->depth[c] > 8 ? format->poffset[c] % 2 : 0;
+  return (guint8 *) GST_VIDEO_FRAME_COMP_DATA (frame, c) + correction +
       (gsize) (y >> format->h_sub[c]) * GST_VIDEO_FRAME_COMP_STRIDE (frame, c) +
       (x >> format->w_sub[c]) * format->pixel_stride[c];
 }

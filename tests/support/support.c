@@ -48,12 +48,18 @@ gs_test_missing (const char *what, const char *reason)
     g_test_skip (reason);
 }
 
-static GsDevice *
-open_stand_in (int id)
+char *
+gs_test_built_path (const char *relative)
 {
   g_autofree char *program = g_file_read_link ("/proc/self/exe", NULL);
   g_autofree char *folder = g_path_get_dirname (program);
-  g_autofree char *driver = g_build_filename (folder, "support", "libcuda-stand-in.so", NULL);
+  return g_build_filename (folder, relative, NULL);
+}
+
+static GsDevice *
+open_stand_in (int id)
+{
+  g_autofree char *driver = gs_test_built_path ("support/libcuda-stand-in.so");
   g_autoptr (GError) error = NULL;
 
   g_setenv ("GPUSEG_CUDA_DRIVER", driver, TRUE);
@@ -116,10 +122,16 @@ gs_test_add_per_gpu_backend (const char *path, GsTestDeviceFunc func, gconstpoin
 }
 
 void
+gs_test_add_on_cpu (const char *path, GsTestDeviceFunc func, gconstpointer data)
+{
+  add_on_backend (path, GS_BACKEND_CPU, func, data);
+}
+
+void
 gs_test_add_per_backend (const char *path, GsTestDeviceFunc func, gconstpointer data)
 {
   gs_test_add_per_gpu_backend (path, func, data);
-  add_on_backend (path, GS_BACKEND_CPU, func, data);
+  gs_test_add_on_cpu (path, func, data);
 }
 
 void

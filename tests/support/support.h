@@ -23,6 +23,9 @@ void gs_test_add_per_backend (const char *path, GsTestDeviceFunc func, gconstpoi
 /* The same without the CPU back end. */
 void gs_test_add_per_gpu_backend (const char *path, GsTestDeviceFunc func, gconstpointer data);
 
+/* The same on the CPU back end alone. */
+void gs_test_add_on_cpu (const char *path, GsTestDeviceFunc func, gconstpointer data);
+
 /* Adds @path/sm_87 and @path/sm_90, which run @func on the real CUDA back end and NVRTC over a
  * stand-in driver. Kernels compile and copies work, but launches do nothing, so @func can only
  * check that everything builds. */
@@ -31,6 +34,9 @@ void gs_test_add_cuda_build (const char *path, GsTestDeviceFunc func, gconstpoin
 /* Returns the path of a corpus file, such as "models/selfie-onnx/model.onnx". If it is absent,
  * returns NULL after gs_test_missing(). */
 char *gs_test_corpus_path (const char *relative);
+
+/* Returns the path of a file that the build made beside the tests, such as "gst/toy.onnx". */
+char *gs_test_built_path (const char *relative);
 
 /* Returns the path of a file in the source tree, such as "tests/image/data/lens.yaml". */
 char *gs_test_source_path (const char *relative);

@@ -84,7 +84,7 @@ static const Property properties[] = {
         "The probability at the matte's midpoint"),
       .initial = 0.5, .max = 1 },
   { PROPERTY ("mask-grow", mask_grow, FRAME, INTEGER, "Grow",
-        "Frame pixels by which the foreground grows, or shrinks if negative"),
+        "Frame pixels by which the classes grow, before any invert; negative shrinks"),
       .min = -GS_MAX_FRAME_SIZE, .max = GS_MAX_FRAME_SIZE },
   { PROPERTY ("refine", refine, FRAME, FLAG, "Refine", "Enlarge the matte along the frame's edges"),
       .initial = TRUE },

@@ -4,7 +4,7 @@
 
 #define FLOAT4_SIZE (4 * sizeof (float))
 
-/* The default radius is this share of the height: 24 pixels at 1080p. */
+/* The default radius is this share of the height: 24 pixels at 1080p. Blocks are twice that. */
 #define RADIUS_PER_ROW (1.0 / 45)
 
 /* The blur's grid is as coarse as leaves the disc at least this radius, so its cost hardly depends
@@ -109,9 +109,11 @@ gs_render_needs_guide (const GsRender *self, const GsRenderOptions *options)
 }
 
 static gboolean
-grow_matte (GsRender *self, const GsMaskRun *run, float distance, GError **error)
+grow_matte (GsRender *self, const GsMaskRun *run, float grow, GError **error)
 {
   const GsMatte *matte = self->matte;
+  /* It is the selected classes that grow, on whichever side of the matte they are. */
+  const float distance = matte->last_options.invert ? -grow : grow;
   const GsExtent size = matte->config.size;
   const float across = 1 / matte->from_frame.x.scale, down = 1 / matte->from_frame.y.scale;
   const float reach = fabsf (distance) + MAX (across, down);
@@ -182,8 +184,8 @@ obscure (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options,
     const GsBuffer *matte, GsComposition *job, GError **error)
 {
   const gboolean blurs = self->kind == GS_RENDER_BLUR;
-  const float radius =
-      options->radius > 0 ? options->radius : self->picture.height * RADIUS_PER_ROW;
+  const float automatic = self->picture.height * RADIUS_PER_ROW * (blurs ? 1 : 2);
+  const float radius = options->radius > 0 ? options->radius : automatic;
   const float block = blurs ? radius / MIN_DISC_CELLS : radius;
   const gboolean is_fine = block < self->guide->cell && self->fine_cell < self->guide->cell;
   const int cell = is_fine ? self->fine_cell : self->guide->cell;
