@@ -49,6 +49,7 @@ static GsCpuValue *
 add_shuffle (GsCpuProgram *program, GsCpuValue *x, int stride, const int *picks, int count)
 {
   static const GsCpuLayerClass klass = { .name = "shuffle", .run = run_shuffle };
+  g_assert (stride > 0);
   int in_order = 1;
   while (in_order < count && picks[in_order] == picks[0] + in_order)
     in_order++;

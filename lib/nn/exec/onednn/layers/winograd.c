@@ -187,6 +187,7 @@ plan_cut (const GsCpuProgram *program, const GsNode *node)
   int wanted = cached ? FEW_TILES : ENOUGH_TILES, unit = SIDE * dilation;
   cut.block =
       unit * MIN (gs_cpu_ceil_div (wanted, cut.across * dilation), MAX (height / unit / 4, 1));
+  g_assert (cut.block > 0);
   int n_tiles = cut.across * count_tiles (cut.block, dilation),
       n_batches = MAX (n_tiles / wanted, 1);
   cut.batch = gs_cpu_ceil_div (gs_cpu_ceil_div (n_tiles, n_batches), 4) * 4;

@@ -28,7 +28,7 @@ transform_products (Vec m[6])
 
 #define FOR_SIX(i) \
   UNROLL \
-  for (int i = 0; (i) < 6; (i)++)
+  for (int (i) = 0; (i) < 6; (i)++)
 
 static void
 gather (const GsCpuSource *source, float *to, gsize plane)
