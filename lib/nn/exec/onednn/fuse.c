@@ -5,8 +5,8 @@
 static gboolean
 can_take_steps (const GsCpuLayer *maker, const GsCpuLayer *map)
 {
-  if (!maker || maker->channels != map->channels || maker->output->n_uses > 1 ||
-      maker->output->is_port || maker->output->row_size != map->output->row_size ||
+  if (maker->channels != map->channels || maker->output->n_uses > 1 || maker->output->is_port ||
+      maker->output->row_size != map->output->row_size ||
       maker->n_steps + map->n_steps > GS_CPU_MAX_STEPS)
     return FALSE;
   /* Only constants can be repeated to suit a widened pixel. */
@@ -38,7 +38,7 @@ gs_cpu_fuse_steps (GsCpuProgram *program)
   for (guint i = 0; i < program->layers->len; i++) {
     GsCpuLayer *map = gs_cpu_get_plain_map (layers[i]->output);
     GsCpuLayer *maker = map ? map->operands[0].value->maker : NULL;
-    if (can_take_steps (maker, map)) {
+    if (maker && can_take_steps (maker, map)) {
       take_steps (program, maker, map);
       /* A step's operand may be made between the two, so the maker moves to the map's place. */
       layers[maker->index] = NULL;

@@ -37,7 +37,7 @@ void
 gs_cpu_order_layers (GsCpuProgram *program)
 {
   guint n_layers = program->layers->len;
-  g_autofree Entry *entries = g_new (Entry, n_layers + 1);
+  g_autofree Entry *entries = g_new0 (Entry, n_layers + 1);
   for (guint i = 0; i < n_layers; i++) {
     GsCpuLayer *layer = program->layers->pdata[i];
     entries[i] = (Entry){ layer, runs_late (layer) ? G_MAXUINT : i };

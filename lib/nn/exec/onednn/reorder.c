@@ -7,13 +7,14 @@
 
 static const int swap_last_two[] = { 0, 2, 1 };
 
+/* Whether @node, of rank 3, only swaps its operand's last two axes. */
 static gboolean
-is_transpose (const GsNode *node, const int *axes)
+transposes_matrices (const GsNode *node)
 {
   const GsWalk *walk = &node->params.walk;
-  for (int axis = 0; node->op == GS_OP_COPY && axis < node->shape.rank; axis++) {
-    if (walk->axes[axis] != axes[axis] || walk->step[axis] != 1 ||
-        node->shape.dims[axis] != node->inputs[0]->shape.dims[axes[axis]])
+  for (int axis = 0; node->op == GS_OP_COPY && axis < 3; axis++) {
+    if (walk->axes[axis] != swap_last_two[axis] || walk->step[axis] != 1 ||
+        node->shape.dims[axis] != node->inputs[0]->shape.dims[swap_last_two[axis]])
       return FALSE;
   }
   return node->op == GS_OP_COPY;
@@ -27,7 +28,7 @@ stream_the_larger_matrix (GsGraph *graph, const GsNode *node, const GsNode *old)
   if (node->op != GS_OP_MATMUL || node->shape.dims[2] < 4 * node->shape.dims[1])
     return NULL;
   GsNode *a = node->inputs[0], *b = node->inputs[1];
-  if (!node->params.transpose_b && !is_transpose (b, swap_last_two))
+  if (!node->params.transpose_b && !transposes_matrices (b))
     return NULL;
   GsNode *operands[] = { node->params.transpose_b ? b : b->inputs[0], a };
   GsNode *product =

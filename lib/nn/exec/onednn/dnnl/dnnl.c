@@ -125,7 +125,7 @@ reorder_new (GsCpuDnnl *dnnl, const GsDnnlTensor *from, GsDnnlLayout to)
 
 /* @data has the memory of each argument, in order. */
 static gboolean
-primitive_run (const Primitive *self, const float *const *data, GError **error)
+primitive_run (const Primitive *self, const float *const data[MAX_ARGUMENTS], GError **error)
 {
   dnnl_status_t status = dnnl_success;
   for (int i = 0; i < self->n_arguments && status == dnnl_success; i++) {
@@ -162,8 +162,8 @@ run_block (const GsCpuLayer *layer, const GsCpuBand *band, int y)
   int team = swap_team_size (self->dnnl, 1);
   if (block->convert) {
     float *converted = band->scratch + MAX (block->main->scratch, block->convert->scratch);
-    primitive_run (
-        block->convert, (const float *[]){ band->scratch, source, converted }, band->error);
+    primitive_run (block->convert,
+        (const float *[MAX_ARGUMENTS]){ band->scratch, source, converted }, band->error);
     source = converted;
   }
   const float *data[] = { band->scratch, source, gs_cpu_get_output (layer, band, y), second,
@@ -224,7 +224,8 @@ pack_weights (float *to, gconstpointer data, GError **error)
   g_autofree float *scratch = reorder ? g_try_new (float, reorder->scratch + 1) : NULL;
   if (!scratch)
     return gs_fail (error, GS_ERROR_NO_MEMORY, "oneDNN could not pack a layer's weights");
-  return primitive_run (reorder, (const float *[]){ scratch, packing->plain, to }, error);
+  return primitive_run (
+      reorder, (const float *[MAX_ARGUMENTS]){ scratch, packing->plain, to }, error);
 }
 
 /* oneDNN chooses the layout by the block's geometry, which therefore names the result. */

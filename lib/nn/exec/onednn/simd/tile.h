@@ -15,12 +15,14 @@ typedef struct {
   int sums;             /* a constant: how many partial sums each result has, if more than one */
 } TileShape;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): they declare their arguments. */
 #define FOR_PIXELS(shape, m) \
   UNROLL \
   for (int m = 0; (m) < (shape).pixels; (m)++)
 #define FOR_VECTORS(shape, n) \
   UNROLL \
   for (int n = 0; (n) < (shape).vectors; (n)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define FOR_TILE(shape, m, n) \
   FOR_PIXELS (shape, m) \
     FOR_VECTORS (shape, n)

@@ -26,9 +26,11 @@ transform_products (Vec m[6])
   m[3] = odd_1 + 8 * odd_2 + m[5];
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define FOR_SIX(i) \
   UNROLL \
-  for (int (i) = 0; (i) < 6; (i)++)
+  for (int i = 0; (i) < 6; (i)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void
 gather (const GsCpuSource *source, float *to, gsize plane)
