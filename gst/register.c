@@ -3,12 +3,31 @@
 #include "elements/geometry.h"
 #include "elements/gpusegment.h"
 
+#include <dlfcn.h>
+
+/* The registry notices only when the plugin's own file changes, and the elements are not in it. */
+static void
+depend_on_this_library (GstPlugin *plugin)
+{
+  static const char marker;
+  Dl_info library;
+
+  if (!dladdr (&marker, &library))
+    return;
+  g_autofree char *path = g_canonicalize_filename (library.dli_fname, NULL);
+  g_autofree char *folder = g_path_get_dirname (path);
+  g_autofree char *name = g_path_get_basename (path);
+  gst_plugin_add_dependency_simple (plugin, NULL, folder, name, GST_PLUGIN_DEPENDENCY_FLAG_NONE);
+}
+
 gboolean
 gst_gpuseg_register (GstPlugin *plugin)
 {
   GST_DEBUG_CATEGORY_INIT (gst_gpuseg_debug, "gpuseg", 0, "GPU warping, resizing and segmentation");
   gboolean ok = gst_gpuseg_mask_meta_get_info () != NULL;
 
+  if (plugin)
+    depend_on_this_library (plugin);
   ok &= GST_ELEMENT_REGISTER (gpuwarp, plugin);
   ok &= GST_ELEMENT_REGISTER (gpuresize, plugin);
   ok &= GST_ELEMENT_REGISTER (gpusegment, plugin);

@@ -20,7 +20,7 @@ import environment
 
 TIMEOUT_SECONDS = 900
 TAP_RESULT = re.compile(r"^(ok|not ok) \d+ (\S+)(?: # SKIP ?(.*))?", re.MULTILINE)
-TAP_NOISE = re.compile("ok |# (Start of|End of|random seed|GLib-DEBUG)|Bail out|\\*\\*$")
+TAP_NOISE = re.compile("ok |1\\.\\.|# (Start of|End of|random seed|GLib-DEBUG)|Bail out|\\*\\*$")
 
 
 @dataclass

@@ -94,8 +94,9 @@ static GsRig *
 level_rig (GsDevice *device, const char *properties)
 {
   return gs_rig_new (device,
-      "gpusegment name=s model-file=\"%s\" activation=none precision=fp32 %s", gs_toy ("level"),
-      properties);
+      "gpusegment name=s model-file=\"%s\" activation=none precision=fp32 "
+      "input-method=nearest-neighbour %s",
+      gs_toy ("level"), properties);
 }
 
 static void
@@ -289,12 +290,14 @@ test_mask_follows_motion (GsDevice *device, gconstpointer data)
   gst_sample_unref (gs_rig_process (rig, gs_sample_paint (fields, gs_paint_flat, dull)));
   g_autoptr (GstSample) smoothed =
       gs_rig_process (rig, gs_sample_paint (fields, gs_paint_flat, duller));
+  const int lagging = gs_sample_at (smoothed, 0, 9, 9);
+  g_clear_pointer (&smoothed, gst_sample_unref);
   gst_element_send_event (gs_rig_element (rig, "in"), gst_event_new_flush_start ());
   gst_element_send_event (gs_rig_element (rig, "in"), gst_event_new_flush_stop (TRUE));
   g_autoptr (GstSample) flushed =
       gs_rig_process (rig, gs_sample_paint (fields, gs_paint_flat, duller));
   const int fresh = lround (255 / (1 + exp (-20 * (125 / 255.0 - 0.5))));
-  g_assert_cmpint (gs_sample_at (smoothed, 0, 9, 9), <, fresh - 10);
+  g_assert_cmpint (lagging, <, fresh - 10);
   g_assert_cmpint (abs (gs_sample_at (flushed, 0, 9, 9) - fresh), <=, 1);
 }
 
