@@ -115,8 +115,9 @@ configure (GstGpusegBase *base, GError **error)
   self->described = FALSE;
   if (!described && !update (self, whole_picture (base), FALSE, &self->config, error))
     return FALSE;
-  g_autoptr (GsPass) old = self->pass;
+  GsPass *old = self->pass;
   self->pass = gs_pass_new (base->device, &self->config, error);
+  gs_pass_free (old);
   return self->pass != NULL;
 }
 

@@ -20,8 +20,7 @@ biased_component (uint word, Texel texel, int c)
 /* Adds TAP_CHUNK texels from @from. The bias is cancelled chunk by chunk, which keeps the rounding
  * errors in proportion to the weights, however many there are. */
 FUNCTION void
-add_taps (
-    Value *sum, GLOBAL const uchar *RESTRICT from, const float *weights, Texel texel, int aligned)
+add_taps (Value *sum, GLOBAL const uchar *from, const float *weights, Texel texel, int aligned)
 {
   float bias = 0.0f;
   uint words[TAP_CHUNK];
@@ -42,9 +41,8 @@ add_taps (
 
 /* Filters @n_rows of the listed @rows across. */
 FUNCTION void
-filter_rows (Value *sums, GLOBAL const uchar *RESTRICT in, Plane plane, Texel texel,
-    GLOBAL const uint *RESTRICT rows, int n_rows, GLOBAL const uint *RESTRICT weights, int n_taps,
-    int columns, int aligned)
+filter_rows (Value *sums, GLOBAL const uchar *in, Plane plane, Texel texel, GLOBAL const uint *rows,
+    int n_rows, GLOBAL const uint *weights, int n_taps, int columns, int aligned)
 {
   Value zero = { { -0.0f, -0.0f, -0.0f, -0.0f } };
   uint offsets[ROW_CHUNK];
@@ -68,9 +66,8 @@ filter_rows (Value *sums, GLOBAL const uchar *RESTRICT in, Plane plane, Texel te
 }
 
 FUNCTION void
-filter_source (Value *values, int job, int source, const Frames *frames,
-    GLOBAL const uchar *RESTRICT in, GLOBAL const uint *RESTRICT table, const ResizeJob *resize,
-    int column, int block, int aligned)
+filter_source (Value *values, int job, int source, const Frames *frames, GLOBAL const uchar *in,
+    GLOBAL const uint *table, const ResizeJob *resize, int column, int block, int aligned)
 {
   Texel texel = jobs[job].sources[source];
   ResizeTaps taps = resize->taps[texel.lattice];
@@ -112,9 +109,8 @@ filter_source (Value *values, int job, int source, const Frames *frames,
 }
 
 FUNCTION void
-resize_job (int job, const Frames *frames, GLOBAL const uchar *RESTRICT in,
-    GLOBAL uchar *RESTRICT out, GLOBAL const uint *RESTRICT table, const Resize *geometry,
-    int aligned)
+resize_job (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar *out,
+    GLOBAL const uint *table, const Resize *geometry, int aligned)
 {
   const ResizeJob *resize = &geometry->jobs[job];
   int x = first_column (job, frames), y = first_row (job), down = jobs[job].down;

@@ -51,7 +51,7 @@ permute (uint a, uint b, uint selector)
 }
 
 FUNCTION uint
-load_texel (GLOBAL const uchar *RESTRICT from, int bytes, int aligned)
+load_texel (GLOBAL const uchar *from, int bytes, int aligned)
 {
   uint word = 0;
 
@@ -115,7 +115,7 @@ pack_texel (int job, int index, const Frames *frames, Value in)
 }
 
 FUNCTION void
-store_in_tensor (GLOBAL uchar *RESTRICT to, const Frames *frames, uint levels)
+store_in_tensor (GLOBAL uchar *to, const Frames *frames, uint levels)
 {
   FOR (c, TENSOR_CHANNELS) {
     float value = ((float) (levels >> 8 * c & 255) - frames->mean[c]) / frames->std[c];
@@ -136,8 +136,8 @@ sink_address (int job, int index, GLOBAL uchar *out, const Frames *frames, int x
 }
 
 FUNCTION void
-store_texel (int job, int index, GLOBAL uchar *RESTRICT out, const Frames *frames, int x, int y,
-    uint word, int aligned)
+store_texel (int job, int index, GLOBAL uchar *out, const Frames *frames, int x, int y, uint word,
+    int aligned)
 {
   Texel sink = jobs[job].sinks[index];
   GLOBAL uchar *to = sink_address (job, index, out, frames, x, y);
@@ -159,8 +159,8 @@ store_texel (int job, int index, GLOBAL uchar *RESTRICT out, const Frames *frame
 }
 
 FUNCTION void
-store_value (int job, GLOBAL uchar *RESTRICT out, const Frames *frames, int x, int y, Value value,
-    int aligned)
+store_value (
+    int job, GLOBAL uchar *out, const Frames *frames, int x, int y, Value value, int aligned)
 {
   FOR (s, MAX_SINKS) {
     if (s < jobs[job].n_sinks)

@@ -188,8 +188,8 @@ filter (Value *value, uint taps[TAPS][TAPS], Texel texel, Place x, Place y)
 }
 
 FUNCTION void
-load_inside (uint taps[TAPS][TAPS], GLOBAL const uchar *RESTRICT in, Plane plane, int bytes,
-    Place x, Place y)
+load_inside (
+    uint taps[TAPS][TAPS], GLOBAL const uchar *in, Plane plane, int bytes, Place x, Place y)
 {
   GLOBAL const uchar *row = in + (plane.offset + y.tap * plane.stride + x.tap * bytes);
 
@@ -202,8 +202,8 @@ load_inside (uint taps[TAPS][TAPS], GLOBAL const uchar *RESTRICT in, Plane plane
 
 /* Border taps load some texel too, since that is cheaper than a branch. */
 FUNCTION void
-load_at_edge (uint taps[TAPS][TAPS], GLOBAL const uchar *RESTRICT in, Plane plane, int bytes,
-    Place x, Place y, const SampleAxis *axes, uint border, int visible, int aligned)
+load_at_edge (uint taps[TAPS][TAPS], GLOBAL const uchar *in, Plane plane, int bytes, Place x,
+    Place y, const SampleAxis *axes, uint border, int visible, int aligned)
 {
   FOR (r, TAPS) {
     int row = visible ? fold_tap (EDGES, y.tap + r, axes[1].count) : -1;
@@ -217,7 +217,7 @@ load_at_edge (uint taps[TAPS][TAPS], GLOBAL const uchar *RESTRICT in, Plane plan
 }
 
 FUNCTION Value
-sample_sources (int job, const Frames *frames, GLOBAL const uchar *RESTRICT in, const Warp *warp,
+sample_sources (int job, const Frames *frames, GLOBAL const uchar *in, const Warp *warp,
     Pixel pixel, int at_edge, int aligned)
 {
   Value value = blank_value ();
@@ -277,8 +277,7 @@ block_is_inside (int job, const Warp *warp, Homogeneous origin)
 
 /* Neighbours that fill a word go out in one store. */
 FUNCTION void
-store_across (
-    int job, GLOBAL uchar *RESTRICT out, const Frames *frames, int x, int y, const Value *values)
+store_across (int job, GLOBAL uchar *out, const Frames *frames, int x, int y, const Value *values)
 {
   FOR (s, MAX_SINKS) {
     if (s >= jobs[job].n_sinks)
@@ -305,8 +304,8 @@ store_across (
 }
 
 FUNCTION void
-warp_inside (int job, const Frames *frames, GLOBAL const uchar *RESTRICT in,
-    GLOBAL uchar *RESTRICT out, const Warp *warp, Homogeneous origin, int x, int y)
+warp_inside (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar *out,
+    const Warp *warp, Homogeneous origin, int x, int y)
 {
   Value values[MAX_DOWN][MAX_ACROSS];
 
@@ -326,8 +325,8 @@ warp_inside (int job, const Frames *frames, GLOBAL const uchar *RESTRICT in,
 
 /* Takes @batch rows at a time: one would wait for memory once for each. */
 FUNCTION void
-warp_at_edge (int job, const Frames *frames, GLOBAL const uchar *RESTRICT in,
-    GLOBAL uchar *RESTRICT out, const Warp *warp, Homogeneous origin, int x, int y, int aligned)
+warp_at_edge (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar *out,
+    const Warp *warp, Homogeneous origin, int x, int y, int aligned)
 {
   int batch = aligned ? min (EDGE_BATCH, jobs[job].down) : 1;
   int columns = min (jobs[job].across, frames->jobs[job].width - x);
@@ -353,8 +352,8 @@ warp_at_edge (int job, const Frames *frames, GLOBAL const uchar *RESTRICT in,
 }
 
 FUNCTION void
-warp_job (int job, const Frames *frames, GLOBAL const uchar *RESTRICT in,
-    GLOBAL uchar *RESTRICT out, const Warp *warp, int aligned)
+warp_job (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar *out,
+    const Warp *warp, int aligned)
 {
   int x = first_column (job, frames), y = first_row (job);
   Homogeneous origin = apply_matrix (&warp->jobs[job], x, y);

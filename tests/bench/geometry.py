@@ -173,10 +173,10 @@ def sizes() -> str | None:
         for name in () if environment.why_absent(backend) else ("warp", "resize to 2/3"):
             row = ""
             for size in (HD, FULL_HD, UHD, UHD_8K):
-                work = (
-                    warp(size) if name == "warp" else resize((size[0] * 2 // 3, size[1] * 2 // 3))
-                )
-                row += f"{1e6 * measure(backend, 'resident', 'RGBA', size, work) / math.prod(size):9.1f}"
+                smaller = (size[0] * 2 // 3, size[1] * 2 // 3)
+                work = warp(size) if name == "warp" else resize(smaller)
+                microseconds = measure(backend, "resident", "RGBA", size, work)
+                row += f"{1e6 * microseconds / math.prod(size):9.1f}"
             print(f"{f'{backend} RGBA {name}':28}{row}", flush=True)
     return None
 

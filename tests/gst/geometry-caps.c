@@ -228,9 +228,9 @@ test_pointer_moves (void)
 {
   for (guint i = 0; i < G_N_ELEMENTS (moves); i++) {
     g_autoptr (GsRig) rig = gs_rig_new (NULL, "%s", moves[i].elements);
-    g_autoptr (GstSample) out = process_with_metas (rig);
     double arrived[2] = { 0 };
 
+    gst_sample_unref (process_with_metas (rig));
     send_pointer (rig, moves[i].corner, arrived);
     g_assert_cmpfloat_with_epsilon (arrived[0], 20, 1e-6);
     g_assert_cmpfloat_with_epsilon (arrived[1], 10, 1e-6);

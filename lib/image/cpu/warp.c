@@ -180,7 +180,6 @@ copy_lane (guint8 *to, const guint8 *from, const guint32 *offsets, int bytes)
   guint32 __attribute__ ((vector_size (16))) words = { 0 };
   guint64 __attribute__ ((vector_size (16))) longs = { 0 };
 
-#pragma GCC unroll 8
   for (int i = 0; i < 16 / bytes; i++) {
     guint64 piece = 0;
     memcpy (&piece, from + offsets[i], bytes);

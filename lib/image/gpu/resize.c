@@ -26,7 +26,7 @@ typedef union {
 
 typedef struct {
   Word *words;
-  gsize used;
+  gsize used, capacity;
 } Table;
 
 static gsize
@@ -42,6 +42,7 @@ reserve (Table *table, gsize count)
   gsize first = table->used;
 
   table->used += round_up (count, 4);
+  g_assert (table->used <= table->capacity);
   memset (&table->words[first], 0, (table->used - first) * sizeof (Word));
   return first;
 }
@@ -156,7 +157,8 @@ static gboolean
 upload_table (GpuResize *pass, const GsPassCall *call, GError **error)
 {
   guint stage = pass->next_stage++ % N_STAGES;
-  Table table = { (Word *) (pass->stages->data + stage * pass->table->size), 0 };
+  Table table = { (Word *) (pass->stages->data + stage * pass->table->size), 0,
+    pass->table->size / sizeof (Word) };
 
   if (pass->uploads[stage] && !gs_event_wait (pass->uploads[stage], error))
     return FALSE;

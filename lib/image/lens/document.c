@@ -110,6 +110,7 @@ handle_event (Builder *builder, const yaml_event_t *event, GError **error)
         builder->depth ? add_node (builder, g_steal_pointer (&builder->key)) : builder->open[0];
     return enter (builder, node, is_mapping, error);
   } else if (event->type == YAML_MAPPING_END_EVENT || event->type == YAML_SEQUENCE_END_EVENT) {
+    g_assert (builder->depth > 0);
     g_clear_pointer (&builder->key, g_free);
     builder->depth--;
   }
