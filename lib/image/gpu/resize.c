@@ -8,6 +8,9 @@
 /* Tables on their way to the device. Only a queue this many changes behind makes the host wait. */
 #define N_STAGES 8
 
+/* The output rows that a work-item makes: one for each lane of a float4 of weights. */
+#define BLOCK_ROWS 4
+
 typedef struct {
   GsGpuPass gpu;
   GsTaps taps[GS_N_LATTICES][GS_N_LATTICES][2]; /* by job */
@@ -181,10 +184,10 @@ choose_chunks (GpuResize *pass, GString *source)
 {
   const GsImagePlan *plan = &pass->gpu.base.plan;
   int fixed_taps = gs_image_plan_fixed_taps (plan);
+  int loads = gs_gpu_pass_unrolls (&pass->gpu) ? 16 : 8;
 
-  pass->tap_chunk =
-      fixed_taps ? fixed_taps : TUNE ("TUNE_TAPS", plan->config.method == GS_METHOD_AREA ? 2 : 4);
-  pass->row_chunk = TUNE ("TUNE_ROWS", pass->tap_chunk > 2 ? 2 : 4);
+  pass->tap_chunk = fixed_taps ? fixed_taps : plan->config.method == GS_METHOD_AREA ? 2 : 4;
+  pass->row_chunk = MIN (loads / pass->tap_chunk, BLOCK_ROWS * pass->tap_chunk);
   gs_source_define_int (source, "TAP_CHUNK", pass->tap_chunk);
   gs_source_define_int (source, "ROW_CHUNK", pass->row_chunk);
   gs_source_define_int (source, "ONE_TAP_CHUNK", fixed_taps > 0);
@@ -195,14 +198,11 @@ resize_init (GsPass *base, GError **error)
 {
   GpuResize *pass = (GpuResize *) base;
   g_autoptr (GString) source = g_string_new (NULL);
-  int down = TUNE ("TUNE_DOWN", 4);
 
   for (int j = 0; j < base->plan.n_jobs; j++)
     gs_job_taps_init (pass->taps[j], &base->plan, &base->plan.jobs[j]);
   choose_chunks (pass, source);
-  pass->gpu.group[0] = TUNE ("TUNE_GX", 32);
-  pass->gpu.group[1] = TUNE ("TUNE_GY", 4);
-  if (!gs_gpu_pass_build (&pass->gpu, "resize", source, 1, down, error))
+  if (!gs_gpu_pass_build (&pass->gpu, "resize", source, 1, BLOCK_ROWS, error))
     return FALSE;
 
   gsize size = table_capacity (pass) * sizeof (Word);

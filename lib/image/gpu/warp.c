@@ -10,16 +10,14 @@ warp_init (GsPass *base, GError **error)
   const GsPassConfig *config = &base->plan.config;
   g_autoptr (GString) source = g_string_new (NULL);
   int taps = gs_warp_taps (config->method);
-  gboolean is_gpu = gs_device_get_info (base->device)->is_gpu;
+  gboolean is_light = taps < 4 && base->plan.jobs[0].n_sources == 1;
+  int down = (is_light ? 4 : 2) << gs_gpu_pass_unrolls (pass);
 
   gs_source_define_int (source, "MAP", config->map);
   gs_source_define_int (source, "EDGES", config->edges);
   gs_source_define_int (source, "TAPS", taps);
-  gs_source_define_int (source, "EDGE_BATCH", TUNE ("TUNE_BATCH", taps < 4 && is_gpu ? 2 : 1));
-  pass->group[0] = TUNE ("TUNE_GX", 32);
-  pass->group[1] = TUNE ("TUNE_GY", 4);
-  return gs_gpu_pass_build (
-      pass, "warp", source, TUNE ("TUNE_ACROSS", 1), TUNE ("TUNE_DOWN", taps < 4 ? 4 : 2), error);
+  gs_source_define_int (source, "EDGE_BATCH", is_light && gs_gpu_pass_unrolls (pass) ? 4 : 1);
+  return gs_gpu_pass_build (pass, "warp", source, 1, down, error);
 }
 
 static void
