@@ -145,7 +145,11 @@ def in_fresh_process(peer: str, name: str, threads: int) -> float | str:
 
 def gpuseg(command: str, network: Network, threads: int, *flags: str | Path) -> bytes:
     common = ["--backend", "cpu", "--precision", "fp32", "--threads", str(threads)]
-    return subprocess.check_output([BUILD / "tools/gpuseg", command, network.path, *common, *flags])
+    line: list[str | Path] = [BUILD / "tools/gpuseg", command, network.path, *common, *flags]
+    result = subprocess.run(line, capture_output=True, check=False)
+    if result.returncode != 0:
+        sys.exit(result.stderr.decode())
+    return result.stdout
 
 
 def ours_matches(network: Network, threads: int) -> bool:
