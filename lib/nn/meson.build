@@ -40,10 +40,9 @@ nn_sources = files(
   'passes/simplify.c',
 )
 nn_deps = [device_dep]
-nn_args = []
 subdir('import/onnx')
 subdir('exec/gpu')
 subdir('exec/onednn')
 
-nn_lib = static_library('gs-nn', nn_sources, c_args: nn_args, dependencies: nn_deps)
+nn_lib = static_library('gs-nn', nn_sources, dependencies: nn_deps)
 nn_dep = declare_dependency(link_with: nn_lib, dependencies: nn_deps)

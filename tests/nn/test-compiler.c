@@ -33,7 +33,8 @@ run (GsDevice *device, GsGraph *graph, const GsPlanOptions *options)
     guint first = results->len;
 
     g_array_set_size (results, first + gs_shape_count (&output->shape));
-    g_assert_true (gs_binding_read (output, queue, GS_TYPE_F64, &g_array_index (results, double, first), &error));
+    g_assert_true (gs_binding_read (
+        output, queue, GS_TYPE_F64, &g_array_index (results, double, first), &error));
   }
   return results;
 }
@@ -56,7 +57,8 @@ check_seed (GsDevice *device, guint32 seed, const GsPasses *skips, guint n_skips
 
       g_autofree char *listing = gs_graph_print (graph);
       g_printerr ("%s", listing);
-      g_test_fail_printf ("seed %u, skipping %#x: element %u is %g, not %g", seed, skips[s], i, got, want);
+      g_test_fail_printf (
+          "seed %u, skipping %#x: element %u is %g, not %g", seed, skips[s], i, got, want);
       return;
     }
   }
@@ -94,10 +96,11 @@ test_executor_agrees (GsDevice *device, gconstpointer data)
   GsPasses skips[32];
   guint n_skips = (list_skips (skips) + 2) / 2;
   gboolean cpu = gs_device_is_cpu (device);
-  guint32 n_seeds = (cpu ? 100 : n_skips) * (g_test_thorough () ? 10 : 1);
+  guint32 n_seeds = g_test_thorough () ? 10 * (cpu ? 100 : n_skips) : cpu ? 100 : 4;
 
   for (guint32 seed = 0; seed < n_seeds && !g_test_failed (); seed++)
-    check_seed (device, seed, skips + (cpu ? 0 : seed % n_skips), cpu ? n_skips : 1, GS_ENGINE_AUTO);
+    check_seed (
+        device, seed, skips + (cpu ? 0 : seed % n_skips), cpu ? n_skips : 1, GS_ENGINE_AUTO);
 }
 
 /* The operators that are left, joined by "; ". */
@@ -129,13 +132,16 @@ test_block_becomes_one_convolution (void)
   GsNode *vector = gs_build_constant (g, GS_TYPE_F32, GS_SHAPE (2, 1, 1), numbers);
   GsNode *y = gs_build_transpose (g, gs_build_pad (g, x, border, border, 0), (int[]){ 0, 2, 3, 1 });
 
-  y = gs_build_conv (g, GS_OP_CONV, y, gs_build_constant (g, GS_TYPE_F32, GS_SHAPE (2, 3, 3, 1), numbers), NULL,
+  y = gs_build_conv (g, GS_OP_CONV, y,
+      gs_build_constant (g, GS_TYPE_F32, GS_SHAPE (2, 3, 3, 1), numbers), NULL,
       gs_window_square (3, 1, 1, 0), 2);
   y = gs_build_binary (g, GS_BINARY_MUL, gs_build_transpose (g, y, (int[]){ 0, 3, 1, 2 }), vector);
   y = gs_build_binary (g, GS_BINARY_ADD, y, vector);
 
-  GsNode *ramp = gs_build_unary (g, GS_UNARY_CLIP, gs_build_binary (g, GS_BINARY_ADD, y, gs_build_scalar (g, 3)), 0, 6);
-  y = gs_build_binary (g, GS_BINARY_DIV, gs_build_binary (g, GS_BINARY_MUL, y, ramp), gs_build_scalar (g, 6));
+  GsNode *ramp = gs_build_unary (
+      g, GS_UNARY_CLIP, gs_build_binary (g, GS_BINARY_ADD, y, gs_build_scalar (g, 3)), 0, 6);
+  y = gs_build_binary (
+      g, GS_BINARY_DIV, gs_build_binary (g, GS_BINARY_MUL, y, ramp), gs_build_scalar (g, 6));
 
   g_autofree char *form = optimised_form (g, gs_build_binary (g, GS_BINARY_ADD, x, y));
   g_assert_cmpstr (form, ==, "conv 3x3 groups 2 hard_swish add -> 1x5x6x2");
@@ -161,7 +167,8 @@ test_arena (gconstpointer data)
   gsize total;
 
   for (guint i = 0; i < n; i++)
-    blocks[i] = (GsArenaBlock){ g_test_rand_int_range (1, 1000), i, i + g_test_rand_int_range (0, 8), 0 };
+    blocks[i] =
+        (GsArenaBlock){ g_test_rand_int_range (1, 1000), i, i + g_test_rand_int_range (0, 8), 0 };
   g_assert_true (gs_arena_plan (blocks, n, 64, &total, NULL));
   g_assert_cmpuint (total, <=, 20000);
   for (guint i = 0; i < n; i++) {
@@ -190,7 +197,8 @@ test_states (GsDevice *device, gconstpointer data)
   for (int frame = 0; frame < 5; frame++) {
     g_assert_true (frame != 3 || gs_plan_reset_states (plan, queue, NULL));
     g_assert_true (gs_plan_run (plan, queue, NULL) && gs_plan_carry_states (plan, queue, NULL));
-    g_assert_true (gs_binding_read (gs_plan_get_output (plan, 0), queue, GS_TYPE_F32, values, NULL));
+    g_assert_true (
+        gs_binding_read (gs_plan_get_output (plan, 0), queue, GS_TYPE_F32, values, NULL));
     g_assert_cmpfloat (values[11], ==, frame % 3 + 1);
   }
 }

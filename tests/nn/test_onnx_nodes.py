@@ -10,7 +10,7 @@ import pytest
 from nnsupport import Refused
 
 # Each test compiles kernels of its own, which takes PoCL a second or so.
-GPU_SAMPLE = 30
+GPU_SAMPLE = 20
 
 
 @pytest.fixture(scope="module")

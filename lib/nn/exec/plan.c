@@ -52,18 +52,8 @@ choose_executor (const GsDevice *device, GsEngine engine, GError **error)
         "the reference engine runs only on the cpu back end");
     return NULL;
   }
-  if (engine == GS_ENGINE_ONEDNN || gs_device_is_cpu (device))
-#ifdef GS_HAVE_ONEDNN_EXECUTOR
-    return &gs_onednn_executor;
-#else
-    return &gs_reference_executor;
-#endif
-#ifdef GS_HAVE_GPU_EXECUTOR
-  return &gs_gpu_executor;
-#else
-  g_set_error (error, GS_ERROR, GS_ERROR_UNSUPPORTED, "this build has no GPU executor");
-  return NULL;
-#endif
+  return engine == GS_ENGINE_ONEDNN || gs_device_is_cpu (device) ? &gs_onednn_executor
+                                                                 : &gs_gpu_executor;
 }
 
 static GsBinding *

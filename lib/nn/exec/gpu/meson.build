@@ -13,4 +13,3 @@ nn_sources += files(
   'tiling.c',
   'weights.c',
   'writer.c')
-nn_args += '-DGS_HAVE_GPU_EXECUTOR'

@@ -19,7 +19,6 @@ nn_sources += files(
   'reorder.c',
   'stages.c',
 )
-nn_args += '-DGS_HAVE_ONEDNN_EXECUTOR'
 
 # Tracking variables through the unrolled tiles would double the time to compile them.
 cpu_kernel_args = get_option('b_sanitize') == 'none' ? ['-g1'] : ['-DGS_SANITIZED']
