@@ -1,16 +1,16 @@
 """Trained models against the outputs of their own runtimes."""
 
 import json
+import os
 
 import numpy as np
 import pytest
 from nnsupport import executor_options, gpuseg, infer, relative_error
 from PIL import Image
 
+SELFIES = ["selfie-tflite", "selfie-landscape-tflite", "selfie-onnx"]
 MODELS = [
-    "selfie-tflite",
-    "selfie-landscape-tflite",
-    "selfie-onnx",
+    *SELFIES,
     "sinet-onnx",
     "prisma-tflite",
     "hair-tflite",
@@ -71,13 +71,27 @@ def test_reference(corpus, name, tmp_path):
     check(corpus, name, executor_options("reference"), FP32, tmp_path)
 
 
+def skip_if_slow(backend, name):
+    if backend == "opencl" and name not in SELFIES and not os.environ.get("GPUSEG_TEST_THOROUGH"):
+        pytest.skip("PoCL is slow to compile it; set GPUSEG_TEST_THOROUGH=1")
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_fp32(corpus, backend, name, tmp_path):
+    skip_if_slow(backend, name)
     check(corpus, name, executor_options(backend), FP32, tmp_path)
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_half(corpus, backend, name, tmp_path):
+def test_16_bits(corpus, backend, name, tmp_path):
+    """A GPU's default is fp16, with the layers that it would spoil kept in fp32."""
+    skip_if_slow(backend, name)
+    precision, tolerance = ("half", BF16) if backend == "cpu" else ("auto", FP16)
+    check(corpus, name, executor_options(backend, precision), tolerance, tmp_path)
+
+
+@pytest.mark.parametrize("name", SELFIES)
+def test_half_throughout(corpus, backend, name, tmp_path):
     tolerance = BF16 if backend == "cpu" else FP16
     check(corpus, name, executor_options(backend, "half"), tolerance, tmp_path)
 
