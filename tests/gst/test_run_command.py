@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import time
 
@@ -43,12 +44,12 @@ def codecs(missing):
             missing("codecs", f"GStreamer's {element} is not installed")
 
 
-def make_clip(path, frames=30, rotation="rotate-0"):
+def make_clip(path, frames=30):
     """Blue, with a red left half, and a tone."""
     launch(
         *f"videotestsrc num-buffers={frames} pattern=bar foreground-color=0xffff0000".split(),
         *"background-color=0xff0000ff ! video/x-raw,format=I420,width=160,height=96".split(),
-        *("!", "taginject", f"tags=image-orientation={rotation}", "!", "x264enc", "!", "mux."),
+        *("!", "x264enc", "!", "mux."),
         *f"audiotestsrc num-buffers={frames} samplesperbuffer=1470 ! avenc_aac ! mux.".split(),
         *("mp4mux", "name=mux", "!", "filesink", f"location={path}"),
     )
@@ -87,7 +88,14 @@ def test_video_keeps_frames_and_sound(run, codecs, tmp_path, extension):
 
 
 def test_rotated_video_comes_out_upright(run, codecs, tmp_path):
-    make_clip(tmp_path / "clip.mp4", rotation="rotate-90")
+    make_clip(tmp_path / "clip.mp4")
+    data = (tmp_path / "clip.mp4").read_bytes()
+    size = struct.pack(">2i", 160 << 16, 96 << 16)
+    upright = struct.pack(">9i", 1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30) + size
+    turned = struct.pack(">9i", 0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30) + size
+    assert upright in data
+    (tmp_path / "clip.mp4").write_bytes(data.replace(upright, turned))
+
     assert run("clip.mp4", "out.mp4").returncode == 0
     tags = launch(
         "-t", "filesrc", f"location={tmp_path / 'out.mp4'}", "!", "qtdemux", "!", "fakesink"
