@@ -6,7 +6,7 @@
 
 typedef GsCpuValue *GsCpuLowerFunc (GsCpuProgram *program, const GsNode *node);
 
-/* These three stop at the bias; gs_cpu_end_conv() does the rest. Winograd's returns NULL where it
+/* These two stop at the bias; gs_cpu_end_conv() does the rest. Winograd's returns NULL where it
  * does not apply or pay. */
 GsCpuLowerFunc gs_cpu_lower_conv, gs_cpu_lower_winograd;
 GsCpuValue *gs_cpu_end_conv (GsCpuProgram *program, const GsNode *node, GsCpuValue *sum);
