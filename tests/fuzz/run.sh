@@ -1,7 +1,8 @@
 #!/bin/bash
 # usage: tests/fuzz/run.sh [SECONDS [onnx|tflite|text...]]
 # Builds the libFuzzer targets with ASan and UBSan, and runs each from a fixed seed. What they learn
-# and find stays in the build folder's fuzz/. $PYTHON must have tests/requirements.txt installed.
+# and find stays in the build folder's fuzz/.
+# $PYTHON replaces the one that tools/setup.sh installs.
 set -euo pipefail
 source=$(realpath "$(dirname "$0")/../..")
 work=${GPUSEG_BUILD:-$source/build}/fuzz
@@ -12,7 +13,11 @@ targets=("${@:2}")
 mkdir -p "$work"
 cd "$work"
 make -s -j"$(nproc)" -f "$source/tests/fuzz/Makefile" SOURCE="$source"
-[ -d seeds ] || PYTHONPATH="$source/tests/nn" "${PYTHON:-python3}" "$source/tests/fuzz/seeds.py" seeds
+if [ ! -d seeds ]; then
+  rm -rf seeds.new
+  PYTHONPATH="$source/tests/nn" "${PYTHON:-$source/.venv/bin/python}" "$source/tests/fuzz/seeds.py" seeds.new
+  mv seeds.new seeds
+fi
 
 for target in "${targets[@]}"; do
   program=./fuzz-model

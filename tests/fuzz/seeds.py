@@ -5,15 +5,15 @@ from pathlib import Path
 
 import onnx
 import onnx_cases
+import onnx_toys
 import tflite_cases
-import toy_models
 
 LABELS = ["background\nperson\n", "id,name\r\n0,a\r\n2,'b c'\r\n", "{0: 'a', 1: \"b\"}", "a;b;c"]
 
 
 def onnx_seeds() -> list[bytes]:
     """Node tests with all but their first input built in, and whole segmenters."""
-    models = [toy_models.recurrent(), toy_models.threshold(), toy_models.with_branch()]
+    models = [onnx_toys.recurrent(), onnx_toys.threshold(), onnx_toys.with_branch()]
     for case in onnx_cases.debian_cases():
         for port, tensor in list(zip(case.model.graph.input, case.inputs, strict=False))[1:]:
             assert isinstance(tensor, onnx.TensorProto)
@@ -28,7 +28,7 @@ def main(folder: Path) -> None:
     seeds = {
         "onnx": onnx_seeds(),
         "tflite": [*map(tflite_cases.build, tflite_cases.CASES), tflite_cases.with_metadata()],
-        "text": [text.encode() for text in (toy_models.MODELINFO, *LABELS)],
+        "text": [text.encode() for text in (onnx_toys.MODELINFO, *LABELS)],
     }
     for target, files in seeds.items():
         (folder / target).mkdir(parents=True)

@@ -1,10 +1,10 @@
 """What is inferred about a model, and what its .modelinfo, labels and metadata add."""
 
 import onnx
+import onnx_toys
 import pytest
-import toy_models
 from nnsupport import Refused, gpuseg
-from toy_models import MODELINFO, noise, parse, segmenter
+from onnx_toys import MODELINFO, noise, parse, segmenter
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_input_layout_where_every_size_is_open(inspect):
 
 
 def test_sizes(inspect):
-    model = toy_models.threshold()
+    model = onnx_toys.threshold()
     assert "the picture at 64x48" in inspect(model)
     assert "the picture at 32x24" in inspect(model, "--model-width", 32)
     assert "the picture at 10x30" in inspect(model, "--model-width", 10, "--model-height", 30)
@@ -82,7 +82,7 @@ def test_size_is_rounded_to_what_the_network_divides(inspect):
 
 
 def test_states(inspect):
-    report = inspect(toy_models.recurrent(), "--frame", "65x48")
+    report = inspect(onnx_toys.recurrent(), "--frame", "65x48")
     assert "input 'r1i' is 1x2x24x33: the previous frame's 'r1o'" in report
     assert "output 'pha' is" in report
 
@@ -112,7 +112,7 @@ def test_classifier_is_refused(inspect):
 
 
 def test_precedence_of_normalisation(inspect):
-    model = toy_models.threshold()
+    model = onnx_toys.threshold()
     assert "RGB from 0 to 1 is assumed" in inspect(model)
     onnx.helper.set_model_props(model, {"Image.NominalPixelRange": "Normalized_1_1"})
     assert "mean 127.5,127.5,127.5 (from the model's metadata)" in inspect(model)
@@ -141,7 +141,7 @@ def test_tflite_metadata(tmp_path):
     ids=range(5),
 )
 def test_modelinfo_as_people_save_it(inspect, saved):
-    report = inspect(toy_models.threshold(), info=saved)
+    report = inspect(onnx_toys.threshold(), info=saved)
     assert "mean 127.5,50,0 (from the .modelinfo) and std 127.5,100,1" in report
     assert "background, red thing" in report
 
@@ -152,7 +152,7 @@ def test_modelinfo_as_people_save_it(inspect, saved):
 )
 def test_decimal_comma_is_refused(inspect, line):
     with pytest.raises(Refused, match=r"m\.modelinfo: \[image\] .* point"):
-        inspect(toy_models.threshold(), info=f"[image]\n{line}\n")
+        inspect(onnx_toys.threshold(), info=f"[image]\n{line}\n")
 
 
 @pytest.mark.parametrize(

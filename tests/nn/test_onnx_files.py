@@ -5,12 +5,12 @@ import resource
 
 import numpy as np
 import onnx
+import onnx_toys
 import onnxruntime
 import pytest
-import toy_models
 from nnsupport import Refused, executor_options, gpuseg, infer, relative_error
 from onnx import helper
-from toy_models import noise, parse
+from onnx_toys import noise, parse
 
 X = noise(1, 4, 9, 11)
 WEIGHTS = {
@@ -86,12 +86,12 @@ def test_operator_form(opset, body, tmp_path):
 
 
 def test_shapes_computed_in_the_graph(tmp_path):
-    compare(toy_models.recurrent(), [noise(1, 3, 9, 12), noise(1, 2, 5, 6)], tmp_path)
-    compare(toy_models.with_branch(), [noise(1, 3, 9, 12)], tmp_path)
+    compare(onnx_toys.recurrent(), [noise(1, 3, 9, 12), noise(1, 2, 5, 6)], tmp_path)
+    compare(onnx_toys.with_branch(), [noise(1, 3, 9, 12)], tmp_path)
 
 
 def test_unsorted_nodes(tmp_path):
-    model = toy_models.recurrent()
+    model = onnx_toys.recurrent()
     model.graph.node.reverse()
     compare(model, [noise(1, 3, 4, 4), noise(1, 2, 2, 2)], tmp_path)
 
@@ -118,7 +118,7 @@ EXTERNAL = {"save_as_external_data": True, "size_threshold": 0, "location": "m.d
 
 
 def test_external_data(tmp_path):
-    compare(toy_models.threshold(), [noise(1, 3, 4, 4)], tmp_path, **EXTERNAL)
+    compare(onnx_toys.threshold(), [noise(1, 3, 4, 4)], tmp_path, **EXTERNAL)
     os.truncate(tmp_path / "m.data", 8)
     with pytest.raises(Refused, match="external data is truncated"):
         gpuseg("inspect", tmp_path / "m.onnx")
@@ -126,7 +126,7 @@ def test_external_data(tmp_path):
 
 @pytest.mark.parametrize("location", ["../m.data", "{}/m.data", "link"])
 def test_external_data_stays_in_the_folder(location, tmp_path):
-    onnx.save(toy_models.threshold(), tmp_path / "m.onnx", **EXTERNAL)
+    onnx.save(onnx_toys.threshold(), tmp_path / "m.onnx", **EXTERNAL)
     model = onnx.load(tmp_path / "m.onnx", load_external_data=False)
     model.graph.initializer[0].external_data[0].value = location.format(tmp_path)
     (tmp_path / "inner").mkdir()
@@ -156,11 +156,11 @@ def nested(depth):
     body = "mask = Relu(x)"
     for _ in range(depth):
         body = f"mask = If(x) <then_branch = g () => (float[] mask) {{ {body} }}>"
-    return toy_models.segmenter(body).SerializeToString()
+    return onnx_toys.segmenter(body).SerializeToString()
 
 
 def ending(body):
-    return toy_models.segmenter(body).SerializeToString()
+    return onnx_toys.segmenter(body).SerializeToString()
 
 
 def expanded(*shape):
@@ -168,7 +168,7 @@ def expanded(*shape):
 
 
 def repeated_nodes(count):
-    model = toy_models.threshold()
+    model = onnx_toys.threshold()
     model.graph.MergeFromString(b"\x0a\x00" * count)
     return model.SerializeToString()
 

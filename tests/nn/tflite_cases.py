@@ -10,7 +10,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from nnsupport import Array
-from toy_models import noise
+from onnx_toys import noise
 
 
 @dataclass
