@@ -48,7 +48,7 @@ has_step (const GsPlan *plan, const char *part)
 static void
 check (GsDevice *device, const Case *test, GsPrecision precision, int rank)
 {
-  g_autofree char *tuning = g_strdup_printf ("%s,rank=%d", test->tuning, rank);
+  g_autofree char *tuning = g_strdup_printf ("%s,guard=0,rank=%d", test->tuning, rank);
   g_autoptr (GsGraph) graph = make_graph (test->make);
   g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, precision, tuning);
 
@@ -79,7 +79,8 @@ test_builds (GsDevice *device, gconstpointer data)
 {
   const Case *test = data;
   g_autoptr (GsGraph) graph = make_graph (test->make);
-  g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, test->precision, test->tuning);
+  g_autofree char *tuning = g_strconcat (test->tuning, ",guard=0", NULL);
+  g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, test->precision, tuning);
 
   g_assert_true (has_step (plan, test->step));
 }

@@ -75,7 +75,7 @@ static void
 test_auto_rescues (GsDevice *device, gconstpointer data)
 {
   g_autoptr (GsGraph) graph = make_graph ((MakeFunc) data);
-  g_autoptr (GsPlan) half = new_tuned_plan (device, graph, GS_PRECISION_HALF, "");
+  g_autoptr (GsPlan) half = new_tuned_plan (device, graph, GS_PRECISION_HALF, "guard=0");
   g_autoptr (GsPlan) automatic = new_tuned_plan (device, graph, GS_PRECISION_AUTO, "");
 
   g_assert_cmpfloat (measure_error (device, half, graph), >, 0.05);
@@ -132,7 +132,9 @@ test_shares (GsDevice *device, gconstpointer data)
 static guint
 count_steps (GsDevice *device, GsGraph *graph, const char *tuning)
 {
-  g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, GS_PRECISION_HALF, tuning);
+  g_autofree char *unguarded = g_strconcat (tuning, ",guard=0", NULL);
+  g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, GS_PRECISION_HALF, unguarded);
+
   return gs_plan_get_info (plan)->n_steps;
 }
 
@@ -141,7 +143,7 @@ test_passes_save_launches (GsDevice *device, gconstpointer data)
 {
   static const char *const tunings[] = { "inlining=0", "vectors=0", "pooling=0" };
   g_autoptr (GsGraph) graph = make_graph (make_mobile_blocks);
-  const guint fused = count_steps (device, graph, "");
+  const guint fused = count_steps (device, graph, "inlining=1");
 
   for (guint i = 0; i < G_N_ELEMENTS (tunings); i++)
     g_assert_cmpuint (count_steps (device, graph, tunings[i]), >, fused);

@@ -32,7 +32,7 @@ new_runner (const GsExecutorSetup *setup, GError **error)
 
   if (!graph)
     return NULL;
-  if (setup->half && setup->precision == GS_PRECISION_AUTO)
+  if (target.half && target.guard)
     return gs_runner_new_guarded (setup, graph, &target, error);
   return gs_runner_new (setup->device, graph, &target, setup->key, error);
 }

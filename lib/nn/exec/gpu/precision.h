@@ -1,4 +1,4 @@
-/* precision=auto: finds the tensors that fp16 would spoil, by measuring them on a test picture. */
+/* Finds the tensors that fp16 would spoil, by measuring them on a test picture. */
 #pragma once
 
 #include "nn/exec/gpu/runner.h"

@@ -22,6 +22,8 @@ typedef struct {
   int emulate; /* with their slow portable form */
   int overlap; /* start each kernel while the one before runs */
 
+  int guard; /* keep in fp32 what fp16 would spoil; see precision.h */
+
   /* The passes. */
   int lowering, epilogues, inlining, vectors, pooling, splitting;
 
