@@ -22,14 +22,29 @@
         lane_##name (a.w, b.w)); \
   }
 
+/* Unlike clamp(), it keeps a NaN, so that a broken network cannot give a plausible mask. */
+FUNCTION float
+confine (float x, float low, float high)
+{
+#if GS_PTX_ARCH >= 80
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(low));
+  if (high != INFINITY)
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(high));
+  return x;
+#else
+  x = x < low ? low : x;
+  return x > high ? high : x;
+#endif
+}
+
 /* clang-format off */
 UNARY (none, x)
-UNARY (clip, fmin (fmax (x, alpha), beta))
+UNARY (clip, confine (x, alpha, beta))
 UNARY (leaky_relu, x < 0.0f ? alpha * x : x)
 UNARY (affine, alpha * x + beta)
-UNARY (hard_sigmoid, clamp (alpha * x + beta, 0.0f, 1.0f))
+UNARY (hard_sigmoid, confine (alpha * x + beta, 0.0f, 1.0f))
 UNARY (hard_swish, x * clamp (x * (1.0f / 6.0f) + 0.5f, 0.0f, 1.0f))
-UNARY (sigmoid, fast_divide (1.0f, 1.0f + fast_exp (fmin (-x, 80.0f))))
+UNARY (sigmoid, fast_divide (1.0f, 1.0f + fast_exp (-confine (x, -80.0f, INFINITY))))
 UNARY (silu, x * lane_sigmoid (x, alpha, beta))
 UNARY (tanh, tanh (x))
 UNARY (gelu, 0.5f * x * (1.0f + erf (x * 0.70710678f)))
