@@ -46,22 +46,56 @@ gather (int x, int y, const GsGatherParams *p, GLOBAL const float4 *RESTRICT cel
 }
 STAGE (gather, GsGatherParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2)))
 
-FUNCTION void
-blur (int x, int y, const GsBlurParams *p, GLOBAL const float4 *RESTRICT sums,
-    GLOBAL float4 *RESTRICT backdrop)
+FUNCTION float4
+weighted_sum (
+    const GsBlurParams *p, GLOBAL const float4 *centre, int left, int right, int top, int bottom)
 {
-  const int width = p->items.width;
-  const int left = max (-p->reach, -x), right = min (p->reach, width - 1 - x);
   float4 total = splat (0.0f);
 
-  for (int dy = max (-p->reach, -y); dy <= min (p->reach, p->items.height - 1 - y); dy++) {
-    GLOBAL const float4 *row = sums + (y + dy) * width + x;
+  for (int dy = top; dy <= bottom; dy++) {
+    GLOBAL const float4 *row = centre + dy * p->items.width;
     float4 sum = splat (0.0f);
     for (int dx = left; dx <= right; dx++)
       sum += row[dx] * p->weights[dy < 0 ? -dy : dy][dx + GS_BLUR_REACH];
     total += sum;
   }
-  backdrop[y * width + x] = total * (1.0f / W (total));
+  return total;
+}
+
+/* The same for a whole window, which is symmetric. With a constant @reach it has no loops. */
+FUNCTION float4
+symmetric_sum (const GsBlurParams *p, GLOBAL const float4 *centre, int reach)
+{
+  float4 total = splat (0.0f);
+
+  UNROLL
+  for (int dy = 0; dy <= reach; dy++) {
+    GLOBAL const float4 *above = centre - dy * p->items.width,
+                        *below = centre + dy * p->items.width;
+    float4 sum = (above[0] + below[0]) * p->weights[dy][GS_BLUR_REACH];
+    UNROLL
+    for (int dx = 1; dx <= reach; dx++)
+      sum += ((above[-dx] + above[dx]) + (below[-dx] + below[dx])) *
+          p->weights[dy][GS_BLUR_REACH + dx];
+    total += sum * (dy ? 1.0f : 0.5f);
+  }
+  return total;
+}
+
+FUNCTION void
+blur (int x, int y, const GsBlurParams *p, GLOBAL const float4 *RESTRICT sums,
+    GLOBAL float4 *RESTRICT backdrop)
+{
+  const int i = y * p->items.width + x, reach = p->reach;
+  const int left = min (reach, x), right = min (reach, p->items.width - 1 - x);
+  const int top = min (reach, y), bottom = min (reach, p->items.height - 1 - y);
+  const int whole = min (min (left, right), min (top, bottom)) == reach ? reach : 0;
+  const float4 total = whole == 2 ? symmetric_sum (p, sums + i, 2)
+      : whole == 3                ? symmetric_sum (p, sums + i, 3)
+      : whole == 4                ? symmetric_sum (p, sums + i, 4)
+                                  : weighted_sum (p, sums + i, -left, right, -top, bottom);
+
+  backdrop[i] = total * (1.0f / W (total));
 }
 STAGE (blur, GsBlurParams, (x, y, &p, BUFFER (0), BUFFER (1)))
 

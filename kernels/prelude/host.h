@@ -12,7 +12,7 @@
 #define FUNCTION static inline __attribute__ ((always_inline, unused))
 #define GLOBAL
 #define RESTRICT restrict
-#define UNROLL
+#define UNROLL _Pragma ("GCC unroll 8")
 
 #define uchar uint8_t
 #define ushort uint16_t

@@ -36,6 +36,7 @@ typedef struct {
   const GsComposition *job;
   const GsComposeParams *p;
   int n_chunks;
+  int next_column; /* floats from a backdrop's column to the one that it is blended with */
   PlaneWork planes[GS_MAX_PLANES];
   int grid_rows[2];   /* the matte's rows that grid_state and models are for */
   guint8 *grid_state; /* for each chunk */
@@ -376,6 +377,7 @@ prepare_planes (Work *w)
   const GsFormat *format = w->picture->format;
   const GsComposeParams *p = w->p;
 
+  w->next_column = p->backdrop == GS_BACKDROP_SMOOTH && p->to_backdrop.stride > 1 ? 4 : 0;
   for (guint i = 0; i < format->n_planes; i++) {
     PlaneWork *plane = &w->planes[i];
     const gsize bytes = plane->shape.n_elements * sizeof (float);
@@ -395,8 +397,10 @@ prepare_planes (Work *w)
 
     for (int x = 0, i = c.offset / bytes; x < n; x++, i += step) {
       Tap tap = backdrop_tap (p, p->to_backdrop.x, (x << c.shift_x) + 0.5f * c.shift_x);
-      plane->cell[i] = 4 * tap.low + k;
-      plane->toward[i] = tap.t;
+      /* The last column is reached from the one before, so that a next one always exists. */
+      const int back = w->next_column && tap.high == tap.low;
+      plane->cell[i] = 4 * (tap.low - back) + k;
+      plane->toward[i] = back ? 1 : tap.t;
       plane->mix[CHUNK_OUTSIDE][i] = p->mix[k];
       plane->mix[CHUNK_INSIDE][i] = p->mix[k] + p->mix_slope[k];
     }
@@ -412,10 +416,11 @@ backdrop_row (const Work *w, PlaneWork *plane, int index)
 
   if (plane->row_index[index % 2] != index) {
     const float *row = backdrop_grid (w) + 4 * index * w->p->to_backdrop.stride;
+    const float *next = row + w->next_column;
     const int *cell = plane->cell;
     const float *toward = plane->toward, maximum = plane->shape.maximum;
     for (int i = 0; i < plane->shape.n_elements; i++)
-      out[i] = lerp_to (row[cell[i]], row[cell[i] + (toward[i] > 0) * 4], toward[i]) * maximum;
+      out[i] = lerp_to (row[cell[i]], next[cell[i]], toward[i]) * maximum;
     plane->row_index[index % 2] = index;
   }
   return out;

@@ -1,0 +1,70 @@
+#!/usr/bin/python3
+"""Reads gpusegment's masks as NumPy arrays, and prints where the foreground is in each frame.
+
+usage: masks.py VIDEO_OR_PICTURE [property=value...]
+
+Needs PyGObject and NumPy (python3-gi, gir1.2-gst-plugins-base-1.0, python3-numpy).
+"""
+
+import sys
+from typing import Any
+
+import gi
+import numpy as np
+
+gi.require_version("Gst", "1.0")
+gi.require_version("GstVideo", "1.0")
+from gi.repository import Gst, GstVideo  # noqa: E402
+
+
+def read_mask(frame: Any, field: str) -> tuple[Any, Any]:
+    """The "matte" or "labels" of a buffer, and the matrix from frame pixels to its pixels."""
+    fields = frame.get_custom_meta("GpusegMaskMeta").get_structure()
+    mask = fields.get_value(field)
+    layout = GstVideo.buffer_get_video_meta(mask)
+    # This waits for the GPU, and is the only thing that downloads the mask.
+    rows = np.frombuffer(mask.extract_dup(0, mask.get_size()), np.uint8).reshape(layout.height, -1)
+    numbers = fields.get_array("matrix")[1]
+    matrix = np.array([numbers.get_nth(i) for i in range(9)]).reshape(3, 3)
+    return rows[:, : layout.width], matrix
+
+
+def describe(frame: Any) -> str:
+    matte, matrix = read_mask(frame, "matte")
+    if not matte.any():
+        return "nothing"
+    y, x = np.indices(matte.shape)
+    centre = np.linalg.solve(
+        matrix, [np.average(x, weights=matte), np.average(y, weights=matte), 1]
+    )
+    return f"centre {centre[0] / centre[2]:.1f} {centre[1] / centre[2]:.1f}"
+
+
+def main(path: str, *properties: str) -> None:
+    Gst.init(None)
+    pipeline = Gst.parse_launch(
+        "filesrc name=source ! decodebin ! videoconvert ! gpusegment name=segment render=none ! "
+        "appsink name=sink sync=false max-buffers=2"
+    )
+    pipeline.get_by_name("source").set_property("location", path)
+    for assignment in properties:
+        Gst.util_set_object_arg(pipeline.get_by_name("segment"), *assignment.split("=", 1))
+
+    sink = pipeline.get_by_name("sink")
+    pipeline.set_state(Gst.State.PLAYING)
+    try:
+        while True:
+            if sample := sink.emit("try-pull-sample", Gst.SECOND // 10):
+                print(describe(sample.get_buffer()))
+            elif message := pipeline.get_bus().pop_filtered(Gst.MessageType.ERROR):
+                sys.exit(message.parse_error()[0].message)
+            elif sink.get_property("eos"):
+                return
+    finally:
+        pipeline.set_state(Gst.State.NULL)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])
