@@ -81,7 +81,7 @@ fold_pixel (int edges, float p, float size)
     float period = size > 1.0f ? 2.0f * size - 2.0f : 1.0f;
     folded = fabs (p - period * floor (p / period + 0.5f));
   }
-  return (p < -0.75f) | (p > size - 0.25f) ? folded : p;
+  return ((p < -0.75f) | (p > size - 0.25f)) ? folded : p;
 }
 
 FUNCTION float

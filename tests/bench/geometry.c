@@ -249,6 +249,7 @@ measure (const char *mode, const char *fields, const char *elements)
   bench.rig = gs_rig_new (NULL, "%s ! queue max-size-buffers=2 max-size-bytes=0", elements);
   g_autoptr (GstElement) ours = gst_bin_get_by_name (GST_BIN (bench.rig->pipeline), "ours");
   bench.ours = (GstGpusegGeometry *) ours;
+  g_assert (ours || !on_device);
   for (int i = 0; i < (on_device ? 1 : N_FRAMES); i++)
     bench.noise[i] = gs_sample_paint (fields, paint_noise, &seed);
   bench.caps = gst_caps_ref (gst_sample_get_caps (bench.noise[0]));

@@ -15,7 +15,7 @@ static const GsMethod warp_methods[] = { GS_METHOD_NEAREST, GS_METHOD_BILINEAR, 
 static guint
 count_formats (void)
 {
-  guint count = 0;
+  guint count = 1;
 
   while (gs_format_nth (count))
     count++;
@@ -367,7 +367,8 @@ test_cuda_builds (GsDevice *device, gconstpointer data)
     { describe ("GRAY16_LE", 64, 64), describe ("GRAY8", 64, 64), .map = GS_MAP_FISHEYE,
         .method = GS_METHOD_BICUBIC, .edges = GS_EDGES_MIRROR },
     { describe ("P010_10LE", 64, 64), describe ("I420", 32, 32), .method = GS_METHOD_LANCZOS },
-    { describe ("NV12", 64, 64), .tensor = { 16, 16, TRUE }, .method = GS_METHOD_BILINEAR },
+    { describe ("NV12", 64, 64), .tensor = { .width = 16, .height = 16, .half = TRUE },
+        .method = GS_METHOD_BILINEAR },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (configs); i++)

@@ -162,7 +162,7 @@ round_values (
   int shift = bytes == 2 ? deep_shift (texel) : 0, max = (1 << texel->depth) - 1;
 
   for (int i = 0; i < count; i++) {
-    int code = (int) (values[i] + 0.5F);
+    int code = round_positive (values[i]);
     code = MAX (code, 0);
     store_texel (to + i * bytes, MIN (code, max) << shift, bytes);
   }

@@ -123,6 +123,15 @@ prefetch (const void *base, gssize offset)
   __builtin_prefetch ((const void *) ((guintptr) base + offset), 0, 2);
 }
 
+/* Unlike lrintf(), this vectorises everywhere. What is below zero stays at or below it. */
+INLINE int
+round_positive (float value)
+{
+  float raised = value + 0.5F;
+
+  return (int) raised;
+}
+
 /* Little-endian texels at any alignment. */
 INLINE guint32
 load_texel (const guint8 *from, int bytes)

@@ -127,7 +127,7 @@ find_offsets (guint32 *restrict offsets, const Places *places, const Source *sou
 
   for (int i = 0; i < count; i++) {
     guint32 x = places->x[i], y = places->y[i];
-    guint32 outside = (x >= columns) | (y >= rows) ? AT_EDGE : 0;
+    guint32 outside = ((x >= columns) | (y >= rows)) ? AT_EDGE : 0;
     offsets[i] = (y * stride + x * bytes) | outside;
     any |= outside;
   }
@@ -243,8 +243,8 @@ sample_blended (guint8 *to, const Source *source, const Points *points, const Pl
 
   gather (taps.bytes, source, points, places, count, 2 * step, 2, bytes);
   for (int i = 0; i < count; i++) {
-    weights[0][i] = (int) (places->x_fraction[i] * G_MAXUINT16 + 0.5F);
-    weights[1][i] = (int) (places->y_fraction[i] * G_MAXUINT16 + 0.5F);
+    weights[0][i] = round_positive (places->x_fraction[i] * G_MAXUINT16);
+    weights[1][i] = round_positive (places->y_fraction[i] * G_MAXUINT16);
   }
   /* A lane makes 8 bytes, from 8 / step pairs of texels and as many weights. */
   for (int i = 0; i < WORDS; i++) {
@@ -270,9 +270,25 @@ sample_blended (guint8 *to, const Source *source, const Points *points, const Pl
   }
 }
 
-/* Adds one component of every point to @texels. Each row of taps is read as whole words. */
+/* Puts each word of the points' rows of taps in an array of its own, a texel of 3 bytes as one. */
 INLINE void
-filter_component (guint32 *restrict texels, const Taps *restrict taps,
+split_words (guint32 words[restrict MAX_TAPS][MAX_TAPS][RUN], const Taps *restrict taps, int count,
+    int n_taps, int bytes)
+{
+  const int slot = n_taps * gs_blend_step (bytes);
+
+  for (int r = 0; r < n_taps; r++) {
+    for (int i = 0; i < count; i++) {
+      for (int w = 0; w < slot / 4; w++)
+        words[r][w][i] =
+            load_texel (&taps->bytes[r * TAP_ROW + i * slot + w * (bytes == 3 ? 3 : 4)], 4);
+    }
+  }
+}
+
+/* Adds one component of every point to @texels. */
+INLINE void
+filter_component (guint32 *restrict texels, guint32 words[restrict MAX_TAPS][MAX_TAPS][RUN],
     float weights[restrict 2][MAX_TAPS][RUN], int position, int max, int count, int n_taps,
     int step)
 {
@@ -284,7 +300,7 @@ filter_component (guint32 *restrict texels, const Taps *restrict taps,
 #pragma GCC unroll 4
       for (int t = 0; t < n_taps; t++) {
         int bit = 8 * step * t;
-        guint32 word = load_texel (&taps->bytes[r * TAP_ROW + i * n_taps * step + bit / 32 * 4], 4);
+        guint32 word = words[r][bit / 32][i];
         row += weights[0][t][i] * (float) (int) (word >> (bit % 32 + position) & max);
       }
       sum += weights[1][r][i] * row;
@@ -294,31 +310,17 @@ filter_component (guint32 *restrict texels, const Taps *restrict taps,
   }
 }
 
-/* Spreads rows of four texels of 3 bytes over 4 bytes each. */
-static void
-pad_texels (Taps *taps, int count)
-{
-  for (int r = 0; r < MAX_TAPS; r++) {
-    for (int i = 0; i < count; i++) {
-      guint8 *row = &taps->bytes[r * TAP_ROW + 16 * i];
-      for (int t = 3; t > 0; t--)
-        store_texel (row + 4 * t, load_texel (row + 3 * t, 4), 4);
-    }
-  }
-}
-
 INLINE void
 sample_filtered (guint8 *to, const Source *source, const Points *points, const Places *places,
     int count, int n_taps, int bytes)
 {
   const int step = gs_blend_step (bytes);
   _Alignas(64) float weights[2][MAX_TAPS][RUN];
-  _Alignas(64) guint32 texels[RUN] = { 0 };
+  _Alignas(64) guint32 words[MAX_TAPS][MAX_TAPS][RUN], texels[RUN] = { 0 };
   Taps taps;
 
   gather (taps.bytes, source, points, places, count, n_taps * step, n_taps, bytes);
-  if (bytes == 3)
-    pad_texels (&taps, count);
+  split_words (words, &taps, count, n_taps, bytes);
   for (int a = 0; a < 2; a++) {
     const float *f = a ? places->y_fraction : places->x_fraction;
     for (int i = 0; i < count; i++) {
@@ -329,7 +331,7 @@ sample_filtered (guint8 *to, const Source *source, const Points *points, const P
   }
   for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
     if (source->texel->position[c] >= 0) {
-      filter_component (texels, &taps, weights, source->texel->position[c],
+      filter_component (texels, words, weights, source->texel->position[c],
           (1 << source->texel->depth) - 1, count, n_taps, step);
     }
   }
@@ -376,7 +378,8 @@ static void
 warp_run (const GsCpuPass *pass, int index, Source *sources, int x, int y, int count)
 {
   const GsJob *job = &pass->base.plan.jobs[index];
-  int n_taps = gs_warp_taps (pass->base.plan.config.method), placed = -1;
+  int n_taps = gs_warp_taps (pass->base.plan.config.method);
+  const GsTexel *placed = NULL;
   gboolean direct = pass->jobs[index].direct && (n_taps == 1 || job->sources[0].bytes != 3);
   _Alignas(64) guint8 sampled[GS_MAX_COMPONENTS][4 * RUN];
   GsRun runs[GS_MAX_COMPONENTS];
@@ -397,9 +400,9 @@ warp_run (const GsCpuPass *pass, int index, Source *sources, int x, int y, int c
         memset (to, 255, count);
       continue;
     }
-    if (texel->lattice != placed)
+    if (!placed || texel->lattice != placed->lattice)
       find_places (&places, &points, pass->jobs[index].mapping.axes[texel->lattice], n_taps, count);
-    placed = texel->lattice;
+    placed = texel;
     sources[s].turn++;
     sample (to, &sources[s], &points, &places, count, n_taps);
     runs[s] = (GsRun){ to, n_taps == 1 ? texel->bytes : gs_blend_step (texel->bytes) };
