@@ -174,7 +174,7 @@ gboolean
 gs_session_start (GsSession *self, gboolean invent, GError **error)
 {
   g_autoptr (GPtrArray) held = g_ptr_array_new_with_free_func ((GDestroyNotify) g_bytes_unref);
-  GsRawInput inputs[GS_MAX_PORTS];
+  GsRawInput inputs[GS_MAX_PORTS] = { 0 };
   GsPlanOptions options = { 0 };
 
   if (!load_inputs (self, invent, inputs, held, error))

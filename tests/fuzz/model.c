@@ -13,17 +13,10 @@ int LLVMFuzzerTestOneInput (const guint8 *data, size_t size);
 static double
 count_work (const GsGraph *graph)
 {
-  double work = (double) gs_graph_count_macs (graph);
+  double work = 0;
 
-  for (guint id = 0; id < graph->nodes->len; id++) {
-    const GsNode *node = gs_graph_node (graph, id);
-    const int *kernel = node->params.window.kernel;
-    double taps = node->op == GS_OP_RESIZE ? (double) node->inputs[GS_RESIZE_ROWS]->shape.dims[1] *
-            node->inputs[GS_RESIZE_COLUMNS]->shape.dims[1]
-                                           : (double) kernel[0] * kernel[1];
-
-    work += (double) gs_shape_count (&node->shape) * MAX (taps, 1);
-  }
+  for (guint id = 0; id < graph->nodes->len; id++)
+    work += gs_node_estimate_work (gs_graph_node (graph, id));
   return work;
 }
 

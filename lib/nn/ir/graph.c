@@ -293,3 +293,16 @@ gs_graph_count_macs (const GsGraph *self)
     macs += gs_node_count_macs (gs_graph_node (self, id));
   return macs;
 }
+
+double
+gs_node_estimate_work (const GsNode *node)
+{
+  const int *kernel = node->params.window.kernel;
+  double taps = MAX ((double) kernel[0] * kernel[1], 1);
+
+  if (node->op == GS_OP_RESIZE)
+    taps = (double) node->inputs[GS_RESIZE_ROWS]->shape.dims[1] *
+        node->inputs[GS_RESIZE_COLUMNS]->shape.dims[1];
+  /* A multiply-add in a dot product is far cheaper than a visit. */
+  return (double) gs_shape_count (&node->shape) * taps + (double) gs_node_count_macs (node) / 4;
+}

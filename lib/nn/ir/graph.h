@@ -313,6 +313,9 @@ gssize gs_node_get_view (const GsNode *node, const gssize *input_strides, gssize
 guint64 gs_node_count_macs (const GsNode *node);
 guint64 gs_graph_count_macs (const GsGraph *graph);
 
+/* Roughly how many elements plain code would visit to compute @node. */
+double gs_node_estimate_work (const GsNode *node);
+
 /* Lower-case identifiers: "conv", "hard_swish", "add", "mean". */
 const char *gs_op_name (GsOp op);
 const char *gs_unary_name (GsUnary unary);

@@ -194,7 +194,6 @@ changes_nothing (const GsNode *node)
 static gboolean
 should_fold (GsGraph *graph, const GsNode *node)
 {
-  const int *kernel = node->params.window.kernel;
   guint64 count = gs_shape_count (&node->shape), operands = 0;
 
   for (guint i = 0; i < node->n_inputs; i++) {
@@ -203,12 +202,7 @@ should_fold (GsGraph *graph, const GsNode *node)
     operands += node->inputs[i] ? gs_shape_count (&node->inputs[i]->shape) : 0;
   }
 
-  double work = (double) MAX (MAX (count, operands), gs_node_count_macs (node) / 4);
-  if (node->op == GS_OP_POOL)
-    work = (double) count * kernel[0] * kernel[1];
-  if (node->op == GS_OP_RESIZE)
-    work = (double) count * node->inputs[GS_RESIZE_ROWS]->shape.dims[1] *
-        node->inputs[GS_RESIZE_COLUMNS]->shape.dims[1];
+  double work = MAX (gs_node_estimate_work (node), (double) operands);
   if (work > ALWAYS_FOLDED &&
       (work > (double) graph->fold_budget || count > MAX (operands, MAX_FOLDED_GROWTH)))
     return FALSE;

@@ -119,7 +119,7 @@ feeds_state (const GsPreparation *self, guint output)
 static void
 choose_default_mask (GsPreparation *self)
 {
-  MaskLayout chosen = { 0 }, layout;
+  MaskLayout chosen = { 0 }, layout = { 0 };
 
   for (int states_too = 0; states_too < 2 && chosen.channels == 0; states_too++) {
     for (guint o = 0; o < self->file->outputs->len; o++) {
@@ -163,7 +163,7 @@ add_mask (GsPreparation *self, guint index, GError **error)
   const char *name = gs_model_file_output (self->file, self->masks[index])->name;
   GsNode *node = self->results[self->masks[index]];
   GsGraph *graph = self->graph;
-  MaskLayout l;
+  MaskLayout l = { 0 };
 
   if (!find_layout (self, self->masks[index], &l))
     return gs_fail (error, GS_ERROR_UNSUPPORTED,

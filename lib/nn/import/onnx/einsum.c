@@ -87,7 +87,7 @@ parse_equation (const GsOnnxOp *op, const char *equation, Term *terms)
   if (sides[0] && sides[1])
     return parse_letters (sides[1], most_hidden, result);
   parse_letters ("...", most_hidden, result);
-  for (char letter = 'A'; letter <= 'z'; letter++)
+  for (int letter = 'A'; letter <= 'z'; letter++)
     if (count_uses (terms, op->n_in, letter) == 1 && !append (result, letter))
       return FALSE;
   return TRUE;
@@ -150,7 +150,7 @@ contract (GsGraph *graph, Term *terms, guint n_later)
   Letters roles[N_ROLES] = { { { 0 } } };
   GsShape a_shape = { 0 }, b_shape = { 0 };
 
-  for (char letter = '0'; letter <= 'z'; letter++) {
+  for (int letter = '0'; letter <= 'z'; letter++) {
     gboolean in_a = count_uses (terms, 1, letter), in_b = count_uses (terms + 1, 1, letter);
     gboolean later = count_uses (terms + 2, n_later, letter) > 0;
 

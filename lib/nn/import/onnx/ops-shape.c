@@ -240,7 +240,7 @@ scatter_nd (GsOnnxOp *op)
   GsNode *rows =
       gs_build_reshape (graph, gs_lower_sequence (graph, GS_TYPE_I32, 0, 1, n_rows), grid);
   GsNode *targets = rows ? gs_lower_gather_nd (graph, rows, op->in[1], 0) : NULL;
-  if (!gs_import_need_constant (op->import, targets, "indices"))
+  if (!targets || !gs_import_need_constant (op->import, targets, "indices"))
     return NULL;
 
   int n_updates = (int) gs_shape_count (&targets->shape);
