@@ -9,6 +9,7 @@
 #include <glib-unix.h>
 #include <glib/gstdio.h>
 #include <stdio.h>
+#include <string.h>
 
 #define BAR_WIDTH 30
 #define TERMINAL_TICK_MS 200
@@ -18,6 +19,7 @@ typedef struct {
   GMainLoop *loop;
   GstElement *pipeline, *segment;
   gint64 start;
+  GstClockTime reached; /* the end of the last frame */
   GError *error;
 } Job;
 
@@ -109,6 +111,48 @@ interrupt (gpointer data)
   return G_SOURCE_CONTINUE;
 }
 
+/* Other elements' messages are generic, and leave the cause to the last line of their debug text.
+ */
+static GError *
+read_error (GstMessage *message)
+{
+  g_autoptr (GError) error = NULL;
+  g_autofree char *debug = NULL;
+
+  gst_message_parse_error (message, &error, &debug);
+  const char *cause = debug ? strchr (g_strchomp (debug), '\n') : NULL;
+  if (!cause)
+    return g_steal_pointer (&error);
+  return g_error_new (error->domain, error->code, "%s (%s: %s)", error->message,
+      GST_MESSAGE_SRC_NAME (message), g_strdelimit ((char *) cause + 1, "\n", ' '));
+}
+
+static GstPadProbeReturn
+note_time (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  GstBuffer *buffer = GST_PAD_PROBE_INFO_BUFFER (info);
+  Job *job = data;
+
+  if (GST_BUFFER_PTS_IS_VALID (buffer))
+    job->reached = GST_BUFFER_PTS (buffer) +
+        (GST_BUFFER_DURATION_IS_VALID (buffer) ? GST_BUFFER_DURATION (buffer) : 0);
+  return GST_PAD_PROBE_OK;
+}
+
+/* Demuxers end a file that is cut short as they end a whole one. Sound may also outlast the video,
+ * so this is only a warning. */
+static void
+warn_if_short (const Job *job)
+{
+  gint64 duration = 0;
+
+  if (GST_CLOCK_TIME_IS_VALID (job->reached) &&
+      gst_element_query_duration (job->segment, GST_FORMAT_TIME, &duration) &&
+      duration - (gint64) job->reached > (gint64) GST_SECOND / 2)
+    fprintf (stderr, "The video ends at %.1f s of the file's %.1f s: the input may be cut short.\n",
+        (double) job->reached / GST_SECOND, (double) duration / GST_SECOND);
+}
+
 static gboolean
 on_message (GstBus *bus, GstMessage *message, gpointer data)
 {
@@ -123,7 +167,7 @@ on_message (GstBus *bus, GstMessage *message, gpointer data)
     fprintf (stderr, "%s\n", note->message);
 
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR && !job->error)
-    gst_message_parse_error (message, &job->error, NULL);
+    job->error = read_error (message);
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR ||
       GST_MESSAGE_TYPE (message) == GST_MESSAGE_EOS)
     g_main_loop_quit (job->loop);
@@ -136,11 +180,15 @@ play (Job *job)
   g_autoptr (GstBus) bus = gst_element_get_bus (job->pipeline);
   guint ticker = g_timeout_add (isatty (STDERR_FILENO) ? TERMINAL_TICK_MS : LOG_TICK_MS, tick, job);
 
+  g_autoptr (GstPad) pad = gst_element_get_static_pad (job->segment, "src");
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, note_time, job, NULL);
   gst_bus_add_watch (bus, on_message, job);
   job->start = g_get_monotonic_time ();
   /* An element that fails to start posts its reason, which ends the loop. */
   gst_element_set_state (job->pipeline, GST_STATE_PLAYING);
   g_main_loop_run (job->loop);
+  if (!job->error)
+    warn_if_short (job);
   gst_element_set_state (job->pipeline, GST_STATE_NULL);
   gst_bus_remove_watch (bus);
   g_source_remove (ticker);
@@ -201,7 +249,7 @@ gs_cmd_run (int argc, char **argv, GError **error)
   }
 
   g_autoptr (GMainLoop) loop = g_main_loop_new (NULL, FALSE);
-  Job job = { .loop = loop, .segment = segment };
+  Job job = { .loop = loop, .segment = segment, .reached = GST_CLOCK_TIME_NONE };
   const int signals[] = { SIGINT, SIGTERM, SIGHUP };
   for (guint i = 0; i < G_N_ELEMENTS (signals); i++)
     g_unix_signal_add (signals[i], interrupt, &job);

@@ -185,7 +185,7 @@ open_files (GstGpuSegment *self, GError **error)
 {
   const GsSegmentSettings *settings = self->settings, *opened = self->attempted;
 
-  if (!opened || g_strcmp0 (opened->model_file, settings->model_file) != 0)
+  if (!opened || gs_segment_settings_differ (opened, settings, GS_SETTINGS_MODEL))
     g_clear_pointer (&self->model, gs_model_unref);
   if (!opened || gs_segment_settings_differ (opened, settings, GS_SETTINGS_BACKGROUND))
     g_clear_object (&self->background);

@@ -56,7 +56,7 @@ weighted_sum (
     GLOBAL const float4 *row = centre + dy * p->items.width;
     float4 sum = splat (0.0f);
     for (int dx = left; dx <= right; dx++)
-      sum += row[dx] * p->weights[dy < 0 ? -dy : dy][dx + GS_BLUR_REACH];
+      sum += row[dx] * p->weights[abs (dy)][dx + GS_BLUR_REACH];
     total += sum;
   }
   return total;

@@ -12,8 +12,13 @@ struct AnyBuffer {
   }
 };
 #define BUFFER(n) (AnyBuffer{ buffer##n })
+#define ANY_BUFFER void *
 #elif GS_OPENCL
 #define BUFFER(n) buffer##n
+/* Oclgrind cannot run what LLVM makes of restrict in an inlined function. The kernels keep it. */
+#undef RESTRICT
+#define RESTRICT
+#define ANY_BUFFER GLOBAL void *restrict
 #endif
 
 #if GS_CUDA || GS_OPENCL
@@ -26,8 +31,8 @@ struct AnyBuffer {
  * (x, y). They may use p and BUFFER (0) to BUFFER (6). */
 #define STAGE(name, Params, arguments) \
   KERNEL (GS_STAGE_GROUP_X, GS_STAGE_GROUP_Y) \
-  name##_stage (const Params p, GLOBAL void *buffer0, GLOBAL void *buffer1, GLOBAL void *buffer2, \
-      GLOBAL void *buffer3, GLOBAL void *buffer4, GLOBAL void *buffer5, GLOBAL void *buffer6) \
+  name##_stage (const Params p, ANY_BUFFER buffer0, ANY_BUFFER buffer1, ANY_BUFFER buffer2, \
+      ANY_BUFFER buffer3, ANY_BUFFER buffer4, ANY_BUFFER buffer5, ANY_BUFFER buffer6) \
   { \
     const int x = GLOBAL_ID (0), y = GLOBAL_ID (1); \
     if (x < p.items.width && y < p.items.height) \

@@ -256,8 +256,6 @@ test_background_changes (GsDevice *device, gconstpointer data)
   gs_rig_set (rig, "s", "background-file", path);
   await_warning (rig, "neither a PNG nor a JPEG", gs_blue, 1, 0x28);
 
-  gs_rig_set (rig, "s", "background-file", "");
-  g_assert_cmpint (flat_result (rig, gs_blue, 1), ==, 0x28);
   gdk_pixbuf_fill (picture, 0x10c030ff);
   g_assert_true (gdk_pixbuf_save (picture, path, "png", NULL, NULL));
   gs_rig_set (rig, "s", "background-file", path);

@@ -153,6 +153,12 @@ def test_refusals_leave_nothing_behind(run, tmp_path, arguments, cause):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_cut_input_is_reported(run, codecs, corpus, tmp_path):
+    clip = (corpus / "media/video/webcam-1.mkv").read_bytes()
+    (tmp_path / "cut.mkv").write_bytes(clip[: len(clip) // 4])
+    assert "may be cut short" in run("cut.mkv", "out.mkv").stderr
+
+
 def test_interrupt_leaves_nothing_behind(run, codecs, corpus, tmp_path):
     process = run(corpus / "media/video/walking.mp4", "out.mp4", wait=False)
     while not any(tmp_path.iterdir()) and process.poll() is None:

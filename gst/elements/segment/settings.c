@@ -287,13 +287,16 @@ gs_segment_settings_unref (GsSegmentSettings *self)
 GsSegmentSettings *
 gs_segment_settings_with (const GsSegmentSettings *self, guint id, const GValue *value)
 {
+  const Property *changed = &properties[id - 1];
   GsSegmentSettings *copy = g_atomic_rc_box_dup (sizeof *self, (GsSegmentSettings *) self);
 
   FOR_EACH_PROPERTY (p) {
     if (p->kind == TEXT)
       FIELD (char *, copy, p) = g_strdup (FIELD (char *, self, p));
   }
-  store (copy, &properties[id - 1], value);
+  store (copy, changed, value);
+  if (g_str_has_suffix (changed->name, "-file") && FIELD (char *, copy, changed))
+    copy->namings[changed->group]++;
   return copy;
 }
 
@@ -317,7 +320,7 @@ gs_segment_settings_differ (
     if (a != b && p->group == group && field_differs (a, b, p))
       return TRUE;
   }
-  return FALSE;
+  return group < G_N_ELEMENTS (a->namings) && a->namings[group] != b->namings[group];
 }
 
 const char *

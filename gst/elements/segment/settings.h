@@ -39,6 +39,9 @@ typedef struct {
   guint blur_radius, background_color, interval;
   int mask_grow;
   double opacity, threshold, smoothing;
+
+  /* How often a file of each group has been named. Naming the same one again reads it again. */
+  guint namings[2];
 } GsSegmentSettings;
 
 /* What a change of a property calls for. */
