@@ -14,12 +14,14 @@
 #define BAR_WIDTH 30
 #define TERMINAL_TICK_MS 200
 #define LOG_TICK_MS 5000
+#define STALL_SECONDS 60
 
 typedef struct {
   GMainLoop *loop;
   GstElement *pipeline, *segment;
   gint64 start;
-  GstClockTime reached; /* the end of the last frame */
+  guint64 frames;    /* at the last tick */
+  gint64 last_frame; /* when that count last rose */
   GError *error;
 } Job;
 
@@ -90,12 +92,23 @@ show_progress (const Job *job, double done, gboolean is_last)
 static gboolean
 tick (gpointer data)
 {
-  const Job *job = data;
+  Job *job = data;
   gint64 position = 0, duration = 0;
   gboolean known = gst_element_query_position (job->segment, GST_FORMAT_TIME, &position) &&
       gst_element_query_duration (job->segment, GST_FORMAT_TIME, &duration) && duration > 0;
 
   show_progress (job, known ? (double) position / duration : 0, FALSE);
+
+  /* Some demuxers neither end nor fail on a file that they cannot finish. */
+  if (count_frames (job) != job->frames)
+    job->last_frame = g_get_monotonic_time ();
+  job->frames = count_frames (job);
+  if (job->frames && !job->error &&
+      g_get_monotonic_time () - job->last_frame > STALL_SECONDS * G_TIME_SPAN_SECOND) {
+    g_set_error (&job->error, GS_ERROR, GS_ERROR_INVALID,
+        "the input has neither ended nor given a frame for %d seconds", STALL_SECONDS);
+    g_main_loop_quit (job->loop);
+  }
   return G_SOURCE_CONTINUE;
 }
 
@@ -127,32 +140,6 @@ read_error (GstMessage *message)
       GST_MESSAGE_SRC_NAME (message), g_strdelimit ((char *) cause + 1, "\n", ' '));
 }
 
-static GstPadProbeReturn
-note_time (GstPad *pad, GstPadProbeInfo *info, gpointer data)
-{
-  GstBuffer *buffer = GST_PAD_PROBE_INFO_BUFFER (info);
-  Job *job = data;
-
-  if (GST_BUFFER_PTS_IS_VALID (buffer))
-    job->reached = GST_BUFFER_PTS (buffer) +
-        (GST_BUFFER_DURATION_IS_VALID (buffer) ? GST_BUFFER_DURATION (buffer) : 0);
-  return GST_PAD_PROBE_OK;
-}
-
-/* Demuxers end a file that is cut short as they end a whole one. Sound may also outlast the video,
- * so this is only a warning. */
-static void
-warn_if_short (const Job *job)
-{
-  gint64 duration = 0;
-
-  if (GST_CLOCK_TIME_IS_VALID (job->reached) &&
-      gst_element_query_duration (job->segment, GST_FORMAT_TIME, &duration) &&
-      duration - (gint64) job->reached > (gint64) GST_SECOND / 2)
-    fprintf (stderr, "The video ends at %.1f s of the file's %.1f s: the input may be cut short.\n",
-        (double) job->reached / GST_SECOND, (double) duration / GST_SECOND);
-}
-
 static gboolean
 on_message (GstBus *bus, GstMessage *message, gpointer data)
 {
@@ -180,15 +167,11 @@ play (Job *job)
   g_autoptr (GstBus) bus = gst_element_get_bus (job->pipeline);
   guint ticker = g_timeout_add (isatty (STDERR_FILENO) ? TERMINAL_TICK_MS : LOG_TICK_MS, tick, job);
 
-  g_autoptr (GstPad) pad = gst_element_get_static_pad (job->segment, "src");
-  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, note_time, job, NULL);
   gst_bus_add_watch (bus, on_message, job);
   job->start = g_get_monotonic_time ();
   /* An element that fails to start posts its reason, which ends the loop. */
   gst_element_set_state (job->pipeline, GST_STATE_PLAYING);
   g_main_loop_run (job->loop);
-  if (!job->error)
-    warn_if_short (job);
   gst_element_set_state (job->pipeline, GST_STATE_NULL);
   gst_bus_remove_watch (bus);
   g_source_remove (ticker);
@@ -207,9 +190,12 @@ convert (Job *job, const char *input, const char *output, GError **error)
   g_autofree char *folder = g_path_get_dirname (output);
   g_autofree char *partial = g_build_filename (folder, ".gpuseg-XXXXXX", NULL);
   int fd = g_mkstemp_full (partial, O_RDWR | O_CLOEXEC, 0666);
+  GStatBuf replaced;
 
   if (fd < 0)
     return gs_fail (error, GS_ERROR_INVALID, "cannot write in %s: %s", folder, g_strerror (errno));
+  if (g_stat (output, &replaced) == 0)
+    fchmod (fd, replaced.st_mode & 0777);
   g_autoptr (GstElement) pipeline =
       gs_run_pipeline_new (input, job->segment, output, fd, &job->error);
   job->pipeline = pipeline;
@@ -249,7 +235,10 @@ gs_cmd_run (int argc, char **argv, GError **error)
   }
 
   g_autoptr (GMainLoop) loop = g_main_loop_new (NULL, FALSE);
-  Job job = { .loop = loop, .segment = segment, .reached = GST_CLOCK_TIME_NONE };
+  Job job = { .loop = loop, .segment = segment };
+  /* These would kill the command before it could remove its partial output. */
+  signal (SIGPIPE, SIG_IGN);
+  signal (SIGXFSZ, SIG_IGN);
   const int signals[] = { SIGINT, SIGTERM, SIGHUP };
   for (guint i = 0; i < G_N_ELEMENTS (signals); i++)
     g_unix_signal_add (signals[i], interrupt, &job);

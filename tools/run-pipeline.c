@@ -8,10 +8,14 @@
 #include <string.h>
 
 /* Each list holds descriptions, best first; the first whose elements are installed is taken. */
+/* With B-frames, mp4mux cuts off the end of video whose rate varies. */
 #define H264 \
-  "x264enc speed-preset=faster pass=qual quantizer=20 bitrate=100000 ! h264parse", \
+  "x264enc speed-preset=faster pass=qual quantizer=20 bitrate=100000 bframes=0 ! h264parse", \
       "openh264enc bitrate=10000000 ! h264parse"
-#define VP8 "vp8enc deadline=1 end-usage=cq cq-level=8 target-bitrate=20000000 threads=4"
+/* VP8 cannot signal any other colorimetry. */
+#define VP8 \
+  "capsfilter caps=video/x-raw,colorimetry=bt601 ! " \
+  "vp8enc deadline=1 end-usage=cq cq-level=8 target-bitrate=20000000 threads=4"
 #define AAC "avenc_aac bitrate=192000 ! aacparse", "voaacenc bitrate=192000 ! aacparse"
 #define XIPH "opusenc bitrate=128000", "vorbisenc"
 
@@ -113,6 +117,37 @@ post_failure (Links *links, const GError *error)
       gst_message_new_error (GST_OBJECT (links->pipeline), (GError *) error, NULL));
 }
 
+/* Demuxers end a stream that is cut short as they end a whole one. One stream may also be shorter
+ * than another by design, so this is only a warning. */
+static GstPadProbeReturn
+warn_if_short (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  GstClockTime *reached = data;
+  gint64 duration;
+
+  if (GST_IS_BUFFER (info->data)) {
+    GstBuffer *buffer = info->data;
+    if (GST_BUFFER_PTS_IS_VALID (buffer))
+      *reached = GST_BUFFER_PTS (buffer) +
+          (GST_BUFFER_DURATION_IS_VALID (buffer) ? GST_BUFFER_DURATION (buffer) : 0);
+    return GST_PAD_PROBE_OK;
+  }
+  if (GST_EVENT_TYPE (info->data) != GST_EVENT_EOS ||
+      !gst_pad_query_duration (pad, GST_FORMAT_TIME, &duration))
+    return GST_PAD_PROBE_OK;
+
+  g_autoptr (GstEvent) event = gst_pad_get_sticky_event (pad, GST_EVENT_SEGMENT, 0);
+  GstSegment segment = { 0 };
+  if (event)
+    gst_event_copy_segment (event, &segment);
+  const double end =
+      ((double) *reached - (double) segment.start + (double) segment.time) / GST_SECOND;
+  if (end < (double) duration / GST_SECOND - 0.5)
+    g_printerr ("A stream ends at %.1f s of the file's %.1f s: the input may be cut short.\n", end,
+        (double) duration / GST_SECOND);
+  return GST_PAD_PROBE_OK;
+}
+
 static void
 link_audio (Links *links, GstPad *pad, gboolean is_raw)
 {
@@ -141,6 +176,8 @@ link_stream (GstElement *decoder, GstPad *pad, Links *links)
   const char *name =
       gst_caps_get_size (caps) ? gst_structure_get_name (gst_caps_get_structure (caps, 0)) : "";
 
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+      warn_if_short, g_new0 (GstClockTime, 1), g_free);
   if (g_str_has_prefix (name, "audio/"))
     link_audio (links, pad, g_str_equal (name, "audio/x-raw"));
   else if (g_str_equal (name, "video/x-raw") && !links->has_video)

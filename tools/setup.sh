@@ -30,8 +30,17 @@ install_packages() {
   echo "Installing packages: ${missing[*]}"
   ((EUID == 0)) || sudo=(sudo)
   "${sudo[@]}" apt-get update -qq || echo "Some package lists could not be refreshed."
+  # Releases divide their packages differently: Ubuntu 22.04 has clang's runtime within clang.
+  local known=()
+  for package in "${missing[@]}"; do
+    if apt-cache show "$package" &>/dev/null; then
+      known+=("$package")
+    else
+      echo "This release has no package $package; going on without it."
+    fi
+  done
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    apt-get install -qq -y --no-install-recommends "${known[@]}" >/dev/null
 }
 
 # The peers that tests take their expected values from, and the Python linters.

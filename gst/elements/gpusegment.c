@@ -70,13 +70,19 @@ get_render (GstGpuSegment *self)
 
 /* ---- Caps ---- */
 
+static gboolean
+is_grey (GsRenderKind render)
+{
+  return render == GS_RENDER_MASK || render == GS_RENDER_LABELS;
+}
+
 /* Takes @caps, which are for the source pad. */
 static GstCaps *
 limit_to_render (GstCaps *caps, GsRenderKind render)
 {
-  const char *text = render == GS_RENDER_ALPHA                 ? "video/x-raw,format={RGBA,BGRA}"
-      : render == GS_RENDER_MASK || render == GS_RENDER_LABELS ? "video/x-raw,format=GRAY8"
-                                                               : NULL;
+  const char *text = render == GS_RENDER_ALPHA ? "video/x-raw,format={RGBA,BGRA}"
+      : is_grey (render)                       ? "video/x-raw,format=GRAY8"
+                                               : NULL;
   if (!text)
     return caps;
 
@@ -94,13 +100,29 @@ transform_caps (
   if (direction == GST_PAD_SINK)
     return limit_to_render (PARENT->transform_caps (transform, direction, caps, filter), render);
 
-  /* A mask's format says nothing about the picture's: asking for grey would blind the network. */
   g_autoptr (GstCaps) outputs = limit_to_render (gst_caps_copy (caps), render);
-  if (render == GS_RENDER_MASK || render == GS_RENDER_LABELS) {
-    for (guint i = 0; i < gst_caps_get_size (outputs); i++)
-      gst_structure_remove_field (gst_caps_get_structure (outputs, i), "format");
-  }
   return PARENT->transform_caps (transform, direction, outputs, filter);
+}
+
+/* GstBaseTransform asks upstream for downstream's format first. For a mask that is grey, which
+ * would blind the network to colour. */
+static gboolean
+query (GstBaseTransform *transform, GstPadDirection direction, GstQuery *query)
+{
+  GstCaps *answer;
+
+  if (!PARENT->query (transform, direction, query))
+    return FALSE;
+  if (GST_QUERY_TYPE (query) != GST_QUERY_CAPS || direction != GST_PAD_SINK ||
+      !is_grey (get_render (GST_GPU_SEGMENT (transform))))
+    return TRUE;
+
+  gst_query_parse_caps_result (query, &answer);
+  g_autoptr (GstCaps) grey = gst_caps_from_string ("video/x-raw,format={GRAY8,GRAY16_LE}");
+  g_autoptr (GstCaps) ordered =
+      gst_caps_merge (gst_caps_subtract (answer, grey), gst_caps_ref (answer));
+  gst_query_set_caps_result (query, ordered);
+  return TRUE;
 }
 
 static gboolean
@@ -232,8 +254,8 @@ configure (GstGpusegBase *base, GError **error)
     return FALSE;
 
   const GsEngineSpec spec = describe_engine (self);
-  const gboolean is_grey = spec.render == GS_RENDER_MASK || spec.render == GS_RENDER_LABELS;
-  if ((is_grey && GST_VIDEO_INFO_FORMAT (&base->out_info) != GST_VIDEO_FORMAT_GRAY8) ||
+  if ((is_grey (spec.render) &&
+          GST_VIDEO_INFO_FORMAT (&base->out_info) != GST_VIDEO_FORMAT_GRAY8) ||
       (spec.render == GS_RENDER_ALPHA && !gs_format_has_alpha (spec.out.format)))
     return gs_fail (error, GS_ERROR_INVALID, "render=%s cannot be drawn in %s",
         gs_render_kind_name (spec.render), spec.out.format->name);
@@ -493,6 +515,7 @@ gst_gpu_segment_class_init (GstGpuSegmentClass *klass)
       "The gst-gpuseg authors");
 
   transform_class->start = start;
+  transform_class->query = query;
   transform_class->transform_caps = transform_caps;
   transform_class->before_transform = before_transform;
   transform_class->transform = transform_frame;

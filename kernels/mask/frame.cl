@@ -113,8 +113,7 @@ FUNCTION void
 load_block (Block *block, const GsComposeParams *p, const GsFrameMap *map,
     GLOBAL const uchar *frame, int x, int y)
 {
-  FOR_BLOCK_ROWS (plane, row)
-  {
+  FOR_BLOCK_ROWS (plane, row) {
     load_row (block->words[plane][row], frame + locate (p, map, x, y, plane, row),
         PLANE_BYTES (plane), p->row_bytes[plane] - x * PLANE_BYTES (plane), map->alignment);
   }
@@ -219,8 +218,7 @@ compose (int x, int y, const GsComposeParams *p, GLOBAL const uchar *RESTRICT in
   load_block (&block, p, &p->in, in, x, y);
   find_matte (matte, p, &block, grid, x, y);
   mix_block (&block, p, matte, backdrop, x, y);
-  FOR_BLOCK_ROWS (plane, row)
-  {
+  FOR_BLOCK_ROWS (plane, row) {
     if (y * BLOCK_HEIGHT + row < p->size.height)
       store_row (out + locate (p, &p->out, x, y, plane, row), block.words[plane][row],
           PLANE_BYTES (plane), p->row_bytes[plane] - x * PLANE_BYTES (plane), p->out.alignment);

@@ -84,7 +84,8 @@ gs_queue_launch (
     GsQueue *self, GsKernel *kernel, GsGrid grid, const GsArg *args, guint n_args, GError **error)
 {
   g_return_val_if_fail (n_args <= GS_MAX_ARGS, FALSE);
-  return is_empty (grid) || enqueue_launch (self, &(GsLaunch){ kernel, grid, args, n_args, FALSE }, error);
+  return is_empty (grid) ||
+      enqueue_launch (self, &(GsLaunch){ kernel, grid, args, n_args, FALSE }, error);
 }
 
 GsSequence *

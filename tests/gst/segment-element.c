@@ -296,6 +296,19 @@ test_render_changes (GsDevice *device, gconstpointer data)
 }
 
 static void
+test_mask_asks_for_colour (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig = gs_rig_parse (device,
+      "videotestsrc num-buffers=1 pattern=red ! gpusegment model-file=\"%s\" render=mask ! "
+      "video/x-raw,format=GRAY8 ! appsink name=out",
+      gs_toy ("red"));
+
+  gs_rig_start (rig);
+  g_autoptr (GstSample) mask = gs_rig_pull (rig, "out");
+  g_assert_cmpint (gs_sample_at (mask, 0, 5, 5), ==, 255);
+}
+
+static void
 test_converts (GsDevice *device, gconstpointer data)
 {
   const GsScene scene = { 0, 0, 64, 64, gs_red_yuv, gs_blue_yuv, NULL };
@@ -365,6 +378,7 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/segment/model-changes", test_model_changes, NULL);
   gs_test_add_per_backend ("/segment/background-changes", test_background_changes, NULL);
   gs_test_add_per_backend ("/segment/render-changes", test_render_changes, NULL);
+  gs_test_add_on_cpu ("/segment/mask-asks-for-colour", test_mask_asks_for_colour, NULL);
   gs_test_add_per_backend ("/segment/converts", test_converts, NULL);
   gs_test_add_per_backend ("/segment/bad-models", test_bad_models, NULL);
   return g_test_run ();

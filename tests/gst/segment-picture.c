@@ -346,13 +346,16 @@ test_threshold (GsDevice *device, gconstpointer data)
 static void
 test_interval (GsDevice *device, gconstpointer data)
 {
-  g_autoptr (GsRig) rig = gs_rig_new (
-      device, "gpusegment model-file=\"%s\" render=mask refine=false interval=3", gs_toy ("red"));
+  g_autoptr (GsRig) rig = gs_rig_new (device,
+      "gpusegment name=s model-file=\"%s\" render=mask refine=false interval=3", gs_toy ("red"));
 
   for (int i = 0; i < 7; i++) {
     g_autoptr (GstSample) mask = draw_square (rig, 20 + 40 * i);
     assert_run (mask, 240, 20 + 40 * (i / 3 * 3), 160, 1);
   }
+  gs_rig_set (rig, "s", "invert", "true");
+  g_autoptr (GstSample) inverted = draw_square (rig, 260);
+  g_assert_cmpint (gs_sample_at (inverted, 0, 5, 5), ==, 255);
 }
 
 /* The compositor, which knows nothing of us, must blend it as the matte says. */

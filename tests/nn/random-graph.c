@@ -81,8 +81,7 @@ convolve (Maker *m, GsOp op, GsNode *x, int outputs, GsWindow w)
   int inputs = x->shape.dims[1], groups = pick (m, 0, 1) ? inputs : pick (m, 1, 3);
 
   groups = inputs % groups || outputs % groups ? 1 : groups;
-  if (op == GS_OP_DECONV)
-  {
+  if (op == GS_OP_DECONV) {
     w.pad_begin[0] = w.pad_begin[1] = w.pad_end[0] = 0;
     w.pad_end[1] = -pick (m, 0, 1);
   }
@@ -111,8 +110,10 @@ activation (Maker *m, GsNode *x)
   gboolean clip = kind == GS_UNARY_CLIP;
 
   if (pick (m, 0, 4) == 0)
-    return gs_build_binary (m->graph, GS_BINARY_PRELU, x, noise (m, GS_SHAPE (x->shape.dims[1], 1, 1), -0.5, 0.5));
-  return gs_build_unary (m->graph, kind, x, clip ? -0.5f : 0.3f, clip && pick (m, 0, 1) ? INFINITY : 0.6f);
+    return gs_build_binary (
+        m->graph, GS_BINARY_PRELU, x, noise (m, GS_SHAPE (x->shape.dims[1], 1, 1), -0.5, 0.5));
+  return gs_build_unary (
+      m->graph, kind, x, clip ? -0.5f : 0.3f, clip && pick (m, 0, 1) ? INFINITY : 0.6f);
 }
 
 static GsNode *
@@ -147,7 +148,8 @@ spelt_out (Maker *m, GsNode *x)
       return with_scalar (m, GS_BINARY_DIV, gs_build_binary (g, GS_BINARY_MUL, x, y), 6);
     case 1: /* GELU */
       y = gs_build_unary (g, GS_UNARY_ERF, with_scalar (m, GS_BINARY_DIV, x, G_SQRT2), 0, 0);
-      return gs_build_binary (g, GS_BINARY_MUL, with_scalar (m, GS_BINARY_ADD, y, 1), with_scalar (m, GS_BINARY_MUL, x, 0.5));
+      return gs_build_binary (g, GS_BINARY_MUL, with_scalar (m, GS_BINARY_ADD, y, 1),
+          with_scalar (m, GS_BINARY_MUL, x, 0.5));
     case 2: /* SiLU */
       return gs_build_binary (g, GS_BINARY_MUL, x, gs_build_unary (g, GS_UNARY_SIGMOID, x, 0, 0));
     case 3: /* leaky ReLU */
@@ -158,7 +160,8 @@ spelt_out (Maker *m, GsNode *x)
     default: /* layer normalisation */
       x = gs_build_binary (g, GS_BINARY_SUB, x, gs_build_reduce (g, GS_REDUCE_MEAN, x, axis, 1));
       y = gs_build_reduce (g, GS_REDUCE_MEAN, with_scalar (m, GS_BINARY_POW, x, 2), axis, 1);
-      return gs_build_binary (g, GS_BINARY_DIV, x, gs_build_unary (g, GS_UNARY_SQRT, with_scalar (m, GS_BINARY_ADD, y, 0.1), 0, 0));
+      return gs_build_binary (g, GS_BINARY_DIV, x,
+          gs_build_unary (g, GS_UNARY_SQRT, with_scalar (m, GS_BINARY_ADD, y, 0.1), 0, 0));
   }
 }
 
@@ -175,7 +178,8 @@ unpool (Maker *m, GsNode *x)
 {
   const int *d = x->shape.dims;
   GsNode *guide = noise (m, GS_SHAPE (d[0], 2 * d[2], 2 * d[3], d[1]), 0, 1);
-  GsNode *positions = gs_build_pool (m->graph, GS_POOL_ARGMAX, guide, gs_window_square (2, 2, 1, 0));
+  GsNode *positions =
+      gs_build_pool (m->graph, GS_POOL_ARGMAX, guide, gs_window_square (2, 2, 1, 0));
 
   return nchw (m, gs_build_unpool (m->graph, nhwc (m, x), positions, 2, 2));
 }
@@ -198,12 +202,14 @@ gate (Maker *m, GsNode *x)
 static GsNode *
 resize (Maker *m, GsNode *x)
 {
-  GsResizeFilter filter = pick (m, 0, 1) ? GS_FILTER_LINEAR : pick (m, GS_FILTER_NEAREST, GS_FILTER_CUBIC);
+  GsResizeFilter filter =
+      pick (m, 0, 1) ? GS_FILTER_LINEAR : pick (m, GS_FILTER_NEAREST, GS_FILTER_CUBIC);
   GsResizeAxis axes[2];
 
   for (int i = 0; i < 2; i++) {
     int size = pick (m, 1, 14);
-    axes[i] = (GsResizeAxis){ size, (double) x->shape.dims[2 + i] / size, -0.2, filter, -0.75, 0, FALSE };
+    axes[i] =
+        (GsResizeAxis){ size, (double) x->shape.dims[2 + i] / size, -0.2, filter, -0.75, 0, FALSE };
   }
   return nchw (m, gs_build_resize (m->graph, nhwc (m, x), axes[0], axes[1]));
 }
@@ -241,7 +247,8 @@ move (Maker *m, GsNode *x)
   if (form == 0)
     return gs_build_slice (m->graph, x, axis, size - 1, (size + 1) / 2, -pick (m, 1, 2));
   if (form == 1) {
-    GsNode *places = gs_build_unary (m->graph, GS_UNARY_FLOOR, noise (m, GS_SHAPE (5), 0, size), 0, 0);
+    GsNode *places =
+        gs_build_unary (m->graph, GS_UNARY_FLOOR, noise (m, GS_SHAPE (5), 0, size), 0, 0);
     return gs_build_gather (m->graph, x, gs_build_retype (m->graph, places, GS_TYPE_I32), axis);
   }
   before[axis] = pick (m, 0, 2);
@@ -279,19 +286,22 @@ attention (Maker *m, GsNode *x)
 
   GsNode *columns = gs_build_reshape (g, x, GS_SHAPE (d[0], d[1], d[2] * d[3]));
   GsNode *tokens = gs_build_transpose (g, columns, swap);
-  GsNode *queries = gs_build_matmul (g, tokens, noise (m, GS_SHAPE (d[1], d[1]), -1.0 / d[1], 1.0 / d[1]));
+  GsNode *queries =
+      gs_build_matmul (g, tokens, noise (m, GS_SHAPE (d[1], d[1]), -1.0 / d[1], 1.0 / d[1]));
   queries = gs_build_binary (g, GS_BINARY_ADD, queries, noise (m, GS_SHAPE (d[1]), -0.2, 0.2));
   queries = gs_build_unary (g, GS_UNARY_TANH, queries, 0, 0);
 
   GsNode *weights = gs_build_softmax (g, gs_build_matmul (g, queries, columns), 2, 1);
-  return gs_build_reshape (g, gs_build_transpose (g, gs_build_matmul (g, weights, tokens), swap), x->shape);
+  return gs_build_reshape (
+      g, gs_build_transpose (g, gs_build_matmul (g, weights, tokens), swap), x->shape);
 }
 
 GsGraph *
 gs_random_graph_new (guint32 seed, guint n_steps)
 {
   static const Step steps[] = { conv, conv, conv, residual, activation, activation, per_channel,
-    per_channel, spelt_out, pool, unpool, gate, resize, along_axes, combine, move, move, shuffle, attention };
+    per_channel, spelt_out, pool, unpool, gate, resize, along_axes, combine, move, move, shuffle,
+    attention };
   g_autoptr (GRand) random = g_rand_new_with_seed (seed);
   g_autoptr (GPtrArray) made = g_ptr_array_new ();
   Maker m = { gs_graph_new (), random, made };

@@ -352,6 +352,15 @@ add_metas (const GsSegmentEngine *self, GstBuffer *buffer)
   }
 }
 
+/* A mask that is kept between inferences must not outlast the properties that it was made with. */
+static gboolean
+is_outdated (const Mask *mask, const GsSegmentSettings *settings)
+{
+  const GsMatteOptions *last = &mask->matte->last_options;
+  return last->invert != settings->invert || last->threshold != (float) settings->threshold ||
+      memcmp (last->selected, mask->selected, sizeof last->selected) != 0;
+}
+
 /* Returns the frame in the format that is drawn. */
 static const GsFrame *
 convert (GsSegmentEngine *self, const GsMaskRun *run, const GstGpusegWork *work, GError **error)
@@ -382,7 +391,8 @@ gs_segment_engine_process (GsSegmentEngine *self, GsQueue *queue, const GsSegmen
   const gboolean needs_guide =
       settings->smoothing > 0 || (self->render && gs_render_needs_guide (self->render, &options));
   const gboolean skipped_one = self->since_inference > 0;
-  const gboolean infers = !self->has_past || ++self->since_inference >= settings->interval;
+  const gboolean infers = !self->has_past || ++self->since_inference >= settings->interval ||
+      is_outdated (&self->masks[0], settings);
   const GsFrame *picture = convert (self, &run, work, error);
 
   if (!picture ||
