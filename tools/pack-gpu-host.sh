@@ -40,7 +40,7 @@ mapfile -t items < <(
   find "$stage/source/build" -type f -perm -u+x -exec ldd {} + 2>/dev/null |
     awk '$2 == "=>" && $3 ~ /^\// && $1 !~ /gpuseg|^lib(c|m|stdc\+\+|gcc_s|gst.*)\.so/ { print $3 }' |
     sort -u
-  ldd "$build"/gst/plugin/*.so "$build"/tests/test-* 2>/dev/null |
+  ldd "$build"/gst/plugin/*.so "$build"/tests/{test,bench}-* 2>/dev/null |
     awk '$1 ~ /^libgst/ && $1 !~ /gpuseg/ { print $3 }' | sort -u
 )
 if [[ ${items[*]} != "$(cat "$folder/runtime.txt" 2>/dev/null)" ]]; then

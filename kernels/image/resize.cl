@@ -143,12 +143,18 @@ KERNEL (GROUP_X, GROUP_Y)
 resize (GLOBAL const uchar *RESTRICT in, GLOBAL uchar *RESTRICT out, Frames frames, Resize geometry,
     GLOBAL const uint *RESTRICT table)
 {
-  RUN_JOB (resize_job, frames, in, out, table, &geometry, 1);
+  if (IN_FIRST_JOB (frames))
+    resize_job (0, &frames, in, out, table, &geometry, 1);
+  else
+    resize_job (N_JOBS - 1, &frames, in, out, table, &geometry, 1);
 }
 
 KERNEL (GROUP_X, GROUP_Y)
 resize_unaligned (GLOBAL const uchar *RESTRICT in, GLOBAL uchar *RESTRICT out, Frames frames,
     Resize geometry, GLOBAL const uint *RESTRICT table)
 {
-  RUN_JOB (resize_job, frames, in, out, table, &geometry, 0);
+  if (IN_FIRST_JOB (frames))
+    resize_job (0, &frames, in, out, table, &geometry, 0);
+  else
+    resize_job (N_JOBS - 1, &frames, in, out, table, &geometry, 0);
 }

@@ -181,11 +181,5 @@ first_row (int job)
   return GLOBAL_ID (1) * jobs[job].down;
 }
 
-/* Calls @function with the number of this group's job, as a constant. */
-#define RUN_JOB(function, frames, ...) \
-  do { \
-    if (N_JOBS == 1 || GROUP_ID (0) < (frames).jobs[1].first_group) \
-      function (0, &(frames), __VA_ARGS__); \
-    else \
-      function (N_JOBS - 1, &(frames), __VA_ARGS__); \
-  } while (0)
+/* Kernels branch on this, so that each job's code gets its number as a constant. */
+#define IN_FIRST_JOB(frames) (N_JOBS == 1 || GROUP_ID (0) < (frames).jobs[1].first_group)

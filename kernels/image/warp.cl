@@ -369,12 +369,18 @@ warp_job (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar *o
 KERNEL (GROUP_X, GROUP_Y)
 warp (GLOBAL const uchar *RESTRICT in, GLOBAL uchar *RESTRICT out, Frames frames, Warp geometry)
 {
-  RUN_JOB (warp_job, frames, in, out, &geometry, 1);
+  if (IN_FIRST_JOB (frames))
+    warp_job (0, &frames, in, out, &geometry, 1);
+  else
+    warp_job (N_JOBS - 1, &frames, in, out, &geometry, 1);
 }
 
 KERNEL (GROUP_X, GROUP_Y)
 warp_unaligned (
     GLOBAL const uchar *RESTRICT in, GLOBAL uchar *RESTRICT out, Frames frames, Warp geometry)
 {
-  RUN_JOB (warp_job, frames, in, out, &geometry, 0);
+  if (IN_FIRST_JOB (frames))
+    warp_job (0, &frames, in, out, &geometry, 0);
+  else
+    warp_job (N_JOBS - 1, &frames, in, out, &geometry, 0);
 }

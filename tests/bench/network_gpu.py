@@ -171,7 +171,7 @@ def measure_peaks() -> dict[str, float]:
     matrix = torch.randn(side, side, device="cuda", dtype=torch.half)
     device = torch.cuda.get_device_properties(0)
     lanes = 64 if (device.major, device.minor) <= (8, 0) else 128
-    query = ["nvidia-smi", "-i0", "--query-gpu=clocks.max.sm", "--format=csv,noheader,nounits"]
+    query = ["nvidia-smi", "--id=0", "--query-gpu=clocks.max.sm", "--format=csv,noheader,nounits"]
     megahertz = float(subprocess.check_output(query))
     return {
         "half": side**3 / torch_peer.median_us(lambda: matrix @ matrix, calls=10, rounds=3),

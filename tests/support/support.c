@@ -96,6 +96,9 @@ run_device_test (gconstpointer data)
     return;
   test->func (device, test->data);
   gs_device_unref (device);
+  /* One of GStreamer's own threads may hold the last reference to a pipeline for a moment. */
+  for (int i = 0; i < 5000 && gs_device_counters ().live_objects != before; i++)
+    g_usleep (1000);
   g_assert_cmpuint (gs_device_counters ().live_objects, ==, before);
 }
 
