@@ -5,7 +5,7 @@
 #include <gst/check/gstharness.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
+#include <string.h>
 
 #define WARM_UP_FRAMES 24
 
@@ -136,6 +136,17 @@ cpu_seconds (void)
   return now.tv_sec + now.tv_nsec / 1e9;
 }
 
+/* getrusage() would count the parent's memory at the fork too. */
+static double
+peak_megabytes (void)
+{
+  g_autofree char *status = NULL;
+  const char *line = g_file_get_contents ("/proc/self/status", &status, NULL, NULL)
+      ? strstr (status, "VmHWM:")
+      : NULL;
+  return line ? g_ascii_strtod (line + strlen ("VmHWM:"), NULL) / 1024 : 0;
+}
+
 static guint64
 stat_of (const Stream *stream, const char *field)
 {
@@ -149,11 +160,10 @@ stat_of (const Stream *stream, const char *field)
 static void
 measure (Stream *streams, GstGpusegContext *context)
 {
-  g_autofree GThread **threads = g_new (GThread *, options.streams);
+  g_autofree GThread **threads = g_new0 (GThread *, options.streams);
   const gint64 start = g_get_monotonic_time ();
   const double cpu_start = cpu_seconds ();
   GArray *times = streams[0].latencies;
-  struct rusage usage;
   guint frames = 0;
 
   for (int i = 0; i < options.streams; i++)
@@ -164,15 +174,15 @@ measure (Stream *streams, GstGpusegContext *context)
   }
   const double elapsed = g_get_monotonic_time () - start;
 
+  g_assert (times != NULL);
   g_array_sort (times, compare_times);
-  getrusage (RUSAGE_SELF, &usage);
   printf ("{\"device\": \"%s\", \"us_per_frame\": %.1f, \"median_us\": %.0f, \"p99_us\": %.0f, "
           "\"cpu_us_per_frame\": %.1f, \"peak_rss_mb\": %.0f, \"frames\": %.0f, \"uploads\": %.0f, "
           "\"downloads\": %.0f}\n",
       gst_gpuseg_context_get_device_name (context), elapsed / frames,
       (double) g_array_index (times, gint64, times->len / 2),
       (double) g_array_index (times, gint64, times->len * 99 / 100),
-      (cpu_seconds () - cpu_start) * 1e6 / frames, usage.ru_maxrss / 1024.0,
+      (cpu_seconds () - cpu_start) * 1e6 / frames, peak_megabytes (),
       (double) stat_of (streams, "frames"), (double) stat_of (streams, "uploads"),
       (double) stat_of (streams, "downloads"));
 }
@@ -219,6 +229,11 @@ main (int argc, char **argv)
       !(file = g_mapped_file_new (options.frames ? options.frames : "--frames", FALSE, &error)) ||
       !(context = gst_gpuseg_context_new (options.backend, -1, &error))) {
     fprintf (stderr, "%s\n", error->message);
+    return EXIT_FAILURE;
+  }
+
+  if (options.streams < 1) {
+    fputs ("--streams must be at least 1\n", stderr);
     return EXIT_FAILURE;
   }
 

@@ -220,7 +220,12 @@ def on_the_cpu(scene: Scene) -> Iterator[Row]:
     yield Row(
         work, ours["median_us"], "us", peer, "OpenCV + ONNX Runtime", scene.check("NV12", picture)
     )
-    yield Row(f"{work}, peak memory", ours["peak_rss_mb"], "MB", note="with the eight frames twice")
+    yield Row(
+        f"{work}, peak memory",
+        ours["peak_rss_mb"],
+        "MB",
+        note="50 MB of it is the benchmark's frames",
+    )
     paced = scene.ours("cpu", "NV12", "--memory=ordinary", "--fps=30", threads)["cpu_us_per_frame"]
     note = f"{paced / ours['cpu_us_per_frame']:.2f} times that flat out"
     yield Row(f"{work}, processor time a frame at 30 fps", paced, "us", note=note)

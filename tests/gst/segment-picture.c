@@ -7,8 +7,8 @@
 #include <math.h>
 
 #define FOR_EACH_PIXEL(frame, x, y) \
-  for (int y = 0; y < (frame).info.height; y++) \
-    for (int x = 0; x < (frame).info.width; x++)
+  for (int (y) = 0; (y) < (frame).info.height; (y)++) \
+    for (int (x) = 0; (x) < (frame).info.width; (x)++)
 
 /* Kernels compile slowly on PoCL. These cover planar, semi-planar, packed and deep layouts. */
 static gboolean

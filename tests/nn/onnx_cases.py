@@ -2,6 +2,7 @@
 
 # mypy: disable-error-code="no-untyped-call"
 
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -14,7 +15,9 @@ import onnx
 from nnsupport import Array, executor_options, gpuseg, infer
 from onnx import TensorProto, numpy_helper
 
-DEBIAN_FOLDER = Path("/usr/share/libonnx-testdata/data/node")
+DEBIAN_FOLDER = Path(
+    os.environ.get("GPUSEG_ONNX_TESTDATA", "/usr/share/libonnx-testdata"), "data/node"
+)
 DEBIAN_LAST_OPSET = 17
 
 SUPPORTED_TYPES = {*range(1, 8), *range(9, 14), TensorProto.BFLOAT16}

@@ -129,6 +129,13 @@ read_element (const guint8 *row, int i, gboolean deep, int bit_shift)
   return word >> bit_shift;
 }
 
+/* Levels are never negative, and lround() does not vectorise. */
+FUNCTION int
+round_level (float level)
+{
+  return (int) (level + 0.5f); /* NOLINT(bugprone-incorrect-roundings) */
+}
+
 /* Calls @function with a last argument that the compiler knows, for the common values of @n. */
 #define WITH_CONSTANT(n, function, ...) \
   ((n) == 1          ? function (__VA_ARGS__, 1) \
@@ -470,7 +477,7 @@ blend (const Row row, const float *restrict mix, int first, int end, int bit_shi
   for (int i = first; i < end; i++) {
     const float back = lerp_to (row.top[i], row.bottom[i], row.t);
     const int value =
-        (int) (lerp_to (read_element (in, i, bytes == 2, bit_shift), back, mix[i]) + 0.5f);
+        round_level (lerp_to (read_element (in, i, bytes == 2, bit_shift), back, mix[i]));
     const guint16 word = value << bit_shift;
     if (bytes == 2)
       memcpy (out + 2 * i, &word, sizeof word);
@@ -564,7 +571,7 @@ draw_matte_row (Work *w, int y)
 
   find_matte (w, w->matte[0], y);
   for (int x = 0; x < width; x++)
-    out[x] = (int) (matte[x] * 255 + 0.5f);
+    out[x] = round_level (matte[x] * 255);
 }
 
 static void
