@@ -1,5 +1,5 @@
 gst_deps = []
-foreach name : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0']
+foreach name : ['gstreamer-1.0', 'gstreamer-allocators-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0']
   gst_deps += dependency(name, version: '>= 1.20')
 endforeach
 gst_private_deps = [gst_deps, mask_dep, nn_dep]
@@ -16,6 +16,7 @@ gst_sources = files(
   'core/block.c',
   'core/caps.c',
   'core/context.c',
+  'core/delivery.c',
   'core/frames.c',
   'core/layout.c',
   'core/mask-meta.c',

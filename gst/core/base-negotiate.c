@@ -1,6 +1,7 @@
 /* The base class: caps and allocation. */
 #include "core/base-private.h"
 #include "core/caps.h"
+#include "core/delivery.h"
 #include "core/pool.h"
 
 #include <string.h>
@@ -53,6 +54,43 @@ gst_gpuseg_base_is_same_picture (GstGpusegBase *self)
       memcmp (&self->in_desc.colour, &self->out_desc.colour, sizeof (GsColour)) == 0;
 }
 
+static void
+note_peer (GstGpusegBasePrivate *priv, GstQuery *answer)
+{
+  priv->peer_reads_on_device =
+      gst_query_find_allocation_meta (answer, gst_gpuseg_device_marker_get_type (), NULL);
+  priv->peer_reads_video_meta =
+      gst_query_find_allocation_meta (answer, GST_VIDEO_META_API_TYPE, NULL);
+  priv->peer_holds = 0;
+  if (gst_query_get_n_allocation_pools (answer))
+    gst_query_parse_nth_allocation_pool (answer, 0, NULL, NULL, &priv->peer_holds, NULL);
+}
+
+/* Frames are rendered into our own memory, the only kind that can carry a fence. */
+static gboolean
+decide_allocation (GstBaseTransform *transform, GstQuery *query)
+{
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (transform);
+
+  note_peer (priv, query);
+  gst_gpuseg_pool_clear (&priv->delivery);
+  priv->delivery = gst_gpuseg_delivery_pool_new (query);
+  while (gst_query_get_n_allocation_pools (query))
+    gst_query_remove_nth_allocation_pool (query, 0);
+  return TRUE;
+}
+
+/* GstBaseTransform would ask only before the next frame, which is one too late. */
+static void
+ask_peer_now (GstBaseTransform *transform)
+{
+  g_autoptr (GstCaps) caps = gst_pad_get_current_caps (transform->srcpad);
+  g_autoptr (GstQuery) query = caps ? gst_query_new_allocation (caps, TRUE) : NULL;
+
+  if (query && gst_pad_peer_query (transform->srcpad, query))
+    decide_allocation (transform, query);
+}
+
 void
 gst_gpuseg_base_set_mode (GstGpusegBase *self, GstGpusegMode mode)
 {
@@ -61,6 +99,8 @@ gst_gpuseg_base_set_mode (GstGpusegBase *self, GstGpusegMode mode)
 
   if (priv->mode == mode)
     return;
+  if (priv->mode == GST_GPUSEG_MODE_PASSTHROUGH && !priv->negotiating)
+    ask_peer_now (transform);
   priv->mode = mode;
   gst_base_transform_set_passthrough (transform, mode == GST_GPUSEG_MODE_PASSTHROUGH);
   /* Who reads upstream's buffers has changed, so the allocation is agreed again. */
@@ -91,6 +131,7 @@ set_caps (GstBaseTransform *transform, GstCaps *in, GstCaps *out)
   g_autoptr (GError) error = NULL;
 
   gst_gpuseg_pool_clear (&priv->pool);
+  gst_gpuseg_pool_clear (&priv->delivery);
   priv->negotiating = TRUE;
   gst_gpuseg_base_set_mode (self, GST_GPUSEG_MODE_RENDER);
   gboolean ok = gst_gpuseg_caps_read (in, &self->in_info, &self->in_desc, &error) &&
@@ -104,27 +145,7 @@ set_caps (GstBaseTransform *transform, GstCaps *in, GstCaps *out)
 }
 
 static void
-note_peer (GstGpusegBasePrivate *priv, GstQuery *answer)
-{
-  priv->peer_reads_on_device =
-      gst_query_find_allocation_meta (answer, gst_gpuseg_device_marker_get_type (), NULL);
-  priv->peer_reads_video_meta =
-      gst_query_find_allocation_meta (answer, GST_VIDEO_META_API_TYPE, NULL);
-}
-
-/* Output is always our own memory, the only kind that can carry a fence. It has the default
- * layout, so every reader takes it. */
-static gboolean
-decide_allocation (GstBaseTransform *transform, GstQuery *query)
-{
-  note_peer (gst_gpuseg_base_private (transform), query);
-  while (gst_query_get_n_allocation_pools (query))
-    gst_query_remove_nth_allocation_pool (query, 0);
-  return TRUE;
-}
-
-static void
-offer_pool (GstGpusegBasePrivate *priv, GstQuery *query)
+offer_pool (GstGpusegBasePrivate *priv, gboolean on_device, GstQuery *query)
 {
   GstCaps *caps;
   gboolean need_pool;
@@ -135,10 +156,15 @@ offer_pool (GstGpusegBasePrivate *priv, GstQuery *query)
     return;
 
   /* With this many in turn, the writer does not wait for an upload. */
-  const guint min_buffers = GST_GPUSEG_FRAMES_IN_FLIGHT;
-  GstBufferPool *pool =
-      need_pool ? gst_gpuseg_pool_new (priv->context, priv->transfers, &info, min_buffers) : NULL;
-  gst_query_add_allocation_pool (query, pool, info.size, min_buffers, 0);
+  guint min_buffers = on_device ? GST_GPUSEG_FRAMES_IN_FLIGHT : 0;
+  /* A source with a fixed number of buffers must allow for those that go on to an encoder. */
+  if (priv->mode == GST_GPUSEG_MODE_ANNOTATE)
+    min_buffers += priv->peer_holds;
+  GstBufferPool *pool = need_pool && on_device
+      ? gst_gpuseg_pool_new (priv->context, priv->transfers, &info, min_buffers)
+      : NULL;
+  if (min_buffers)
+    gst_query_add_allocation_pool (query, pool, info.size, min_buffers, 0);
   gst_clear_object (&pool);
 }
 
@@ -149,6 +175,8 @@ propose_allocation (GstBaseTransform *transform, GstQuery *decided, GstQuery *qu
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
 
   if (priv->mode == GST_GPUSEG_MODE_PASSTHROUGH) {
+    /* From here on it is for upstream to meet the reader's wishes. */
+    gst_gpuseg_pool_clear (&priv->delivery);
     gboolean answered = gst_pad_peer_query (transform->srcpad, query);
     note_peer (priv, query);
     return answered;
@@ -158,10 +186,10 @@ propose_allocation (GstBaseTransform *transform, GstQuery *decided, GstQuery *qu
     gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
   if (GST_GPUSEG_BASE_GET_CLASS (self)->changes_geometry)
     gst_query_add_allocation_meta (query, GST_VIDEO_CROP_META_API_TYPE, NULL);
-  if (!gs_device_is_cpu (self->device)) {
+  const gboolean on_device = !gs_device_is_cpu (self->device);
+  if (on_device)
     gst_query_add_allocation_meta (query, gst_gpuseg_device_marker_get_type (), NULL);
-    offer_pool (priv, query);
-  }
+  offer_pool (priv, on_device, query);
   return TRUE;
 }
 

@@ -23,6 +23,8 @@ typedef struct {
   GstGpusegMode mode;
   gboolean negotiating;
   GstBufferPool *pool;
+  GstBufferPool *delivery; /* see delivery.h */
+  guint peer_holds;        /* frames */
   gboolean peer_reads_on_device;
   gboolean peer_reads_video_meta;
 } GstGpusegBasePrivate;

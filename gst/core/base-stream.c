@@ -1,5 +1,6 @@
 /* The base class: frames, their metas, and events. */
 #include "core/base-private.h"
+#include "core/delivery.h"
 #include "core/layout.h"
 #include "core/mask-meta.h"
 #include "core/pool.h"
@@ -80,23 +81,10 @@ static GstBuffer *
 repack (GstGpusegBase *self, GstBuffer *in, GError **error)
 {
   g_autoptr (GstBuffer) out = new_output (self, in, error);
-  GstVideoFrame from, to;
-  gboolean copied = FALSE;
 
-  if (!out)
+  if (!out || !gst_gpuseg_delivery_copy (out, in, &self->in_info, error))
     return NULL;
-  if (gst_video_frame_map (&from, &self->in_info, in, GST_MAP_READ)) {
-    if (gst_video_frame_map (&to, &self->out_info, out, GST_MAP_WRITE)) {
-      from.info.width = to.info.width;
-      from.info.height = to.info.height;
-      copied = gst_video_frame_copy (&to, &from);
-      gst_video_frame_unmap (&to);
-    }
-    gst_video_frame_unmap (&from);
-  }
-  if (!copied)
-    g_set_error_literal (error, GS_ERROR, GS_ERROR_DEVICE, "a frame cannot be mapped");
-  return copied ? g_steal_pointer (&out) : NULL;
+  return g_steal_pointer (&out);
 }
 
 /* Returns @in itself, with no new reference, where that will do. */
@@ -210,6 +198,28 @@ transform_frame (GstBaseTransform *transform, GstBuffer *in, GstBuffer *out)
   return GST_FLOW_OK;
 }
 
+static GstFlowReturn
+generate_output (GstBaseTransform *transform, GstBuffer **out)
+{
+  GstGpusegBase *self = GST_GPUSEG_BASE (transform);
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+  GstFlowReturn flow = gst_gpuseg_base_parent ()->generate_output (transform, out);
+  g_autoptr (GError) error = NULL;
+
+  if (flow != GST_FLOW_OK || !*out || !priv->delivery)
+    return flow;
+
+  g_autoptr (GstBuffer) ours = g_steal_pointer (out);
+  g_autoptr (GstBuffer) theirs = NULL;
+  if ((flow = gst_buffer_pool_acquire_buffer (priv->delivery, &theirs, NULL)) != GST_FLOW_OK)
+    return flow;
+  if (!gst_gpuseg_delivery_copy (theirs, ours, &self->out_info, &error))
+    return flow_for (self, error);
+  gst_buffer_copy_into (theirs, ours, GST_BUFFER_COPY_METADATA, 0, -1);
+  *out = g_steal_pointer (&theirs);
+  return GST_FLOW_OK;
+}
+
 static gboolean
 sink_event (GstBaseTransform *transform, GstEvent *event)
 {
@@ -244,5 +254,6 @@ gst_gpuseg_base_install_streaming (GstBaseTransformClass *klass)
   klass->transform_meta = transform_meta;
   klass->prepare_output_buffer = prepare_output_buffer;
   klass->transform = transform_frame;
+  klass->generate_output = generate_output;
   klass->sink_event = sink_event;
 }

@@ -161,6 +161,7 @@ gst_gpuseg_base_start (GstBaseTransform *transform)
 
   priv->failed = FALSE;
   priv->n_frames = 0;
+  priv->peer_holds = 0;
   priv->peer_reads_on_device = priv->peer_reads_video_meta = FALSE;
   GstGpusegTransfers *transfers = g_atomic_rc_box_new0 (GstGpusegTransfers);
   GstGpusegFrames *frames = gst_gpuseg_frames_new (priv->context, transfers, &error);
@@ -194,6 +195,7 @@ gst_gpuseg_base_stop (GstBaseTransform *transform)
   gs_queue_finish (self->queue, NULL);
   GST_GPUSEG_BASE_GET_CLASS (self)->release (self);
   gst_gpuseg_pool_clear (&priv->pool);
+  gst_gpuseg_pool_clear (&priv->delivery);
   gst_gpuseg_frames_free (frames);
   self->queue = NULL;
   return TRUE;
