@@ -20,6 +20,7 @@ add_project_arguments(
 
 glib_dep = dependency('glib-2.0', version: '>= 2.72')
 m_dep = cc.find_library('m')
+root_inc = include_directories('.')
 
 subdir('kernels')
 subdir('lib')

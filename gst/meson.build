@@ -37,7 +37,8 @@ gpuseg_lib = shared_library('gstgpuseg-1.0',
   dependencies: gst_private_deps,
   version: meson.project_version(),
   install: true)
-gpuseg_dep = declare_dependency(link_with: gpuseg_lib, include_directories: gst_inc,
+subdir('gpuseg')
+gpuseg_dep = declare_dependency(link_with: gpuseg_lib, include_directories: [gst_inc, root_inc],
   dependencies: gst_deps)
 
 plugin_source = files('plugin.c')

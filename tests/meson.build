@@ -10,6 +10,7 @@ subdir('device')
 subdir('image')
 subdir('nn')
 subdir('gst')
+subdir('install')
 subdir('bench')
 
 foreach prefix, programs : {'test': test_programs, 'bench': bench_programs, 'tool': tool_programs}

@@ -1,3 +1,9 @@
+# The command finds the library under any prefix, also before ldconfig has run.
+command_rpath = get_option('prefix') / get_option('libdir')
+if get_option('bindir') == 'bin' and not get_option('libdir').startswith('/')
+  command_rpath = '$ORIGIN/..' / get_option('libdir')
+endif
+
 command = executable('gpuseg',
   files(
     'cmd-bench.c',
@@ -11,4 +17,6 @@ command = executable('gpuseg',
     'session.c',
   ),
   dependencies: [nn_dep, mask_dep, gpuseg_dep, dependency('libcurl'), dependency('libzip')],
-  install: true)
+  install: true,
+  install_rpath: command_rpath)
+install_man('gpuseg.1')

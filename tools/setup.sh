@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs the missing packages of tools/packages.txt, and builds into build/.
 #
-#   tools/setup.sh [GROUP...]   GROUP: media, test or lint, beyond what the build needs
+#   tools/setup.sh [--no-build] [GROUP...]
 #
+# A GROUP is media, test, lint or cross, beyond what the build needs.
 # Afterwards, `. tools/env.sh` puts the plugin and the gpuseg command on a shell's paths.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -70,13 +71,15 @@ quietly() {
 }
 
 install_packages
+[[ $groups != *" test "* ]] || install_python_packages tests/requirements.txt
+[[ $groups != *" lint "* ]] || install_python_packages .ci/requirements.txt
+[[ $groups != *" --no-build "* ]] || exit 0
+
 [[ -f build/build.ninja ]] || quietly meson setup build
 echo "Building in $PWD/build"
 if [[ $groups == *" test "* ]]; then
-  install_python_packages tests/requirements.txt
   build_locales
   quietly ninja -C build
 else
   quietly ninja -C build product
 fi
-[[ $groups != *" lint "* ]] || install_python_packages .ci/requirements.txt
