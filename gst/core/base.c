@@ -176,6 +176,7 @@ gst_gpuseg_base_start (GstBaseTransform *transform)
     gst_gpuseg_base_post_error (self, error);
     return FALSE;
   }
+  gst_gpuseg_frames_set_name (frames, GST_OBJECT_NAME (self));
   self->queue = gst_gpuseg_frames_get_queue (frames);
   return TRUE;
 }

@@ -197,10 +197,8 @@ static gboolean
 fence_copy (Side *side, GsQueue *queue, GError **error)
 {
   GsEvent *event = gs_queue_signal (queue, error);
-  if (!event) {
-    gs_queue_finish (queue, NULL);
+  if (!event)
     return FALSE;
-  }
   take_event (&side->written, event);
   side->current = TRUE;
   return TRUE;

@@ -42,7 +42,10 @@ open_context (GsBackend backend, int id, GError **error)
 
   self->device = gs_device_open (backend, id, error);
   self->transfer = self->device ? gs_queue_new (self->device, error) : NULL;
-  return self->transfer ? g_steal_pointer (&self) : NULL;
+  if (!self->transfer)
+    return NULL;
+  gs_queue_set_name (self->transfer, "late downloads");
+  return g_steal_pointer (&self);
 }
 
 GstGpusegContext *

@@ -79,6 +79,15 @@ gst_gpuseg_frames_free (GstGpusegFrames *self)
   g_free (self);
 }
 
+void
+gst_gpuseg_frames_set_name (GstGpusegFrames *self, const char *name)
+{
+  g_autofree char *uploads = g_strconcat (name, " uploads", NULL);
+
+  gs_queue_set_name (self->upload_queue, uploads);
+  gs_queue_set_name (self->queue, name);
+}
+
 GsQueue *
 gst_gpuseg_frames_get_queue (GstGpusegFrames *self)
 {
@@ -256,9 +265,6 @@ gst_gpuseg_frames_end (GstGpusegFrames *self, GError **error)
 {
   GsEvent *fence = gs_queue_signal (self->queue, error);
 
-  /* With no fence to guard the blocks, the work has to end now. */
-  if (!fence)
-    gs_queue_finish (self->queue, NULL);
   for (guint i = 0; fence && i < self->uses->len; i++) {
     const Use *use = &g_array_index (self->uses, Use, i);
     if (use->write)

@@ -21,6 +21,9 @@ GstGpusegFrames *gst_gpuseg_frames_new (
 /* Sleeps until all work has ended. */
 void gst_gpuseg_frames_free (GstGpusegFrames *frames);
 
+/* Names the queues in $GPUSEG_TRACE. */
+void gst_gpuseg_frames_set_name (GstGpusegFrames *frames, const char *name);
+
 GsQueue *gst_gpuseg_frames_get_queue (GstGpusegFrames *frames);
 
 /* While set, begin and drain fail with GS_ERROR_CANCELLED instead of sleeping. From any thread. */

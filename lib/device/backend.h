@@ -8,21 +8,21 @@
 
 typedef struct GsBackendOps GsBackendOps;
 
-struct GsDevice {
-  gatomicrefcount refs;
-  const GsBackendOps *ops;
-  gpointer handle;
-  GsDeviceInfo info;
-  char *compiler; /* identifies the compiler and its options, for the disk cache */
-  char *fallback_reason;
-  GsWorkers *workers;
-  GsSharedTable *programs;
-  GsSharedTable *shared;
-};
+typedef struct GsTimeline GsTimeline;
+typedef struct GsTrack GsTrack;
+
+/* The back end's events that time one command for the trace. Either may be NULL. */
+typedef struct {
+  gpointer before, after;
+} GsSpan;
+
+typedef enum { GS_SPAN_PENDING, GS_SPAN_TIMED, GS_SPAN_LOST } GsSpanState;
 
 struct GsQueue {
   GsDevice *device;
   gpointer handle;
+  GsTrack *track; /* only when tracing */
+  GsSpan *span;   /* only while a traced command is being enqueued */
 };
 
 struct GsEvent {
@@ -73,6 +73,8 @@ struct GsBackendOps {
 
   gboolean (*queue_open) (GsQueue *queue, GError **error);
   void (*queue_release) (GsQueue *queue);
+  /* The driver's own wait, for when no event can be had. Absent on the CPU. */
+  void (*queue_drain) (GsQueue *queue);
   gboolean (*upload) (GsQueue *queue, const GsBuffer *to, gsize offset, gconstpointer from,
       gsize size, GError **error);
   gboolean (*download) (
@@ -104,7 +106,33 @@ struct GsBackendOps {
   gboolean (*sequence_seal) (GsSequence *sequence, GError **error);
   gboolean (*sequence_run) (GsQueue *queue, GsSequence *sequence, GError **error);
   void (*sequence_release) (GsSequence *sequence);
+
+  /* For the trace; without these, commands get the host's times. A back end either has span_stamp,
+   * which marks this point of the queue, or fills in GsQueue.span as it enqueues. span_read gives
+   * times on the device's own clock, and one device's calls to it never overlap. */
+  gpointer (*span_stamp) (GsQueue *queue);
+  GsSpanState (*span_read) (GsQueue *queue, GsSpan *span, gint64 *start_ns, gint64 *end_ns);
+  void (*span_release) (GsQueue *queue, GsSpan *span);
 };
+
+struct GsDevice {
+  gatomicrefcount refs;
+  const GsBackendOps *_Atomic ops;
+  gpointer handle;
+  GsDeviceInfo info;
+  char *compiler; /* identifies the compiler and its options, for the disk cache */
+  char *fallback_reason;
+  GsWorkers *workers;
+  GsSharedTable *programs;
+  GsSharedTable *shared;
+  GsTimeline *timeline; /* only when tracing; set before GsBackendOps.open */
+  guint timeout_seconds;
+  atomic_bool abandoned;
+  GsBackendOps abandoned_ops;
+};
+
+/* From now on @device refuses all work, and its driver's objects are never released. */
+void gs_device_abandon (GsDevice *device);
 
 extern const GsBackendOps gs_cpu_ops;
 extern const GsBackendOps gs_cuda_ops;

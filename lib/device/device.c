@@ -1,5 +1,5 @@
 /* Choosing, opening and closing a device, and its memory. */
-#include "device/backend.h"
+#include "device/timeline.h"
 
 /* A stream that switches among a few formats or sizes finds its programs still loaded. */
 #define IDLE_PROGRAMS 32
@@ -74,10 +74,12 @@ find_device (GsBackend backend, int id, gboolean gpu_only, GsDeviceInfo *info, G
 }
 
 static GsDevice *
-open_named (GsBackend backend, int id, gboolean gpu_only, GError **error)
+open_named (GsBackend backend, int id, gboolean gpu_only, GsTimeline *timeline, GError **error)
 {
   GsDevice *self = gs_object_new (sizeof *self);
   self->ops = backends[backend].ops;
+  self->timeline = timeline;
+  self->timeout_seconds = GS_EVENT_TIMEOUT_SECONDS;
   if (!find_device (backend, id, gpu_only, &self->info, error) || !self->ops->open (self, error)) {
     g_prefix_error (error, "cannot use %s: ", backends[backend].name);
     gs_object_free (self);
@@ -90,16 +92,13 @@ open_named (GsBackend backend, int id, gboolean gpu_only, GError **error)
   return self;
 }
 
-GsDevice *
-gs_device_open (GsBackend backend, int id, GError **error)
+static GsDevice *
+open_first (int id, GsTimeline *timeline, GError **error)
 {
-  if (backend != GS_BACKEND_AUTO)
-    return open_named (backend, id, FALSE, error);
-
   g_autoptr (GString) reasons = g_string_new (NULL);
-  for (backend = GS_BACKEND_CUDA; backend <= GS_BACKEND_CPU; backend++) {
+  for (GsBackend backend = GS_BACKEND_CUDA; backend <= GS_BACKEND_CPU; backend++) {
     g_autoptr (GError) reason = NULL;
-    GsDevice *self = open_named (backend, id, backend != GS_BACKEND_CPU, &reason);
+    GsDevice *self = open_named (backend, id, backend != GS_BACKEND_CPU, timeline, &reason);
     if (self) {
       self->fallback_reason = reasons->len ? g_strdup (reasons->str) : NULL;
       return self;
@@ -108,6 +107,21 @@ gs_device_open (GsBackend backend, int id, GError **error)
   }
   g_set_error_literal (error, GS_ERROR, GS_ERROR_NOT_FOUND, reasons->str);
   return NULL;
+}
+
+GsDevice *
+gs_device_open (GsBackend backend, int id, GError **error)
+{
+  GsTrace *trace;
+
+  if (!gs_trace_open (&trace, error))
+    return NULL;
+  GsTimeline *timeline = trace ? gs_timeline_new (trace) : NULL;
+  GsDevice *self = backend == GS_BACKEND_AUTO ? open_first (id, timeline, error)
+                                              : open_named (backend, id, FALSE, timeline, error);
+  if (!self && timeline)
+    gs_timeline_free (timeline);
+  return self;
 }
 
 GsDevice *
@@ -126,6 +140,7 @@ gs_device_unref (GsDevice *self)
   gs_shared_table_free (self->programs);
   gs_workers_free (self->workers);
   self->ops->close (self);
+  g_clear_pointer (&self->timeline, gs_timeline_free);
   g_free (self->compiler);
   g_free (self->fallback_reason);
   gs_object_free (self);

@@ -125,7 +125,8 @@ void gs_event_unref (GsEvent *event);
 gboolean gs_event_is_done (GsEvent *event);
 
 /* Sleeps until the work before @event has ended. Fails if that work failed, or after
- * GS_EVENT_TIMEOUT_SECONDS, and then fails at once on every later call. */
+ * GS_EVENT_TIMEOUT_SECONDS, and then fails at once on every later call. A timeout gives up the
+ * whole device: it refuses new work, no other wait sleeps, and its objects can be freed at once. */
 gboolean gs_event_wait (GsEvent *event, GError **error);
 
 /* The same, but gives up with GS_ERROR_CANCELLED once another thread atomically sets *@cancelled.
@@ -178,6 +179,13 @@ void gs_queue_free (GsQueue *queue);
 
 GsDevice *gs_queue_get_device (const GsQueue *queue);
 
+/* Names the queue's row in $GPUSEG_TRACE. */
+void gs_queue_set_name (GsQueue *queue, const char *name);
+
+/* On the CPU back end, what the caller does between these shows in the trace as a kernel. */
+void gs_queue_begin_host_work (GsQueue *queue, const char *name);
+void gs_queue_end_host_work (GsQueue *queue);
+
 /* The host memory must stay valid, and for an upload unchanged, until the copy has ended. Memory
  * that is not pinned works too, but may block. */
 gboolean gs_queue_upload (GsQueue *queue, const GsBuffer *to, gsize offset, gconstpointer from,
@@ -193,7 +201,8 @@ gboolean gs_queue_zero (
 gboolean gs_queue_launch (
     GsQueue *queue, GsKernel *kernel, GsGrid grid, const GsArg *args, guint n_args, GError **error);
 
-/* Submits all that is queued, and returns an event that completes after it. */
+/* Submits all that is queued, and returns an event that completes after it. If that fails, it
+ * sleeps until the work has ended, so that nothing needs an event to guard it. */
 GsEvent *gs_queue_signal (GsQueue *queue, GError **error);
 
 /* Makes later work wait on the device for @event, which is of the same device. */

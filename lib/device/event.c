@@ -1,4 +1,4 @@
-#include "device/backend.h"
+#include "device/timeline.h"
 
 /* Waits poll between sleeps. The drivers' own waits either spin a core or cannot time out. Each
  * sleep is a small share of the time already waited, which bounds both the delay and the polls. */
@@ -12,9 +12,17 @@ gs_queue_signal (GsQueue *queue, GError **error)
   GsEvent *self = gs_object_new (sizeof *self);
   g_atomic_ref_count_init (&self->refs);
   self->device = queue->device;
-  if (!self->device->ops->signal (queue, self, error))
-    g_clear_pointer (&self, gs_object_free);
-  return self;
+  if (self->device->ops->signal (queue, self, error)) {
+    if (queue->track)
+      gs_track_collect (queue->track);
+    return self;
+  }
+
+  const GsBackendOps *ops = self->device->ops;
+  if (ops->queue_drain)
+    ops->queue_drain (queue);
+  gs_object_free (self);
+  return NULL;
 }
 
 GsEvent *
@@ -67,6 +75,17 @@ check_failure (GsEvent *self, GError **error)
       error, GS_ERROR_DEVICE, "work on %s failed: %s", self->device->info.name, failure->message);
 }
 
+static void
+time_out (GsEvent *self)
+{
+  gs_device_abandon (self->device);
+  take_failure (self,
+      g_error_new (GS_ERROR, GS_ERROR_DEVICE,
+          "it did not end within %u seconds; the device's memory stays taken until the process "
+          "restarts",
+          self->device->timeout_seconds));
+}
+
 gboolean
 gs_event_wait_unless (GsEvent *self, const int *cancelled, GError **error)
 {
@@ -76,10 +95,8 @@ gs_event_wait_unless (GsEvent *self, const int *cancelled, GError **error)
     if (cancelled && g_atomic_int_get (cancelled))
       return gs_fail (error, GS_ERROR_CANCELLED, "the wait was cancelled");
     gint64 waited = g_get_monotonic_time () - start;
-    if (waited > GS_EVENT_TIMEOUT_SECONDS * G_TIME_SPAN_SECOND)
-      take_failure (self,
-          g_error_new (GS_ERROR, GS_ERROR_DEVICE, "it did not end within %d seconds",
-              GS_EVENT_TIMEOUT_SECONDS));
+    if (self->device->abandoned || waited > self->device->timeout_seconds * G_TIME_SPAN_SECOND)
+      time_out (self);
     else
       g_usleep (CLAMP (waited / SLEEP_SHARE, SLEEP_MIN_US, SLEEP_MAX_US));
   }

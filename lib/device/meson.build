@@ -3,6 +3,7 @@ dl_dep = cc.find_library('dl', required: false)
 
 device_lib = static_library('gs-device',
   files(
+    'abandon.c',
     'counters.c',
     'cpu/cpu.c',
     'cuda/cuda.c',
@@ -10,6 +11,7 @@ device_lib = static_library('gs-device',
     'cuda/graph.c',
     'cuda/nvrtc.c',
     'cuda/stream.c',
+    'cuda/timing.c',
     'device.c',
     'event.c',
     'opencl/discover.c',
@@ -18,6 +20,7 @@ device_lib = static_library('gs-device',
     'program.c',
     'queue.c',
     'source.c',
+    'timeline.c',
   ),
   embedded_kernels,
   dependencies: [base_dep, opencl_dep, dl_dep])

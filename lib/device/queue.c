@@ -1,5 +1,8 @@
 /* Queues, and the copies and launches that go into them. */
-#include "device/backend.h"
+#include "device/timeline.h"
+
+#define TRACED_COPY(what, command) \
+  GS_TRACED (self, command, .category = "copy", .name = (what), .unit = "bytes", .amount = size)
 
 GsQueue *
 gs_queue_new (GsDevice *device, GError **error)
@@ -8,6 +11,8 @@ gs_queue_new (GsDevice *device, GError **error)
   self->device = device;
   if (!device->ops->queue_open (self, error))
     g_clear_pointer (&self, gs_object_free);
+  else if (device->timeline)
+    self->track = gs_track_new (self);
   return self;
 }
 
@@ -17,6 +22,7 @@ gs_queue_free (GsQueue *self)
   if (!self)
     return;
   gs_queue_finish (self, NULL);
+  g_clear_pointer (&self->track, gs_track_free);
   self->device->ops->queue_release (self);
   gs_object_free (self);
 }
@@ -38,7 +44,8 @@ gs_queue_upload (
     GsQueue *self, const GsBuffer *to, gsize offset, gconstpointer from, gsize size, GError **error)
 {
   g_return_val_if_fail (holds (to, offset, size), FALSE);
-  return !size || self->device->ops->upload (self, to, offset, from, size, error);
+  return !size ||
+      TRACED_COPY ("upload", self->device->ops->upload (self, to, offset, from, size, error));
 }
 
 gboolean
@@ -46,7 +53,8 @@ gs_queue_download (
     GsQueue *self, gpointer to, const GsBuffer *from, gsize offset, gsize size, GError **error)
 {
   g_return_val_if_fail (holds (from, offset, size), FALSE);
-  return !size || self->device->ops->download (self, to, from, offset, size, error);
+  return !size ||
+      TRACED_COPY ("download", self->device->ops->download (self, to, from, offset, size, error));
 }
 
 gboolean
@@ -54,14 +62,16 @@ gs_queue_copy (GsQueue *self, const GsBuffer *to, gsize to_offset, const GsBuffe
     gsize from_offset, gsize size, GError **error)
 {
   g_return_val_if_fail (holds (to, to_offset, size) && holds (from, from_offset, size), FALSE);
-  return !size || self->device->ops->copy (self, to, to_offset, from, from_offset, size, error);
+  return !size ||
+      TRACED_COPY (
+          "copy", self->device->ops->copy (self, to, to_offset, from, from_offset, size, error));
 }
 
 gboolean
 gs_queue_zero (GsQueue *self, const GsBuffer *buffer, gsize offset, gsize size, GError **error)
 {
   g_return_val_if_fail (holds (buffer, offset, size), FALSE);
-  return !size || self->device->ops->zero (self, buffer, offset, size, error);
+  return !size || TRACED_COPY ("zero", self->device->ops->zero (self, buffer, offset, size, error));
 }
 
 static gboolean
@@ -73,7 +83,11 @@ is_empty (GsGrid grid)
 static gboolean
 enqueue_launch (GsQueue *self, const GsLaunch *launch, GError **error)
 {
-  if (self->device->ops->launch (self, launch, error))
+  const GsGrid *grid = &launch->grid;
+
+  if (GS_TRACED (self, self->device->ops->launch (self, launch, error), .category = "kernel",
+          .name = launch->kernel->name, .unit = "groups",
+          .amount = (guint64) grid->x * grid->y * grid->z))
     return TRUE;
   g_prefix_error (error, "cannot launch %s: ", launch->kernel->name);
   return FALSE;
@@ -157,7 +171,9 @@ gs_queue_run (GsQueue *self, GsSequence *sequence, GError **error)
   g_return_val_if_fail (sequence->sealed, FALSE);
 
   if (sequence->handle)
-    return self->device->ops->sequence_run (self, sequence, error);
+    return GS_TRACED (self, self->device->ops->sequence_run (self, sequence, error),
+        .category = "kernel", .name = "network", .unit = "kernels",
+        .amount = sequence->launches->len);
   for (guint i = 0; i < sequence->launches->len; i++) {
     if (!enqueue_launch (self, &g_array_index (sequence->launches, GsLaunch, i), error))
       return FALSE;

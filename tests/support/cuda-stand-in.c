@@ -75,8 +75,10 @@ CuStatus cuStreamDestroy_v2 (CuHandle stream) { return destroy (stream); }
 CuStatus cuStreamWaitEvent (CuHandle stream, CuHandle event, unsigned flags) { return on_stream (stream); }
 CuStatus cuEventCreate (CuHandle *event, unsigned flags) { return create (event, 1); }
 CuStatus cuEventDestroy_v2 (CuHandle event) { return destroy (event); }
-CuStatus cuEventRecord (CuHandle event, CuHandle stream) { return on_stream (stream); }
+CuStatus cuEventRecord (CuHandle event, CuHandle stream) { *(gint64 *) event = g_get_monotonic_time (); return on_stream (stream); }
 CuStatus cuEventQuery (CuHandle event) { return in_context (); }
+CuStatus cuEventElapsedTime (float *milliseconds, CuHandle from, CuHandle to) { *milliseconds = (*(gint64 *) to - *(gint64 *) from) / 1e3; return in_context (); }
+CuStatus cuStreamSynchronize (CuHandle stream) { return on_stream (stream); }
 CuStatus cuModuleLoadData (CuHandle *module, const void *image) { return create (module, 1); }
 CuStatus cuModuleUnload (CuHandle module) { return destroy (module); }
 CuStatus cuModuleGetFunction (CuHandle *function, CuHandle module, const char *name) { *function = module; return in_context (); }

@@ -64,7 +64,6 @@ open_stand_in (int id)
 
   g_setenv ("GPUSEG_CUDA_DRIVER", driver, TRUE);
   GsDevice *device = gs_device_open (GS_BACKEND_CUDA, id, &error);
-  g_unsetenv ("GPUSEG_CUDA_DRIVER");
   if (!device)
     gs_test_missing ("nvrtc", error->message);
   return device;
@@ -92,10 +91,12 @@ run_device_test (gconstpointer data)
   guint before = gs_device_counters ().live_objects;
   GsDevice *device =
       test->stand_in < 0 ? open_real (test->backend) : open_stand_in (test->stand_in);
-  if (!device)
-    return;
-  test->func (device, test->data);
-  gs_device_unref (device);
+  if (device) {
+    test->func (device, test->data);
+    gs_device_unref (device);
+  }
+  if (test->stand_in >= 0)
+    g_unsetenv ("GPUSEG_CUDA_DRIVER");
   /* One of GStreamer's own threads may hold the last reference to a pipeline for a moment. */
   for (int i = 0; i < 5000 && gs_device_counters ().live_objects != before; i++)
     g_usleep (1000);

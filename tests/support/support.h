@@ -28,7 +28,8 @@ void gs_test_add_on_cpu (const char *path, GsTestDeviceFunc func, gconstpointer 
 
 /* Adds @path/sm_87 and @path/sm_90, which run @func on the real CUDA back end and NVRTC over a
  * stand-in driver. Kernels compile and copies work, but launches do nothing, so @func can only
- * check that everything builds. */
+ * check that everything builds, and the host code. Devices that @func opens use the stand-in too.
+ */
 void gs_test_add_cuda_build (const char *path, GsTestDeviceFunc func, gconstpointer data);
 
 /* Returns the path of a corpus file, such as "models/selfie-onnx/model.onnx". If it is absent,

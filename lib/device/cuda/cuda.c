@@ -80,6 +80,8 @@ static void
 cuda_close (GsDevice *device)
 {
   GsCuda *cuda = device->handle;
+  if (cuda->anchor)
+    GS_CUDA_STATUS (cuda, cuEventDestroy, cuda->anchor);
   cuda->driver.cuDevicePrimaryCtxRelease (cuda->device);
   gs_nvrtc_free (cuda->nvrtc);
   g_free (cuda);
@@ -189,6 +191,7 @@ const GsBackendOps gs_cuda_ops = {
   .buffer_release = cuda_buffer_release,
   .queue_open = gs_cuda_queue_open,
   .queue_release = gs_cuda_queue_release,
+  .queue_drain = gs_cuda_queue_drain,
   .upload = cuda_upload,
   .download = cuda_download,
   .copy = cuda_copy,
@@ -206,4 +209,7 @@ const GsBackendOps gs_cuda_ops = {
   .sequence_seal = gs_cuda_sequence_seal,
   .sequence_run = gs_cuda_sequence_run,
   .sequence_release = gs_cuda_sequence_release,
+  .span_stamp = gs_cuda_span_stamp,
+  .span_read = gs_cuda_span_read,
+  .span_release = gs_cuda_span_release,
 };

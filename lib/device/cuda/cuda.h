@@ -11,6 +11,8 @@ typedef struct {
   GsNvrtc *nvrtc;
   int device;
   CuHandle context;
+  CuHandle anchor; /* when tracing: a past event, and its time */
+  gint64 anchor_ns;
 } GsCuda;
 
 /* Calls a driver function with our context current, and leaves the thread's own as it was. */
@@ -39,10 +41,16 @@ gs_cuda_leave (const GsCuda *cuda, CuStatus status)
 CuHandle gs_cuda_stream (const GsQueue *queue);
 gboolean gs_cuda_queue_open (GsQueue *queue, GError **error);
 void gs_cuda_queue_release (GsQueue *queue);
+void gs_cuda_queue_drain (GsQueue *queue);
 gboolean gs_cuda_signal (GsQueue *queue, GsEvent *event, GError **error);
 gboolean gs_cuda_wait (GsQueue *queue, GsEvent *event, GError **error);
 gboolean gs_cuda_event_poll (GsEvent *event, GError **error);
 void gs_cuda_event_release (GsEvent *event);
+
+/* timing.c */
+gpointer gs_cuda_span_stamp (GsQueue *queue);
+GsSpanState gs_cuda_span_read (GsQueue *queue, GsSpan *span, gint64 *start_ns, gint64 *end_ns);
+void gs_cuda_span_release (GsQueue *queue, GsSpan *span);
 
 /* graph.c */
 gboolean gs_cuda_launch (GsQueue *queue, const GsLaunch *launch, GError **error);

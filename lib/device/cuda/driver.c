@@ -31,6 +31,15 @@ gs_cuda_driver_load (GsCudaDriver *self, GError **error)
       gs_cuda_check (self, self->cuDriverGetVersion (&self->version), "cuDriverGetVersion", error);
 }
 
+/* The errors after which NVIDIA's manual says that all further work fails: uncorrectable memory
+ * errors, a kernel's illegal access, timeout, assertion or trap. */
+static gboolean
+is_sticky (CuStatus status)
+{
+  return status == 214 || status == 226 || status == 700 || status == 702 || status == 710 ||
+      (status >= 714 && status <= 719) || status == 721;
+}
+
 gboolean
 gs_cuda_check (const GsCudaDriver *self, CuStatus status, const char *call, GError **error)
 {
@@ -40,5 +49,6 @@ gs_cuda_check (const GsCudaDriver *self, CuStatus status, const char *call, GErr
     return TRUE;
   self->cuGetErrorString (status, &text);
   return gs_fail (error, status == CU_ERROR_OUT_OF_MEMORY ? GS_ERROR_NO_MEMORY : GS_ERROR_DEVICE,
-      "%s: %s (CUDA error %d)", call, text ? text : "failed", status);
+      "%s: %s (CUDA error %d)%s", call, text ? text : "failed", status,
+      is_sticky (status) ? "; CUDA does not recover from this, so restart the process" : "");
 }

@@ -62,11 +62,13 @@ typedef struct {
   X (cuMemsetD8Async, , (CuAddress to, unsigned char value, size_t size, CuHandle stream)) \
   X (cuStreamCreate, , (CuHandle * stream, unsigned flags)) \
   X (cuStreamDestroy, _v2, (CuHandle stream)) \
+  X (cuStreamSynchronize, , (CuHandle stream)) \
   X (cuStreamWaitEvent, , (CuHandle stream, CuHandle event, unsigned flags)) \
   X (cuEventCreate, , (CuHandle * event, unsigned flags)) \
   X (cuEventDestroy, _v2, (CuHandle event)) \
   X (cuEventRecord, , (CuHandle event, CuHandle stream)) \
   X (cuEventQuery, , (CuHandle event)) \
+  X (cuEventElapsedTime, , (float *milliseconds, CuHandle from, CuHandle to)) \
   X (cuModuleLoadData, , (CuHandle * module, const void *image)) \
   X (cuModuleUnload, , (CuHandle module)) \
   X (cuModuleGetFunction, , (CuHandle * function, CuHandle module, const char *name)) \

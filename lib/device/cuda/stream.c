@@ -49,6 +49,13 @@ gs_cuda_queue_release (GsQueue *queue)
   g_atomic_rc_box_release_full (stream, stream_clear);
 }
 
+void
+gs_cuda_queue_drain (GsQueue *queue)
+{
+  const Stream *stream = queue->handle;
+  GS_CUDA_STATUS (stream->cuda, cuStreamSynchronize, stream->handle);
+}
+
 gboolean
 gs_cuda_signal (GsQueue *queue, GsEvent *self, GError **error)
 {

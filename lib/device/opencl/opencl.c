@@ -24,10 +24,10 @@ opencl_list (GArray *infos, GError **error)
 }
 
 static cl_command_queue
-create_queue (const Opencl *cl, GError **error)
+create_queue (const Opencl *cl, cl_command_queue_properties properties, GError **error)
 {
   cl_int status;
-  cl_command_queue queue = clCreateCommandQueue (cl->context, cl->device, 0, &status);
+  cl_command_queue queue = clCreateCommandQueue (cl->context, cl->device, properties, &status);
   return gs_opencl_check (status, "clCreateCommandQueue", error) ? queue : NULL;
 }
 
@@ -45,7 +45,7 @@ opencl_open (GsDevice *device, GError **error)
   cl.context = clCreateContext (NULL, 1, &cl.device, NULL, NULL, &status);
   if (!gs_opencl_check (status, "clCreateContext", error))
     return FALSE;
-  cl.housekeeping = create_queue (&cl, error);
+  cl.housekeeping = create_queue (&cl, 0, error);
   if (!cl.housekeeping) {
     clReleaseContext (cl.context);
     return FALSE;
@@ -108,7 +108,8 @@ opencl_buffer_release (GsBuffer *buffer)
 static gboolean
 opencl_queue_open (GsQueue *queue, GError **error)
 {
-  queue->handle = create_queue (queue->device->handle, error);
+  queue->handle = create_queue (
+      queue->device->handle, queue->device->timeline ? CL_QUEUE_PROFILING_ENABLE : 0, error);
   return queue->handle != NULL;
 }
 
@@ -118,20 +119,57 @@ opencl_queue_release (GsQueue *queue)
   clReleaseCommandQueue (queue->handle);
 }
 
+static void
+opencl_queue_drain (GsQueue *queue)
+{
+  clFinish (queue->handle);
+}
+
+/* Where the command that is being enqueued leaves its event, if it is traced. */
+static cl_event *
+span_event (GsQueue *queue)
+{
+  return queue->span ? (cl_event *) &queue->span->after : NULL;
+}
+
+static GsSpanState
+opencl_span_read (GsQueue *queue, GsSpan *span, gint64 *start_ns, gint64 *end_ns)
+{
+  cl_int state = -1;
+
+  clGetEventInfo (span->after, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+  if (state > CL_COMPLETE)
+    return GS_SPAN_PENDING;
+  if (state < CL_COMPLETE ||
+      clGetEventProfilingInfo (span->after, CL_PROFILING_COMMAND_START, sizeof *start_ns, start_ns,
+          NULL) != CL_SUCCESS ||
+      clGetEventProfilingInfo (
+          span->after, CL_PROFILING_COMMAND_END, sizeof *end_ns, end_ns, NULL) != CL_SUCCESS)
+    return GS_SPAN_LOST;
+  return GS_SPAN_TIMED;
+}
+
+static void
+opencl_span_release (GsQueue *queue, GsSpan *span)
+{
+  if (span->after)
+    clReleaseEvent (span->after);
+}
+
 static gboolean
 opencl_upload (GsQueue *queue, const GsBuffer *to, gsize offset, gconstpointer from, gsize size,
     GError **error)
 {
-  return CALL (
-      clEnqueueWriteBuffer, queue->handle, to->handle, CL_FALSE, offset, size, from, 0, NULL, NULL);
+  return CALL (clEnqueueWriteBuffer, queue->handle, to->handle, CL_FALSE, offset, size, from, 0,
+      NULL, span_event (queue));
 }
 
 static gboolean
 opencl_download (
     GsQueue *queue, gpointer to, const GsBuffer *from, gsize offset, gsize size, GError **error)
 {
-  return CALL (
-      clEnqueueReadBuffer, queue->handle, from->handle, CL_FALSE, offset, size, to, 0, NULL, NULL);
+  return CALL (clEnqueueReadBuffer, queue->handle, from->handle, CL_FALSE, offset, size, to, 0,
+      NULL, span_event (queue));
 }
 
 static gboolean
@@ -139,7 +177,7 @@ opencl_copy (GsQueue *queue, const GsBuffer *to, gsize to_offset, const GsBuffer
     gsize from_offset, gsize size, GError **error)
 {
   return CALL (clEnqueueCopyBuffer, queue->handle, from->handle, to->handle, from_offset, to_offset,
-      size, 0, NULL, NULL);
+      size, 0, NULL, span_event (queue));
 }
 
 static gboolean
@@ -148,7 +186,7 @@ opencl_zero (GsQueue *queue, const GsBuffer *buffer, gsize offset, gsize size, G
   const cl_uint zero = 0;
   gsize width = (offset | size) % sizeof zero ? 1 : sizeof zero;
   return CALL (clEnqueueFillBuffer, queue->handle, buffer->handle, &zero, width, offset, size, 0,
-      NULL, NULL);
+      NULL, span_event (queue));
 }
 
 static gboolean
@@ -284,8 +322,8 @@ opencl_launch (GsQueue *queue, const GsLaunch *launch, GError **error)
   }
   const size_t local[] = { kernel->group_x, kernel->group_y, 1 };
   const size_t global[] = { launch->grid.x * local[0], launch->grid.y * local[1], launch->grid.z };
-  return CALL (
-      clEnqueueNDRangeKernel, queue->handle, kernel->handle, 3, NULL, global, local, 0, NULL, NULL);
+  return CALL (clEnqueueNDRangeKernel, queue->handle, kernel->handle, 3, NULL, global, local, 0,
+      NULL, span_event (queue));
 }
 
 const GsBackendOps gs_opencl_ops = {
@@ -296,6 +334,7 @@ const GsBackendOps gs_opencl_ops = {
   .buffer_release = opencl_buffer_release,
   .queue_open = opencl_queue_open,
   .queue_release = opencl_queue_release,
+  .queue_drain = opencl_queue_drain,
   .upload = opencl_upload,
   .download = opencl_download,
   .copy = opencl_copy,
@@ -311,4 +350,6 @@ const GsBackendOps gs_opencl_ops = {
   .kernel_open = opencl_kernel_open,
   .kernel_release = opencl_kernel_release,
   .launch = opencl_launch,
+  .span_read = opencl_span_read,
+  .span_release = opencl_span_release,
 };

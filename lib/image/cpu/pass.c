@@ -179,8 +179,10 @@ cpu_enqueue (GsPass *base, const GsPassCall *call, GError **error)
   gs_border_codes (out, call->geometry->border, pass->border);
   pass->call = call;
   pass->band_rows = CLAMP (out->height / (8 * (int) threads) * 2, 2, BAND_ROWS);
+  gs_queue_begin_host_work (call->queue, plan->config.map == GS_MAP_RESIZE ? "resize" : "warp");
   gs_workers_run (
       workers, threads, (out->height + pass->band_rows - 1) / pass->band_rows, make_band, pass);
+  gs_queue_end_host_work (call->queue);
   pass->call = NULL;
   return TRUE;
 }

@@ -193,7 +193,9 @@ run_on_host (const GsMaskRun *run, HostJob *job, GsExtent items)
   job->stages = run->stages;
   job->rows = items.height;
   job->band = band + band % 2;
+  gs_queue_begin_host_work (run->queue, kernel_names[job->kernel]);
   gs_workers_run (workers, run->n_threads, (job->rows + job->band - 1) / job->band, run_band, job);
+  gs_queue_end_host_work (run->queue);
   return TRUE;
 }
 

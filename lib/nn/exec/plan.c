@@ -169,7 +169,10 @@ gs_plan_get_info (const GsPlan *self)
 gboolean
 gs_plan_run (GsPlan *self, GsQueue *queue, GError **error)
 {
-  return self->executor->run (self->state, queue, error);
+  gs_queue_begin_host_work (queue, "network");
+  const gboolean ok = self->executor->run (self->state, queue, error);
+  gs_queue_end_host_work (queue);
+  return ok;
 }
 
 gboolean
