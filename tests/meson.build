@@ -11,6 +11,8 @@ subdir('image')
 subdir('nn')
 subdir('gst')
 subdir('install')
+subdir('promises')
+subdir('soak')
 subdir('bench')
 
 foreach prefix, programs : {'test': test_programs, 'bench': bench_programs, 'tool': tool_programs}

@@ -1,0 +1,1 @@
+tool_programs += [['soak', files('soak.c', 'stream.c'), cards_dep]]
