@@ -1,99 +1,231 @@
-/* A stand-in for libcuda, so that the CUDA back end and NVRTC run where there is no GPU. Device
- * memory is host memory, copies happen at once, and launches do nothing. Like the driver, it
- * refuses calls with no current context; unlike it, it refuses the default stream too. */
-#include "device/cuda/driver.h"
+/* The stand-in's devices, contexts, handles and failures. */
+#include "support/cuda-stand-in.h"
 
-#include <stdlib.h>
-#include <string.h>
+#define N_DEVICES 2
+#define MAX_DEPTH 16
 
-enum { INVALID_VALUE = 1, INVALID_CONTEXT = 201, INVALID_HANDLE = 400 };
+typedef struct {
+  GsStandInObject object;
+  int device;
+  guint users;
+} Context;
 
-#define X(name, suffix, parameters) \
-  __attribute__ ((visibility ("default"))) CuStatus name##suffix parameters;
-GS_CUDA_FUNCTIONS (X)
-#undef X
+static GRecMutex lock;
+static GHashTable *objects;
+static Context *primaries[N_DEVICES];
 
-static _Thread_local int context_depth;
+static _Thread_local Context *stack[MAX_DEPTH];
+static _Thread_local int depth;
 
-static CuStatus
-in_context (void)
+static struct {
+  guint countdown;
+  CuStatus status;
+  gboolean came;
+} failure;
+
+GRecMutexLocker *
+gs_stand_in_lock (void)
 {
-  return context_depth > 0 ? CU_SUCCESS : INVALID_CONTEXT;
+  return g_rec_mutex_locker_new (&lock);
 }
 
-static CuStatus
-on_stream (CuHandle stream)
+gboolean
+gs_stand_in_fail (guint nth, CuStatus status)
 {
-  return stream ? in_context () : INVALID_HANDLE;
+  GS_STAND_IN_LOCK ();
+  const gboolean came = failure.came;
+
+  failure.countdown = nth;
+  failure.status = status;
+  failure.came = FALSE;
+  return came;
 }
 
-/* Handles are heap blocks, so that a leak checker sees any that is not destroyed. */
-static CuStatus
-create (CuHandle *handle, size_t size)
+CuStatus
+gs_stand_in_next_status (void)
 {
-  *handle = aligned_alloc (256, (size + 255) / 256 * 256);
-  return *handle ? in_context () : CU_ERROR_OUT_OF_MEMORY;
+  if (failure.came)
+    return failure.status == CU_ERROR_ILLEGAL_ADDRESS ? failure.status : CU_SUCCESS;
+  failure.came = failure.countdown && --failure.countdown == 0;
+  if (failure.came && failure.status == CU_ERROR_ILLEGAL_ADDRESS)
+    gs_order_drain_all ();
+  return failure.came ? failure.status : CU_SUCCESS;
 }
 
-static CuStatus
-destroy (CuHandle handle)
+/* ---- Handles ---- */
+
+static gpointer
+object_new (const char *kind, gsize size, GsStandInObject *context)
 {
-  free (handle);
-  return in_context ();
+  GsStandInObject *self = g_malloc0 (size);
+
+  *self = (GsStandInObject){ kind, context };
+  if (!objects)
+    objects = g_hash_table_new_full (NULL, NULL, g_free, NULL);
+  g_hash_table_add (objects, self);
+  return self;
 }
 
-static CuStatus
-copy (void *to, const void *from, size_t size, CuHandle stream)
+static gpointer
+look_up (const char *kind, CuHandle handle)
 {
-  memcpy (to, from, size);
-  return on_stream (stream);
+  GsStandInObject *self = objects ? g_hash_table_lookup (objects, handle) : NULL;
+  if (!self || !g_str_equal (self->kind, kind))
+    gs_order_breach ("%p is no live %s", handle, kind);
+  return self;
 }
 
-#define HOST(address) GSIZE_TO_POINTER (address)
+gpointer
+gs_stand_in_new (const char *kind, gsize size)
+{
+  return object_new (kind, size, gs_stand_in_current_context ());
+}
 
-/* clang-format off */
-CuStatus cuInit (unsigned flags) { return CU_SUCCESS; }
-CuStatus cuDriverGetVersion (int *version) { *version = 99000; return CU_SUCCESS; }
-CuStatus cuGetErrorString (CuStatus status, const char **text) { *text = "refused"; return CU_SUCCESS; }
-CuStatus cuDeviceGetCount (int *count) { *count = 2; return CU_SUCCESS; }
-CuStatus cuDeviceGet (int *device, int ordinal) { *device = ordinal; return CU_SUCCESS; }
-CuStatus cuDeviceTotalMem_v2 (size_t *bytes, int device) { *bytes = 8UL << 30; return CU_SUCCESS; }
-CuStatus cuDevicePrimaryCtxRetain (CuHandle *context, int device) { *context = ""; return CU_SUCCESS; }
-CuStatus cuDevicePrimaryCtxRelease_v2 (int device) { return CU_SUCCESS; }
-CuStatus cuCtxPushCurrent_v2 (CuHandle context) { context_depth++; return CU_SUCCESS; }
-CuStatus cuCtxPopCurrent_v2 (CuHandle *context) { context_depth--; return CU_SUCCESS; }
-CuStatus cuMemAlloc_v2 (CuAddress *address, size_t size) { return create ((CuHandle *) address, size); }
-CuStatus cuMemFree_v2 (CuAddress address) { return destroy (HOST (address)); }
-CuStatus cuMemHostAlloc (void **data, size_t size, unsigned flags) { return create (data, size); }
-CuStatus cuMemFreeHost (void *data) { return destroy (data); }
-CuStatus cuMemcpyHtoDAsync_v2 (CuAddress to, const void *from, size_t size, CuHandle stream) { return copy (HOST (to), from, size, stream); }
-CuStatus cuMemcpyDtoHAsync_v2 (void *to, CuAddress from, size_t size, CuHandle stream) { return copy (to, HOST (from), size, stream); }
-CuStatus cuMemcpyDtoDAsync_v2 (CuAddress to, CuAddress from, size_t size, CuHandle stream) { return copy (HOST (to), HOST (from), size, stream); }
-CuStatus cuMemsetD8Async (CuAddress to, unsigned char value, size_t size, CuHandle stream) { memset (HOST (to), value, size); return on_stream (stream); }
-CuStatus cuStreamCreate (CuHandle *stream, unsigned flags) { return flags & CU_STREAM_NON_BLOCKING ? create (stream, 1) : INVALID_VALUE; }
-CuStatus cuStreamDestroy_v2 (CuHandle stream) { return destroy (stream); }
-CuStatus cuStreamWaitEvent (CuHandle stream, CuHandle event, unsigned flags) { return on_stream (stream); }
-CuStatus cuEventCreate (CuHandle *event, unsigned flags) { return create (event, 1); }
-CuStatus cuEventDestroy_v2 (CuHandle event) { return destroy (event); }
-CuStatus cuEventRecord (CuHandle event, CuHandle stream) { *(gint64 *) event = g_get_monotonic_time (); return on_stream (stream); }
-CuStatus cuEventQuery (CuHandle event) { return in_context (); }
-CuStatus cuEventElapsedTime (float *milliseconds, CuHandle from, CuHandle to) { *milliseconds = (*(gint64 *) to - *(gint64 *) from) / 1e3; return in_context (); }
-CuStatus cuStreamSynchronize (CuHandle stream) { return on_stream (stream); }
-CuStatus cuModuleLoadData (CuHandle *module, const void *image) { return create (module, 1); }
-CuStatus cuModuleUnload (CuHandle module) { return destroy (module); }
-CuStatus cuModuleGetFunction (CuHandle *function, CuHandle module, const char *name) { *function = module; return in_context (); }
-CuStatus cuGraphCreate (CuHandle *graph, unsigned flags) { return create (graph, 1); }
-CuStatus cuGraphDestroy (CuHandle graph) { return destroy (graph); }
-CuStatus cuGraphInstantiateWithFlags (CuHandle *executable, CuHandle graph, unsigned long long flags) { return create (executable, 1); }
-CuStatus cuGraphExecDestroy (CuHandle executable) { return destroy (executable); }
-CuStatus cuGraphLaunch (CuHandle executable, CuHandle stream) { return on_stream (stream); }
-/* clang-format on */
+gpointer
+gs_stand_in_get (const char *kind, CuHandle handle)
+{
+  GsStandInObject *self = look_up (kind, handle);
+  if (self->context != gs_stand_in_current_context ())
+    gs_order_breach ("a %s is used in another context", kind);
+  return self;
+}
+
+void
+gs_stand_in_free (const char *kind, CuHandle handle)
+{
+  g_hash_table_remove (objects, gs_stand_in_get (kind, handle));
+}
+
+/* ---- Contexts ---- */
+
+CuHandle
+gs_stand_in_context_new (int device)
+{
+  Context *self = object_new ("context", sizeof *self, NULL);
+  self->device = device;
+  return self;
+}
+
+void
+gs_stand_in_context_free (CuHandle context)
+{
+  GHashTableIter all;
+  GsStandInObject *object;
+
+  look_up ("context", context);
+  for (g_hash_table_iter_init (&all, objects);
+       g_hash_table_iter_next (&all, (gpointer *) &object, NULL);) {
+    if (object->context == context)
+      gs_order_breach ("a context ends with a %s left", object->kind);
+  }
+  g_hash_table_remove (objects, context);
+}
+
+CuHandle
+gs_stand_in_current_context (void)
+{
+  if (!depth)
+    gs_order_breach ("no context is current");
+  return look_up ("context", stack[depth - 1]);
+}
+
+int
+gs_stand_in_context_device (CuHandle context)
+{
+  return ((const Context *) look_up ("context", context))->device;
+}
+
+CuStatus
+cuDevicePrimaryCtxRetain (CuHandle *context, int device)
+{
+  GS_STAND_IN_ENTER ();
+  if (!primaries[device])
+    primaries[device] = gs_stand_in_context_new (device);
+  primaries[device]->users++;
+  *context = primaries[device];
+  return CU_SUCCESS;
+}
+
+CuStatus
+cuDevicePrimaryCtxRelease_v2 (int device)
+{
+  GS_STAND_IN_LOCK ();
+  Context *self = look_up ("context", primaries[device]);
+
+  if (--self->users == 0)
+    gs_stand_in_context_free (g_steal_pointer (&primaries[device]));
+  return CU_SUCCESS;
+}
+
+CuStatus
+cuCtxPushCurrent_v2 (CuHandle context)
+{
+  GS_STAND_IN_LOCK ();
+  if (depth == MAX_DEPTH)
+    gs_order_breach ("contexts are pushed and not popped");
+  stack[depth++] = look_up ("context", context);
+  return CU_SUCCESS;
+}
+
+CuStatus
+cuCtxPopCurrent_v2 (CuHandle *context)
+{
+  if (!depth)
+    gs_order_breach ("no context is there to pop");
+  depth--;
+  if (context)
+    *context = stack[depth];
+  return CU_SUCCESS;
+}
+
+/* ---- Devices ---- */
+
+CuStatus
+cuInit (unsigned flags)
+{
+  return CU_SUCCESS;
+}
+
+CuStatus
+cuDriverGetVersion (int *version)
+{
+  *version = 99000;
+  return CU_SUCCESS;
+}
+
+CuStatus
+cuGetErrorString (CuStatus status, const char **text)
+{
+  *text = "the stand-in's failure";
+  return CU_SUCCESS;
+}
+
+CuStatus
+cuDeviceGetCount (int *count)
+{
+  *count = N_DEVICES;
+  return CU_SUCCESS;
+}
+
+CuStatus
+cuDeviceGet (int *device, int ordinal)
+{
+  *device = ordinal;
+  return ordinal >= 0 && ordinal < N_DEVICES ? CU_SUCCESS : CU_ERROR_INVALID_VALUE;
+}
+
+CuStatus
+cuDeviceTotalMem_v2 (size_t *bytes, int device)
+{
+  *bytes = 8UL << 30;
+  return CU_SUCCESS;
+}
 
 /* Device 0 has Jetson Orin's limits, and device 1 an H100's. */
 CuStatus
 cuDeviceGetAttribute (int *value, int attribute, int device)
 {
-  static const int values[][2] = {
+  static const int values[][N_DEVICES] = {
     [CU_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = { 1024, 1024 },
     [CU_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = { 49152, 49152 },
     [CU_ATTRIBUTE_CLOCK_RATE] = { 1300000, 1980000 },
@@ -103,7 +235,7 @@ cuDeviceGetAttribute (int *value, int attribute, int device)
     [CU_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = { 7, 0 },
   };
   if (attribute >= (int) G_N_ELEMENTS (values))
-    return INVALID_VALUE;
+    return CU_ERROR_INVALID_VALUE;
   *value = values[attribute][device];
   return CU_SUCCESS;
 }
@@ -113,30 +245,4 @@ cuDeviceGetName (char *name, int size, int device)
 {
   g_strlcpy (name, device ? "stand-in sm_90" : "stand-in sm_87", size);
   return CU_SUCCESS;
-}
-
-static CuStatus
-check_shape (const CuKernelNode *kernel)
-{
-  gboolean fits = kernel->grid[1] <= 65535 && kernel->grid[2] <= 65535 &&
-      kernel->block[0] * kernel->block[1] * kernel->block[2] <= 1024;
-  return fits ? in_context () : INVALID_VALUE;
-}
-
-CuStatus
-cuLaunchKernel (CuHandle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CuHandle stream,
-    void **parameters, void **extra)
-{
-  CuKernelNode kernel = { .grid = { grid_x, grid_y, grid_z },
-    .block = { block_x, block_y, block_z } };
-  return stream ? check_shape (&kernel) : INVALID_HANDLE;
-}
-
-CuStatus
-cuGraphAddKernelNode (CuHandle *node, CuHandle graph, const CuHandle *after, size_t n_after,
-    const CuKernelNode *kernel)
-{
-  *node = graph;
-  return check_shape (kernel);
 }

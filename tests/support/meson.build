@@ -7,5 +7,12 @@ support_lib = static_library('gs-test-support', 'support.c',
 support_dep = declare_dependency(link_with: support_lib, include_directories: tests_inc,
   dependencies: device_dep)
 
-shared_module('cuda-stand-in', 'cuda-stand-in.c', include_directories: lib_inc,
-  dependencies: glib_dep)
+shims = [shared_module('cuda-stand-in',
+  files('cuda-stand-in.c', 'cuda-stand-in-memory.c', 'cuda-stand-in-work.c', 'order.c'),
+  include_directories: [lib_inc, tests_inc],
+  dependencies: glib_dep)]
+if cc.has_header('CL/cl_layer.h', dependencies: opencl_dep)
+  shims += shared_module('opencl-layer', 'opencl-layer.c', 'order.c',
+    include_directories: tests_inc,
+    dependencies: [glib_dep, opencl_dep.partial_dependency(compile_args: true)])
+endif
