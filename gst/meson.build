@@ -10,22 +10,26 @@ endif
 gst_inc = include_directories('.')
 
 gst_sources = files(
+  'core/access.c',
   'core/base-negotiate.c',
   'core/base-stream.c',
   'core/base.c',
   'core/block.c',
+  'core/bridge.c',
   'core/caps.c',
   'core/context.c',
   'core/delivery.c',
+  'core/foreign-context.c',
+  'core/foreign.c',
   'core/frames.c',
   'core/layout.c',
   'core/mask-meta.c',
   'core/memory.c',
   'core/pool.c',
-  'interop/analytics.c',
   'register.c',
 )
 subdir('elements')
+subdir('interop')
 
 # Tests link this, to see inside.
 gst_static = static_library('gs-gst', gst_sources, dependencies: gst_private_deps)

@@ -6,20 +6,53 @@
 
 #include <string.h>
 
+/* Links are made before the device is known. */
+static guint
+possible_kinds (GstBaseTransform *transform)
+{
+  const GstGpusegBasePrivate *priv = gst_gpuseg_base_private (transform);
+
+  GST_OBJECT_LOCK (transform);
+  gboolean may_be_cuda = priv->backend == GS_BACKEND_AUTO || priv->backend == GS_BACKEND_CUDA;
+  guint kinds = priv->context ? priv->usable_kinds : may_be_cuda ? GST_GPUSEG_FOREIGN_ALL : 0;
+  GST_OBJECT_UNLOCK (transform);
+  return kinds;
+}
+
 static GstCaps *
 transform_caps (
     GstBaseTransform *transform, GstPadDirection direction, GstCaps *caps, GstCaps *filter)
 {
   GstGpusegBaseClass *klass = GST_GPUSEG_BASE_GET_CLASS (transform);
-  g_autoptr (GstCaps) sized = gst_caps_copy (caps);
+  const guint kinds = possible_kinds (transform);
+  g_autoptr (GstCaps) sized = gst_gpuseg_foreign_caps_to_plain (caps, kinds);
 
   for (guint i = 0; klass->open_size && i < gst_caps_get_size (sized); i++)
     klass->open_size (GST_GPUSEG_BASE (transform), direction, gst_caps_get_structure (sized, i));
 
-  g_autoptr (GstCaps) open = gst_gpuseg_caps_open_format (sized);
+  g_autoptr (GstCaps) plain = gst_gpuseg_caps_open_format (sized);
+  g_autoptr (GstCaps) open = gst_gpuseg_foreign_caps_from_plain (plain, kinds);
   if (filter)
     return gst_caps_intersect_full (filter, open, GST_CAPS_INTERSECT_FIRST);
   return g_steal_pointer (&open);
+}
+
+/* GstBaseTransform would list downstream's memory first, and an element of ours upstream would take
+ * that for a wish. */
+gboolean
+gst_gpuseg_base_query_sink_caps (GstBaseTransform *transform, GstQuery *query)
+{
+  GstCaps *filter, *answer;
+
+  if (!gst_gpuseg_base_parent ()->query (transform, GST_PAD_SINK, query))
+    return FALSE;
+  gst_query_parse_caps (query, &filter);
+  gst_query_parse_caps_result (query, &answer);
+  if (!filter) {
+    g_autoptr (GstCaps) sorted = gst_gpuseg_foreign_caps_sort (answer);
+    gst_query_set_caps_result (query, sorted);
+  }
+  return TRUE;
 }
 
 static GstCaps *
@@ -27,12 +60,15 @@ fixate_caps (
     GstBaseTransform *transform, GstPadDirection direction, GstCaps *caps, GstCaps *candidates)
 {
   GstGpusegBaseClass *klass = GST_GPUSEG_BASE_GET_CLASS (transform);
-  const GstStructure *from = gst_caps_get_structure (caps, 0);
+  g_autoptr (GstCaps) complete = gst_gpuseg_foreign_caps_complete (caps);
+  const GstStructure *from = gst_caps_get_structure (complete, 0);
   g_autoptr (GError) error = NULL;
 
   if (gst_caps_is_empty (candidates))
     return candidates;
-  GstStructure *to = gst_gpuseg_caps_choose_format (from, candidates);
+  g_autoptr (GstCaps) chosen = gst_gpuseg_foreign_caps_choose (
+      candidates, direction == GST_PAD_SINK ? transform->srcpad : transform->sinkpad);
+  GstStructure *to = gst_gpuseg_caps_choose_format (from, chosen);
   gst_caps_unref (candidates);
 
   if (klass->fixate_size &&
@@ -42,16 +78,28 @@ fixate_caps (
     return gst_caps_new_empty ();
   }
   gst_gpuseg_caps_fixate_colour (from, to);
-  return gst_caps_fixate (gst_caps_new_full (to, NULL));
+  GstCaps *result = gst_caps_new_full (to, NULL);
+  const GstGpusegForeign *kind = gst_gpuseg_foreign_from_caps (chosen, 0);
+  if (kind)
+    gst_caps_set_features (result, 0, gst_caps_features_from_string (kind->feature));
+  return gst_caps_fixate (result);
 }
 
 gboolean
 gst_gpuseg_base_is_same_picture (GstGpusegBase *self)
 {
-  return self->in_desc.format == self->out_desc.format &&
+  const GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+
+  return priv->in_kind == priv->out_kind && self->in_desc.format == self->out_desc.format &&
       self->in_info.width == self->out_info.width &&
       self->in_info.height == self->out_info.height &&
       memcmp (&self->in_desc.colour, &self->out_desc.colour, sizeof (GsColour)) == 0;
+}
+
+gboolean
+gst_gpuseg_base_has_foreign_memory (GstGpusegBase *self)
+{
+  return gst_gpuseg_base_private (self)->in_kind || gst_gpuseg_base_private (self)->out_kind;
 }
 
 static void
@@ -74,7 +122,14 @@ decide_allocation (GstBaseTransform *transform, GstQuery *query)
 
   note_peer (priv, query);
   gst_gpuseg_pool_clear (&priv->delivery);
-  priv->delivery = gst_gpuseg_delivery_pool_new (query);
+  gst_clear_object (&priv->offered);
+  if (priv->out_kind) {
+    gst_gpuseg_pool_clear (&priv->pool);
+    if (gst_query_get_n_allocation_pools (query))
+      gst_query_parse_nth_allocation_pool (query, 0, &priv->offered, NULL, NULL, NULL);
+  } else {
+    priv->delivery = gst_gpuseg_delivery_pool_new (query);
+  }
   while (gst_query_get_n_allocation_pools (query))
     gst_query_remove_nth_allocation_pool (query, 0);
   return TRUE;
@@ -128,13 +183,19 @@ set_caps (GstBaseTransform *transform, GstCaps *in, GstCaps *out)
 {
   GstGpusegBase *self = GST_GPUSEG_BASE (transform);
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+  g_autoptr (GstCaps) complete = gst_gpuseg_foreign_caps_complete (in);
   g_autoptr (GError) error = NULL;
 
   gst_gpuseg_pool_clear (&priv->pool);
   gst_gpuseg_pool_clear (&priv->delivery);
+  gst_clear_object (&priv->offered);
+  priv->in_kind = gst_gpuseg_foreign_from_caps (in, 0);
+  priv->out_kind = gst_gpuseg_foreign_from_caps (out, 0);
+  if ((priv->in_kind || priv->out_kind) && !priv->bridge)
+    priv->bridge = gst_gpuseg_bridge_new (priv->context, priv->frames);
   priv->negotiating = TRUE;
   gst_gpuseg_base_set_mode (self, GST_GPUSEG_MODE_RENDER);
-  gboolean ok = gst_gpuseg_caps_read (in, &self->in_info, &self->in_desc, &error) &&
+  gboolean ok = gst_gpuseg_caps_read (complete, &self->in_info, &self->in_desc, &error) &&
       gst_gpuseg_caps_read (out, &self->out_info, &self->out_desc, &error) &&
       gst_gpuseg_base_configure (self, &error);
   priv->negotiating = FALSE;
@@ -186,6 +247,9 @@ propose_allocation (GstBaseTransform *transform, GstQuery *decided, GstQuery *qu
     gst_query_add_allocation_meta (query, GST_VIDEO_META_API_TYPE, NULL);
   if (GST_GPUSEG_BASE_GET_CLASS (self)->changes_geometry)
     gst_query_add_allocation_meta (query, GST_VIDEO_CROP_META_API_TYPE, NULL);
+  /* Its maker has the pool for foreign memory. */
+  if (priv->in_kind)
+    return TRUE;
   const gboolean on_device = !gs_device_is_cpu (self->device);
   if (on_device)
     gst_query_add_allocation_meta (query, gst_gpuseg_device_marker_get_type (), NULL);

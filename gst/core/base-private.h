@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base.h"
+#include "core/bridge.h"
 
 typedef struct {
   /* Under the object lock. */
@@ -14,6 +15,7 @@ typedef struct {
   GstGpusegFrames *frames; /* the streaming thread reads this without the lock */
   const char *backend_name;
   char *device_name;
+  guint usable_kinds; /* of foreign memory, while there is a context */
 
   _Atomic guint64 n_frames;
   atomic_bool stale;  /* configure() is due */
@@ -23,8 +25,11 @@ typedef struct {
   GstGpusegMode mode;
   gboolean negotiating;
   GstBufferPool *pool;
-  GstBufferPool *delivery; /* see delivery.h */
-  guint peer_holds;        /* frames */
+  GstBufferPool *delivery;                    /* see delivery.h */
+  const GstGpusegForeign *in_kind, *out_kind; /* NULL for plain caps */
+  GstGpusegBridge *bridge;                    /* from the first foreign caps on */
+  GstBufferPool *offered;                     /* downstream's, with foreign caps */
+  guint peer_holds;                           /* frames */
   gboolean peer_reads_on_device;
   gboolean peer_reads_video_meta;
 } GstGpusegBasePrivate;
@@ -39,6 +44,8 @@ gboolean gst_gpuseg_base_configure (GstGpusegBase *base, GError **error);
 
 /* Wakes a streaming thread that sleeps on a fence. From any thread. */
 void gst_gpuseg_base_set_flushing (GstGpusegBase *base, gboolean flushing);
+
+gboolean gst_gpuseg_base_query_sink_caps (GstBaseTransform *transform, GstQuery *query);
 
 void gst_gpuseg_base_install_negotiation (GstBaseTransformClass *klass);
 void gst_gpuseg_base_install_streaming (GstBaseTransformClass *klass);

@@ -66,6 +66,10 @@ new_output (GstGpusegBase *self, GstBuffer *in, GError **error)
 {
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
 
+  if (!priv->pool && priv->out_kind &&
+      !(priv->pool = priv->out_kind->new_pool (
+            priv->context, &self->out_info, &self->out_desc, priv->offered, error)))
+    return NULL;
   if (!priv->pool)
     priv->pool =
         gst_gpuseg_pool_new (priv->context, priv->transfers, &self->out_info, MIN_OUTPUT_BUFFERS);
@@ -96,6 +100,8 @@ choose_output (GstGpusegBase *self, GstBuffer *in, GError **error)
 
   if (priv->mode == GST_GPUSEG_MODE_RENDER)
     return new_output (self, in, error);
+  if (priv->in_kind)
+    return in;
   if (!gst_gpuseg_layout_read (&layout, in, &self->in_info, &self->in_desc, error))
     return NULL;
   if (!priv->peer_reads_video_meta && !gst_gpuseg_layout_is_default (in, &self->in_info))
@@ -161,6 +167,30 @@ prepare_output_buffer (GstBaseTransform *transform, GstBuffer *in, GstBuffer **o
 }
 
 static gboolean
+open_input (GstGpusegBase *self, GstGpusegWork *work, GError **error)
+{
+  const GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+  const GstGpusegViewRequest request = { work->in_buffer, &self->in_info, &self->in_desc, FALSE };
+
+  return priv->in_kind ? gst_gpuseg_bridge_open (priv->bridge, priv->in_kind, &request,
+                             work->n_threads, &work->in, error)
+                       : gst_gpuseg_frames_read (priv->frames, work->in_buffer, &self->in_info,
+                             &self->in_desc, work->n_threads, &work->in, error);
+}
+
+static gboolean
+open_output (GstGpusegBase *self, GstGpusegWork *work, GError **error)
+{
+  const GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+  const GstGpusegViewRequest request = { work->out_buffer, &self->out_info, &self->out_desc, TRUE };
+
+  return priv->out_kind
+      ? gst_gpuseg_bridge_open (
+            priv->bridge, priv->out_kind, &request, work->n_threads, &work->out, error)
+      : gst_gpuseg_frames_write (priv->frames, work->out_buffer, &work->out, error);
+}
+
+static gboolean
 enqueue_work (GstGpusegBase *self, GstBuffer *in, GstBuffer *out, GError **error)
 {
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
@@ -174,10 +204,8 @@ enqueue_work (GstGpusegBase *self, GstBuffer *in, GstBuffer *out, GError **error
     .frames = priv->frames,
   };
 
-  return gst_gpuseg_frames_read (
-             priv->frames, in, &self->in_info, &self->in_desc, work.n_threads, &work.in, error) &&
-      (priv->mode != GST_GPUSEG_MODE_RENDER ||
-          gst_gpuseg_frames_write (priv->frames, out, &work.out, error)) &&
+  return open_input (self, &work, error) &&
+      (priv->mode != GST_GPUSEG_MODE_RENDER || open_output (self, &work, error)) &&
       GST_GPUSEG_BASE_GET_CLASS (self)->process (self, &work, error);
 }
 
@@ -190,8 +218,11 @@ transform_frame (GstBaseTransform *transform, GstBuffer *in, GstBuffer *out)
 
   if (!gst_gpuseg_frames_begin (priv->frames, &error))
     return flow_for (self, error);
-  gboolean enqueued = enqueue_work (self, in, out, &error);
-  if (!gst_gpuseg_frames_end (priv->frames, enqueued ? &error : NULL) || !enqueued ||
+  gboolean ok = enqueue_work (self, in, out, &error);
+  ok = gst_gpuseg_frames_end (priv->frames, ok ? &error : NULL) && ok;
+  if (priv->bridge)
+    ok = gst_gpuseg_bridge_close (priv->bridge, ok ? &error : NULL) && ok;
+  if (!ok ||
       (!priv->peer_reads_on_device && !gst_gpuseg_frames_prefetch (priv->frames, out, &error)))
     return flow_for (self, error);
   priv->n_frames++;

@@ -118,8 +118,10 @@ take_context (GstGpusegBase *self)
     return FALSE;
   }
 
+  const guint usable_kinds = gst_gpuseg_foreign_find_usable (context);
   GST_OBJECT_LOCK (self);
   priv->context = context;
+  priv->usable_kinds = usable_kinds;
   priv->backend_name = gst_gpuseg_context_get_backend (context);
   g_free (priv->device_name);
   priv->device_name = g_strdup (gst_gpuseg_context_get_device_name (context));
@@ -197,6 +199,9 @@ gst_gpuseg_base_stop (GstBaseTransform *transform)
   GST_GPUSEG_BASE_GET_CLASS (self)->release (self);
   gst_gpuseg_pool_clear (&priv->pool);
   gst_gpuseg_pool_clear (&priv->delivery);
+  gst_clear_object (&priv->offered);
+  g_clear_pointer (&priv->bridge, gst_gpuseg_bridge_free);
+  priv->in_kind = priv->out_kind = NULL;
   gst_gpuseg_frames_free (frames);
   self->queue = NULL;
   return TRUE;
@@ -227,8 +232,13 @@ gst_gpuseg_base_change_state (GstElement *element, GstStateChange transition)
 static gboolean
 gst_gpuseg_base_query (GstBaseTransform *transform, GstPadDirection direction, GstQuery *query)
 {
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (transform);
+
+  if (GST_QUERY_TYPE (query) == GST_QUERY_CAPS && direction == GST_PAD_SINK)
+    return gst_gpuseg_base_query_sink_caps (transform, query);
+  if (GST_QUERY_TYPE (query) == GST_QUERY_DRAIN && priv->bridge)
+    gst_gpuseg_bridge_drain (priv->bridge);
   if (GST_QUERY_TYPE (query) == GST_QUERY_CONTEXT) {
-    GstGpusegBasePrivate *priv = gst_gpuseg_base_private (transform);
     GST_OBJECT_LOCK (transform);
     g_autoptr (GstGpusegContext) context = priv->context ? gst_object_ref (priv->context) : NULL;
     GST_OBJECT_UNLOCK (transform);
@@ -333,7 +343,8 @@ gst_gpuseg_base_class_init (GstGpusegBaseClass *klass)
 {
   GstElementClass *element_class = GST_ELEMENT_CLASS (klass);
   GstBaseTransformClass *transform_class = GST_BASE_TRANSFORM_CLASS (klass);
-  g_autoptr (GstCaps) caps = gst_gpuseg_caps_new_template ();
+  g_autoptr (GstCaps) plain = gst_gpuseg_caps_new_template ();
+  g_autoptr (GstCaps) caps = gst_gpuseg_foreign_caps_from_plain (plain, GST_GPUSEG_FOREIGN_ALL);
 
   G_OBJECT_CLASS (klass)->finalize = gst_gpuseg_base_finalize;
   install_properties (G_OBJECT_CLASS (klass));

@@ -83,8 +83,12 @@ void gst_gpuseg_base_invalidate (GstGpusegBase *base);
  */
 void gst_gpuseg_base_set_mode (GstGpusegBase *base, GstGpusegMode mode);
 
-/* Whether the caps agree in format, size and colour, so that an input is a valid output. */
+/* Whether the caps agree in format, size, colour and memory, so that an input is a valid output. */
 gboolean gst_gpuseg_base_is_same_picture (GstGpusegBase *base);
+
+/* Whether either caps name another party's device memory. Such a frame cannot be annotated: that
+ * may take a copy of the buffer, which would outlast the memory that it only describes. */
+gboolean gst_gpuseg_base_has_foreign_memory (GstGpusegBase *base);
 
 /* The n-threads property. */
 guint gst_gpuseg_base_get_n_threads (GstGpusegBase *base);

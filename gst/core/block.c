@@ -14,6 +14,7 @@ typedef struct {
 struct GstGpusegBlock {
   GstGpusegContext *context;
   gsize size;
+  gboolean unified;
   GMutex lock;
   Side device, host;
   GPtrArray *readers; /* events after the kernels that read the device side */
@@ -50,6 +51,7 @@ gst_gpuseg_block_new (GstGpusegContext *context, gsize size)
   GstGpusegBlock *self = g_new0 (GstGpusegBlock, 1);
   self->context = context;
   self->size = size;
+  self->unified = gs_device_is_unified (device_of (self));
   self->readers = g_ptr_array_new_with_free_func ((GDestroyNotify) gs_event_unref);
   g_mutex_init (&self->lock);
   return self;
@@ -66,7 +68,8 @@ gst_gpuseg_block_free (GstGpusegBlock *self)
   take_event (&self->device.written, NULL);
   take_event (&self->host.written, NULL);
   g_ptr_array_unref (self->readers);
-  gs_buffer_free (self->device.buffer);
+  if (!self->unified)
+    gs_buffer_free (self->device.buffer);
   gs_buffer_free (self->host.buffer);
   g_mutex_clear (&self->lock);
   g_free (self);
@@ -107,8 +110,12 @@ gst_gpuseg_block_discard (GstGpusegBlock *self)
 static gboolean
 allocate_host (GstGpusegBlock *self, GError **error)
 {
-  if (!self->host.buffer &&
-      (self->host.buffer = gs_buffer_new_pinned (device_of (self), self->size, error)))
+  if (self->host.buffer)
+    return TRUE;
+  self->host.buffer = self->unified
+      ? gs_buffer_new_unified (device_of (self), self->size + GS_FRAME_PADDING, error)
+      : gs_buffer_new_pinned (device_of (self), self->size, error);
+  if (self->host.buffer)
     memset (self->host.buffer->data, 0, self->size);
   return self->host.buffer != NULL;
 }
@@ -118,6 +125,11 @@ allocate_device (GstGpusegBlock *self, GsQueue *queue, GError **error)
 {
   if (self->device.buffer)
     return TRUE;
+  if (self->unified) {
+    self->device.buffer = allocate_host (self, error) ? self->host.buffer : NULL;
+    return self->device.buffer &&
+        gs_queue_upload (queue, self->device.buffer, 0, self->host.buffer->data, self->size, error);
+  }
   self->device.buffer = gs_buffer_new (device_of (self), self->size + GS_FRAME_PADDING, error);
   return self->device.buffer &&
       gs_queue_zero (queue, self->device.buffer, 0, self->device.buffer->size, error);
@@ -133,6 +145,13 @@ wait_unlocked (GstGpusegBlock *self, const Side *side, GError **error)
   gboolean ok = wait_on_host (event, error);
   g_mutex_lock (&self->lock);
   return ok;
+}
+
+static void
+wait_for_readers (GstGpusegBlock *self)
+{
+  for (drop_finished_readers (self); self->readers->len; drop_finished_readers (self))
+    wait_unlocked (self, &(Side){ .written = self->readers->pdata[0] }, NULL);
 }
 
 guint8 *
@@ -157,12 +176,14 @@ gst_gpuseg_block_map (GstGpusegBlock *self, gboolean write, gboolean *downloaded
     if (!event)
       return NULL;
     take_event (&self->host.written, event);
-    *downloaded = TRUE;
+    *downloaded = !self->unified;
   }
   self->host.current = TRUE;
   if (!wait_unlocked (self, &self->host, error))
     return NULL;
   if (write) {
+    if (self->unified)
+      wait_for_readers (self);
     self->device.current = FALSE;
     take_event (&self->host.written, NULL);
   }
@@ -216,7 +237,7 @@ gst_gpuseg_block_begin_read (
             upload_queue, self->device.buffer, 0, self->host.buffer->data, self->size, error) ||
         !fence_copy (&self->device, upload_queue, error))
       return NULL;
-    *uploaded = TRUE;
+    *uploaded = !self->unified;
   }
   return wait_in_queue (queue, self->device.written, error) ? self->device.buffer : NULL;
 }
@@ -260,9 +281,10 @@ gst_gpuseg_block_prefetch (
 
   if (self->host.current || !self->device.current)
     return TRUE;
-  *downloaded = allocate_host (self, error) && wait_in_queue (queue, self->device.written, error) &&
+  gboolean ok = allocate_host (self, error) && wait_in_queue (queue, self->device.written, error) &&
       gs_queue_download (
           queue, self->host.buffer->data, self->device.buffer, 0, self->size, error) &&
       fence_copy (&self->host, queue, error);
-  return *downloaded;
+  *downloaded = ok && !self->unified;
+  return ok;
 }

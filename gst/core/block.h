@@ -1,6 +1,9 @@
 /* The storage behind our GstMemory: a device side and a pinned host side, each allocated on first
  * use, and the events that order their use. All functions are thread-safe.
  *
+ * On an integrated GPU both sides are one buffer. Its uploads and downloads only hand it over, and
+ * are not reported.
+ *
  * Since a block waits for its own events before it is rewritten or freed, nobody needs to keep a
  * buffer alive until the device has read it. */
 #pragma once

@@ -1,5 +1,8 @@
 #include "core/context.h"
 
+#include "core/foreign.h"
+#include "device/native.h"
+
 GST_DEBUG_CATEGORY (gst_gpuseg_debug);
 
 struct _GstGpusegContext {
@@ -34,18 +37,54 @@ gst_gpuseg_context_init (GstGpusegContext *self)
   g_mutex_init (&self->transfer_lock);
 }
 
+/* Takes @device, which may be NULL. */
 static GstGpusegContext *
-open_context (GsBackend backend, int id, GError **error)
+context_new (GsDevice *device, GError **error)
 {
   g_autoptr (GstGpusegContext) self =
       gst_object_ref_sink (g_object_new (GST_TYPE_GPUSEG_CONTEXT, NULL));
 
-  self->device = gs_device_open (backend, id, error);
-  self->transfer = self->device ? gs_queue_new (self->device, error) : NULL;
+  self->device = device;
+  self->transfer = device ? gs_queue_new (device, error) : NULL;
   if (!self->transfer)
     return NULL;
   gs_queue_set_name (self->transfer, "late downloads");
   return g_steal_pointer (&self);
+}
+
+static GstGpusegContext *
+open_context (GsBackend backend, int id, GError **error)
+{
+  return context_new (gs_device_open (backend, id, error), error);
+}
+
+GstGpusegContext *
+gst_gpuseg_context_new_wrapped_cuda (
+    gpointer cu_context, gpointer user_data, GDestroyNotify notify, GError **error)
+{
+  g_return_val_if_fail (cu_context != NULL, NULL);
+
+  const GsNativeDevice native = { .backend = GS_BACKEND_CUDA, .context = cu_context };
+  GstGpusegContext *self = context_new (gs_device_adopt (&native, error), error);
+  if (self && notify)
+    gs_device_notify_on_close (self->device, notify, user_data);
+  return self;
+}
+
+GstGpusegContext *
+gst_gpuseg_context_new_wrapped_opencl (gpointer cl_context, gpointer cl_device, GError **error)
+{
+  g_return_val_if_fail (cl_context != NULL && cl_device != NULL, NULL);
+
+  const GsNativeDevice native = { GS_BACKEND_OPENCL, cl_context, cl_device };
+  return context_new (gs_device_adopt (&native, error), error);
+}
+
+gpointer
+gst_gpuseg_context_get_handle (GstGpusegContext *self)
+{
+  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self), NULL);
+  return gs_device_get_native (self->device)->context;
 }
 
 GstGpusegContext *
@@ -156,9 +195,10 @@ gst_gpuseg_context_answer (GstGpusegContext *self, GstQuery *query)
   const char *type;
   int backend = GS_BACKEND_AUTO, id = -1;
 
-  if (!self || !gst_query_parse_context_type (query, &type) ||
-      !g_str_equal (type, GST_GPUSEG_CONTEXT_TYPE))
+  if (!self || !gst_query_parse_context_type (query, &type))
     return FALSE;
+  if (!g_str_equal (type, GST_GPUSEG_CONTEXT_TYPE))
+    return gst_gpuseg_foreign_answer_context (self, type, query);
   gst_structure_get_int (gst_query_get_structure (query), "backend", &backend);
   gst_structure_get_int (gst_query_get_structure (query), "device-id", &id);
   if (!suits (self, backend, id))
@@ -203,7 +243,12 @@ gst_gpuseg_context_find (GstElement *element, GsBackend backend, int id, GError 
   if ((self = take_from_element (element, backend, id)))
     return self;
 
-  if ((self = open_context (backend, id, error)))
+  if ((backend == GS_BACKEND_AUTO || backend == GS_BACKEND_CUDA) &&
+      (self = gst_gpuseg_foreign_adopt_context (element, id))) {
     announce (self, element, backend == GS_BACKEND_AUTO);
+  } else if ((self = open_context (backend, id, error))) {
+    announce (self, element, backend == GS_BACKEND_AUTO);
+    gst_gpuseg_foreign_announce_context (self, element);
+  }
   return self;
 }

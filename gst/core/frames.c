@@ -100,6 +100,12 @@ gst_gpuseg_frames_set_flushing (GstGpusegFrames *self, gboolean flushing)
   g_atomic_int_set (&self->flushing, flushing);
 }
 
+gboolean
+gst_gpuseg_frames_wait (GstGpusegFrames *self, GsEvent *fence, GError **error)
+{
+  return gs_event_wait_unless (fence, &self->flushing, error);
+}
+
 static gboolean
 wait_for_slot (GstGpusegFrames *self, guint slot, GError **error)
 {
@@ -212,14 +218,15 @@ gst_gpuseg_frames_read (GstGpusegFrames *self, GstBuffer *buffer, const GstVideo
 
   GstGpusegBlock *block = gst_gpuseg_buffer_peek_block (buffer, self->context);
   gsize start = block ? gst_buffer_peek_memory (buffer, 0)->offset : 0;
-  if (!block && !(block = stage (self, buffer, &layout, n_threads, error)))
+  const gboolean staged = !block;
+  if (staged && !(block = stage (self, buffer, &layout, n_threads, error)))
     return FALSE;
 
   const GsBuffer *device =
       gst_gpuseg_block_begin_read (block, self->queue, self->upload_queue, &uploaded, error);
   if (!device)
     return FALSE;
-  self->transfers->uploads += uploaded;
+  self->transfers->uploads += uploaded || staged;
   note_use (self, block, FALSE);
   for (guint p = 0; p < layout.n_planes; p++)
     frame->planes[p] =

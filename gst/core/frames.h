@@ -29,6 +29,9 @@ GsQueue *gst_gpuseg_frames_get_queue (GstGpusegFrames *frames);
 /* While set, begin and drain fail with GS_ERROR_CANCELLED instead of sleeping. From any thread. */
 void gst_gpuseg_frames_set_flushing (GstGpusegFrames *frames, gboolean flushing);
 
+/* Sleeps until @fence has completed, unless flushing. */
+gboolean gst_gpuseg_frames_wait (GstGpusegFrames *frames, GsEvent *fence, GError **error);
+
 /* Sleeps while too many frames are in flight. Fails if the oldest one failed. */
 gboolean gst_gpuseg_frames_begin (GstGpusegFrames *frames, GError **error);
 

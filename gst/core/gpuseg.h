@@ -44,6 +44,43 @@ GST_GPUSEG_API GstGpusegContext *gst_gpuseg_context_new (
     const char *backend, int device_id, GError **error);
 
 /**
+ * gst_gpuseg_context_new_wrapped_cuda: (skip)
+ * @cu_context: the application's `CUcontext`
+ * @user_data: for @notify
+ * @notify: (nullable): called, from any thread, once nothing uses @cu_context any more
+ * @error: why the context cannot be used
+ *
+ * Makes elements work in the application's own CUDA context, which must last until @notify is
+ * called. Every buffer holds a reference to the result, so that may be after the pipeline has gone.
+ * After a failure @notify is not called.
+ *
+ * Returns: (transfer full) (nullable): the context
+ */
+GST_GPUSEG_API GstGpusegContext *gst_gpuseg_context_new_wrapped_cuda (
+    gpointer cu_context, gpointer user_data, GDestroyNotify notify, GError **error);
+
+/**
+ * gst_gpuseg_context_new_wrapped_opencl: (skip)
+ * @cl_context: the application's `cl_context`, which is retained
+ * @cl_device: the `cl_device_id` to use, one of that context's
+ * @error: why the context cannot be used
+ *
+ * Makes elements work in the application's own OpenCL context.
+ *
+ * Returns: (transfer full) (nullable): the context
+ */
+GST_GPUSEG_API GstGpusegContext *gst_gpuseg_context_new_wrapped_opencl (
+    gpointer cl_context, gpointer cl_device, GError **error);
+
+/**
+ * gst_gpuseg_context_get_handle: (skip)
+ * @context: a context
+ *
+ * Returns: (transfer none) (nullable): its `CUcontext` or `cl_context`; %NULL on the CPU
+ */
+GST_GPUSEG_API gpointer gst_gpuseg_context_get_handle (GstGpusegContext *context);
+
+/**
  * gst_gpuseg_context_get_backend:
  * @context: a context
  *
@@ -75,6 +112,60 @@ GST_GPUSEG_API GstContext *gst_gpuseg_context_pack (GstGpusegContext *context, g
  * Returns: (transfer full) (nullable): the context in it, if it has our type
  */
 GST_GPUSEG_API GstGpusegContext *gst_gpuseg_context_unpack (GstContext *carrier);
+
+/* ---- Frames and masks on the device ---- */
+
+/**
+ * gst_gpuseg_pad_keep_on_device:
+ * @pad: a sink pad, such as an appsink's
+ *
+ * Says that whoever is behind @pad reads frames on the device, so that the element before it starts
+ * no downloads. Mapping a frame still works.
+ */
+GST_GPUSEG_API void gst_gpuseg_pad_keep_on_device (GstPad *pad);
+
+/**
+ * gst_gpuseg_memory_get_context:
+ * @memory: any memory
+ *
+ * An element that has nothing to do passes its input on, so check every frame.
+ *
+ * Returns: (transfer none) (nullable): the context that @memory lies in, or %NULL if it is not ours
+ */
+GST_GPUSEG_API GstGpusegContext *gst_gpuseg_memory_get_context (GstMemory *memory);
+
+/**
+ * gst_gpuseg_memory_begin_access: (skip)
+ * @memory: a memory of ours, on a GPU
+ * @flags: %GST_MAP_READ, or %GST_MAP_READWRITE for a writable memory
+ * @queue: the application's `CUstream` or in-order `cl_command_queue`, in the memory's context
+ * @error: why there is no access
+ *
+ * Makes later work in @queue wait, on the device, for the memory's fence. It does not wait itself,
+ * and copies only if the host has written the memory since the device last read it.
+ *
+ * A plane starts at the memory's offset (gst_memory_get_sizes()) plus the #GstVideoMeta's.
+ *
+ * Returns: (transfer none) (nullable): the `cl_mem`, or the `CUdeviceptr` as a pointer, for work
+ *   that is enqueued on @queue before gst_gpuseg_memory_end_access()
+ */
+GST_GPUSEG_API gpointer gst_gpuseg_memory_begin_access (
+    GstMemory *memory, GstMapFlags flags, gpointer queue, GError **error);
+
+/**
+ * gst_gpuseg_memory_end_access: (skip)
+ * @memory: the memory, as given to a successful gst_gpuseg_memory_begin_access()
+ * @flags: the same flags
+ * @queue: the same queue
+ * @error: why the work could not be fenced
+ *
+ * Fences the memory with all that is in @queue, without waiting. The buffer may be pushed or
+ * dropped at once: the memory is not reused, nor read after a write, until that work has ended.
+ *
+ * Returns: whether it is fenced. If not, finish @queue before dropping the buffer.
+ */
+GST_GPUSEG_API gboolean gst_gpuseg_memory_end_access (
+    GstMemory *memory, GstMapFlags flags, gpointer queue, GError **error);
 
 /* ---- The mask meta ---- */
 

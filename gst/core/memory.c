@@ -166,13 +166,27 @@ gst_gpuseg_allocator_new (GstGpusegContext *context, GstGpusegTransfers *transfe
   return gst_object_ref_sink (GST_ALLOCATOR (self));
 }
 
+GstGpusegContext *
+gst_gpuseg_memory_get_context (GstMemory *memory)
+{
+  g_return_val_if_fail (memory != NULL, NULL);
+  return GST_IS_GPUSEG_ALLOCATOR (memory->allocator)
+      ? GST_GPUSEG_ALLOCATOR (memory->allocator)->context
+      : NULL;
+}
+
+GstGpusegBlock *
+gst_gpuseg_memory_peek_block (GstMemory *memory)
+{
+  return ((Memory *) memory)->block;
+}
+
 GstGpusegBlock *
 gst_gpuseg_buffer_peek_block (GstBuffer *buffer, GstGpusegContext *context)
 {
   GstMemory *memory = gst_buffer_n_memory (buffer) == 1 ? gst_buffer_peek_memory (buffer, 0) : NULL;
 
-  if (!memory || !GST_IS_GPUSEG_ALLOCATOR (memory->allocator) ||
-      GST_GPUSEG_ALLOCATOR (memory->allocator)->context != context)
+  if (!memory || gst_gpuseg_memory_get_context (memory) != context)
     return NULL;
   return ((Memory *) memory)->block;
 }

@@ -19,6 +19,9 @@ GstAllocator *gst_gpuseg_allocator_new (GstGpusegContext *context, GstGpusegTran
 /* Returns NULL unless @buffer is a single memory of ours, on @context. */
 GstGpusegBlock *gst_gpuseg_buffer_peek_block (GstBuffer *buffer, GstGpusegContext *context);
 
+/* @memory must be ours. */
+GstGpusegBlock *gst_gpuseg_memory_peek_block (GstMemory *memory);
+
 /* A meta API that is never on a buffer. In an allocation answer it says that the reader takes
  * frames on the device; it survives tee, which strips pools and allocators. Only a hint. */
 GType gst_gpuseg_device_marker_get_type (void);

@@ -1,6 +1,7 @@
 /* gpusegment: its caps, and which engine serves the properties as they change. */
 #include "elements/gpusegment.h"
 
+#include "core/foreign.h"
 #include "elements/segment/loader.h"
 #include "elements/segment/reporter.h"
 #include "interop/analytics.h"
@@ -80,8 +81,8 @@ is_grey (GsRenderKind render)
 static GstCaps *
 limit_to_render (GstCaps *caps, GsRenderKind render)
 {
-  const char *text = render == GS_RENDER_ALPHA ? "video/x-raw,format={RGBA,BGRA}"
-      : is_grey (render)                       ? "video/x-raw,format=GRAY8"
+  const char *text = render == GS_RENDER_ALPHA ? "video/x-raw(ANY),format={RGBA,BGRA}"
+      : is_grey (render)                       ? "video/x-raw(ANY),format=GRAY8"
                                                : NULL;
   if (!text)
     return caps;
@@ -118,7 +119,8 @@ query (GstBaseTransform *transform, GstPadDirection direction, GstQuery *query)
     return TRUE;
 
   gst_query_parse_caps_result (query, &answer);
-  g_autoptr (GstCaps) grey = gst_caps_from_string ("video/x-raw,format={GRAY8,GRAY16_LE}");
+  g_autoptr (GstCaps) plain = gst_caps_from_string ("video/x-raw,format={GRAY8,GRAY16_LE}");
+  g_autoptr (GstCaps) grey = gst_gpuseg_foreign_caps_from_plain (plain, GST_GPUSEG_FOREIGN_ALL);
   g_autoptr (GstCaps) ordered =
       gst_caps_merge (gst_caps_subtract (answer, grey), gst_caps_ref (answer));
   gst_query_set_caps_result (query, ordered);
@@ -178,6 +180,7 @@ describe_engine (GstGpuSegment *self)
     .inference = self->inference,
     .background = self->background,
     .render = get_render (self),
+    .copies = gst_gpuseg_base_has_foreign_memory (base),
     .in = base->in_desc,
     .out = base->out_desc,
     .pixel_aspect =
@@ -269,7 +272,8 @@ configure (GstGpusegBase *base, GError **error)
   if (!self->engine && !(self->engine = gs_segment_engine_new (&spec, error)))
     return FALSE;
 
-  gboolean untouched = spec.render == GS_RENDER_NONE && gst_gpuseg_base_is_same_picture (base);
+  gboolean untouched =
+      spec.render == GS_RENDER_NONE && !spec.copies && gst_gpuseg_base_is_same_picture (base);
   gst_gpuseg_base_set_mode (base, untouched ? GST_GPUSEG_MODE_ANNOTATE : GST_GPUSEG_MODE_RENDER);
   return gs_segment_engine_select (self->engine, self->classes, error);
 }

@@ -2,7 +2,7 @@
  * back end fills in each one's handle. Its release functions are called only after success. */
 #pragma once
 
-#include "device/device.h"
+#include "device/native.h"
 
 #include <stdatomic.h>
 
@@ -21,6 +21,8 @@ typedef enum { GS_SPAN_PENDING, GS_SPAN_TIMED, GS_SPAN_LOST } GsSpanState;
 struct GsQueue {
   GsDevice *device;
   gpointer handle;
+  gpointer native; /* given to GsBackendOps.queue_open if @adopted, and else set by it */
+  gboolean adopted;
   GsTrack *track; /* only when tracing */
   GsSpan *span;   /* only while a traced command is being enqueued */
 };
@@ -65,6 +67,8 @@ struct GsSequence {
 struct GsBackendOps {
   /* Appends at least one GsDeviceInfo, or says why there is none. */
   gboolean (*list) (GArray *infos, GError **error);
+  /* Describes the device of somebody else's context. Absent on the CPU. */
+  gboolean (*identify) (const GsNativeDevice *native, GsDeviceInfo *info, GError **error);
   gboolean (*open) (GsDevice *device, GError **error);
   void (*close) (GsDevice *device);
 
@@ -119,6 +123,11 @@ struct GsDevice {
   gatomicrefcount refs;
   const GsBackendOps *_Atomic ops;
   gpointer handle;
+  GsNativeDevice native; /* given to GsBackendOps.open if @adopted, and else set by it */
+  gboolean adopted;
+  GDestroyNotify notify;
+  gpointer notify_data;
+  gboolean unified; /* see gs_device_is_unified() */
   GsDeviceInfo info;
   char *compiler; /* identifies the compiler and its options, for the disk cache */
   char *fallback_reason;

@@ -73,15 +73,31 @@ find_device (GsBackend backend, int id, gboolean gpu_only, GsDeviceInfo *info, G
   return TRUE;
 }
 
+static gboolean
+wants_unified (const GsDeviceInfo *info)
+{
+  const char *wish = g_getenv ("GPUSEG_UNIFIED");
+
+  if (info->backend == GS_BACKEND_CPU)
+    return FALSE;
+  return wish && *wish ? !g_str_equal (wish, "0") : info->is_gpu && info->integrated;
+}
+
+/* @native may be NULL. */
 static GsDevice *
-open_named (GsBackend backend, int id, gboolean gpu_only, GsTimeline *timeline, GError **error)
+open_described (
+    const GsDeviceInfo *info, const GsNativeDevice *native, GsTimeline *timeline, GError **error)
 {
   GsDevice *self = gs_object_new (sizeof *self);
-  self->ops = backends[backend].ops;
+  self->ops = backends[info->backend].ops;
+  self->info = *info;
+  self->unified = wants_unified (info);
+  self->adopted = native != NULL;
+  if (native)
+    self->native = *native;
   self->timeline = timeline;
   self->timeout_seconds = GS_EVENT_TIMEOUT_SECONDS;
-  if (!find_device (backend, id, gpu_only, &self->info, error) || !self->ops->open (self, error)) {
-    g_prefix_error (error, "cannot use %s: ", backends[backend].name);
+  if (!self->ops->open (self, error)) {
     gs_object_free (self);
     return NULL;
   }
@@ -89,6 +105,19 @@ open_named (GsBackend backend, int id, gboolean gpu_only, GsTimeline *timeline, 
   self->workers = gs_workers_new ();
   self->programs = gs_shared_table_new (IDLE_PROGRAMS);
   self->shared = gs_shared_table_new (0);
+  return self;
+}
+
+static GsDevice *
+open_named (GsBackend backend, int id, gboolean gpu_only, GsTimeline *timeline, GError **error)
+{
+  GsDeviceInfo info;
+  GsDevice *self = find_device (backend, id, gpu_only, &info, error)
+      ? open_described (&info, NULL, timeline, error)
+      : NULL;
+
+  if (!self)
+    g_prefix_error (error, "cannot use %s: ", backends[backend].name);
   return self;
 }
 
@@ -125,6 +154,29 @@ gs_device_open (GsBackend backend, int id, GError **error)
 }
 
 GsDevice *
+gs_device_adopt (const GsNativeDevice *native, GError **error)
+{
+  GsDeviceInfo info = { .backend = native->backend };
+  GsTrace *trace;
+
+  if (!backends[native->backend].ops->identify (native, &info, error) ||
+      !gs_trace_open (&trace, error))
+    return NULL;
+  GsTimeline *timeline = trace ? gs_timeline_new (trace) : NULL;
+  GsDevice *self = open_described (&info, native, timeline, error);
+  if (!self && timeline)
+    gs_timeline_free (timeline);
+  return self;
+}
+
+void
+gs_device_notify_on_close (GsDevice *self, GDestroyNotify notify, gpointer data)
+{
+  self->notify = notify;
+  self->notify_data = data;
+}
+
+GsDevice *
 gs_device_ref (GsDevice *self)
 {
   g_atomic_ref_count_inc (&self->refs);
@@ -140,6 +192,8 @@ gs_device_unref (GsDevice *self)
   gs_shared_table_free (self->programs);
   gs_workers_free (self->workers);
   self->ops->close (self);
+  if (self->notify && !self->abandoned)
+    self->notify (self->notify_data);
   g_clear_pointer (&self->timeline, gs_timeline_free);
   g_free (self->compiler);
   g_free (self->fallback_reason);
@@ -150,6 +204,18 @@ const GsDeviceInfo *
 gs_device_get_info (const GsDevice *self)
 {
   return &self->info;
+}
+
+const GsNativeDevice *
+gs_device_get_native (const GsDevice *self)
+{
+  return &self->native;
+}
+
+gboolean
+gs_device_is_unified (const GsDevice *self)
+{
+  return self->unified;
 }
 
 const char *
@@ -181,14 +247,15 @@ allocate (GsBuffer *buffer, GError **error)
 }
 
 static GsBuffer *
-buffer_new (GsDevice *device, gsize size, gboolean pinned, GError **error)
+buffer_new (GsBuffer wanted, GError **error)
 {
   GsBuffer *self = gs_object_new (sizeof *self);
+  *self = wanted;
   /* Drivers refuse empty buffers. */
-  *self = (GsBuffer){ .device = device, .size = MAX (size, 1), .pinned = pinned };
+  self->size = MAX (wanted.size, 1);
   if (!allocate (self, error)) {
-    g_prefix_error (error, "cannot allocate %" G_GSIZE_FORMAT " %sbytes on %s: ", size,
-        pinned ? "pinned " : "", device->info.name);
+    g_prefix_error (error, "cannot allocate %" G_GSIZE_FORMAT " %sbytes on %s: ", wanted.size,
+        wanted.pinned ? "pinned " : "", wanted.device->info.name);
     gs_object_free (self);
     return NULL;
   }
@@ -199,13 +266,19 @@ buffer_new (GsDevice *device, gsize size, gboolean pinned, GError **error)
 GsBuffer *
 gs_buffer_new (GsDevice *device, gsize size, GError **error)
 {
-  return buffer_new (device, size, FALSE, error);
+  return buffer_new ((GsBuffer){ .device = device, .size = size }, error);
 }
 
 GsBuffer *
 gs_buffer_new_pinned (GsDevice *device, gsize size, GError **error)
 {
-  return buffer_new (device, size, TRUE, error);
+  return buffer_new ((GsBuffer){ .device = device, .size = size, .pinned = TRUE }, error);
+}
+
+GsBuffer *
+gs_buffer_new_unified (GsDevice *device, gsize size, GError **error)
+{
+  return buffer_new ((GsBuffer){ .device = device, .size = size, .unified = TRUE }, error);
 }
 
 void

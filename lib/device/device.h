@@ -67,6 +67,10 @@ GsWorkers *gs_device_get_workers (GsDevice *device);
  * destroyed with its last release, and must not hold a reference to the device. */
 GsSharedTable *gs_device_get_shared (GsDevice *device);
 
+/* Whether frames are best kept in unified buffers: on an integrated GPU, or as $GPUSEG_UNIFIED (0
+ * or 1) says. Never on the CPU back end. */
+gboolean gs_device_is_unified (const GsDevice *device);
+
 static inline gboolean
 gs_device_is_cpu (const GsDevice *device)
 {
@@ -91,9 +95,9 @@ GsDeviceCounters gs_device_counters (void);
 typedef struct {
   GsDevice *device; /* NULL for gs_buffer_wrap() */
   gsize size;
-  guint8 *data; /* the host address of a CPU or pinned buffer; else NULL */
+  guint8 *data; /* the host address of a CPU, pinned or unified buffer; else NULL */
   gpointer handle;
-  gboolean pinned;
+  gboolean pinned, unified;
 } GsBuffer;
 
 GsBuffer *gs_buffer_new (GsDevice *device, gsize size, GError **error);
@@ -101,6 +105,10 @@ GsBuffer *gs_buffer_new (GsDevice *device, gsize size, GError **error);
 /* Page-locked host memory, which copies to and from the device at full speed without blocking. Use
  * only its data; it is no kernel argument. */
 GsBuffer *gs_buffer_new_pinned (GsDevice *device, gsize size, GError **error);
+
+/* Host memory that kernels use in place. Each side sees the other's writes only after an upload or
+ * download between the buffer and its own data, which copies nothing on an integrated GPU. */
+GsBuffer *gs_buffer_new_unified (GsDevice *device, gsize size, GError **error);
 
 void gs_buffer_free (GsBuffer *buffer);
 

@@ -16,12 +16,35 @@ gs_queue_new (GsDevice *device, GError **error)
   return self;
 }
 
+GsQueue *
+gs_queue_adopt (GsDevice *device, gpointer native, GError **error)
+{
+  if (gs_device_is_cpu (device)) {
+    g_set_error_literal (error, GS_ERROR, GS_ERROR_UNSUPPORTED,
+        "the cpu back end has no device memory or queues; map the frame instead");
+    return NULL;
+  }
+
+  GsQueue *self = gs_object_new (sizeof *self);
+  *self = (GsQueue){ .device = device, .native = native, .adopted = TRUE };
+  if (!device->ops->queue_open (self, error))
+    g_clear_pointer (&self, gs_object_free);
+  return self;
+}
+
+gpointer
+gs_queue_get_native (const GsQueue *self)
+{
+  return self->native;
+}
+
 void
 gs_queue_free (GsQueue *self)
 {
   if (!self)
     return;
-  gs_queue_finish (self, NULL);
+  if (!self->adopted)
+    gs_queue_finish (self, NULL);
   g_clear_pointer (&self->track, gs_track_free);
   self->device->ops->queue_release (self);
   gs_object_free (self);

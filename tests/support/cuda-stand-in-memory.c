@@ -180,3 +180,47 @@ cuMemsetD8Async (CuAddress to, unsigned char value, size_t size, CuHandle stream
   enqueue ("a fill", stream, (Copy){ .to = on_device (to, size), .size = size, .value = value });
   return CU_SUCCESS;
 }
+
+/* Turns either side of a 2D copy into a host address and a pitch. */
+static GsOrderAccess
+resolve (CuCopySide *side, const CuCopy2d *copy, gboolean write)
+{
+  if (side->type == CU_MEMORY_ARRAY) {
+    const GsStandInArray *array = gs_stand_in_get ("array", side->array);
+    side->device = (guintptr) array->data;
+    side->pitch = array->row_bytes;
+  }
+  if (side->x_bytes || side->y || side->pitch < copy->row_bytes)
+    gs_order_breach ("a 2D copy is wider than its rows, or has an origin");
+
+  const gsize size = side->pitch * (copy->rows - 1) + copy->row_bytes;
+  if (side->type != CU_MEMORY_HOST)
+    side->host = on_device (side->device, size);
+  return (GsOrderAccess){ NULL, (guintptr) side->host, size, write };
+}
+
+static void
+do_copy_2d (gpointer data)
+{
+  g_autofree CuCopy2d *copy = data;
+
+  for (gsize y = 0; y < copy->rows; y++)
+    memcpy ((guint8 *) copy->to.host + y * copy->to.pitch,
+        (const guint8 *) copy->from.host + y * copy->from.pitch, copy->row_bytes);
+}
+
+CuStatus
+cuMemcpy2DAsync_v2 (const CuCopy2d *request, CuHandle stream)
+{
+  GS_STAND_IN_ENTER ();
+  CuCopy2d *copy = g_memdup2 (request, sizeof *request);
+  const GsOrderAccess accesses[] = { resolve (&copy->to, copy, TRUE),
+    resolve (&copy->from, copy, FALSE) };
+  const gboolean waits = !find_allocation (copy->to.host, accesses[0].size) ||
+      !find_allocation (copy->from.host, accesses[1].size);
+
+  gs_order_enqueue (gs_stand_in_queue (stream), "a 2D copy", accesses, 2, do_copy_2d, copy);
+  if (waits)
+    gs_order_drain (gs_stand_in_queue (stream));
+  return CU_SUCCESS;
+}

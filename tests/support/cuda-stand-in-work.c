@@ -20,19 +20,30 @@ typedef struct {
 /* Says "not ready" this often, so that the code that waits is run too. */
 #define POLLS_UNTIL_READY 1
 
+/* The build that stands in for libcuda.so.1 serves other libraries too, which use such streams. */
+#ifndef ALLOWS_DEFAULT_STREAM
+#define ALLOWS_DEFAULT_STREAM FALSE
+#endif
+
 GsOrderQueue *
 gs_stand_in_queue (CuHandle stream)
 {
-  if (!stream)
+  static GsOrderQueue *default_queue;
+
+  if (stream)
+    return ((Stream *) gs_stand_in_get ("stream", stream))->queue;
+  if (!ALLOWS_DEFAULT_STREAM)
     gs_order_breach ("the default stream is used");
-  return ((Stream *) gs_stand_in_get ("stream", stream))->queue;
+  if (!default_queue)
+    default_queue = gs_order_queue_new ();
+  return default_queue;
 }
 
 CuStatus
 cuStreamCreate (CuHandle *stream, unsigned flags)
 {
   GS_STAND_IN_ENTER ();
-  if (!(flags & CU_STREAM_NON_BLOCKING))
+  if (!(flags & CU_STREAM_NON_BLOCKING) && !ALLOWS_DEFAULT_STREAM)
     gs_order_breach ("a stream waits for the default stream");
   Stream *self = *stream = gs_stand_in_new ("stream", sizeof *self);
   self->queue = gs_order_queue_new ();

@@ -3,6 +3,7 @@
 
 #define N_DEVICES 2
 #define MAX_DEPTH 16
+#define TEXTURE_ALIGNMENT 14 /* an attribute */
 
 typedef struct {
   GsStandInObject object;
@@ -168,6 +169,14 @@ cuCtxPushCurrent_v2 (CuHandle context)
 }
 
 CuStatus
+cuCtxGetDevice (int *device)
+{
+  GS_STAND_IN_ENTER ();
+  *device = gs_stand_in_context_device (gs_stand_in_current_context ());
+  return CU_SUCCESS;
+}
+
+CuStatus
 cuCtxPopCurrent_v2 (CuHandle *context)
 {
   if (!depth)
@@ -229,6 +238,7 @@ cuDeviceGetAttribute (int *value, int attribute, int device)
     [CU_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = { 1024, 1024 },
     [CU_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = { 49152, 49152 },
     [CU_ATTRIBUTE_CLOCK_RATE] = { 1300000, 1980000 },
+    [TEXTURE_ALIGNMENT] = { 512, 512 },
     [CU_ATTRIBUTE_MULTIPROCESSOR_COUNT] = { 16, 132 },
     [CU_ATTRIBUTE_INTEGRATED] = { 1, 0 },
     [CU_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = { 8, 9 },

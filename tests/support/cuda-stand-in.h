@@ -69,6 +69,13 @@ GsOrderQueue *gs_stand_in_queue (CuHandle stream);
 gpointer gs_stand_in_memory_new (gsize size, gboolean pinned);
 void gs_stand_in_memory_free (gpointer memory, gboolean pinned);
 
+/* The object behind a CUarray, whose kind is "array". */
+typedef struct {
+  GsStandInObject object;
+  guint8 *data;
+  gsize row_bytes, rows;
+} GsStandInArray;
+
 /* Enqueues a copy. Either side may be device, pinned or ordinary memory. */
 void gs_stand_in_copy (
     const char *what, CuHandle stream, gpointer to, gconstpointer from, gsize size);

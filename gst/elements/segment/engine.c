@@ -161,9 +161,10 @@ build (GsSegmentEngine *self, GError **error)
   GsDevice *device = gst_gpuseg_context_get_device (spec->context);
   const gboolean draws_picture = spec->render != GS_RENDER_MASK && spec->render != GS_RENDER_LABELS;
   const GsFrameDesc *picture = draws_picture ? &spec->out : &spec->in;
+  const gboolean converts =
+      !same_desc (picture, &spec->in) || (spec->render == GS_RENDER_NONE && spec->copies);
 
-  if (!build_input (self, device, error) ||
-      (!same_desc (picture, &spec->in) && !build_conversion (self, device, error)) ||
+  if (!build_input (self, device, error) || (converts && !build_conversion (self, device, error)) ||
       !(self->stages = gs_stages_new (device, picture, error)))
     return FALSE;
   for (guint i = 0; i < self->n_masks; i++) {
@@ -229,8 +230,9 @@ gs_segment_engine_matches (const GsSegmentEngine *self, const GsEngineSpec *spec
 {
   const GsEngineSpec *own = &self->spec;
   return own->inference == spec->inference && own->background == spec->background &&
-      own->render == spec->render && same_desc (&own->in, &spec->in) &&
-      same_desc (&own->out, &spec->out) && own->pixel_aspect == spec->pixel_aspect &&
+      own->render == spec->render && own->copies == spec->copies &&
+      same_desc (&own->in, &spec->in) && same_desc (&own->out, &spec->out) &&
+      own->pixel_aspect == spec->pixel_aspect &&
       !gs_segment_settings_differ (own->settings, spec->settings, GS_SETTINGS_INPUT);
 }
 

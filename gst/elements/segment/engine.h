@@ -14,6 +14,7 @@ typedef struct {
   GsInference *inference;
   GdkPixbuf *background; /* may be NULL */
   GsRenderKind render;
+  gboolean copies; /* GS_RENDER_NONE fills the output even if it is described as the input is */
   GsFrameDesc in, out;
   double pixel_aspect;
 } GsEngineSpec;

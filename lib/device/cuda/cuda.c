@@ -53,9 +53,24 @@ cuda_list (GArray *infos, GError **error)
 }
 
 static gboolean
+cuda_identify (const GsNativeDevice *native, GsDeviceInfo *info, GError **error)
+{
+  GsCuda cuda = { .context = native->context };
+
+  if (!gs_cuda_driver_load (&cuda.driver, error) ||
+      !gs_cuda_check (
+          &cuda.driver, cuda.driver.cuCtxPushCurrent (cuda.context), "cuCtxPushCurrent", error))
+    return FALSE;
+  /* A CUdevice is its ordinal. */
+  CuStatus status = gs_cuda_leave (&cuda, cuda.driver.cuCtxGetDevice (&info->id));
+  return gs_cuda_check (&cuda.driver, status, "cuCtxGetDevice", error) &&
+      describe (&cuda.driver, info->id, info, error);
+}
+
+static gboolean
 cuda_open (GsDevice *device, GError **error)
 {
-  GsCuda cuda = { 0 };
+  GsCuda cuda = { .context = device->native.context };
   GsCudaDriver *driver = &cuda.driver;
 
   if (!gs_cuda_driver_load (driver, error) ||
@@ -66,11 +81,13 @@ cuda_open (GsDevice *device, GError **error)
   if (!cuda.nvrtc)
     return FALSE;
   /* The primary context is the one that the runtime API, and so the application, uses too. */
-  if (!gs_cuda_check (driver, driver->cuDevicePrimaryCtxRetain (&cuda.context, cuda.device),
+  if (!device->adopted &&
+      !gs_cuda_check (driver, driver->cuDevicePrimaryCtxRetain (&cuda.context, cuda.device),
           "cuDevicePrimaryCtxRetain", error)) {
     gs_nvrtc_free (cuda.nvrtc);
     return FALSE;
   }
+  device->native.context = cuda.context;
   device->handle = g_memdup2 (&cuda, sizeof cuda);
   device->compiler = gs_nvrtc_describe (cuda.nvrtc);
   return TRUE;
@@ -82,7 +99,8 @@ cuda_close (GsDevice *device)
   GsCuda *cuda = device->handle;
   if (cuda->anchor)
     GS_CUDA_STATUS (cuda, cuEventDestroy, cuda->anchor);
-  cuda->driver.cuDevicePrimaryCtxRelease (cuda->device);
+  if (!device->adopted)
+    cuda->driver.cuDevicePrimaryCtxRelease (cuda->device);
   gs_nvrtc_free (cuda->nvrtc);
   g_free (cuda);
 }
@@ -101,6 +119,13 @@ cuda_buffer_alloc (GsBuffer *buffer, GError **error)
 
   if (buffer->pinned)
     return GS_CUDA_CALL (cuda, error, cuMemHostAlloc, (void **) &buffer->data, buffer->size, 0);
+  if (buffer->unified) {
+    /* Not managed memory, which a Jetson's CPU may not touch while any kernel runs. */
+    gboolean ok = GS_CUDA_CALL (
+        cuda, error, cuMemHostAlloc, &buffer->handle, buffer->size, CU_HOST_ALLOC_DEVICE_MAP);
+    buffer->data = buffer->handle;
+    return ok;
+  }
   if (!GS_CUDA_CALL (cuda, error, cuMemAlloc, &start, buffer->size))
     return FALSE;
   buffer->handle = GSIZE_TO_POINTER (start);
@@ -111,7 +136,7 @@ static void
 cuda_buffer_release (GsBuffer *buffer)
 {
   const GsCuda *cuda = buffer->device->handle;
-  if (buffer->pinned)
+  if (buffer->pinned || buffer->unified)
     GS_CUDA_STATUS (cuda, cuMemFreeHost, buffer->data);
   else
     GS_CUDA_STATUS (cuda, cuMemFree, address (buffer, 0));
@@ -122,17 +147,25 @@ cuda_buffer_release (GsBuffer *buffer)
       gs_cuda_stream (queue))
 
 static gboolean
+is_own_data (const GsBuffer *buffer, gsize offset, gconstpointer data)
+{
+  return buffer->unified && data == buffer->data + offset;
+}
+
+static gboolean
 cuda_upload (GsQueue *queue, const GsBuffer *to, gsize offset, gconstpointer from, gsize size,
     GError **error)
 {
-  return ENQUEUE (cuMemcpyHtoDAsync, address (to, offset), from, size);
+  return is_own_data (to, offset, from) ||
+      ENQUEUE (cuMemcpyHtoDAsync, address (to, offset), from, size);
 }
 
 static gboolean
 cuda_download (
     GsQueue *queue, gpointer to, const GsBuffer *from, gsize offset, gsize size, GError **error)
 {
-  return ENQUEUE (cuMemcpyDtoHAsync, to, address (from, offset), size);
+  return is_own_data (from, offset, to) ||
+      ENQUEUE (cuMemcpyDtoHAsync, to, address (from, offset), size);
 }
 
 static gboolean
@@ -185,6 +218,7 @@ cuda_kernel_open (GsKernel *kernel, GError **error)
 
 const GsBackendOps gs_cuda_ops = {
   .list = cuda_list,
+  .identify = cuda_identify,
   .open = cuda_open,
   .close = cuda_close,
   .buffer_alloc = cuda_buffer_alloc,

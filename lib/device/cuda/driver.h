@@ -38,6 +38,32 @@ typedef struct {
   void **extra;
 } CuKernelNode;
 
+enum { CU_HOST_ALLOC_DEVICE_MAP = 2 };
+
+enum { CU_MEMORY_HOST = 1, CU_MEMORY_DEVICE, CU_MEMORY_ARRAY };
+
+typedef struct {
+  size_t x_bytes, y;
+  int type;
+  void *host;
+  CuAddress device;
+  CuHandle array;
+  size_t pitch;
+} CuCopySide;
+
+typedef struct {
+  CuCopySide from, to;
+  size_t row_bytes, rows;
+} CuCopy2d;
+
+enum { CU_EGL_FRAME_ARRAY, CU_EGL_FRAME_PITCH };
+
+typedef struct {
+  void *planes[3]; /* arrays or addresses, as @type says */
+  unsigned width, height, depth, pitch, n_planes, n_channels;
+  int type, colour_format, array_format;
+} CuEglFrame;
+
 /* X (name, the suffix of the exported symbol, parameters). All are in CUDA 11.4 (JetPack 5). */
 #define GS_CUDA_FUNCTIONS(X) \
   X (cuInit, , (unsigned flags)) \
@@ -52,6 +78,7 @@ typedef struct {
   X (cuDevicePrimaryCtxRelease, _v2, (int device)) \
   X (cuCtxPushCurrent, _v2, (CuHandle context)) \
   X (cuCtxPopCurrent, _v2, (CuHandle * context)) \
+  X (cuCtxGetDevice, , (int *device)) \
   X (cuMemAlloc, _v2, (CuAddress * address, size_t size)) \
   X (cuMemFree, _v2, (CuAddress address)) \
   X (cuMemHostAlloc, , (void **data, size_t size, unsigned flags)) \
@@ -59,6 +86,7 @@ typedef struct {
   X (cuMemcpyHtoDAsync, _v2, (CuAddress to, const void *from, size_t size, CuHandle stream)) \
   X (cuMemcpyDtoHAsync, _v2, (void *to, CuAddress from, size_t size, CuHandle stream)) \
   X (cuMemcpyDtoDAsync, _v2, (CuAddress to, CuAddress from, size_t size, CuHandle stream)) \
+  X (cuMemcpy2DAsync, _v2, (const CuCopy2d *copy, CuHandle stream)) \
   X (cuMemsetD8Async, , (CuAddress to, unsigned char value, size_t size, CuHandle stream)) \
   X (cuStreamCreate, , (CuHandle * stream, unsigned flags)) \
   X (cuStreamDestroy, _v2, (CuHandle stream)) \

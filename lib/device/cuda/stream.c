@@ -33,9 +33,11 @@ gs_cuda_stream (const GsQueue *queue)
 gboolean
 gs_cuda_queue_open (GsQueue *queue, GError **error)
 {
-  Stream stream = { .cuda = queue->device->handle };
-  if (!GS_CUDA_CALL (stream.cuda, error, cuStreamCreate, &stream.handle, CU_STREAM_NON_BLOCKING))
+  Stream stream = { .cuda = queue->device->handle, .handle = queue->native };
+  if (!queue->adopted &&
+      !GS_CUDA_CALL (stream.cuda, error, cuStreamCreate, &stream.handle, CU_STREAM_NON_BLOCKING))
     return FALSE;
+  queue->native = stream.handle;
   stream.spare_events = g_async_queue_new ();
   queue->handle = g_atomic_rc_box_dup (sizeof stream, &stream);
   return TRUE;
@@ -45,7 +47,8 @@ void
 gs_cuda_queue_release (GsQueue *queue)
 {
   Stream *stream = queue->handle;
-  GS_CUDA_STATUS (stream->cuda, cuStreamDestroy, stream->handle);
+  if (!queue->adopted)
+    GS_CUDA_STATUS (stream->cuda, cuStreamDestroy, stream->handle);
   g_atomic_rc_box_release_full (stream, stream_clear);
 }
 

@@ -1,6 +1,9 @@
 /* The device vtable on OpenCL 1.2. */
 #include "device/opencl/opencl.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 #define BUILD_OPTIONS "-cl-std=CL1.2 -w"
 
 #define CALL(function, ...) gs_opencl_check (function (__VA_ARGS__), #function, error)
@@ -32,7 +35,29 @@ create_queue (const Opencl *cl, cl_command_queue_properties properties, GError *
 }
 
 static gboolean
-opencl_open (GsDevice *device, GError **error)
+opencl_identify (const GsNativeDevice *native, GsDeviceInfo *info, GError **error)
+{
+  size_t size = 0;
+  if (!CALL (clGetContextInfo, native->context, CL_CONTEXT_DEVICES, 0, NULL, &size))
+    return FALSE;
+
+  g_autoptr (GPtrArray) members = g_ptr_array_new ();
+  g_ptr_array_set_size (members, size / sizeof (cl_device_id));
+  if (!CALL (clGetContextInfo, native->context, CL_CONTEXT_DEVICES, size, members->pdata, NULL))
+    return FALSE;
+  if (!g_ptr_array_find (members, native->device, NULL))
+    return gs_fail (error, GS_ERROR_INVALID, "the OpenCL device is not one of the context's");
+
+  /* A sub-device is in no list. */
+  g_autoptr (GPtrArray) listed = gs_opencl_find_devices (NULL);
+  guint id;
+  info->id = listed && g_ptr_array_find (listed, native->device, &id) ? (int) id : -1;
+  gs_opencl_describe (native->device, info);
+  return TRUE;
+}
+
+static gboolean
+create_context (GsDevice *device, GError **error)
 {
   g_autoptr (GPtrArray) devices = gs_opencl_find_devices (error);
   if (!devices)
@@ -40,11 +65,21 @@ opencl_open (GsDevice *device, GError **error)
   if (device->info.id >= (int) devices->len)
     return gs_fail (error, GS_ERROR_NOT_FOUND, "%s has gone", device->info.name);
 
-  Opencl cl = { .device = devices->pdata[device->info.id] };
+  cl_device_id id = devices->pdata[device->info.id];
   cl_int status;
-  cl.context = clCreateContext (NULL, 1, &cl.device, NULL, NULL, &status);
-  if (!gs_opencl_check (status, "clCreateContext", error))
+  device->native.device = id;
+  device->native.context = clCreateContext (NULL, 1, &id, NULL, NULL, &status);
+  return gs_opencl_check (status, "clCreateContext", error);
+}
+
+static gboolean
+opencl_open (GsDevice *device, GError **error)
+{
+  if (device->adopted ? !CALL (clRetainContext, device->native.context)
+                      : !create_context (device, error))
     return FALSE;
+
+  Opencl cl = { .device = device->native.device, .context = device->native.context };
   cl.housekeeping = create_queue (&cl, 0, error);
   if (!cl.housekeeping) {
     clReleaseContext (cl.context);
@@ -64,10 +99,40 @@ opencl_close (GsDevice *device)
   g_free (cl);
 }
 
+static void CL_CALLBACK
+free_host_memory (cl_mem memory, void *data)
+{
+  free (data);
+}
+
+/* Drivers of integrated GPUs use whole pages of the host's in place. Unlike a mapped buffer, such a
+ * one may be in use by a reader on the host and a kernel at once. */
+static gboolean
+alloc_unified (const Opencl *cl, GsBuffer *buffer, GError **error)
+{
+  const gsize page = sysconf (_SC_PAGESIZE), size = (buffer->size + page - 1) / page * page;
+  cl_int status;
+
+  if (!(buffer->data = aligned_alloc (page, size)))
+    return gs_fail (error, GS_ERROR_NO_MEMORY, "out of memory");
+  buffer->handle = clCreateBuffer (
+      cl->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, size, buffer->data, &status);
+  if (gs_opencl_check (status, "clCreateBuffer", error) &&
+      CALL (clSetMemObjectDestructorCallback, buffer->handle, free_host_memory, buffer->data))
+    return TRUE;
+  if (buffer->handle)
+    clReleaseMemObject (buffer->handle);
+  free (buffer->data);
+  return FALSE;
+}
+
 static gboolean
 opencl_buffer_alloc (GsBuffer *buffer, GError **error)
 {
   const Opencl *cl = buffer->device->handle;
+  if (buffer->unified)
+    return alloc_unified (cl, buffer, error);
+
   cl_int status;
   cl_mem memory =
       clCreateBuffer (cl->context, CL_MEM_READ_WRITE | (buffer->pinned ? CL_MEM_ALLOC_HOST_PTR : 0),
@@ -106,9 +171,31 @@ opencl_buffer_release (GsBuffer *buffer)
 }
 
 static gboolean
+adopt_queue (GsQueue *queue, GError **error)
+{
+  const Opencl *cl = queue->device->handle;
+  cl_context context = NULL;
+  cl_command_queue_properties properties = 0;
+
+  if (!CALL (clGetCommandQueueInfo, queue->native, CL_QUEUE_CONTEXT, sizeof (cl_context), &context,
+          NULL) ||
+      !CALL (clGetCommandQueueInfo, queue->native, CL_QUEUE_PROPERTIES, sizeof properties,
+          &properties, NULL))
+    return FALSE;
+  if (context != cl->context)
+    return gs_fail (error, GS_ERROR_INVALID, "the queue belongs to another OpenCL context");
+  if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+    return gs_fail (error, GS_ERROR_INVALID, "the queue must run its commands in order");
+  queue->handle = queue->native;
+  return CALL (clRetainCommandQueue, queue->native);
+}
+
+static gboolean
 opencl_queue_open (GsQueue *queue, GError **error)
 {
-  queue->handle = create_queue (
+  if (queue->adopted)
+    return adopt_queue (queue, error);
+  queue->handle = queue->native = create_queue (
       queue->device->handle, queue->device->timeline ? CL_QUEUE_PROFILING_ENABLE : 0, error);
   return queue->handle != NULL;
 }
@@ -328,6 +415,7 @@ opencl_launch (GsQueue *queue, const GsLaunch *launch, GError **error)
 
 const GsBackendOps gs_opencl_ops = {
   .list = opencl_list,
+  .identify = opencl_identify,
   .open = opencl_open,
   .close = opencl_close,
   .buffer_alloc = opencl_buffer_alloc,
