@@ -155,8 +155,8 @@ describe (GstMessage *message)
       "%s: %s %s", GST_MESSAGE_SRC_NAME (message), error->message, debug ? debug : "");
 }
 
-static void
-fail_if_broken (GsRig *rig, gint64 start)
+void
+gs_rig_check (GsRig *rig, gint64 start)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&rig->lock);
 
@@ -188,12 +188,12 @@ gs_rig_pull (GsRig *rig, const char *name)
 {
   GstAppSink *sink = GST_APP_SINK (gs_rig_element (rig, name));
 
-  for (gint64 start = g_get_monotonic_time ();; fail_if_broken (rig, start)) {
+  for (gint64 start = g_get_monotonic_time ();; gs_rig_check (rig, start)) {
     GstSample *sample = gst_app_sink_try_pull_sample (sink, 50 * GST_MSECOND);
     if (sample)
       return sample;
     if (gst_app_sink_is_eos (sink)) {
-      fail_if_broken (rig, start);
+      gs_rig_check (rig, start);
       return NULL;
     }
   }
@@ -224,8 +224,8 @@ gs_rig_finish (GsRig *rig)
   if (source && GST_IS_APP_SRC (source))
     gst_app_src_end_of_stream (GST_APP_SRC (source));
   for (; !has_ended (rig); g_usleep (POLL_US))
-    fail_if_broken (rig, start);
-  fail_if_broken (rig, start);
+    gs_rig_check (rig, start);
+  gs_rig_check (rig, start);
 }
 
 static gboolean
@@ -269,5 +269,5 @@ gs_rig_expect_warning (GsRig *rig, const char *text)
 {
   for (gint64 start = g_get_monotonic_time (); !has_message (rig, rig->warnings, text);
        g_usleep (POLL_US))
-    fail_if_broken (rig, start);
+    gs_rig_check (rig, start);
 }

@@ -41,6 +41,10 @@ void gs_rig_set (GsRig *rig, const char *name, const char *property, const char 
 /* A counter from the element's stats. */
 guint64 gs_rig_stat (GsRig *rig, const char *name, const char *field);
 
+/* Fails the test if an error has been posted, or a wait that began at the monotonic time @start has
+ * gone on too long. */
+void gs_rig_check (GsRig *rig, gint64 start);
+
 /* Pushes @frame, which it takes, into "in". A buffer with no timestamp gets the next at 30 fps. */
 void gs_rig_push (GsRig *rig, GstSample *frame);
 

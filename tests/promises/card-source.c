@@ -112,10 +112,13 @@ do_seek (GstBaseSrc *source, GstSegment *segment)
   return TRUE;
 }
 
-static void
-get_times (GstBaseSrc *source, GstBuffer *buffer, GstClockTime *start, GstClockTime *end)
+static gboolean
+query (GstBaseSrc *source, GstQuery *query)
 {
-  *start = *end = gst_base_src_is_live (source) ? GST_BUFFER_PTS (buffer) : GST_CLOCK_TIME_NONE;
+  if (GST_QUERY_TYPE (query) != GST_QUERY_LATENCY || !gst_base_src_is_live (source))
+    return GST_BASE_SRC_CLASS (gs_card_source_parent_class)->query (source, query);
+  gst_query_set_latency (query, TRUE, GS_CARD_DURATION, 2 * GS_CARD_DURATION);
+  return TRUE;
 }
 
 static GstFlowReturn
@@ -189,7 +192,7 @@ gs_card_source_class_init (GsCardSourceClass *klass)
   source_class->decide_allocation = decide_allocation;
   source_class->is_seekable = is_seekable;
   source_class->do_seek = do_seek;
-  source_class->get_times = get_times;
+  source_class->query = query;
   GST_PUSH_SRC_CLASS (klass)->fill = fill;
 }
 

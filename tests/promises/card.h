@@ -7,7 +7,8 @@
 #define GS_CARD_DURATION (GST_SECOND / 25)
 
 /* The properties of a gpusegment whose foreground is the box. It takes the path gs_card_model(). */
-#define GS_CARD_SEGMENTER "gpusegment model-file=\"%s\" classes=1 mean=\"<0>\" std=\"<255>\""
+#define GS_CARD_SEGMENTER \
+  "gpusegment model-file=\"%s\" classes=1 smoothing=0 mean=\"<0>\" std=\"<255>\""
 
 const char *gs_card_model (void);
 

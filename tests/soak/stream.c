@@ -19,9 +19,10 @@
 typedef struct {
   GsCardLook card;
   const char *render;
+  double smoothing;
 } Look;
 
-static const Look resting_look = { { .turned = TRUE }, "blur" };
+static const Look resting_look = { { .turned = TRUE }, "none", 0.5 };
 
 struct GsStream {
   GsSoak *soak;
@@ -71,6 +72,11 @@ invent_look (GRand *random)
   look.card.is_matte = g_str_equal (look.render, "mask");
   if (g_str_equal (look.render, "replace"))
     look.card.backdrop = g_rand_int (random) | 0xff000000;
+  /* Smoothing leaves a trace of the last card near the box's old edge. */
+  if (one_in (random, 3)) {
+    look.smoothing = 0.5;
+    look.card.tolerance = g_str_equal (look.render, "none") ? 0 : 30;
+  }
   return look;
 }
 
@@ -119,7 +125,8 @@ on_segment (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   const Look *look = look_of (data, info->data);
 
   gst_util_set_object_arg (G_OBJECT (GST_PAD_PARENT (pad)), "render", look->render);
-  g_object_set (GST_PAD_PARENT (pad), "background-color", look->card.backdrop, NULL);
+  g_object_set (GST_PAD_PARENT (pad), "background-color", look->card.backdrop, "smoothing",
+      look->smoothing, NULL);
   return GST_PAD_PROBE_OK;
 }
 
@@ -177,7 +184,6 @@ static const struct {
   { "warp", "n-threads", { "0", "1" } },
   { "resize", "method", { "bilinear", "area" } },
   { "segment", "refine", { "true", "false" } },
-  { "segment", "smoothing", { "0.5", "0" } },
   { "segment", "blur-radius", { "0", "9" } },
   { "segment", "n-threads", { "0", "1" } },
   { "segment", "post-messages", { "true", "false" } },
@@ -192,7 +198,8 @@ change_something (GsStream *self)
     change_size (self, g_rand_boolean (self->random));
     return;
   }
-  if (one_in (self->random, 6))
+  /* A model loads in the background, and might not be in place when a lasting stream rests. */
+  if (self->kind != GS_STREAM_LASTING && one_in (self->random, 6))
     set (self, "segment", "model-file", gs_card_model ());
   else
     set (self, harmless[row].element, harmless[row].property,
