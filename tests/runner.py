@@ -85,7 +85,8 @@ def divide(path: Path, n_parts: int) -> list[tuple[Path, list[str]]]:
     if path.suffix == ".py":
         return [(path, [])]
     status, listing = execute([*program_command(path), "-l"])
-    cases = [line for line in listing.splitlines() if line.startswith("/")]
+    # Newer releases of GLib list them as TAP comments.
+    cases = re.findall(r"^(?:# )?(/.*)", listing, re.MULTILINE)
     if status != 0:
         return [(path, ["/start"])]
     return [(path, cases[part::n_parts]) for part in range(min(n_parts, len(cases)))]
