@@ -16,6 +16,8 @@ gi.require_version("Gst", "1.0")
 gi.require_version("GstVideo", "1.0")
 from gi.repository import Gst, GstVideo  # noqa: E402
 
+__all__ = ["Gst", "pull", "read_mask"]
+
 
 def read_mask(frame: Any, field: str) -> tuple[Any, Any]:
     """The "matte" or "labels" of a buffer, and the matrix from frame pixels to its pixels."""
@@ -27,6 +29,17 @@ def read_mask(frame: Any, field: str) -> tuple[Any, Any]:
     numbers = fields.get_array("matrix")[1]
     matrix = np.array([numbers.get_nth(i) for i in range(9)]).reshape(3, 3)
     return rows[:, : layout.width], matrix
+
+
+def pull(pipeline: Any, sink: Any) -> Any:
+    """The appsink's next sample, or None at the end. An error stops the pipeline, and is raised."""
+    while not (sample := sink.emit("try-pull-sample", Gst.SECOND // 10)):
+        if message := pipeline.get_bus().pop_filtered(Gst.MessageType.ERROR):
+            pipeline.set_state(Gst.State.NULL)
+            raise RuntimeError(message.parse_error()[0].message)
+        if sink.get_property("eos"):
+            break
+    return sample
 
 
 def describe(frame: Any) -> str:
@@ -53,13 +66,10 @@ def main(path: str, *properties: str) -> None:
     sink = pipeline.get_by_name("sink")
     pipeline.set_state(Gst.State.PLAYING)
     try:
-        while True:
-            if sample := sink.emit("try-pull-sample", Gst.SECOND // 10):
-                print(describe(sample.get_buffer()))
-            elif message := pipeline.get_bus().pop_filtered(Gst.MessageType.ERROR):
-                sys.exit(message.parse_error()[0].message)
-            elif sink.get_property("eos"):
-                return
+        while sample := pull(pipeline, sink):
+            print(describe(sample.get_buffer()))
+    except RuntimeError as error:
+        sys.exit(str(error))
     finally:
         pipeline.set_state(Gst.State.NULL)
 

@@ -1,5 +1,8 @@
 """Fixtures for every Python test. tests/support/support.h describes the environment variables."""
 
+import os
+import subprocess
+
 import environment
 import pytest
 
@@ -41,3 +44,12 @@ def corpus():
 def build():
     """The build folder. The gpuseg command and the plugin are already on the paths."""
     return environment.BUILD
+
+
+@pytest.fixture(scope="session")
+def gi_python():
+    """A Python with PyGObject and NumPy: the system's, unless GPUSEG_TEST_GI_PYTHON names one."""
+    python = os.environ.get("GPUSEG_TEST_GI_PYTHON", "/usr/bin/python3")
+    if subprocess.run(["env", python, "-c", "import gi, numpy"], capture_output=True).returncode:
+        _missing("gi", f"{python} lacks PyGObject or NumPy")
+    return python

@@ -1,4 +1,4 @@
-"""The mask meta from Python, through pipelines/masks.py and the system's PyGObject."""
+"""The mask meta from Python, through pipelines/masks.py and PyGObject."""
 
 import subprocess
 
@@ -7,18 +7,19 @@ import numpy as np
 from PIL import Image
 
 
-def test_meta_places_a_letterboxed_mask(backend, build, tmp_path, missing):
-    if subprocess.run(
-        ["/usr/bin/python3", "-c", "import gi, numpy"], capture_output=True
-    ).returncode:
-        missing("gi", "the system's Python lacks PyGObject or NumPy")
+def test_meta_places_a_letterboxed_mask(backend, build, tmp_path, gi_python):
     picture = np.full((1080, 1920, 3), (0, 0, 255), np.uint8)
     picture[252:444, 1200:1440] = (255, 0, 0)
     Image.fromarray(picture).save(tmp_path / "box.png")
 
     model = build / "tests/gst/toy-red-pooled.onnx"
     properties = [f"backend={backend}", f"model-file={model}", "fit=letterbox"]
-    command = [environment.SOURCE / "pipelines/masks.py", tmp_path / "box.png", *properties]
+    command = [
+        gi_python,
+        environment.SOURCE / "pipelines/masks.py",
+        tmp_path / "box.png",
+        *properties,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert "CRITICAL" not in done.stderr

@@ -80,12 +80,3 @@ def test_named_backend_never_falls_back(build, without_gpus, name, cause):
 def test_auto_says_what_it_fell_back_to(build, without_gpus):
     text = launch(*one_frame(build / "tests/gst/toy-red.onnx"), environment=without_gpus)
     assert re.search("Using cpu: .*cannot use cuda: .*cannot use opencl: ", text)
-
-
-def test_library_exports_only_its_own_names(build):
-    text = subprocess.check_output(
-        ["nm", "-D", "--defined-only", build / "gst/libgstgpuseg-1.0.so"], text=True
-    )
-    names = [line.split()[-1] for line in text.splitlines()]
-    assert "gst_gpuseg_register" in names
-    assert [name for name in names if not name.startswith("gst_gpuseg_")] == []

@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# What the scripts here share. They need the plugin installed, or `. tools/env.sh`.
+#
+# Sourcing this sorts the script's arguments: `-o FILE` into $output, each property=value into
+# $properties, and the rest into $operands. The script then adds to $pipeline, and calls `launch`.
+
+fail() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# Prints the comment at the top of the script.
+usage() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+  exit "${1:-2}"
+}
+
+# gst-launch-1.0 parses its arguments, so text that must stay text is quoted for it.
+setting() {
+  local value=${2//\\/\\\\}
+  printf '%s="%s"' "$1" "${value//\"/\\\"}"
+}
+
+# Adds the elements that give progressive raw video from a camera, a file or a URI.
+add_input() {
+  if [[ -c $1 ]]; then
+    pipeline+=(v4l2src "$(setting device "$1")" ! decodebin)
+  elif [[ -f $1 ]]; then
+    pipeline+=(filesrc "$(setting location "$1")" ! decodebin)
+  elif [[ $1 == *://* ]]; then
+    pipeline+=(uridecodebin "$(setting uri "$1")")
+  else
+    fail "$1 is no camera, file or URI"
+  fi
+  pipeline+=(! videoconvert ! deinterlace ! videoflip video-direction=auto ! queue)
+}
+
+# Adds the elements that write $output, or else show a window.
+add_output() {
+  local muxer
+  case ${output,,} in
+  '') pipeline+=(! queue ! videoconvert ! autovideosink) && return ;;
+  *.mp4) muxer=mp4mux ;;
+  *.mkv) muxer=matroskamux ;;
+  *) fail "$output must end in .mp4 or .mkv" ;;
+  esac
+  [[ ! -e $output ]] || fail "$output exists"
+  trap '[[ -s $output ]] || rm -f -- "$output"' EXIT
+  # Players expect 4:2:0, which has no odd sizes.
+  pipeline+=(! gpuresize add-borders=false ! 'video/x-raw,format=I420,width=[2,16384,2],height=[2,16384,2]'
+    ! queue ! x264enc tune=zerolatency speed-preset=veryfast pass=qual bitrate=100000 ! h264parse
+    ! "$muxer" ! filesink "$(setting location "$output")")
+}
+
+# After Ctrl-C, -e lets a muxer finish its file.
+launch() {
+  gst-launch-1.0 -e --no-position "${pipeline[@]}"
+}
+
+output='' operands=() properties=() pipeline=()
+for argument; do
+  [[ $argument != *\\ ]] || fail "gst-launch-1.0 cannot take $argument, which ends in a backslash"
+done
+while (($#)); do
+  if [[ $1 == -h || $1 == --help ]]; then
+    usage 0
+  elif [[ $1 == -o ]]; then
+    (($# > 1)) || usage
+    output=$2
+    shift
+  elif [[ $1 =~ ^[a-z-]+= ]]; then
+    properties+=("$(setting "${1%%=*}" "${1#*=}")")
+  else
+    operands+=("$1")
+  fi
+  shift
+done

@@ -1,0 +1,237 @@
+"""The scripts of pipelines/, on the installed plugin. OpenCV decodes what they write."""
+
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+AWKWARD = "-a 'b' \"c\" ! d=é \\ %s"
+RED, GREEN, BLUE = (0, 0, 255), (0, 255, 0), (255, 0, 0)  # as OpenCV orders them
+# The toy model finds the red bar, and what is around it turns green.
+BARS = "videotestsrc pattern=bar foreground-color=0xffff0000 background-color=0xff0000ff"
+SMALL = "video/x-raw,format=I420,width=160,height=90,framerate=10/1"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def codecs(installed, missing):
+    if installed.run("gst-inspect-1.0", "x264enc").returncode:
+        missing("codecs", "the scripts need x264enc")
+
+
+@pytest.fixture
+def replacing(build):
+    return ["render=replace", f"model-file={build / 'tests/gst/toy-red.onnx'}"]
+
+
+@pytest.fixture(scope="module")
+def clip(installed):
+    def make(name, source=BARS, frames=5):
+        description = f"{source} num-buffers={frames} ! {SMALL} ! jpegenc ! matroskamux"
+        installed.output("gst-launch-1.0", *description.split(), "!", "filesink", "location=clip")
+        return (installed.home / "clip").rename(installed.home / name)
+
+    return make
+
+
+@pytest.fixture
+def script(installed):
+    """The path of a script. They need nothing built."""
+    return lambda name: Path(__file__).parents[2] / "pipelines" / name
+
+
+@contextmanager
+def running(installed, *command, variables=None, **options):
+    """A process and its children, which end with the block."""
+    command = ["timeout", "--kill-after=10", "600", *map(str, command)]
+    with subprocess.Popen(
+        command, env=installed.variables | (variables or {}), **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def decode(path):
+    capture, frames = cv2.VideoCapture(str(path)), []
+    while (result := capture.read())[0]:
+        frames.append(result[1])
+    return np.array(frames)
+
+
+def is_colour(pixels, colour):
+    return pixels.size > 0 and np.abs(pixels.astype(int) - colour).max() < 60
+
+
+def is_bar_on_green(frames):
+    return is_colour(frames[:, :, 2:18], RED) and is_colour(frames[:, :, 30:], GREEN)
+
+
+def test_file(installed, script, clip, replacing, tmp_path):
+    output = tmp_path / f"{AWKWARD}.mp4"
+    installed.output(script("file.sh"), clip(AWKWARD), "-o", output, *replacing)
+    frames = decode(output)
+    assert frames.shape == (5, 90, 160, 3)
+    assert is_bar_on_green(frames)
+
+
+def test_scripts_refuse_bad_arguments(installed, script, clip, tmp_path):
+    source = clip("in.mkv")
+    before = source.read_bytes()
+    for arguments, cause in [
+        (["file.sh", "absent.mkv"], "absent.mkv is no camera"),
+        (["file.sh", source, "-o", source], "exists"),
+        (["file.sh", source, "-o", "out.gif"], "must end in"),
+        (["file.sh", source, "-o", "out.mkv"], "gpuseg fetch"),
+        (["file.sh", source, "-o", "out.mkv", "colour=red"], 'no property "colour"'),
+        (["file.sh", source, "classes=a\\"], "backslash"),
+        (["rtsp.sh", source], "rtsp.sh rtsp://"),
+        (["mosaic.sh"], "mosaic.sh INPUT"),
+        (["road.sh", source], "road.sh INPUT"),
+        (["virtual-webcam.sh", source, "-o", source], "is no device"),
+        (["virtual-webcam.sh", source, "-o", "/dev/null"], "/dev/null"),
+    ]:
+        done = installed.run(script(arguments[0]), *arguments[1:], cwd=tmp_path)
+        assert done.returncode != 0
+        assert cause in done.stdout + done.stderr
+    assert source.read_bytes() == before
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_mosaic(installed, script, clip, replacing, tmp_path):
+    red, blue = (clip(colour, f"videotestsrc pattern={colour}") for colour in ("red", "blue"))
+    inputs = [red, blue.as_uri(), clip("bars")]
+    installed.output(script("mosaic.sh"), *inputs, "-o", tmp_path / "out.mkv", *replacing)
+    frames = decode(tmp_path / "out.mkv")
+    assert frames.shape == (5, 720, 1280, 3)
+    assert is_colour(frames[:, :350, :630], RED)
+    assert is_colour(frames[:, :350, 650:], GREEN)
+    assert is_bar_on_green(frames[:, 370:, :630:4])
+    assert is_colour(frames[:, 370:, 650:], 0)
+
+
+def test_road(installed, script, corpus, tmp_path):
+    straight = cv2.imread(str(corpus / "media/photos/road-1.jpg"))
+    camera, lens = (
+        np.array([[700, 0, 479.5], [0, 700, 269.5], [0, 0, 1]]),
+        np.array([-0.2, 0, 0, 0, 0]),
+    )
+    grid = np.float32(np.dstack(np.meshgrid(range(960), range(540))))
+    origins = cv2.undistortPoints(grid.reshape(-1, 1, 2), camera, lens, P=camera).reshape(
+        grid.shape
+    )
+    bent = cv2.remap(straight, origins, None, cv2.INTER_CUBIC)
+    cv2.imwrite(str(tmp_path / "bent.png"), bent)
+    storage = cv2.FileStorage(str(tmp_path / "lens.yaml"), cv2.FILE_STORAGE_WRITE)
+    storage.write("camera_matrix", camera)
+    storage.write("distortion_coefficients", lens.reshape(1, 5))
+    storage.release()
+
+    model = corpus / "models/deeplab-city-quant-tflite/model.tflite"
+    installed.output("gpuseg", "fetch", "deeplab-cityscapes", "--from", model)
+    installed.output(script("road.sh"), "bent.png", "lens.yaml", "-o", "out.mkv", cwd=tmp_path)
+    (frame,) = decode(tmp_path / "out.mkv")
+
+    def change(picture, region):
+        return np.abs(picture[region].astype(int) - straight[region]).mean()
+
+    above, road = np.s_[10:260, 10:950], np.s_[420:520, 400:600]
+    assert change(frame, above) < 6 < change(bent, above)
+    assert change(frame, road) > 30
+
+
+def test_rtsp(installed, script, replacing, gi_python, missing, tmp_path):
+    probe = "import gi; gi.require_version('GstRtspServer', '1.0')"
+    if installed.run(gi_python, "-c", probe).returncode:
+        missing("servers", "gir1.2-gst-rtsp-server-1.0 is absent")
+    stream = f"{BARS} is-live=true ! {SMALL} ! x264enc tune=zerolatency ! rtph264pay name=pay0"
+    server = [gi_python, Path(__file__).with_name("rtsp_server.py"), stream]
+    output, log = tmp_path / "out.mp4", tmp_path / "log"
+
+    with running(installed, *server, stdout=subprocess.PIPE, text=True) as process:
+        url = process.stdout.readline().strip()
+        command = [script("rtsp.sh"), url, "-o", output, *replacing]
+        variables = {"GST_DEBUG": "filesink:5", "GST_DEBUG_FILE": str(log), "no_proxy": "*"}
+        with running(installed, *command, variables=variables) as client:
+            wait_until(lambda: log.exists() and log.read_text().count("Queueing buffer") > 10)
+            client.send_signal(signal.SIGINT)
+            assert client.wait() == 0
+        refused = installed.run(
+            script("rtsp.sh"), f"{url}-2", "-o", tmp_path / "none.mp4", *replacing
+        )
+
+    frames = decode(output)
+    assert len(frames) >= 5
+    assert is_bar_on_green(frames)
+    assert refused.returncode != 0
+    assert "404" in refused.stderr
+
+
+PIPEWIRE = """
+context.properties = { core.daemon = true core.name = pipewire-0 support.dbus = false }
+context.spa-libs = { support.* = support/libspa-support }
+context.modules = [
+  { name = libpipewire-module-protocol-native }
+  { name = libpipewire-module-access }
+  { name = libpipewire-module-client-node }
+  { name = libpipewire-module-link-factory }
+]
+"""
+PIPEWIRE_CLIENT = """
+context.properties = { support.dbus = false }
+context.spa-libs = { support.* = support/libspa-support }
+context.modules = [
+  { name = libpipewire-module-protocol-native }
+  { name = libpipewire-module-client-node }
+  { name = libpipewire-module-adapter }
+  { name = libpipewire-module-metadata }
+]
+"""
+
+
+@pytest.fixture
+def pipewire(installed, missing):
+    """The variables that lead to a PipeWire server of the test's own."""
+    if not shutil.which("pipewire") or installed.run("gst-inspect-1.0", "pipewiresink").returncode:
+        missing("servers", "pipewire or gstreamer1.0-pipewire is absent")
+    with tempfile.TemporaryDirectory() as folder:  # short enough for a socket's name
+        Path(folder, "pipewire.conf").write_text(PIPEWIRE)
+        Path(folder, "client.conf").write_text(PIPEWIRE_CLIENT)
+        variables = dict.fromkeys(("PIPEWIRE_RUNTIME_DIR", "PIPEWIRE_CONFIG_DIR"), folder)
+        variables["PIPEWIRE_REMOTE"] = "pipewire-0"
+        with running(installed, "pipewire", variables=variables):
+            wait_until(Path(folder, "pipewire-0").exists)
+            yield variables
+
+
+def test_virtual_webcam(installed, script, clip, replacing, pipewire, tmp_path):
+    def ports(direction):
+        return installed.output("pw-link", direction, variables=pipewire).splitlines()
+
+    camera = [script("virtual-webcam.sh"), clip("long.mkv", frames=1200), *replacing, "qos=false"]
+    viewer = "gst-launch-1.0 pipewiresrc num-buffers=3 ! filesink location=seen"
+    with running(installed, *camera, variables=pipewire):
+        wait_until(lambda: ports("--output"))
+        assert "Video/Source" in installed.output("pw-cli", "ls", "Node", variables=pipewire)
+        with running(installed, *viewer.split(), variables=pipewire, cwd=tmp_path) as process:
+            wait_until(lambda: ports("--input"))
+            # On a desktop the session manager makes this link.
+            installed.output("pw-link", *ports("--output"), *ports("--input"), variables=pipewire)
+            assert process.wait(120) == 0
+
+    packed = np.fromfile(tmp_path / "seen", np.uint8).reshape(3, 90, 160, 2)
+    assert is_bar_on_green(np.array([cv2.cvtColor(f, cv2.COLOR_YUV2BGR_YUY2) for f in packed]))
