@@ -11,6 +11,7 @@ gst_inc = include_directories('.')
 
 gst_sources = files(
   'core/access.c',
+  'core/alarm.c',
   'core/base-negotiate.c',
   'core/base-stream.c',
   'core/base.c',

@@ -206,8 +206,9 @@ set_caps (GstBaseTransform *transform, GstCaps *in, GstCaps *out)
 }
 
 static void
-offer_pool (GstGpusegBasePrivate *priv, gboolean on_device, GstQuery *query)
+offer_pool (GstGpusegBase *self, gboolean on_device, GstQuery *query)
 {
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
   GstCaps *caps;
   gboolean need_pool;
   GstVideoInfo info;
@@ -222,7 +223,7 @@ offer_pool (GstGpusegBasePrivate *priv, gboolean on_device, GstQuery *query)
   if (priv->mode == GST_GPUSEG_MODE_ANNOTATE)
     min_buffers += priv->peer_holds;
   GstBufferPool *pool = need_pool && on_device
-      ? gst_gpuseg_pool_new (priv->context, priv->transfers, &info, min_buffers)
+      ? gst_gpuseg_pool_new (priv->context, priv->transfers, self->alarm, &info, min_buffers)
       : NULL;
   if (min_buffers)
     gst_query_add_allocation_pool (query, pool, info.size, min_buffers, 0);
@@ -253,7 +254,7 @@ propose_allocation (GstBaseTransform *transform, GstQuery *decided, GstQuery *qu
   const gboolean on_device = !gs_device_is_cpu (self->device);
   if (on_device)
     gst_query_add_allocation_meta (query, gst_gpuseg_device_marker_get_type (), NULL);
-  offer_pool (priv, on_device, query);
+  offer_pool (self, on_device, query);
   return TRUE;
 }
 

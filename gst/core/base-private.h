@@ -18,8 +18,7 @@ typedef struct {
   guint usable_kinds; /* of foreign memory, while there is a context */
 
   _Atomic guint64 n_frames;
-  atomic_bool stale;  /* configure() is due */
-  atomic_bool failed; /* an error has been posted */
+  atomic_bool stale; /* configure() is due */
 
   /* The streaming thread's. */
   GstGpusegMode mode;

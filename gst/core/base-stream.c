@@ -71,8 +71,8 @@ new_output (GstGpusegBase *self, GstBuffer *in, GError **error)
             priv->context, &self->out_info, &self->out_desc, priv->offered, error)))
     return NULL;
   if (!priv->pool)
-    priv->pool =
-        gst_gpuseg_pool_new (priv->context, priv->transfers, &self->out_info, MIN_OUTPUT_BUFFERS);
+    priv->pool = gst_gpuseg_pool_new (
+        priv->context, priv->transfers, self->alarm, &self->out_info, MIN_OUTPUT_BUFFERS);
   GstBuffer *out = gst_gpuseg_pool_take (priv->pool, error);
   if (out)
     gst_gpuseg_base_parent ()->copy_metadata (GST_BASE_TRANSFORM (self), in, out);
@@ -156,6 +156,9 @@ prepare_output_buffer (GstBaseTransform *transform, GstBuffer *in, GstBuffer **o
 
   if (!self->in_desc.format || !self->out_desc.format)
     return GST_FLOW_NOT_NEGOTIATED;
+  /* A source whose map failed may push the frame all the same, unwritten. */
+  if (gst_gpuseg_alarm_is_raised (self->alarm))
+    return GST_FLOW_ERROR;
   if (!follow_buffer_size (self, in, &error) ||
       (klass->begin_frame && !klass->begin_frame (self, in, &error)) ||
       (priv->stale && !gst_gpuseg_base_configure (self, &error)) ||
@@ -264,7 +267,7 @@ sink_event (GstBaseTransform *transform, GstEvent *event)
       break;
     case GST_EVENT_FLUSH_STOP:
       gst_gpuseg_base_set_flushing (self, FALSE);
-      priv->failed = FALSE;
+      gst_gpuseg_alarm_reset (self->alarm);
       break;
     case GST_EVENT_EOS:
       /* No later frame will notice if the last ones failed. */

@@ -36,41 +36,38 @@ backend_get_type (void)
   return type;
 }
 
-static GError *
-translate_error (const GError *error)
+static GstGpusegAlarm *
+ref_alarm (GstGpusegBase *self)
 {
-  GQuark domain = GST_RESOURCE_ERROR;
-  int code = GST_RESOURCE_ERROR_FAILED;
+  GST_OBJECT_LOCK (self);
+  GstGpusegAlarm *alarm = gst_gpuseg_alarm_ref (self->alarm);
+  GST_OBJECT_UNLOCK (self);
+  return alarm;
+}
 
-  if (g_error_matches (error, GS_ERROR, GS_ERROR_NOT_FOUND) ||
-      g_error_matches (error, G_FILE_ERROR, G_FILE_ERROR_NOENT)) {
-    code = GST_RESOURCE_ERROR_NOT_FOUND;
-  } else if (g_error_matches (error, GS_ERROR, GS_ERROR_NO_MEMORY)) {
-    code = GST_RESOURCE_ERROR_NO_SPACE_LEFT;
-  } else if (g_error_matches (error, GS_ERROR, GS_ERROR_INVALID)) {
-    code = GST_RESOURCE_ERROR_SETTINGS;
-  } else if (g_error_matches (error, GS_ERROR, GS_ERROR_UNSUPPORTED)) {
-    domain = GST_STREAM_ERROR;
-    code = GST_STREAM_ERROR_NOT_IMPLEMENTED;
-  }
-  return g_error_new_literal (domain, code, error->message);
+static void
+replace_alarm (GstGpusegBase *self)
+{
+  GST_OBJECT_LOCK (self);
+  GstGpusegAlarm *old = self->alarm;
+  self->alarm = gst_gpuseg_alarm_new (GST_ELEMENT (self));
+  GST_OBJECT_UNLOCK (self);
+  gst_gpuseg_alarm_retire (old);
 }
 
 void
 gst_gpuseg_base_post_error (GstGpusegBase *self, const GError *error)
 {
-  g_autoptr (GError) posted = translate_error (error);
+  g_autoptr (GstGpusegAlarm) alarm = ref_alarm (self);
 
   GST_WARNING_OBJECT (self, "error: %s", error->message);
-  if (!atomic_exchange (&gst_gpuseg_base_private (self)->failed, TRUE))
-    gst_element_post_message (
-        GST_ELEMENT (self), gst_message_new_error (GST_OBJECT (self), posted, NULL));
+  gst_gpuseg_alarm_raise (alarm, error);
 }
 
 void
 gst_gpuseg_base_post_warning (GstGpusegBase *self, const GError *error)
 {
-  g_autoptr (GError) posted = translate_error (error);
+  g_autoptr (GError) posted = gst_gpuseg_error_translate (error);
 
   GST_WARNING_OBJECT (self, "warning: %s", error->message);
   gst_element_post_message (
@@ -110,7 +107,7 @@ take_context (GstGpusegBase *self)
   int id = priv->device_id;
   GST_OBJECT_UNLOCK (self);
 
-  priv->failed = FALSE;
+  gst_gpuseg_alarm_reset (self->alarm);
   if (gs_backend_apply_environment (&backend, &error))
     context = gst_gpuseg_context_find (GST_ELEMENT (self), backend, id, &error);
   if (!context) {
@@ -161,7 +158,7 @@ gst_gpuseg_base_start (GstBaseTransform *transform)
   if (!priv->context && !take_context (self))
     return FALSE;
 
-  priv->failed = FALSE;
+  gst_gpuseg_alarm_reset (self->alarm);
   priv->n_frames = 0;
   priv->peer_holds = 0;
   priv->peer_reads_on_device = priv->peer_reads_video_meta = FALSE;
@@ -195,7 +192,9 @@ gst_gpuseg_base_stop (GstBaseTransform *transform)
   if (!frames)
     return TRUE;
 
-  gs_queue_finish (self->queue, NULL);
+  g_autoptr (GError) error = NULL;
+  if (!gs_queue_finish (self->queue, &error))
+    gst_gpuseg_base_post_error (self, error);
   GST_GPUSEG_BASE_GET_CLASS (self)->release (self);
   gst_gpuseg_pool_clear (&priv->pool);
   gst_gpuseg_pool_clear (&priv->delivery);
@@ -204,6 +203,7 @@ gst_gpuseg_base_stop (GstBaseTransform *transform)
   priv->in_kind = priv->out_kind = NULL;
   gst_gpuseg_frames_free (frames);
   self->queue = NULL;
+  replace_alarm (self);
   return TRUE;
 }
 
@@ -306,6 +306,7 @@ gst_gpuseg_base_finalize (GObject *object)
   gst_clear_object (&priv->context);
   g_atomic_rc_box_release (priv->transfers);
   g_free (priv->device_name);
+  gst_gpuseg_alarm_retire (GST_GPUSEG_BASE (object)->alarm);
   G_OBJECT_CLASS (gst_gpuseg_base_parent_class)->finalize (object);
 }
 
@@ -371,6 +372,7 @@ gst_gpuseg_base_init (GstGpusegBase *self)
 {
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
 
+  self->alarm = gst_gpuseg_alarm_new (GST_ELEMENT (self));
   priv->device_id = -1;
   priv->transfers = g_atomic_rc_box_new0 (GstGpusegTransfers);
   gst_base_transform_set_qos_enabled (GST_BASE_TRANSFORM (self), TRUE);

@@ -34,6 +34,7 @@ typedef struct {
   /* Read-only, for the streaming thread and start(). */
   GsDevice *device;
   GsQueue *queue;
+  GstGpusegAlarm *alarm; /* for pools; a new one after each stop */
   /* From the caps, with explicit colorimetry. in_desc has the size of the whole buffer, which is
    * larger than in_info's when a crop meta picks the picture. */
   GstVideoInfo in_info, out_info;

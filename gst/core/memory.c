@@ -17,6 +17,7 @@ struct _GstGpusegAllocator {
   GstAllocator parent;
   GstGpusegContext *context;
   GstGpusegTransfers *transfers;
+  GstGpusegAlarm *alarm;
   GQueue spare; /* under the object lock, oldest first */
 };
 
@@ -35,6 +36,8 @@ memory_map (GstMemory *memory, GstMapInfo *info, gsize max_size)
     self->transfers->downloads++;
   if (!data)
     GST_ERROR_OBJECT (self, "cannot map a frame: %s", error->message);
+  if (!data && self->alarm)
+    gst_gpuseg_alarm_raise (self->alarm, error);
   return data;
 }
 
@@ -132,6 +135,7 @@ gst_gpuseg_allocator_finalize (GObject *object)
 
   g_queue_clear_full (&self->spare, (GDestroyNotify) gst_gpuseg_block_free);
   g_clear_pointer (&self->transfers, g_atomic_rc_box_release);
+  g_clear_pointer (&self->alarm, gst_gpuseg_alarm_unref);
   gst_object_unref (self->context);
   G_OBJECT_CLASS (gst_gpuseg_allocator_parent_class)->finalize (object);
 }
@@ -157,12 +161,14 @@ gst_gpuseg_allocator_init (GstGpusegAllocator *self)
 }
 
 GstAllocator *
-gst_gpuseg_allocator_new (GstGpusegContext *context, GstGpusegTransfers *transfers)
+gst_gpuseg_allocator_new (
+    GstGpusegContext *context, GstGpusegTransfers *transfers, GstGpusegAlarm *alarm)
 {
   GstGpusegAllocator *self = g_object_new (gst_gpuseg_allocator_get_type (), NULL);
 
   self->context = gst_object_ref (context);
   self->transfers = transfers ? g_atomic_rc_box_acquire (transfers) : NULL;
+  self->alarm = alarm ? gst_gpuseg_alarm_ref (alarm) : NULL;
   return gst_object_ref_sink (GST_ALLOCATOR (self));
 }
 

@@ -1,6 +1,7 @@
 /* Our GstMemory and its allocator. Any element may map it, and the map waits for the device. */
 #pragma once
 
+#include "core/alarm.h"
 #include "core/block.h"
 
 #include <stdatomic.h>
@@ -13,8 +14,9 @@ typedef struct {
 } GstGpusegTransfers;
 
 /* The allocator recycles a few freed blocks, so it suits memories of one size. Downloads by a map
- * are counted in @transfers, which may be NULL. */
-GstAllocator *gst_gpuseg_allocator_new (GstGpusegContext *context, GstGpusegTransfers *transfers);
+ * are counted in @transfers, and a map that fails raises @alarm; either may be NULL. */
+GstAllocator *gst_gpuseg_allocator_new (
+    GstGpusegContext *context, GstGpusegTransfers *transfers, GstGpusegAlarm *alarm);
 
 /* Returns NULL unless @buffer is a single memory of ours, on @context. */
 GstGpusegBlock *gst_gpuseg_buffer_peek_block (GstBuffer *buffer, GstGpusegContext *context);

@@ -61,7 +61,7 @@ gst_gpuseg_pool_init (GstGpusegPool *self)
 
 GstBufferPool *
 gst_gpuseg_pool_new (GstGpusegContext *context, GstGpusegTransfers *transfers,
-    const GstVideoInfo *info, guint min_buffers)
+    GstGpusegAlarm *alarm, const GstVideoInfo *info, guint min_buffers)
 {
   GstGpusegPool *self = gst_object_ref_sink (g_object_new (gst_gpuseg_pool_get_type (), NULL));
   GstBufferPool *pool = GST_BUFFER_POOL (self);
@@ -69,7 +69,7 @@ gst_gpuseg_pool_new (GstGpusegContext *context, GstGpusegTransfers *transfers,
   g_autoptr (GstCaps) caps = gst_video_info_to_caps (info);
 
   self->context = context;
-  self->allocator = gst_gpuseg_allocator_new (context, transfers);
+  self->allocator = gst_gpuseg_allocator_new (context, transfers, alarm);
   gst_buffer_pool_config_set_params (config, caps, info->size, min_buffers, 0);
   gst_buffer_pool_config_add_option (config, GST_BUFFER_POOL_OPTION_VIDEO_META);
   gst_buffer_pool_set_config (pool, config);

@@ -6,9 +6,9 @@
 #include <gst/video/video.h>
 
 /* Returns a pool that is configured for @info and @min_buffers, with video metas, but not active.
- * @transfers may be NULL. */
+ * @transfers and @alarm may be NULL. */
 GstBufferPool *gst_gpuseg_pool_new (GstGpusegContext *context, GstGpusegTransfers *transfers,
-    const GstVideoInfo *info, guint min_buffers);
+    GstGpusegAlarm *alarm, const GstVideoInfo *info, guint min_buffers);
 
 /* Activates @pool if need be, and takes a buffer from it. */
 GstBuffer *gst_gpuseg_pool_take (GstBufferPool *pool, GError **error);

@@ -176,6 +176,7 @@ describe_engine (GstGpuSegment *self)
 
   return (GsEngineSpec){
     .context = gst_gpuseg_base_get_context (base),
+    .alarm = base->alarm,
     .settings = self->settings,
     .inference = self->inference,
     .background = self->background,

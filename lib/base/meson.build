@@ -22,3 +22,6 @@ foreach name, flags : isa_flags
   # ISO C mode would keep the compiler from fusing multiplies with adds.
   isa_levels += {name: flags + ['-DGS_ISA_SUFFIX=_' + name, '-ffp-contract=fast', '-fno-math-errno']}
 endforeach
+
+# For templates that need the vectoriser. With a sanitizer, that takes ten times as long to compile.
+isa_options = get_option('b_sanitize') == 'none' ? ['optimization=3'] : []

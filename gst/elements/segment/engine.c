@@ -113,11 +113,11 @@ describe_scores (const GsMaskOutput *output, const GsBinding *binding)
 }
 
 static GstBufferPool *
-new_grey_pool (GstGpusegContext *context, int width, int height)
+new_grey_pool (const GsEngineSpec *spec, int width, int height)
 {
   GstVideoInfo info;
   gst_video_info_set_format (&info, GST_VIDEO_FORMAT_GRAY8, width, height);
-  return gst_gpuseg_pool_new (context, NULL, &info, 0);
+  return gst_gpuseg_pool_new (spec->context, NULL, spec->alarm, &info, 0);
 }
 
 static gboolean
@@ -135,8 +135,8 @@ build_mask (GsSegmentEngine *self, guint index, GError **error)
   Mask *mask = &self->masks[index];
 
   gs_select_classes (output, NULL, mask->selected, NULL);
-  mask->pool = new_grey_pool (self->spec.context, output->width, output->height);
-  mask->packed_pool = new_grey_pool (self->spec.context, output->width, output->height);
+  mask->pool = new_grey_pool (&self->spec, output->width, output->height);
+  mask->packed_pool = new_grey_pool (&self->spec, output->width, output->height);
   mask->matte = gs_matte_new (self->stages, &config, error);
   return mask->matte != NULL;
 }
@@ -194,7 +194,7 @@ gs_segment_engine_new (const GsEngineSpec *spec, GError **error)
     g_object_ref (spec->background);
   self->n_masks = spec->inference->network->n_masks;
   self->masks = g_new0 (Mask, self->n_masks);
-  self->tally_pool = new_grey_pool (spec->context, sizeof (GsClassTally), GS_MATTE_MAX_CLASSES);
+  self->tally_pool = new_grey_pool (spec, sizeof (GsClassTally), GS_MATTE_MAX_CLASSES);
   if (!build (self, error))
     g_clear_pointer (&self, gs_segment_engine_free);
   return self;

@@ -10,6 +10,7 @@
  * done on any thread. */
 typedef struct {
   GstGpusegContext *context;
+  GstGpusegAlarm *alarm;
   GsSegmentSettings *settings; /* only the input group is used */
   GsInference *inference;
   GdkPixbuf *background; /* may be NULL */
@@ -21,7 +22,7 @@ typedef struct {
 
 typedef struct GsSegmentEngine GsSegmentEngine;
 
-/* Takes references of its own to what @spec points at, except the context. */
+/* Takes references of its own to what @spec points at, except the context and the alarm. */
 GsSegmentEngine *gs_segment_engine_new (const GsEngineSpec *spec, GError **error);
 
 /* Its queued work must have ended. */

@@ -55,7 +55,7 @@ post (GsReporter *self, Report *report)
   GValue classes = G_VALUE_INIT;
   GstMapInfo map;
 
-  /* If the frame's work failed, the streaming thread posts the error. */
+  /* A map that fails has posted the error. */
   if (!gst_buffer_map (report->tallies, &map, GST_MAP_READ))
     return;
   g_value_init (&classes, GST_TYPE_ARRAY);

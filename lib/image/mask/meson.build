@@ -4,7 +4,7 @@ mask_isa_libs = []
 foreach name, flags : isa_levels
   mask_isa_libs += static_library('gs-mask-' + name, files('host-frame.c', 'host-grid.c'),
     c_args: flags + ['-fno-trapping-math'],
-    override_options: 'optimization=3',
+    override_options: isa_options,
     dependencies: mask_deps)
 endforeach
 
