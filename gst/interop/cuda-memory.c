@@ -160,6 +160,14 @@ static GstBufferPool *
 new_pool (GstGpusegContext *context, const GstVideoInfo *info, const GsFrameDesc *desc,
     GstBufferPool *offered, GError **error)
 {
+  /* It would start the last plane in the middle of a row, and then download the wrong bytes. */
+  if (!gs_gstcuda_get ()->memory_get_stream && desc->format->n_planes == 3 &&
+      desc->format->components[1].shift_y && desc->height % 2) {
+    g_set_error (error, GS_ERROR, GS_ERROR_UNSUPPORTED,
+        "GStreamer 1.22 cannot hold %s with an odd height in CUDAMemory", desc->format->name);
+    return NULL;
+  }
+
   g_autoptr (GstObject) theirs = acquire_twin (context);
   g_autoptr (GstBufferPool) pool = theirs ? gs_gstcuda_get ()->buffer_pool_new (theirs) : NULL;
   g_autoptr (GstCaps) caps = gst_video_info_to_caps (info);

@@ -321,10 +321,25 @@ finish_download (gpointer data)
   memcpy (self->memory, self->shadow, self->size);
 }
 
+/* A transfer between a buffer and the host memory that it was made on only hands that over. */
+static gboolean
+is_own_memory (cl_mem buffer, size_t offset, const void *memory)
+{
+  guint8 *own = NULL;
+
+  real.clGetMemObjectInfo (buffer, CL_MEM_HOST_PTR, sizeof own, &own, NULL);
+  return own && own + offset == memory;
+}
+
 static cl_int
 write_buffer (cl_command_queue queue, cl_mem to, cl_bool blocking, size_t offset, size_t size,
     const void *from, cl_uint n_waits, const cl_event *waits, cl_event *event)
 {
+  if (is_own_memory (to, offset, from))
+    return enqueued (
+        real.clEnqueueWriteBuffer (queue, to, blocking, offset, size, from, n_waits, waits, event),
+        COMMAND (blocking, "an upload", { { to, offset, size, TRUE } }, 1, NULL, NULL));
+
   Transfer *transfer = transfer_new (from, size);
 
   memcpy (transfer->shadow, from, size);
@@ -338,6 +353,11 @@ static cl_int
 read_buffer (cl_command_queue queue, cl_mem from, cl_bool blocking, size_t offset, size_t size,
     void *to, cl_uint n_waits, const cl_event *waits, cl_event *event)
 {
+  if (is_own_memory (from, offset, to))
+    return enqueued (
+        real.clEnqueueReadBuffer (queue, from, blocking, offset, size, to, n_waits, waits, event),
+        COMMAND (blocking, "a download", { { from, offset, size, FALSE } }, 1, NULL, NULL));
+
   Transfer *transfer = transfer_new (to, size);
 
   return enqueued (real.clEnqueueReadBuffer (queue, from, blocking, offset, size, transfer->shadow,

@@ -111,24 +111,25 @@ add_device_test (const char *path, const char *variant, const char *kind, Device
     g_test_add_data_func_full (full, g_memdup2 (&test, sizeof test), run_device_test, g_free);
 }
 
-static void
-add_on_backend (const char *path, GsBackend backend, GsTestDeviceFunc func, gconstpointer data)
+void
+gs_test_add_on_backend (const char *path, GsBackend backend, const char *variant,
+    GsTestDeviceFunc func, gconstpointer data)
 {
   const char *name = gs_backend_name (backend);
-  add_device_test (path, name, name, (DeviceTest){ backend, -1, func, data });
+  add_device_test (path, variant ? variant : name, name, (DeviceTest){ backend, -1, func, data });
 }
 
 void
 gs_test_add_per_gpu_backend (const char *path, GsTestDeviceFunc func, gconstpointer data)
 {
-  add_on_backend (path, GS_BACKEND_CUDA, func, data);
-  add_on_backend (path, GS_BACKEND_OPENCL, func, data);
+  gs_test_add_on_backend (path, GS_BACKEND_CUDA, NULL, func, data);
+  gs_test_add_on_backend (path, GS_BACKEND_OPENCL, NULL, func, data);
 }
 
 void
 gs_test_add_on_cpu (const char *path, GsTestDeviceFunc func, gconstpointer data)
 {
-  add_on_backend (path, GS_BACKEND_CPU, func, data);
+  gs_test_add_on_backend (path, GS_BACKEND_CPU, NULL, func, data);
 }
 
 void

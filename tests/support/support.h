@@ -26,6 +26,10 @@ void gs_test_add_per_gpu_backend (const char *path, GsTestDeviceFunc func, gcons
 /* The same on the CPU back end alone. */
 void gs_test_add_on_cpu (const char *path, GsTestDeviceFunc func, gconstpointer data);
 
+/* The same on any one back end, as @path/@variant if that is given. */
+void gs_test_add_on_backend (const char *path, GsBackend backend, const char *variant,
+    GsTestDeviceFunc func, gconstpointer data);
+
 /* Adds @path/sm_87 and @path/sm_90, which run @func on the real CUDA back end and NVRTC over a
  * stand-in driver. Kernels compile and copies work, but launches do nothing, so @func can only
  * check that everything builds, and the host code. Devices that @func opens use the stand-in too.

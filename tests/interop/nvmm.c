@@ -1,0 +1,282 @@
+/* memory:NVMM, against the mock Jetson of nvmm/mock.h. */
+#include "interop/fixture.h"
+#include "interop/nvmm/mock.h"
+
+#include <dlfcn.h>
+
+#define FEATURE "memory:NVMM"
+#define NVMM "video/x-raw(" FEATURE ")"
+#define TO_PITCH "nvvidconv bl-output=false ! " NVMM " ! "
+#define TO_BLOCKS "nvvidconv ! " NVMM " ! "
+#define TO_HOST " ! " NVMM " ! nvvidconv ! video/x-raw"
+#define NV12 "format=NV12,width=66,height=18,colorimetry=bt601"
+#define N_FRAMES 12
+#define POOL_SIZE 4
+
+static GsNvmmMock *mock;
+
+typedef struct {
+  GsTestDeviceFunc func;
+  gconstpointer data;
+} Case;
+
+static void
+run_case (GsDevice *device, gconstpointer data)
+{
+  const Case *self = data;
+
+  *mock = (GsNvmmMock){ .default_type = NVBUF_MEM_SURFACE_ARRAY };
+  self->func (device, self->data);
+  for (int i = 0; i < 5000 && mock->live_surfaces; i++)
+    g_usleep (1000);
+  g_assert_cmpint (mock->live_surfaces, ==, 0);
+}
+
+/* All are pushed first, so the source waits on its four surfaces, and rewrites each at once. */
+static void
+expect_copies (GsRig *rig, const char *fields)
+{
+  for (int i = 0; i < N_FRAMES; i++)
+    gs_rig_push (rig, gs_interop_frame (fields, i));
+  for (int i = 0; i < N_FRAMES; i++)
+    gs_interop_expect_frame (gs_rig_pull (rig, "out"), fields, i);
+}
+
+static void
+test_in (GsDevice *device, gconstpointer source)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (device, "%s copyframes name=e", (const char *) source);
+
+  expect_copies (rig, NV12);
+  g_assert_false (gs_interop_has_feature (rig, "e", "src", FEATURE));
+  g_assert_cmpuint (gs_rig_stat (rig, "e", "uploads"), ==, 0);
+  g_assert_cmpint (mock->registrations, ==, POOL_SIZE);
+
+  /* Larger, and with no byte to spare behind either plane. */
+  expect_copies (rig, "format=NV12,width=256,height=32");
+}
+
+static void
+test_formats (GsDevice *device, gconstpointer data)
+{
+  static const char *const formats[] = { "NV12", "I420", "Y444", "P010_10LE", "UYVY", "YUY2",
+    "YVYU", "RGBA", "BGRx", "GRAY8" };
+  g_autoptr (GsRig) rig = gs_rig_new (device, TO_BLOCKS "copyframes name=e" TO_HOST);
+
+  for (guint i = 0; i < G_N_ELEMENTS (formats); i++) {
+    g_autofree char *fields = g_strdup_printf ("format=%s,width=260,height=6", formats[i]);
+    expect_copies (rig, fields);
+  }
+  g_assert_cmpuint (gs_rig_stat (rig, "e", "uploads") + gs_rig_stat (rig, "e", "downloads"), ==, 0);
+}
+
+/* DeepStream's memory on a discrete GPU. */
+static void
+test_device_memory (GsDevice *device, gconstpointer data)
+{
+  mock->default_type = NVBUF_MEM_CUDA_DEVICE;
+  g_autoptr (GsRig) rig = gs_rig_new (device, TO_PITCH "copyframes" TO_HOST);
+
+  expect_copies (rig, NV12);
+  g_assert_cmpint (mock->registrations, ==, 0);
+}
+
+static void
+test_tee (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (device,
+      TO_BLOCKS "tee name=t ! queue ! copyframes ! appsink name=other sync=false wait-on-eos=false "
+                "t. ! queue ! copyframes");
+
+  expect_copies (rig, NV12);
+  for (int i = 0; i < N_FRAMES; i++)
+    gs_interop_expect_frame (gs_rig_pull (rig, "other"), NV12, i);
+  g_assert_cmpint (mock->registrations, ==, POOL_SIZE);
+}
+
+static NvBufSurface *
+surface_of (GstBuffer *buffer)
+{
+  GstMapInfo map;
+
+  g_assert_true (gst_buffer_map (buffer, &map, GST_MAP_READ));
+  g_assert_cmpuint (map.size, ==, sizeof (NvBufSurface));
+  gst_buffer_unmap (buffer, &map);
+  return (NvBufSurface *) map.data;
+}
+
+/* Each surface is dropped after its pipeline, on another thread than the one that registered it. */
+static void
+test_output_surfaces (GsDevice *device, gconstpointer data)
+{
+  static const struct {
+    const char *colorimetry;
+    NvBufSurfaceColorFormat format;
+  } cases[] = { { "bt601", NVBUF_COLOR_FORMAT_NV12 }, { "bt709", NVBUF_COLOR_FORMAT_NV12_709 },
+    { "1:4:0:0", NVBUF_COLOR_FORMAT_NV12_ER }, { "1:3:0:0", NVBUF_COLOR_FORMAT_NV12_709_ER } };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autofree char *fields =
+        g_strconcat ("format=NV12,width=64,height=16,colorimetry=", cases[i].colorimetry, NULL);
+    GsRig *rig = gs_rig_new (device, "copyframes ! " NVMM);
+    g_autoptr (GstSample) frame = gs_rig_process (rig, gs_interop_frame (fields, 0));
+    gs_rig_free (rig);
+
+    GstBuffer *buffer = gst_sample_get_buffer (frame);
+    const NvBufSurface *surface = surface_of (buffer);
+    g_assert_true (GST_MEMORY_IS_NO_SHARE (gst_buffer_peek_memory (buffer, 0)));
+    g_assert_cmpuint (surface->numFilled, ==, 1);
+    g_assert_cmpint (surface->surfaceList->layout, ==, NVBUF_LAYOUT_PITCH);
+    g_assert_cmpint (surface->surfaceList->colorFormat, ==, cases[i].format);
+  }
+}
+
+/* The camera's caps name no colorimetry, and its surfaces say BT.601 even in high definition. */
+static void
+test_unnamed_colours (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (device, TO_BLOCKS "copyframes ! " NVMM);
+  g_autoptr (GstSample) frame =
+      gs_rig_process (rig, gs_interop_frame ("format=NV12,width=16,height=720", 0));
+
+  g_assert_cmpint (surface_of (gst_sample_get_buffer (frame))->surfaceList->colorFormat, ==,
+      NVBUF_COLOR_FORMAT_NV12);
+}
+
+static void
+test_failing_call (GsDevice *device, gconstpointer call)
+{
+  const gboolean allocates = g_str_equal (call, "NvBufSurfaceAllocate");
+  g_autoptr (GsRig) rig = gs_rig_new (device, "%s copyframes" TO_HOST, allocates ? "" : TO_BLOCKS);
+
+  mock->failing_call = call;
+  gs_rig_push (rig, gs_interop_frame (NV12, 0));
+  gs_rig_expect_error (rig, allocates ? "cannot allocate" : call);
+}
+
+static GstPadProbeReturn
+spoil (GstPad *pad, GstPadProbeInfo *info, gpointer text)
+{
+  NvBufSurface *surface = surface_of (GST_PAD_PROBE_INFO_BUFFER (info));
+
+  if (strstr (text, "batch"))
+    surface->batchSize = 4;
+  else if (strstr (text, "type"))
+    surface->memType = NVBUF_MEM_SYSTEM;
+  else if (strstr (text, "device-id"))
+    *surface = (NvBufSurface){ surface->surfaceList, NVBUF_MEM_CUDA_DEVICE, 1, 1, 7 };
+  else
+    surface->surfaceList->planeParams.height[1]--;
+  return GST_PAD_PROBE_OK;
+}
+
+static void
+test_bad_surface (GsDevice *device, gconstpointer text)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (device, TO_PITCH "copyframes name=e");
+  g_autoptr (GstPad) pad = gst_element_get_static_pad (gs_rig_element (rig, "e"), "sink");
+
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, spoil, (gpointer) text, NULL);
+  gs_rig_push (rig, gs_interop_frame (NV12, 0));
+  gs_rig_expect_error (rig, text);
+}
+
+static void
+test_stop_while_playing (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig = gs_rig_parse (device,
+      "nvarguscamerasrc ! " NVMM ",width=64,height=16 ! copyframes ! queue ! copyframes" TO_HOST
+      " ! appsink name=out sync=false max-buffers=1 drop=true");
+
+  for (int i = 0; i < 10; i++) {
+    gs_rig_start (rig);
+    gst_sample_unref (gs_rig_pull (rig, "out"));
+    gst_element_set_state (rig->pipeline, GST_STATE_NULL);
+  }
+  g_assert_cmpuint (rig->errors->len, ==, 0);
+}
+
+static void
+test_elements (GsDevice *device, gconstpointer render)
+{
+  g_autofree char *elements =
+      g_strdup_printf ("gpuwarp name=a rotation=20 ! gpusegment name=b model-file=%s render=%s",
+          gs_toy ("red"), (const char *) render);
+  g_autoptr (GsRig) host = gs_rig_new (device, "%s", elements);
+  g_autoptr (GsRig) rig = gs_rig_new (device, TO_BLOCKS "%s" TO_HOST, elements);
+
+  for (int i = 0; i < 6; i++) {
+    g_autoptr (GstSample) expected = gs_rig_process (host, gs_interop_frame (NV12, i));
+    g_autoptr (GstSample) frame = gs_rig_process (rig, gs_interop_frame (NV12, i));
+    if (gs_interop_kernels_run (device))
+      g_assert_cmpint (gs_sample_difference (frame, expected), ==, 0);
+  }
+  g_assert_true (gs_interop_has_feature (rig, "a", "sink", FEATURE));
+  g_assert_false (gs_interop_has_feature (rig, "a", "src", FEATURE));
+  g_assert_true (gs_interop_has_feature (rig, "b", "src", FEATURE));
+  g_assert_cmpuint (gs_rig_stat (rig, "a", "uploads") + gs_rig_stat (rig, "b", "uploads"), ==, 0);
+  g_assert_cmpuint (
+      gs_rig_stat (rig, "a", "downloads") + gs_rig_stat (rig, "b", "downloads"), ==, 0);
+}
+
+/* The element starts with nothing to do, and is then given work. */
+static void
+test_passthrough (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (device, TO_BLOCKS "gpuwarp name=e" TO_HOST);
+  g_autoptr (GstSample) source = gs_interop_frame (NV12, 0);
+
+  expect_copies (rig, NV12);
+  g_assert_cmpint (mock->registrations, ==, 0);
+  gs_rig_set (rig, "e", "translation-x", "2");
+  g_autoptr (GstSample) moved = gs_rig_process (rig, gs_interop_frame (NV12, 0));
+  g_assert_cmpint (mock->registrations, ==, 2);
+  if (gs_interop_kernels_run (device))
+    g_assert_cmpint (gs_sample_at (moved, 0, 12, 5), ==, gs_sample_at (source, 0, 10, 5));
+}
+
+static void
+load_mock (void)
+{
+  g_autofree char *path = gs_test_built_path ("interop/nvmm/libgstjetsonmock.so");
+  void *library = dlopen (path, RTLD_NOW | RTLD_GLOBAL);
+
+  g_assert_nonnull (library);
+  mock = dlsym (library, "gs_nvmm_mock");
+  gst_object_unref (gst_plugin_load_file (path, NULL));
+}
+
+int
+main (int argc, char **argv)
+{
+  static const struct {
+    const char *path;
+    Case test;
+  } cases[] = {
+    { "/nvmm/pitch-linear", { test_in, TO_PITCH } },
+    { "/nvmm/block-linear", { test_in, TO_BLOCKS } },
+    { "/nvmm/formats", { test_formats, NULL } },
+    { "/nvmm/device-memory", { test_device_memory, NULL } },
+    { "/nvmm/tee", { test_tee, NULL } },
+    { "/nvmm/output-surfaces", { test_output_surfaces, NULL } },
+    { "/nvmm/unnamed-colours", { test_unnamed_colours, NULL } },
+    { "/nvmm/fails/allocate", { test_failing_call, "NvBufSurfaceAllocate" } },
+    { "/nvmm/fails/map", { test_failing_call, "NvBufSurfaceMapEglImage" } },
+    { "/nvmm/fails/register", { test_failing_call, "cuGraphicsEGLRegisterImage" } },
+    { "/nvmm/fails/frame", { test_failing_call, "cuGraphicsResourceGetMappedEglFrame" } },
+    { "/nvmm/refuses/batch", { test_bad_surface, "a batch of 4" } },
+    { "/nvmm/refuses/memory-type", { test_bad_surface, "memory type" } },
+    { "/nvmm/refuses/other-gpu", { test_bad_surface, "set device-id" } },
+    { "/nvmm/refuses/short-plane", { test_bad_surface, "does not hold its caps" } },
+    { "/nvmm/stop-while-playing", { test_stop_while_playing, NULL } },
+    { "/nvmm/render-overlay", { test_elements, "overlay" } },
+    { "/nvmm/render-none", { test_elements, "none" } },
+    { "/nvmm/passthrough", { test_passthrough, NULL } },
+  };
+
+  gs_interop_init (&argc, &argv);
+  load_mock ();
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
+    gs_interop_add_on_cuda (cases[i].path, run_case, &cases[i].test);
+  return g_test_run ();
+}
