@@ -12,9 +12,12 @@ print_device (const GsDeviceInfo *info)
   g_autoptr (GsDevice) device = gs_device_open (info->backend, info->id, &error);
 
   printf ("%s %d: %s (%s, %u %s, %" G_GUINT64_FORMAT " MiB%s%s)\n", gs_backend_name (info->backend),
-      info->id, info->name, info->is_gpu ? "GPU" : "CPU", info->compute_units,
-      info->is_gpu ? "compute units" : "threads", info->memory >> 20, *info->driver ? ", " : "",
-      info->driver);
+      info->id, info->name,
+      !info->is_gpu          ? "CPU"
+          : info->integrated ? "integrated GPU"
+                             : "GPU",
+      info->compute_units, info->is_gpu ? "compute units" : "threads", info->memory >> 20,
+      *info->driver ? ", " : "", info->driver);
   if (!device)
     printf ("  %s\n", error->message);
 }
@@ -31,6 +34,13 @@ print_backend (GsBackend backend)
     print_device (&g_array_index (infos, GsDeviceInfo, i));
 }
 
+void
+gs_cmd_print_devices (void)
+{
+  for (GsBackend backend = GS_BACKEND_CUDA; backend <= GS_BACKEND_CPU; backend++)
+    print_backend (backend);
+}
+
 gboolean
 gs_cmd_devices (int argc, char **argv, GError **error)
 {
@@ -40,8 +50,7 @@ gs_cmd_devices (int argc, char **argv, GError **error)
   if (!gs_cmd_parse (&syntax, &argc, &argv, error))
     return FALSE;
 
-  for (GsBackend backend = GS_BACKEND_CUDA; backend <= GS_BACKEND_CPU; backend++)
-    print_backend (backend);
+  gs_cmd_print_devices ();
 
   GsBackend backend = GS_BACKEND_AUTO;
   if (!gs_backend_apply_environment (&backend, error))

@@ -18,6 +18,7 @@ static const struct {
   { "bench", gs_cmd_bench, "time a model" },
   { "run", gs_cmd_run, "put a video or picture file through gpusegment" },
   { "fetch", gs_cmd_fetch, "install a known model, checked by SHA-256" },
+  { "selftest", gs_cmd_selftest, "check this machine, and print a report for a bug" },
 };
 
 gboolean

@@ -12,6 +12,7 @@ typedef struct {
 #define GS_OTHER_CUDA_FUNCTIONS(X) \
   X (cuCtxCreate_v2, (CuHandle * context, unsigned flags, int device)) \
   X (cuCtxDestroy_v2, (CuHandle context)) \
+  X (cuCtxGetLimit, (size_t * value, int limit)) \
   X (cuDeviceCanAccessPeer, (int *can, int device, int peer)) \
   X (cuGetExportTable, (const void **table, const void *id)) \
   X (cuGetErrorName, (CuStatus status, const char **name)) \

@@ -25,6 +25,13 @@ cuCtxDestroy_v2 (CuHandle context)
 }
 
 CuStatus
+cuCtxGetLimit (size_t *value, int limit)
+{
+  *value = 1024;
+  return CU_SUCCESS;
+}
+
+CuStatus
 cuDeviceCanAccessPeer (int *can, int device, int peer)
 {
   *can = FALSE;
@@ -102,7 +109,7 @@ cuArrayDestroy (CuHandle array)
   }
 
 /* clang-format off */
-UNUSED (cuCtxDisablePeerAccess) UNUSED (cuCtxEnablePeerAccess) UNUSED (cuCtxGetLimit)
+UNUSED (cuCtxDisablePeerAccess) UNUSED (cuCtxEnablePeerAccess)
 UNUSED (cuCtxSetLimit) UNUSED (cuCtxSynchronize) UNUSED (cuDeviceGetUuid)
 UNUSED (cuEventSynchronize) UNUSED (cuGLGetDevices_v2) UNUSED (cuGraphicsGLRegisterBuffer)
 UNUSED (cuGraphicsGLRegisterImage) UNUSED (cuGraphicsMapResources)

@@ -1,0 +1,106 @@
+"""The example, the self-test and the camera script; the last two also on the mock Jetson."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import environment
+import pytest
+
+MOCK = environment.BUILD / "tests/interop/nvmm"
+HAS_GPU = environment.why_absent("cuda") is None
+
+
+def run(*command, variables=None):
+    return subprocess.run(
+        [*map(str, command)],
+        env=os.environ | (variables or {}),
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+
+
+def verdicts(report):
+    return dict(re.findall(r"^([^:\n]+): ((?:ok|skipped|FAILED).*)$", report, re.MULTILINE))
+
+
+@pytest.fixture(scope="module")
+def jetson(tmp_path_factory, corpus, missing):
+    """Variables under which the plugin has NVMM, and NVIDIA's library and elements are mocks."""
+    home = tmp_path_factory.mktemp("jetson")
+    shutil.copy(environment.BUILD / "registry.bin", home)
+    variables = {
+        "GST_PLUGIN_PATH": str(MOCK),
+        "GST_REGISTRY_1_0": str(home / "registry.bin"),
+        "LD_PRELOAD": str(MOCK / "libgstjetsonmock.so"),
+        "OCL_ICD_VENDORS": str(home),
+        "XDG_DATA_HOME": str(home),
+    }
+    if not HAS_GPU:
+        folders = [str(MOCK.parent / "driver"), os.environ.get("LD_LIBRARY_PATH")]
+        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+    if "auto: cuda" not in run("gpuseg", "devices", variables=variables).stdout:
+        missing("nvrtc", "NVRTC is absent")
+    if run("gst-inspect-1.0", "--exists", "openh264enc").returncode:
+        missing("codecs", "openh264enc is absent")
+    model = corpus / "models/selfie-tflite/model.tflite"
+    assert run("gpuseg", "fetch", "--from", model, variables=variables).returncode == 0
+    return variables
+
+
+def test_own_context(build, missing):
+    if reason := environment.why_absent("opencl"):
+        missing("opencl", reason)
+    done = run(build / "tests/install/example-own-context")
+    assert done.stdout == f"{(320 - 80) * 240} white pixels\n" * 5 + "0 downloads\n", done.stderr
+
+
+def test_selftest(tmp_path):
+    done = run(
+        "gpuseg",
+        "selftest",
+        variables={"XDG_DATA_HOME": str(tmp_path), "XDG_DATA_DIRS": str(tmp_path)},
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"plugin: {environment.BUILD}/gst/plugin/" in done.stdout
+    results = verdicts(done.stdout)
+    for backend in environment.BACKENDS:
+        expected = "skipped" if environment.why_absent(backend) else "ok (10 frames"
+        assert results[f"warp on {backend}"].startswith(expected)
+
+
+def test_selftest_on_a_jetson(jetson):
+    done = run("gpuseg", "selftest", "--camera", variables=jetson)
+    results = verdicts(done.stdout)
+    nvmm = ["NVMM in, pitch-linear", "NVMM in, block-linear", "NVMM out"]
+
+    assert re.search("^built for: .*memory:NVMM", done.stdout, re.MULTILINE), done.stderr
+    assert results["camera to H.264"] == "ok (30 frames, 0 uploads, 0 downloads)"
+    if HAS_GPU:
+        assert done.returncode == 0, done.stdout
+        assert all("ok (10 frames, 0 uploads" in results[name] for name in nvmm[:2])
+        assert results["NVMM out"].endswith(" 0 downloads)")
+    else:
+        # The stand-in runs no kernels, and that must be noticed.
+        assert done.returncode == 1
+        assert all("differs from the CPU's" in results[name] for name in nvmm)
+
+
+@pytest.mark.parametrize("nvmm", ["1", "0"])
+def test_camera_script(jetson, tmp_path, nvmm):
+    output = tmp_path / "camera 1.mkv"
+    done = run(
+        *(environment.SOURCE / "pipelines/jetson-camera.sh", "-o", output),
+        *(environment.SOURCE / "tests/image/data/wide-fisheye.yaml", "blur-radius=8"),
+        variables=jetson | {"WIDTH": "200", "HEIGHT": "200", "FRAMES": "6", "NVMM": nvmm},
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    frames = tmp_path / "frames"
+    run(
+        *("gst-launch-1.0", "filesrc", f"location={output}"),
+        *"! matroskademux ! h264parse ! openh264dec ! filesink".split(),
+        f"location={frames}",
+    )
+    assert frames.stat().st_size == 6 * 200 * 200 * 3 // 2
