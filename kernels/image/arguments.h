@@ -32,9 +32,9 @@ typedef struct {
   Lens lens;
 } Warp;
 
-/* One lattice's taps. Across, column i has a first texel, and a weight in each of n_taps lines of
- * the table. Down, each block of output rows lists the n_rows input rows that it needs, and for
- * each of them four weights, one for each of its output rows. */
+/* One lattice's taps. Across, column i has a first texel, and n_taps weights, of one or
+ * two to a line of the table. Down, each block of output rows lists the n_rows input rows that it
+ * needs, and for each of them four weights, one for each of its output rows. */
 typedef struct {
   unsigned starts, weights, rows, row_weights;
   int n_taps, n_rows;

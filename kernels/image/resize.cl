@@ -5,46 +5,41 @@
  * Taps are taken in blocks of ROW_CHUNK by TAP_CHUNK, which the tables are padded to with zero
  * weights, so that a block's loads are all in flight at once. */
 
-/* A byte becomes a float in one step if it may keep this much added. */
-#define BYTE_BIAS 32768.0f
-#define BYTE_BIAS_BITS 0x47000000
+/* Bytes are filtered across in integers, two taps an instruction, and each word holds two weights.
+ */
+#if TAPS_PER_WORD == 2
+typedef int Sum;
+#else
+typedef float Sum;
+#endif
 
-FUNCTION float
-biased_component (uint word, Texel texel, int c)
-{
-  if (texel.depth > 8)
-    return component_of (word, texel, c);
-  return as_float (permute (word, BYTE_BIAS_BITS, 0x7604 + (texel.position[c] / 8 << 4)));
-}
+typedef struct {
+  Sum c[4];
+} Sums;
 
-/* Adds TAP_CHUNK texels from @from. The bias is cancelled chunk by chunk, which keeps the rounding
- * errors in proportion to the weights, however many there are. */
 FUNCTION void
-add_taps (Value *sum, GLOBAL const uchar *from, const float *weights, Texel texel, int aligned)
+add_taps (Sums *sums, const uint *words, const uint *weights, Texel texel)
 {
-  float bias = 0.0f;
-  uint words[TAP_CHUNK];
-
-  FOR (t, TAP_CHUNK) {
-    words[t] = load_texel (from + t * texel.bytes, texel.bytes, aligned);
-    bias -= texel.depth > 8 ? 0.0f : weights[t] * BYTE_BIAS;
-  }
   FOR (c, 4) {
-    if (texel.position[c] < 0)
-      continue;
-    float part = bias;
-    FOR (t, TAP_CHUNK)
-      part = fma (biased_component (words[t], texel, c), weights[t], part);
-    sum->c[c] += part;
+    FOR (w, TAP_CHUNK / TAPS_PER_WORD) {
+      if (texel.position[c] < 0)
+        continue;
+#if TAPS_PER_WORD == 2
+      sums->c[c] = add_weighted_pair (
+          sums->c[c], weights[w], words[2 * w], words[2 * w + 1], texel.position[c] / 8);
+#else
+      sums->c[c] += component_of (words[w], texel, c) * as_float (weights[w]);
+#endif
+    }
   }
 }
 
 /* Filters @n_rows of the listed @rows across. */
 FUNCTION void
-filter_rows (Value *sums, GLOBAL const uchar *in, Plane plane, Texel texel, GLOBAL const uint *rows,
+filter_rows (Sums *sums, GLOBAL const uchar *in, Plane plane, Texel texel, GLOBAL const uint *rows,
     int n_rows, GLOBAL const uint *weights, int n_taps, int columns, int aligned)
 {
-  Value zero = { { -0.0f, -0.0f, -0.0f, -0.0f } };
+  Sums zero = { { 0, 0, 0, 0 } };
   uint offsets[ROW_CHUNK];
   int first = 0;
 
@@ -54,12 +49,20 @@ filter_rows (Value *sums, GLOBAL const uchar *in, Plane plane, Texel texel, GLOB
   }
 #pragma unroll 1
   do {
-    float chunk[TAP_CHUNK];
-    FOR (t, TAP_CHUNK)
-      chunk[t] = as_float (weights[(first + t) * columns]);
+    uint chunk[TAP_CHUNK / TAPS_PER_WORD], words[ROW_CHUNK][TAP_CHUNK];
+    FOR (w, TAP_CHUNK / TAPS_PER_WORD) {
+      chunk[w] = *weights;
+      weights += columns;
+    }
+    FOR (r, ROW_CHUNK) {
+      GLOBAL const uchar *from = in + (offsets[r] + first * texel.bytes);
+      FOR (t, TAP_CHUNK)
+        words[r][t] = r < n_rows ? load_texel (from + t * texel.bytes, texel.bytes, aligned) : 0;
+    }
+    issue_loads ();
     FOR (r, ROW_CHUNK) {
       if (r < n_rows)
-        add_taps (&sums[r], in + (offsets[r] + first * texel.bytes), chunk, texel, aligned);
+        add_taps (&sums[r], words[r], chunk, texel);
     }
     first += TAP_CHUNK;
   } while (!ONE_TAP_CHUNK && first < n_taps);
@@ -85,18 +88,21 @@ filter_source (Value *values, int job, int source, const Frames *frames, GLOBAL 
   }
 #pragma unroll 1
   for (int first = 0; first < taps.n_rows; first += n_rows) {
-    Value sums[ROW_CHUNK];
+    Sums sums[ROW_CHUNK];
+    float4 weights[ROW_CHUNK];
+    FOR (r, ROW_CHUNK)
+      weights[r] = down[first + (r < n_rows ? r : 0)];
     filter_rows (sums, in, plane, texel, rows + first, n_rows, table + (taps.weights + column),
         taps.n_taps, resize->width, aligned);
     FOR (r, ROW_CHUNK) {
       if (r >= n_rows)
         continue;
-      float4 w = down[first + r];
       FOR (c, 4) {
-        totals[0].c[c] += w.x * sums[r].c[c];
-        totals[1].c[c] += w.y * sums[r].c[c];
-        totals[2].c[c] += w.z * sums[r].c[c];
-        totals[3].c[c] += w.w * sums[r].c[c];
+        float sum = (float) sums[r].c[c];
+        totals[0].c[c] += weights[r].x * sum;
+        totals[1].c[c] += weights[r].y * sum;
+        totals[2].c[c] += weights[r].z * sum;
+        totals[3].c[c] += weights[r].w * sum;
       }
     }
   }

@@ -50,6 +50,37 @@ permute (uint a, uint b, uint selector)
   return result;
 }
 
+/* Adds byte number @byte of two texels, times the two signed halves of @weights. */
+FUNCTION int
+add_weighted_pair (int sum, uint weights, uint first, uint second, int byte)
+{
+  uint bytes = permute (first, second, byte < 2 ? 0x5140 : 0x7362);
+  int high = byte & 1;
+
+#if GS_PTX_ARCH >= 61
+  if (high)
+    asm("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
+  else
+    asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
+  return sum;
+#else
+  bytes >>= 16 * high;
+  return sum + (short) weights * (int) (bytes & 255) +
+      (short) (weights >> 16) * (int) (bytes >> 8 & 255);
+#endif
+}
+
+/* Ends a run of loads. Left alone, NVIDIA's assembler saves registers by moving each load down to
+ * its use, and the trips to memory then follow one another. It moves none past a profiler's event,
+ * which does nothing else. */
+FUNCTION void
+issue_loads (void)
+{
+#if GS_PTX_ARCH
+  asm volatile("pmevent 0;" ::: "memory");
+#endif
+}
+
 FUNCTION uint
 load_texel (GLOBAL const uchar *from, int bytes, int aligned)
 {

@@ -16,11 +16,17 @@ typedef struct {
   int visible; /* in front of the horizon */
 } Pixel;
 
-/* On one axis: the first tap, and how far the point is past the nearest tap before it. */
+/* On one axis: the first tap plus ROUNDER_BITS, and how far the point is past the taps' middle. */
 typedef struct {
-  int tap;
-  float fraction;
+  uint rounded;
+  float lean;
 } Place;
+
+/* What one source gives a sample. */
+typedef struct {
+  Place x, y;
+  uint taps[TAPS][TAPS];
+} Window;
 
 FUNCTION float
 reciprocal (float x)
@@ -31,23 +37,6 @@ reciprocal (float x)
   return result;
 #else
   return 1.0f / x;
-#endif
-}
-
-/* Adds two bytes of @bytes, the low or the @high pair, times the two signed halves of @weights. */
-FUNCTION int
-add_weighted_pair (int sum, uint weights, uint bytes, int high)
-{
-#if GS_PTX_ARCH >= 61
-  if (high)
-    asm("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
-  else
-    asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
-  return sum;
-#else
-  bytes >>= 16 * high;
-  return sum + (short) weights * (int) (bytes & 255) +
-      (short) (weights >> 16) * (int) (bytes >> 8 & 255);
 #endif
 }
 
@@ -118,127 +107,139 @@ FUNCTION Place
 find_place (float sample)
 {
   float rounded = sample + ROUNDER;
-  Place place = { as_int (rounded) - ROUNDER_BITS, sample - (rounded - ROUNDER) + 0.5f };
+  Place place = { as_uint (rounded), sample - (rounded - ROUNDER) };
   return place;
 }
 
+/* A tap's weight, times @scale and plus @base. */
 FUNCTION float
-tap_weight (int tap, float fraction)
+tap_weight (int tap, Place place, float scale, float base)
 {
-  return TAPS == 4 ? cubic_weight (tap, fraction) : tap ? fraction : 1.0f - fraction;
+  if (TAPS == 4)
+    return fma (cubic_weight (tap, place.lean + 0.5f), scale, base);
+  return fma (place.lean, tap ? scale : -scale, 0.5f * scale + base);
 }
 
 /* The weights of taps @tap and @tap + 1, for add_weighted_pair(). */
 FUNCTION uint
-weight_pair (int tap, float fraction)
+weight_pair (int tap, Place x)
 {
-  uint second = as_uint (fma (tap_weight (tap + 1, fraction), WEIGHT_UNIT, ROUNDER));
+  uint second = as_uint (tap_weight (tap + 1, x, WEIGHT_UNIT, ROUNDER));
 
   if (TAPS == 2)
     return (second - ROUNDER_BITS) * 0xFFFF + (uint) WEIGHT_UNIT;
-  return permute (as_uint (fma (tap_weight (tap, fraction), WEIGHT_UNIT, ROUNDER)), second, 0x5410);
+  return permute (as_uint (tap_weight (tap, x, WEIGHT_UNIT, ROUNDER)), second, 0x5410);
 }
 
 /* Across in integers, two taps an instruction, into the bits of a float; then down in floats. */
 FUNCTION float
-filter_byte (uint taps[TAPS][TAPS], int byte, Place x, Place y)
+filter_byte (const Window *w, int byte)
 {
   float sum = TIE_BREAK - ROUNDER / WEIGHT_UNIT;
 
   FOR (r, TAPS) {
     int row = ROUNDER_BITS;
-    FOR (pair, TAPS / 2) {
-      uint bytes = permute (taps[r][2 * pair], taps[r][2 * pair + 1], byte < 2 ? 0x5140 : 0x7362);
-      row = add_weighted_pair (row, weight_pair (2 * pair, x.fraction), bytes, byte & 1);
-    }
-    sum = fma (as_float ((uint) row), tap_weight (r, y.fraction) * (1.0f / WEIGHT_UNIT), sum);
+    UNROLL
+    for (int t = 0; t + 1 < TAPS; t += 2)
+      row = add_weighted_pair (row, weight_pair (t, w->x), w->taps[r][t], w->taps[r][t + 1], byte);
+    sum = fma (as_float ((uint) row), tap_weight (r, w->y, 1.0f / WEIGHT_UNIT, 0.0f), sum);
   }
   return sum;
 }
 
 FUNCTION float
-filter_deep (uint taps[TAPS][TAPS], Texel texel, int c, Place x, Place y)
+filter_deep (const Window *w, Texel texel, int c)
 {
   float sum = TIE_BREAK;
 
   FOR (r, TAPS) {
     float row = 0.0f;
     FOR (t, TAPS)
-      row += tap_weight (t, x.fraction) * component_of (taps[r][t], texel, c);
-    sum += tap_weight (r, y.fraction) * row;
+      row += tap_weight (t, w->x, 1.0f, 0.0f) * component_of (w->taps[r][t], texel, c);
+    sum += tap_weight (r, w->y, 1.0f, 0.0f) * row;
   }
   return sum;
 }
 
-FUNCTION void
-filter (Value *value, uint taps[TAPS][TAPS], Texel texel, Place x, Place y)
+/* Away from the edge, an alpha that the format lacks needs no sampling. */
+FUNCTION int
+is_sampled (int job, int source, int at_edge)
 {
-  FOR (c, 4) {
-    if (texel.position[c] < 0)
-      continue;
-    if (TAPS == 1)
-      value->c[c] = component_of (taps[0][0], texel, c);
-    else if (texel.depth == 8)
-      value->c[c] = filter_byte (taps, texel.position[c] / 8, x, y);
-    else
-      value->c[c] = filter_deep (taps, texel, c, x, y);
-    if (TAPS == 4)
-      value->c[c] = clamp_code (value->c[c], texel.depth);
+  return source < jobs[job].n_sources && (at_edge || jobs[job].sources[source].bytes > 0);
+}
+
+FUNCTION Value
+filter_windows (int job, const Window *windows, int at_edge)
+{
+  Value value = blank_value ();
+
+  FOR (s, MAX_SOURCES) {
+    Texel texel = jobs[job].sources[s];
+    FOR (c, 4) {
+      if (!is_sampled (job, s, at_edge) || texel.position[c] < 0)
+        continue;
+      if (TAPS == 1)
+        value.c[c] = component_of (windows[s].taps[0][0], texel, c);
+      else if (texel.depth == 8)
+        value.c[c] = filter_byte (&windows[s], texel.position[c] / 8);
+      else
+        value.c[c] = filter_deep (&windows[s], texel, c);
+      if (TAPS == 4)
+        value.c[c] = clamp_code (value.c[c], texel.depth);
+    }
   }
+  return value;
 }
 
 FUNCTION void
-load_inside (
-    uint taps[TAPS][TAPS], GLOBAL const uchar *in, Plane plane, int bytes, Place x, Place y)
+load_inside (Window *w, GLOBAL const uchar *in, Plane plane, int bytes)
 {
-  GLOBAL const uchar *row = in + (plane.offset + y.tap * plane.stride + x.tap * bytes);
+  uint origin = plane.offset - ROUNDER_BITS * (plane.stride + bytes);
+  GLOBAL const uchar *row = in + (w->y.rounded * plane.stride + (w->x.rounded * bytes + origin));
 
   FOR (r, TAPS) {
     FOR (t, TAPS)
-      taps[r][t] = load_texel (row + t * bytes, bytes, 1);
+      w->taps[r][t] = load_texel (row + t * bytes, bytes, 1);
     row += plane.stride;
   }
 }
 
 /* Border taps load some texel too, since that is cheaper than a branch. */
 FUNCTION void
-load_at_edge (uint taps[TAPS][TAPS], GLOBAL const uchar *in, Plane plane, int bytes, Place x,
-    Place y, const SampleAxis *axes, uint border, int visible, int aligned)
+load_at_edge (Window *w, GLOBAL const uchar *in, Plane plane, int bytes, const SampleAxis *axes,
+    uint border, int visible, int aligned)
 {
+  int left = (int) w->x.rounded - ROUNDER_BITS, top = (int) w->y.rounded - ROUNDER_BITS;
+
   FOR (r, TAPS) {
-    int row = visible ? fold_tap (EDGES, y.tap + r, axes[1].count) : -1;
+    int row = visible ? fold_tap (EDGES, top + r, axes[1].count) : -1;
     FOR (t, TAPS) {
-      int column = fold_tap (EDGES, x.tap + t, axes[0].count);
+      int column = fold_tap (EDGES, left + t, axes[0].count);
       uint offset = plane.offset + max (row, 0) * plane.stride + max (column, 0) * bytes;
       uint texel = load_texel (in + offset, bytes, aligned);
-      taps[r][t] = (row | column) < 0 ? border : texel;
+      w->taps[r][t] = (row | column) < 0 ? border : texel;
     }
   }
 }
 
-FUNCTION Value
-sample_sources (int job, const Frames *frames, GLOBAL const uchar *in, const Warp *warp,
-    Pixel pixel, int at_edge, int aligned)
+FUNCTION void
+load_windows (Window *windows, int job, const Frames *frames, GLOBAL const uchar *in,
+    const Warp *warp, Pixel pixel, int at_edge, int aligned)
 {
-  Value value = blank_value ();
-
   FOR (s, MAX_SOURCES) {
-    Texel texel = jobs[job].sources[s];
-    if (s >= jobs[job].n_sources || (!at_edge && texel.bytes == 0))
+    if (!is_sampled (job, s, at_edge))
       continue;
+    Texel texel = jobs[job].sources[s];
     Plane plane = frames->jobs[job].sources[s];
-    Place x = find_place (find_sample (job, warp, texel.lattice, 0, pixel, at_edge));
-    Place y = find_place (find_sample (job, warp, texel.lattice, 1, pixel, at_edge));
-    uint taps[TAPS][TAPS];
+    windows[s].x = find_place (find_sample (job, warp, texel.lattice, 0, pixel, at_edge));
+    windows[s].y = find_place (find_sample (job, warp, texel.lattice, 1, pixel, at_edge));
     if (at_edge) {
-      load_at_edge (taps, in, plane, texel.bytes, x, y, warp->jobs[job].axes[texel.lattice],
+      load_at_edge (&windows[s], in, plane, texel.bytes, warp->jobs[job].axes[texel.lattice],
           warp->jobs[job].borders[s], pixel.visible, aligned);
     } else {
-      load_inside (taps, in, plane, texel.bytes, x, y);
+      load_inside (&windows[s], in, plane, texel.bytes);
     }
-    filter (&value, taps, texel, x, y);
   }
-  return value;
 }
 
 FUNCTION int
@@ -307,19 +308,30 @@ FUNCTION void
 warp_inside (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar *out,
     const Warp *warp, Homogeneous origin, int x, int y)
 {
-  Value values[MAX_DOWN][MAX_ACROSS];
+  FOR (batch, MAX_DOWN / INSIDE_BATCH) {
+    Window windows[INSIDE_BATCH][MAX_ACROSS][MAX_SOURCES];
+    int first = batch * INSIDE_BATCH, rows = jobs[job].down - first;
 
-  FOR (j, MAX_DOWN) {
-    FOR (i, MAX_ACROSS) {
-      if (i < jobs[job].across && j < jobs[job].down) {
-        values[j][i] =
-            sample_sources (job, frames, in, warp, find_pixel (job, warp, origin, i, j), 0, 1);
+    FOR (j, INSIDE_BATCH) {
+      FOR (i, MAX_ACROSS) {
+        if (i < jobs[job].across && j < rows) {
+          load_windows (windows[j][i], job, frames, in, warp,
+              find_pixel (job, warp, origin, i, first + j), 0, 1);
+        }
       }
     }
-  }
-  FOR (j, MAX_DOWN) {
-    if (j < jobs[job].down)
-      store_across (job, out, frames, x, y + j, values[j]);
+    if (rows > 0)
+      issue_loads ();
+    FOR (j, INSIDE_BATCH) {
+      Value values[MAX_ACROSS];
+      if (j >= rows)
+        continue;
+      FOR (i, MAX_ACROSS) {
+        if (i < jobs[job].across)
+          values[i] = filter_windows (job, windows[j][i], 0);
+      }
+      store_across (job, out, frames, x, y + first + j, values);
+    }
   }
 }
 
@@ -336,16 +348,18 @@ warp_at_edge (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL ucha
   for (int i = 0; i < columns; i++) {
 #pragma unroll 1
     for (int j = 0; j < rows; j += batch) {
-      Value values[EDGE_BATCH];
+      Window windows[EDGE_BATCH][MAX_SOURCES];
       FOR (k, EDGE_BATCH) {
         if (k < batch) {
-          Pixel pixel = find_pixel (job, warp, origin, i, j + k);
-          values[k] = sample_sources (job, frames, in, warp, pixel, 1, aligned);
+          load_windows (windows[k], job, frames, in, warp, find_pixel (job, warp, origin, i, j + k),
+              1, aligned);
         }
       }
+      issue_loads ();
       FOR (k, EDGE_BATCH) {
         if (k < batch && j + k < rows)
-          store_value (job, out, frames, x + i, y + j + k, values[k], aligned);
+          store_value (
+              job, out, frames, x + i, y + j + k, filter_windows (job, windows[k], 1), aligned);
       }
     }
   }

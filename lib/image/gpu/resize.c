@@ -1,4 +1,5 @@
 /* The host lays the taps out for the kernel, and uploads them when the rectangles change. */
+#include <math.h>
 #include <string.h>
 
 #include "device/source.h"
@@ -8,13 +9,14 @@
 /* Tables on their way to the device. Only a queue this many changes behind makes the host wait. */
 #define N_STAGES 8
 
-/* The output rows that a work-item makes: one for each lane of a float4 of weights. */
-#define BLOCK_ROWS 4
+/* Whole weights sum to at most this, which keeps a row's sum of bytes within 31 bits. */
+#define MAX_WEIGHT_UNIT (1 << 22)
 
 typedef struct {
   GsGpuPass gpu;
   GsTaps taps[GS_N_LATTICES][GS_N_LATTICES][2]; /* by job */
-  int tap_chunk, row_chunk;
+  int block_rows; /* of a work-item: at most one for each lane of a float4 of weights */
+  int tap_chunk, row_chunk, taps_per_word;
   GsBuffer *table, *stages;
   GsEvent *uploads[N_STAGES];
   guint next_stage;
@@ -25,6 +27,7 @@ typedef struct {
 typedef union {
   guint32 index;
   float weight;
+  gint16 pair[2];
 } Word;
 
 typedef struct {
@@ -50,25 +53,64 @@ reserve (Table *table, gsize count)
   return first;
 }
 
+/* The largest power of two by which every weight still fits 16 bits. */
+static int
+weight_unit (const GsTaps *taps)
+{
+  float largest = 0;
+  int unit = MAX_WEIGHT_UNIT;
+
+  for (gsize i = 0; i < (gsize) taps->target.count * taps->n_taps; i++)
+    largest = MAX (largest, fabsf (taps->weights[i]));
+  while (largest * unit > G_MAXINT16 - 1)
+    unit /= 2;
+  return unit;
+}
+
+/* Rounds the running sum, so that errors cancel and a flat picture stays exact. */
 static void
-write_columns (Table *table, ResizeTaps *out, const GsTaps *taps, int chunk)
+write_whole_weights (Word *column, gsize stride, const float *weights, int n_taps, int unit)
+{
+  double sum = 0;
+  long written = 0;
+
+  for (int t = 0; t < n_taps; t++) {
+    sum += weights[t];
+    long whole = t + 1 < n_taps ? lround (sum * unit) : unit;
+    column[t / 2 * stride].pair[t % 2] = whole - written;
+    written = whole;
+  }
+}
+
+/* Returns what each column's weights sum to. */
+static int
+write_columns (const GpuResize *pass, Table *table, ResizeTaps *out, const GsTaps *taps)
 {
   gsize count = taps->target.count;
+  int unit = pass->taps_per_word == 2 ? weight_unit (taps) : 1;
 
-  out->n_taps = round_up (taps->n_taps, chunk);
+  out->n_taps = round_up (taps->n_taps, pass->tap_chunk);
   out->starts = reserve (table, count);
-  out->weights = reserve (table, count * out->n_taps);
+  out->weights = reserve (table, count * out->n_taps / pass->taps_per_word);
   for (gsize i = 0; i < count; i++) {
+    const float *weights = &taps->weights[i * taps->n_taps];
+    Word *column = &table->words[out->weights + i];
+
     table->words[out->starts + i].index = taps->starts[i];
-    for (int t = 0; t < taps->n_taps; t++)
-      table->words[out->weights + t * count + i].weight = taps->weights[i * taps->n_taps + t];
+    if (pass->taps_per_word == 2) {
+      write_whole_weights (column, count, weights, taps->n_taps, unit);
+    } else {
+      for (int t = 0; t < taps->n_taps; t++)
+        column[t * count].weight = weights[t];
+    }
   }
+  return unit;
 }
 
 /* Lists the input rows that output rows @y to @y + @down - 1 need, and returns their number. The
  * windows only move forwards, so each one's rows are the last in the list. */
 static int
-list_rows (const GsTaps *taps, int y, int down, Word *rows, Word *weights)
+list_rows (const GsTaps *taps, int y, int down, Word *rows, Word *weights, int unit)
 {
   int count = 0, next_row = 0;
 
@@ -82,7 +124,7 @@ list_rows (const GsTaps *taps, int y, int down, Word *rows, Word *weights)
     for (int t = 0; t < taps->n_taps && rows; t++) {
       int entry = count - taps->n_taps + t;
       rows[entry].index = start + t;
-      weights[4 * entry + j].weight = taps->weights[(gsize) i * taps->n_taps + t];
+      weights[4 * entry + j].weight = taps->weights[(gsize) i * taps->n_taps + t] / unit;
     }
   }
   return count;
@@ -94,12 +136,13 @@ longest_list (const GsTaps *taps, int down)
   int longest = 0, end = taps->target.first + taps->target.count;
 
   for (int y = taps->target.first / down * down; y < end; y += down)
-    longest = MAX (longest, list_rows (taps, y, down, NULL, NULL));
+    longest = MAX (longest, list_rows (taps, y, down, NULL, NULL, 1));
   return longest;
 }
 
+/* The weights are divided by @unit, which the columns' sum to. */
 static void
-write_rows (Table *table, ResizeTaps *out, const GsTaps *taps, int down, int chunk)
+write_rows (Table *table, ResizeTaps *out, const GsTaps *taps, int down, int chunk, int unit)
 {
   int first = taps->target.first / down;
   gsize blocks = (taps->target.first + taps->target.count - 1) / down - first + 1;
@@ -110,7 +153,7 @@ write_rows (Table *table, ResizeTaps *out, const GsTaps *taps, int down, int chu
   for (gsize b = 0; b < blocks; b++) {
     Word *rows = &table->words[out->rows + b * out->n_rows];
     int count = list_rows (taps, (first + b) * down, down, rows,
-        &table->words[out->row_weights + 4 * b * out->n_rows]);
+        &table->words[out->row_weights + 4 * b * out->n_rows], unit);
     for (; count < out->n_rows; count++)
       rows[count] = rows[count - 1];
   }
@@ -151,8 +194,8 @@ write_job (GpuResize *pass, int j, Table *table, const GsGeometry *geometry)
     const GsTaps *taps = pass->taps[j][lattice];
     if (!gs_job_reads (&plan->jobs[j], lattice))
       continue;
-    write_columns (table, &job->taps[lattice], &taps[0], pass->tap_chunk);
-    write_rows (table, &job->taps[lattice], &taps[1], pass->gpu.block[j][1], pass->row_chunk);
+    int unit = write_columns (pass, table, &job->taps[lattice], &taps[0]);
+    write_rows (table, &job->taps[lattice], &taps[1], pass->gpu.block[j][1], pass->row_chunk, unit);
   }
 }
 
@@ -184,10 +227,15 @@ choose_chunks (GpuResize *pass, GString *source)
 {
   const GsImagePlan *plan = &pass->gpu.base.plan;
   int fixed_taps = gs_image_plan_fixed_taps (plan);
-  int loads = gs_gpu_pass_unrolls (&pass->gpu) ? 16 : 8;
+  int loads = gs_gpu_pass_unrolls (&pass->gpu) ? (fixed_taps == 4 ? 20 : 16) : 8;
+  gboolean has_bytes = plan->config.in.format->components[0].depth == 8;
 
   pass->tap_chunk = fixed_taps ? fixed_taps : plan->config.method == GS_METHOD_AREA ? 2 : 4;
-  pass->row_chunk = MIN (loads / pass->tap_chunk, BLOCK_ROWS * pass->tap_chunk);
+  pass->taps_per_word = has_bytes && pass->tap_chunk % 2 == 0 ? 2 : 1;
+  /* Narrow windows share few rows, and more work-items then hide more latency. */
+  pass->block_rows = pass->tap_chunk == 2 ? 2 : 4;
+  pass->row_chunk = MIN (loads / pass->tap_chunk, pass->block_rows * pass->tap_chunk);
+  gs_source_define_int (source, "TAPS_PER_WORD", pass->taps_per_word);
   gs_source_define_int (source, "TAP_CHUNK", pass->tap_chunk);
   gs_source_define_int (source, "ROW_CHUNK", pass->row_chunk);
   gs_source_define_int (source, "ONE_TAP_CHUNK", fixed_taps > 0);
@@ -202,7 +250,7 @@ resize_init (GsPass *base, GError **error)
   for (int j = 0; j < base->plan.n_jobs; j++)
     gs_job_taps_init (pass->taps[j], &base->plan, &base->plan.jobs[j]);
   choose_chunks (pass, source);
-  if (!gs_gpu_pass_build (&pass->gpu, "resize", source, 1, BLOCK_ROWS, error))
+  if (!gs_gpu_pass_build (&pass->gpu, "resize", source, 1, pass->block_rows, error))
     return FALSE;
 
   gsize size = table_capacity (pass) * sizeof (Word);

@@ -16,6 +16,7 @@ warp_init (GsPass *base, GError **error)
   gs_source_define_int (source, "MAP", config->map);
   gs_source_define_int (source, "EDGES", config->edges);
   gs_source_define_int (source, "TAPS", taps);
+  gs_source_define_int (source, "INSIDE_BATCH", is_light ? down : 1);
   gs_source_define_int (source, "EDGE_BATCH", is_light && gs_gpu_pass_unrolls (pass) ? 4 : 1);
   return gs_gpu_pass_build (pass, "warp", source, 1, down, error);
 }
