@@ -144,9 +144,12 @@ get_level (const Block *block, int c, int i, int j)
   return MAXIMUM (c) ? get_sample (block, c, i, j) * (1.0f / max (MAXIMUM (c), 1)) : 0.0f;
 }
 
+/* Each choice by an argument is made outside the unrolled loops, which pass it on as a constant.
+ * The compiler can then share their loads, and have them all in flight at once. */
+
 FUNCTION void
-find_matte (float matte[BLOCK_HEIGHT][BLOCK_WIDTH], const GsComposeParams *p, const Block *block,
-    GLOBAL const void *grid, int x, int y)
+sample_matte (float matte[BLOCK_HEIGHT][BLOCK_WIDTH], const GsComposeParams *p, const Block *block,
+    GLOBAL const void *grid, int x, int y, int refined)
 {
   UNROLL
   for (int j = 0; j < BLOCK_HEIGHT; j++) {
@@ -154,56 +157,93 @@ find_matte (float matte[BLOCK_HEIGHT][BLOCK_WIDTH], const GsComposeParams *p, co
     UNROLL
     for (int i = 0; i < BLOCK_WIDTH; i++) {
       const Tap across = tap_at (p->to_matte.x, x * BLOCK_WIDTH + i);
-      if (i > 0 && x * BLOCK_WIDTH + i >= p->size.width)
-        matte[j][i] = matte[j][max (i - 1, 0)];
-      else if (p->refined)
-        matte[j][i] = apply_model (
-            sample_float4 ((GLOBAL const float4 *) grid, p->to_matte.stride, across, down),
-            get_level (block, 0, i, j), get_level (block, 1, i, j), get_level (block, 2, i, j));
-      else
-        matte[j][i] = sample_float ((GLOBAL const float *) grid, p->to_matte.stride, across, down);
+      const float value = refined
+          ? apply_model (
+                sample_float4 ((GLOBAL const float4 *) grid, p->to_matte.stride, across, down),
+                get_level (block, 0, i, j), get_level (block, 1, i, j), get_level (block, 2, i, j))
+          : sample_float ((GLOBAL const float *) grid, p->to_matte.stride, across, down);
+      /* The last chroma sample of an odd width covers a pixel that is not there. */
+      matte[j][i] =
+          SHIFT_X (1) && i % 2 && x * BLOCK_WIDTH + i >= p->size.width ? matte[j][i & ~1] : value;
     }
   }
 }
 
-/* Component @c of a grid's backdrop, from 0 to 1, for the sample that starts at a pixel. */
-FUNCTION float
-backdrop_at (const GsComposeParams *p, GLOBAL const float4 *grid, int c, int pixel_x, int pixel_y)
+FUNCTION void
+find_matte (float matte[BLOCK_HEIGHT][BLOCK_WIDTH], const GsComposeParams *p, const Block *block,
+    GLOBAL const void *grid, int x, int y)
 {
-  const GsGridMap map = p->to_backdrop;
-  const float x = pixel_x + 0.5f * SHIFT_X (c), y = pixel_y + 0.5f * SHIFT_Y (c);
-  const float4 colour = p->backdrop == GS_BACKDROP_BLOCKS
-      ? grid[nearest_at (map.y, y) * map.stride + nearest_at (map.x, x)]
-      : sample_float4 (grid, map.stride, tap_at (map.x, x), tap_at (map.y, y));
-  return c == 0 ? colour.x : c == 1 ? colour.y : c == 2 ? colour.z : colour.w;
+  if (p->refined)
+    sample_matte (matte, p, block, grid, x, y, 1);
+  else
+    sample_matte (matte, p, block, grid, x, y, 0);
+}
+
+/* Loops over a block's samples: component @c of the pixel (i, j) at which each starts. */
+#define FOR_SAMPLES(c, i, j) \
+  UNROLL \
+  for (int j = 0; j < BLOCK_HEIGHT; j++) \
+    UNROLL \
+  for (int i = 0; i < BLOCK_WIDTH; i++) \
+    UNROLL \
+  for (int c = 0; c < 4; c++) \
+    if (MAXIMUM (c) && !(i & SHIFT_X (c)) && !(j & SHIFT_Y (c)))
+
+typedef struct {
+  float codes[BLOCK_HEIGHT][BLOCK_WIDTH][4];
+} Samples;
+
+FUNCTION void
+sample_backdrop (
+    Samples *back, const GsGridMap *map, GLOBAL const float4 *grid, int x, int y, int in_blocks)
+{
+  FOR_SAMPLES (c, i, j) {
+    const float at_x = x * BLOCK_WIDTH + i + 0.5f * SHIFT_X (c);
+    const float at_y = y * BLOCK_HEIGHT + j + 0.5f * SHIFT_Y (c);
+    const float4 colour = in_blocks
+        ? grid[nearest_at (map->y, at_y) * map->stride + nearest_at (map->x, at_x)]
+        : sample_float4 (grid, map->stride, tap_at (map->x, at_x), tap_at (map->y, at_y));
+    back->codes[j][i][c] = (c == 0          ? colour.x
+                                   : c == 1 ? colour.y
+                                   : c == 2 ? colour.z
+                                            : colour.w) *
+        MAXIMUM (c);
+  }
+}
+
+FUNCTION void
+find_backdrop (Samples *back, const GsComposeParams *p, GLOBAL const void *backdrop, int x, int y)
+{
+  if (p->backdrop == GS_BACKDROP_FRAME) {
+    Block behind;
+    load_block (&behind, p, &p->background, (GLOBAL const uchar *) backdrop, x, y);
+    FOR_SAMPLES (c, i, j)
+      back->codes[j][i][c] = get_sample (&behind, c, i, j);
+  } else if (p->backdrop == GS_BACKDROP_COLOUR) {
+    FOR_SAMPLES (c, i, j)
+      back->codes[j][i][c] = p->colour[c] * MAXIMUM (c);
+  } else if (p->backdrop == GS_BACKDROP_BLOCKS) {
+    sample_backdrop (back, &p->to_backdrop, (GLOBAL const float4 *) backdrop, x, y, 1);
+  } else {
+    sample_backdrop (back, &p->to_backdrop, (GLOBAL const float4 *) backdrop, x, y, 0);
+  }
 }
 
 FUNCTION void
 mix_block (Block *block, const GsComposeParams *p, float matte[BLOCK_HEIGHT][BLOCK_WIDTH],
     GLOBAL const void *backdrop, int x, int y)
 {
-  Block behind = *block;
-  if (p->backdrop == GS_BACKDROP_FRAME)
-    load_block (&behind, p, &p->background, (GLOBAL const uchar *) backdrop, x, y);
+  Samples back;
 
-  UNROLL
-  for (int pixel = 0; pixel < BLOCK_HEIGHT * BLOCK_WIDTH; pixel++) {
-    UNROLL
-    for (int c = 0; c < 4; c++) {
-      const int i = pixel % BLOCK_WIDTH, j = pixel / BLOCK_WIDTH;
-      if (!MAXIMUM (c) || (i & SHIFT_X (c)) || (j & SHIFT_Y (c)))
-        continue;
-
-      const int i1 = i | SHIFT_X (c), j1 = j | SHIFT_Y (c);
-      const float cover = 0.25f * ((matte[j][i] + matte[j][i1]) + (matte[j1][i] + matte[j1][i1]));
-      const float back = p->backdrop == GS_BACKDROP_FRAME ? get_sample (&behind, c, i, j)
-          : p->backdrop == GS_BACKDROP_COLOUR             ? p->colour[c] * MAXIMUM (c)
-                                              : backdrop_at (p, (GLOBAL const float4 *) backdrop, c,
-                                                    x * BLOCK_WIDTH + i, y * BLOCK_HEIGHT + j) *
-              MAXIMUM (c);
-      set_sample (block, c, i, j,
-          lerp_to (get_sample (block, c, i, j), back, p->mix[c] + p->mix_slope[c] * cover));
-    }
+  find_backdrop (&back, p, backdrop, x, y);
+  FOR_SAMPLES (c, i, j) {
+    const int i1 = i | SHIFT_X (c), j1 = j | SHIFT_Y (c);
+    const float cover = i1 == i && j1 == j
+        ? matte[j][i]
+        : 0.25f * ((matte[j][i] + matte[j][i1]) + (matte[j1][i] + matte[j1][i1]));
+    set_sample (block, c, i, j,
+        lerp_to (
+            get_sample (block, c, i, j), back.codes[j][i][c], p->mix[c] + p->mix_slope[c] * cover));
   }
 }
 

@@ -28,7 +28,7 @@ typedef struct {
   float *rows[2];
   int row_index[2]; /* the backdrop's rows, spread over the elements; slot n holds rows n mod 2 */
   float *mix[2];    /* the share of backdrop for each element, by ChunkState */
-  gboolean is_kept[2]; /* that share is 0 throughout */
+  gboolean is_kept[2], is_replaced[2]; /* that share is 0 throughout, or 1 */
 } PlaneWork;
 
 typedef struct {
@@ -38,8 +38,8 @@ typedef struct {
   int n_chunks;
   int next_column; /* floats from a backdrop's column to the one that it is blended with */
   PlaneWork planes[GS_MAX_PLANES];
-  int grid_rows[2];   /* the matte's rows that grid_state and models are for */
-  guint8 *grid_state; /* for each chunk */
+  int grid_rows[2];                 /* the matte's rows that grid_state and models are for */
+  guint8 *grid_state, *lower_state; /* for each chunk: of both those rows, and of the second */
   float *models[2][4];
   guint8 *state; /* of the rows in hand */
   float *matte[2];
@@ -106,6 +106,7 @@ lay_out (Work *w, const GsFrameDesc *picture, gpointer memory)
   for (int k = 0; k < 3; k++)
     w->levels[k] = take_row (&scratch, pixels);
   w->grid_state = take_row (&scratch, w->n_chunks);
+  w->lower_state = take_row (&scratch, w->n_chunks);
   w->state = take_row (&scratch, w->n_chunks);
   w->mix = take_row (&scratch, widest);
   w->back = take_row (&scratch, widest);
@@ -145,11 +146,17 @@ round_level (float level)
 
 /* ---- Reducing ---- */
 
+/* Adds @n_rows rows, or with @first, starts with them. */
 FUNCTION void
-add_row (guint32 *restrict sums, const guint8 *restrict row, const PlaneShape shape, int bytes)
+add_rows (guint32 *restrict sums, const guint8 *restrict row, gsize stride, const PlaneShape shape,
+    gboolean first, int bytes, int n_rows)
 {
-  for (int i = 0; i < shape.n_elements; i++)
-    sums[i] += read_element (row, i, bytes == 2, shape.bit_shift);
+  for (int i = 0; i < shape.n_elements; i++) {
+    guint32 sum = 0;
+    for (int j = 0; j < n_rows; j++)
+      sum += read_element (row + j * stride, i, bytes == 2, shape.bit_shift);
+    sums[i] = (first ? 0 : sums[i]) + (bytes == 2 ? sum : (guint16) sum);
+  }
 }
 
 FUNCTION void
@@ -180,10 +187,15 @@ reduce_plane (Work *w, const GsReduceParams *p, const GsFrame *in, guint index, 
   const int rows = min (down, gs_format_plane_rows (format, index, p->size.height) - y * down);
   guint32 *sums = (guint32 *) w->planes[index].cell;
 
-  memset (sums, 0, shape.n_elements * sizeof *sums);
-  for (int j = 0; j < rows; j++) {
+  for (int j = 0, n; j < rows; j += n) {
     const guint8 *row = gs_plane_row (&in->planes[index], y * down + j);
-    shape.deep ? add_row (sums, row, shape, 2) : add_row (sums, row, shape, 1);
+    const gsize stride = in->planes[index].stride;
+
+    n = shape.deep ? 1 : rows - j >= 4 ? 4 : min (rows - j, 2);
+    if (shape.deep)
+      add_rows (sums, row, stride, shape, j == 0, 2, 1);
+    else
+      WITH_CONSTANT (n, add_rows, sums, row, stride, shape, j == 0, 1);
   }
   for (int k = 0; k < 3; k++) {
     const GsComponent *c = &format->components[k];
@@ -230,21 +242,22 @@ classify_cell (const GsComposeParams *p, const float *grid, int index)
   return value < NEGLIGIBLE ? CHUNK_OUTSIDE : value > 1 - NEGLIGIBLE ? CHUNK_INSIDE : CHUNK_MIXED;
 }
 
-static ChunkState
-classify_chunk (const Work *w, const float *grid, int chunk)
+static void
+classify_row (const Work *w, const float *grid, int row, guint8 *states)
 {
   const GsGridMap *map = &w->p->to_matte;
-  const int low = tap_at (map->x, chunk * CHUNK).low;
-  const int high = tap_at (map->x, chunk * CHUNK + CHUNK - 1).high;
-  const ChunkState state = classify_cell (w->p, grid, w->grid_rows[0] * map->stride + low);
 
-  for (int k = 0; k < 2 && state != CHUNK_MIXED; k++) {
-    for (int x = low; x <= high; x++) {
-      if (classify_cell (w->p, grid, w->grid_rows[k] * map->stride + x) != state)
-        return CHUNK_MIXED;
+  for (int chunk = 0; chunk < w->n_chunks; chunk++) {
+    const int low = tap_at (map->x, chunk * CHUNK).low;
+    const int high = tap_at (map->x, chunk * CHUNK + CHUNK - 1).high;
+    ChunkState state = classify_cell (w->p, grid, row * map->stride + low);
+
+    for (int x = low + 1; x <= high && state != CHUNK_MIXED; x++) {
+      if (classify_cell (w->p, grid, row * map->stride + x) != state)
+        state = CHUNK_MIXED;
     }
+    states[chunk] = state;
   }
-  return state;
 }
 
 /* Interpolates the grid's two rows across a chunk, so that each row of pixels needs one more step.
@@ -275,10 +288,16 @@ enter_grid_rows (Work *w, Tap down)
 {
   const float *grid = (const float *) w->job->matte->data;
 
+  if (down.low == w->grid_rows[1])
+    memcpy (w->grid_state, w->lower_state, w->n_chunks);
+  else
+    classify_row (w, grid, down.low, w->grid_state);
+  classify_row (w, grid, down.high, w->lower_state);
   w->grid_rows[0] = down.low;
   w->grid_rows[1] = down.high;
   for (int chunk = 0; chunk < w->n_chunks; chunk++) {
-    w->grid_state[chunk] = classify_chunk (w, grid, chunk);
+    if (w->grid_state[chunk] != w->lower_state[chunk])
+      w->grid_state[chunk] = CHUNK_MIXED;
     if (w->grid_state[chunk] == CHUNK_MIXED)
       spread_models (w, grid, chunk);
   }
@@ -310,17 +329,17 @@ refine_span (Work *w, float *restrict matte, int y, float t, int x0, int x1)
       read_levels (w->levels[k], row, c, x0, x1, TRUE, c.step / 2);
     else if (c.depth)
       WITH_CONSTANT (c.step, read_levels, w->levels[k], row, c, x0, x1, FALSE);
+    else
+      memset (w->levels[k] + x0, 0, (x1 - x0) * sizeof (float));
   }
 
-  for (int x = x0; x < x1; x++)
-    matte[x] = lerp_to (w->models[0][3][x], w->models[1][3][x], t);
-  for (int k = 0; k < 3 && w->picture->format->components[k].depth; k++) {
-    const float *top = w->models[0][k], *bottom = w->models[1][k], *levels = w->levels[k];
-    for (int x = x0; x < x1; x++)
-      matte[x] += lerp_to (top[x], bottom[x], t) * levels[x];
+  float *const *top = w->models[0], *const *bottom = w->models[1], *const *levels = w->levels;
+  for (int x = x0; x < x1; x++) {
+    float value = lerp_to (top[3][x], bottom[3][x], t);
+    for (int k = 0; k < 3; k++)
+      value += lerp_to (top[k][x], bottom[k][x], t) * levels[k][x];
+    matte[x] = contrast_curve (value);
   }
-  for (int x = x0; x < x1; x++)
-    matte[x] = contrast_curve (matte[x]);
 }
 
 static int
@@ -332,8 +351,7 @@ end_of_run (const guint8 *states, int chunk, int n_chunks)
   return end;
 }
 
-/* Fills @matte for row @y, and one pixel more if the width is odd. Leaves its states in grid_state.
- */
+/* Fills @matte for the mixed chunks of row @y, and leaves the row's states in grid_state. */
 static void
 find_matte (Work *w, float *restrict matte, int y)
 {
@@ -345,19 +363,25 @@ find_matte (Work *w, float *restrict matte, int y)
   for (int chunk = 0, end; chunk < w->n_chunks; chunk = end) {
     end = end_of_run (w->grid_state, chunk, w->n_chunks);
     const int x0 = chunk * CHUNK, x1 = min (end * CHUNK, width);
-    if (w->grid_state[chunk] != CHUNK_MIXED) {
-      const float value = w->grid_state[chunk] == CHUNK_INSIDE;
-      for (int x = x0; x < x1; x++)
-        matte[x] = value;
-    } else if (w->p->refined) {
+    if (w->grid_state[chunk] != CHUNK_MIXED)
+      continue;
+    if (w->p->refined) {
       refine_span (w, matte, y, down.t, x0, x1);
     } else {
       for (int x = x0; x < x1; x++)
         matte[x] = lerp_to (w->models[0][3][x], w->models[1][3][x], down.t);
     }
+    if (x1 % 2)
+      matte[x1] = matte[x1 - 1];
   }
-  if (width % 2)
-    matte[width] = matte[width - 1];
+}
+
+/* Fills in a chunk that find_matte() left out. */
+static void
+fill_chunk (float *matte, int chunk, ChunkState state)
+{
+  for (int x = 0; x < CHUNK && state != CHUNK_MIXED; x++)
+    matte[chunk * CHUNK + x] = state == CHUNK_INSIDE;
 }
 
 /* ---- Mixing ---- */
@@ -387,9 +411,9 @@ prepare_planes (Work *w)
   w->next_column = p->backdrop == GS_BACKDROP_SMOOTH && p->to_backdrop.stride > 1 ? 4 : 0;
   for (guint i = 0; i < format->n_planes; i++) {
     PlaneWork *plane = &w->planes[i];
-    const gsize bytes = plane->shape.n_elements * sizeof (float);
+    const gsize bytes = (gsize) w->n_chunks * plane->shape.per_chunk * sizeof (float);
     plane->row_index[0] = plane->row_index[1] = -1;
-    plane->is_kept[0] = plane->is_kept[1] = TRUE;
+    plane->is_kept[0] = plane->is_kept[1] = plane->is_replaced[0] = plane->is_replaced[1] = TRUE;
     /* A packed row of odd width ends with a sample that belongs to no pixel. */
     memset (plane->cell, 0, bytes);
     memset (plane->toward, 0, bytes);
@@ -411,9 +435,17 @@ prepare_planes (Work *w)
       plane->mix[CHUNK_OUTSIDE][i] = p->mix[k];
       plane->mix[CHUNK_INSIDE][i] = p->mix[k] + p->mix_slope[k];
     }
-    plane->is_kept[CHUNK_OUTSIDE] &= !n || p->mix[k] == 0;
-    plane->is_kept[CHUNK_INSIDE] &= !n || p->mix[k] + p->mix_slope[k] == 0;
+    for (int inside = 0; inside < 2 && n; inside++) {
+      plane->is_kept[inside] &= p->mix[k] + inside * p->mix_slope[k] == 0;
+      plane->is_replaced[inside] &= p->mix[k] + inside * p->mix_slope[k] == 1;
+    }
   }
+}
+
+FUNCTION float4
+pick4 (const float *from, const int *at)
+{
+  return make_float4 (from[at[0]], from[at[1]], from[at[2]], from[at[3]]);
 }
 
 static const float *
@@ -426,8 +458,14 @@ backdrop_row (const Work *w, PlaneWork *plane, int index)
     const float *next = row + w->next_column;
     const int *cell = plane->cell;
     const float *toward = plane->toward, maximum = plane->shape.maximum;
-    for (int i = 0; i < plane->shape.n_elements; i++)
-      out[i] = lerp_to (row[cell[i]], next[cell[i]], toward[i]) * maximum;
+    /* Rows are padded to whole chunks. Four neighbours often share their cell. */
+    for (int i = 0; i < plane->shape.n_elements; i += 4) {
+      const int *at = cell + i;
+      const gboolean same = at[0] == at[3] && at[1] == at[3] && at[2] == at[3];
+      const float4 from = same ? splat (row[at[0]]) : pick4 (row, at);
+      const float4 to = same ? splat (next[at[0]]) : pick4 (next, at);
+      *(float4 *) (out + i) = (from + (to - from) * *(const float4 *) (toward + i)) * maximum;
+    }
     plane->row_index[index % 2] = index;
   }
   return out;
@@ -468,16 +506,18 @@ typedef struct {
   float t;
 } Row;
 
+/* With @replace, @mix is taken to be 1, and the input is not read. */
 FUNCTION void
-blend (const Row row, const float *restrict mix, int first, int end, int bit_shift, int bytes)
+blend (const Row row, const float *restrict mix, int first, int end, int bit_shift, int bytes,
+    gboolean replace)
 {
   const guint8 *restrict in = row.in;
   guint8 *restrict out = row.out;
 
   for (int i = first; i < end; i++) {
     const float back = lerp_to (row.top[i], row.bottom[i], row.t);
-    const int value =
-        round_level (lerp_to (read_element (in, i, bytes == 2, bit_shift), back, mix[i]));
+    const int value = round_level (
+        replace ? back : lerp_to (read_element (in, i, bytes == 2, bit_shift), back, mix[i]));
     const guint16 word = value << bit_shift;
     if (bytes == 2)
       memcpy (out + 2 * i, &word, sizeof word);
@@ -535,8 +575,12 @@ mix_row (Work *w, guint index, int y, const float *top, const float *bottom)
       find_mix (w, index, top, bottom, chunk * CHUNK, min (next * CHUNK, w->picture->width));
     }
     const float *mix = state == CHUNK_MIXED ? w->mix : plane->mix[state];
-    shape.deep ? blend (row, mix, first, end, shape.bit_shift, 2)
-               : blend (row, mix, first, end, 0, 1);
+    if (shape.deep)
+      blend (row, mix, first, end, shape.bit_shift, 2, FALSE);
+    else if (state != CHUNK_MIXED && plane->is_replaced[state])
+      blend (row, mix, first, end, 0, 1, TRUE);
+    else
+      blend (row, mix, first, end, 0, 1, FALSE);
   }
 }
 
@@ -550,8 +594,11 @@ compose_pair (Work *w, int y)
   memcpy (w->state, w->grid_state, w->n_chunks);
   find_matte (w, w->matte[1], y + has_second);
   for (int chunk = 0; chunk < w->n_chunks; chunk++) {
-    if (w->state[chunk] != w->grid_state[chunk])
-      w->state[chunk] = CHUNK_MIXED;
+    if (w->state[chunk] == w->grid_state[chunk])
+      continue;
+    fill_chunk (w->matte[0], chunk, w->state[chunk]);
+    fill_chunk (w->matte[1], chunk, w->grid_state[chunk]);
+    w->state[chunk] = CHUNK_MIXED;
   }
 
   for (guint i = 0; i < w->picture->format->n_planes; i++) {
@@ -570,6 +617,8 @@ draw_matte_row (Work *w, int y)
   const int width = w->picture->width;
 
   find_matte (w, w->matte[0], y);
+  for (int chunk = 0; chunk < w->n_chunks; chunk++)
+    fill_chunk (w->matte[0], chunk, w->grid_state[chunk]);
   for (int x = 0; x < width; x++)
     out[x] = round_level (matte[x] * 255);
 }
