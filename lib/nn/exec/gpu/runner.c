@@ -198,6 +198,16 @@ prepare_launch (const GsRunner *self, guint index, Launch *launch)
     launch->args[launch->n_args++] = GS_ARG_VALUE (launch->offsets[i]);
 }
 
+/* A large product's groups must spread evenly, which they cannot while another kernel's still hold
+ * some multiprocessors. That costs more than an early start saves. */
+static gboolean
+starts_early (const GsSchedule *schedule, guint index)
+{
+  const GsForm form = gs_schedule_step (schedule, index)->tiling.form;
+
+  return schedule->target.overlap && form != GS_FORM_TILED_MATRIX && form != GS_FORM_TILED_PORTABLE;
+}
+
 void
 gs_runner_record (const GsRunner *self, GsSequence *sequence)
 {
@@ -206,7 +216,7 @@ gs_runner_record (const GsRunner *self, GsSequence *sequence)
 
     prepare_launch (self, i, &launch);
     gs_sequence_add (sequence, launch.kernel, launch.grid, launch.args, launch.n_args);
-    if (self->schedule->target.overlap)
+    if (starts_early (self->schedule, i))
       gs_sequence_overlap_last (sequence);
   }
 }
