@@ -59,17 +59,33 @@ push_frame (Stream *stream)
   g_array_append_val (stream->latencies, latency);
 }
 
+/* The pool that the element proposes. The harness itself never asks for one. */
+static GstBufferPool *
+ask_for_pool (const Stream *stream, const GstVideoInfo *info)
+{
+  g_autoptr (GstCaps) caps = gst_video_info_to_caps (info);
+  g_autoptr (GstQuery) query = gst_query_new_allocation (caps, TRUE);
+  GstBufferPool *pool = NULL;
+
+  if (gst_pad_peer_query (stream->harness->srcpad, query) &&
+      gst_query_get_n_allocation_pools (query))
+    gst_query_parse_nth_allocation_pool (query, 0, &pool, NULL, NULL, NULL);
+  if (!pool)
+    g_error ("the element offers no pool; try --memory=ordinary");
+  return pool;
+}
+
 static void
 load_inputs (Stream *stream, const GstVideoInfo *info, GBytes *frames)
 {
   const guint8 *data = g_bytes_get_data (frames, NULL);
+  g_autoptr (GstBufferPool) pool =
+      g_str_equal (options.memory, "ordinary") ? NULL : ask_for_pool (stream, info);
 
   stream->inputs = g_ptr_array_new ();
   for (gsize at = 0; at + info->size <= g_bytes_get_size (frames); at += info->size) {
-    /* The harness allocates from the pool that the element proposes. */
-    GstBuffer *buffer = g_str_equal (options.memory, "ordinary")
-        ? gst_buffer_new_allocate (NULL, info->size, NULL)
-        : gst_harness_create_buffer (stream->harness, info->size);
+    GstBuffer *buffer =
+        pool ? gst_gpuseg_pool_take (pool, NULL) : gst_buffer_new_allocate (NULL, info->size, NULL);
     gst_buffer_fill (buffer, 0, data + at, info->size);
     g_ptr_array_add (stream->inputs, buffer);
   }

@@ -89,7 +89,9 @@ class Scene:
         result: dict[str, Any] = json.loads(
             subprocess.check_output(self.command(backend, form, *options))
         )
-        if backend != "cpu" and "--memory=device" not in options:
+        if "--memory=device" in options:
+            assert result["uploads"] == N_FRAMES and result["downloads"] <= 2, result
+        elif backend != "cpu":
             assert result["uploads"] == result["downloads"] == result["frames"], result
         return result
 
