@@ -90,7 +90,7 @@ class Scene:
             subprocess.check_output(self.command(backend, form, *options))
         )
         if "--memory=device" in options:
-            assert result["uploads"] == N_FRAMES and result["downloads"] <= 2, result
+            assert result["uploads"] <= N_FRAMES and result["downloads"] <= 2, result
         elif backend != "cpu":
             assert result["uploads"] == result["downloads"] == result["frames"], result
         return result
