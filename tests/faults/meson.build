@@ -5,3 +5,5 @@ endforeach
 wrapper_dep = declare_dependency(sources: files('wrapper.c'), link_args: wrap_args)
 
 test_programs += [['faults', files('faults.c', 'play.c'), [harness_dep, wrapper_dep]]]
+test_programs += [['hang', files('hang.c', '../support/gate.c'), [harness_dep, opencl_dep, dl_dep]]]
+bench_programs += [['load', files('bench-load.c', 'load.c'), [harness_dep, wrapper_dep]]]
