@@ -26,6 +26,7 @@ gst_sources = files(
   'core/layout.c',
   'core/mask-meta.c',
   'core/memory.c',
+  'core/pacer.c',
   'core/pool.c',
   'register.c',
 )

@@ -4,6 +4,7 @@
 
 #include "core/base.h"
 #include "core/bridge.h"
+#include "core/pacer.h"
 
 typedef struct {
   /* Under the object lock. */
@@ -17,6 +18,7 @@ typedef struct {
   char *device_name;
   guint usable_kinds; /* of foreign memory, while there is a context */
 
+  GstGpusegPacer *pacer;
   _Atomic guint64 n_frames;
   atomic_bool stale; /* configure() is due */
 

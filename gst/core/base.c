@@ -201,6 +201,7 @@ gst_gpuseg_base_stop (GstBaseTransform *transform)
   gst_clear_object (&priv->offered);
   g_clear_pointer (&priv->bridge, gst_gpuseg_bridge_free);
   priv->in_kind = priv->out_kind = NULL;
+  gst_gpuseg_pacer_reset (priv->pacer);
   gst_gpuseg_frames_free (frames);
   self->queue = NULL;
   replace_alarm (self);
@@ -229,6 +230,17 @@ gst_gpuseg_base_change_state (GstElement *element, GstStateChange transition)
   return result;
 }
 
+static void
+add_latency (GstQuery *query, GstClockTime ours)
+{
+  gboolean live;
+  GstClockTime least, most;
+
+  gst_query_parse_latency (query, &live, &least, &most);
+  gst_query_set_latency (
+      query, live, least + ours, GST_CLOCK_TIME_IS_VALID (most) ? most + ours : most);
+}
+
 static gboolean
 gst_gpuseg_base_query (GstBaseTransform *transform, GstPadDirection direction, GstQuery *query)
 {
@@ -245,7 +257,11 @@ gst_gpuseg_base_query (GstBaseTransform *transform, GstPadDirection direction, G
     if (gst_gpuseg_context_answer (context, query))
       return TRUE;
   }
-  return gst_gpuseg_base_parent ()->query (transform, direction, query);
+  if (!gst_gpuseg_base_parent ()->query (transform, direction, query))
+    return FALSE;
+  if (GST_QUERY_TYPE (query) == GST_QUERY_LATENCY && direction == GST_PAD_SRC)
+    add_latency (query, gst_gpuseg_pacer_get_latency (priv->pacer));
+  return TRUE;
 }
 
 static void
@@ -306,6 +322,7 @@ gst_gpuseg_base_finalize (GObject *object)
   gst_clear_object (&priv->context);
   g_atomic_rc_box_release (priv->transfers);
   g_free (priv->device_name);
+  gst_gpuseg_pacer_free (priv->pacer);
   gst_gpuseg_alarm_retire (GST_GPUSEG_BASE (object)->alarm);
   G_OBJECT_CLASS (gst_gpuseg_base_parent_class)->finalize (object);
 }
@@ -373,6 +390,7 @@ gst_gpuseg_base_init (GstGpusegBase *self)
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
 
   self->alarm = gst_gpuseg_alarm_new (GST_ELEMENT (self));
+  priv->pacer = gst_gpuseg_pacer_new ();
   priv->device_id = -1;
   priv->transfers = g_atomic_rc_box_new0 (GstGpusegTransfers);
   gst_base_transform_set_qos_enabled (GST_BASE_TRANSFORM (self), TRUE);

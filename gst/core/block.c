@@ -162,10 +162,7 @@ gst_gpuseg_block_map (GstGpusegBlock *self, gboolean write, gboolean *downloaded
   if (!allocate_host (self, error))
     return NULL;
 
-  /* A download that is already queued may wait for the kernel in our place. */
   gboolean downloading = self->host.current && self->host.written;
-  if (downloading && !wait_unlocked (self, &self->host, error))
-    return NULL;
   /* The device side's writer is a kernel whose result we need, or an upload that reads ours. */
   if ((write || downloading || !self->host.current) && !wait_unlocked (self, &self->device, error))
     return NULL;

@@ -286,6 +286,12 @@ gst_gpuseg_frames_end (GstGpusegFrames *self, GError **error)
   return fence != NULL;
 }
 
+GsEvent *
+gst_gpuseg_frames_peek_fence (GstGpusegFrames *self)
+{
+  return self->slots[self->slot].fence;
+}
+
 gboolean
 gst_gpuseg_frames_prefetch (GstGpusegFrames *self, GstBuffer *buffer, GError **error)
 {

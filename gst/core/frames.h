@@ -54,6 +54,9 @@ gboolean gst_gpuseg_frames_write_kept (
  * not be enqueued, and comes before any of the buffers is dropped. */
 gboolean gst_gpuseg_frames_end (GstGpusegFrames *frames, GError **error);
 
+/* The fence of the frame that has just ended well. Borrowed. */
+GsEvent *gst_gpuseg_frames_peek_fence (GstGpusegFrames *frames);
+
 /* Starts @buffer's download, if it is on our device only, for a reader on the host. */
 gboolean gst_gpuseg_frames_prefetch (GstGpusegFrames *frames, GstBuffer *buffer, GError **error);
 

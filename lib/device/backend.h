@@ -32,7 +32,8 @@ struct GsEvent {
   GsDevice *device;
   gpointer handle;
   atomic_bool succeeded;
-  GError *failure; /* set once, atomically */
+  _Atomic gint64 ended_after, ended_by; /* see gs_event_get_end() */
+  GError *failure;                      /* set once, atomically */
 };
 
 struct GsProgram {

@@ -132,6 +132,10 @@ void gs_event_unref (GsEvent *event);
 /* Whether the work before @event has ended, well or badly. Never blocks. */
 gboolean gs_event_is_done (GsEvent *event);
 
+/* For an event that is done: the monotonic times when it was last seen unfinished (0 if it never
+ * was), and first seen done. */
+void gs_event_get_end (const GsEvent *event, gint64 *after, gint64 *by);
+
 /* Sleeps until the work before @event has ended. Fails if that work failed, or after
  * GS_EVENT_TIMEOUT_SECONDS, and then fails at once on every later call. A timeout gives up the
  * whole device: it refuses new work, no other wait sleeps, and its objects can be freed at once. */

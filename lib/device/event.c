@@ -56,13 +56,24 @@ gs_event_is_done (GsEvent *self)
 
   if (self->succeeded || g_atomic_pointer_get (&self->failure))
     return TRUE;
-  if (!self->device->ops->event_poll (self, &failure))
+  const gint64 now = g_get_monotonic_time ();
+  if (!self->device->ops->event_poll (self, &failure)) {
+    self->ended_after = now;
     return FALSE;
+  }
+  self->ended_by = now;
   if (failure)
     take_failure (self, failure);
   else
     self->succeeded = TRUE;
   return TRUE;
+}
+
+void
+gs_event_get_end (const GsEvent *self, gint64 *after, gint64 *by)
+{
+  *after = self->ended_after;
+  *by = self->ended_by;
 }
 
 static gboolean

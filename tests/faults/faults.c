@@ -196,6 +196,67 @@ test_sweep (GsDevice *device, gconstpointer data)
   g_assert_cmpuint (n_errors, >, N_FRAMES);
 }
 
+static GstSample *
+green_frame (void)
+{
+  return gs_sample_paint ("format=RGBA,width=64,height=48", gs_paint_flat, gs_green);
+}
+
+/* The model for red gives green frames an empty matte, and the one for green a full one. Returns
+ * the next matte, or -1 after an error. */
+static int
+next_matte (GsRig *rig)
+{
+  GstAppSink *sink = GST_APP_SINK (gs_rig_element (rig, "out"));
+  GstMapInfo map;
+
+  gs_rig_push (rig, green_frame ());
+  while (!gs_rig_has_error (rig)) {
+    g_autoptr (GstSample) sample = gst_app_sink_try_pull_sample (sink, GST_MSECOND);
+    if (sample && gst_buffer_map (gst_sample_get_buffer (sample), &map, GST_MAP_READ)) {
+      const int value = map.data[0];
+      gst_buffer_unmap (gst_sample_get_buffer (sample), &map);
+      return value;
+    }
+  }
+  return -1;
+}
+
+/* A fault in the loader is a warning, and the old model stays. One in a frame is an error. */
+static void
+test_model_change (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GstContext) carrier = open_context (device);
+  guint n_warnings = 0;
+
+  for (guint nth = 1, more = TRUE; more; nth++) {
+    g_autoptr (GsRig) rig = gs_rig_parse (device,
+        "appsrc name=in format=time ! gpusegment name=e render=mask model-file=\"%s\" ! appsink "
+        "name=out sync=false",
+        gs_toy ("red"));
+    gst_element_set_context (rig->pipeline, carrier);
+    gs_rig_start (rig);
+    int matte = next_matte (rig);
+    g_assert_cmpint (matte, ==, 0);
+
+    gs_rig_set (rig, "e", "model-file", gs_toy ("green"));
+    gs_wrapper_fail (nth, FALSE);
+    while ((matte = next_matte (rig)) == 0 && !gs_rig_has_warning (rig, "injected fault"))
+      g_usleep (2000);
+    more = gs_wrapper_heal () != NULL;
+
+    if (matte < 0 || gs_rig_has_error (rig)) {
+      gs_rig_expect_error (rig, "injected fault");
+    } else if (gs_rig_has_warning (rig, "injected fault")) {
+      g_assert_cmpint (matte, ==, 0);
+      n_warnings++;
+    } else {
+      g_assert_cmpint (matte, ==, 255);
+    }
+  }
+  g_assert_cmpuint (n_warnings, >, 0);
+}
+
 static void
 test_kernel_does_not_build (GsDevice *device, gconstpointer data)
 {
@@ -235,6 +296,7 @@ main (int argc, char **argv)
         gs_test_add_cuda_build (path, test_sweep, sweep);
     }
   }
+  gs_test_add_per_backend ("/faults/model-change", test_model_change, NULL);
   for (int i = 0; i < 2; i++) {
     const char *path = i ? "/faults/no-build/network" : "/faults/no-build/warp";
     const char *description = i ? SEGMENT : WARP;

@@ -129,6 +129,8 @@ gs_load_live (const GsLoad *load, double rate, double seconds)
     GST_BUFFER_DURATION (buffer) = period;
     g_usleep (MAX (wall_start + (i + 1) / rate - wall_seconds (), 0) * G_USEC_PER_SEC);
     gs_rig_push (rig, gst_sample_new (buffer, gst_sample_get_caps (frame), NULL, NULL));
+    if (g_atomic_int_compare_and_exchange (&rig->latency_changed, TRUE, FALSE))
+      gst_bin_recalculate_latency (GST_BIN (rig->pipeline));
   }
   gs_rig_finish (rig);
 

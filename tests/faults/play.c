@@ -6,13 +6,6 @@
 #define PATIENCE (300 * G_TIME_SPAN_SECOND)
 
 static gboolean
-has_error (GsRig *rig)
-{
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&rig->lock);
-  return rig->errors->len > 0;
-}
-
-static gboolean
 append (GByteArray *bytes, GstBuffer *buffer)
 {
   GstMapInfo map;
@@ -31,7 +24,7 @@ read_frame (GsRig *rig, GstBuffer *buffer, GsOutcome *outcome, const GsOutcome *
   GstCustomMeta *meta = gst_gpuseg_mask_meta_find (buffer, NULL);
 
   if (!append (bytes, buffer) || (meta && !append (bytes, gst_gpuseg_mask_meta_get_matte (meta)))) {
-    if (!has_error (rig))
+    if (!gs_rig_has_error (rig))
       g_error ("a map failed before our element had posted its error");
     return;
   }
@@ -47,7 +40,7 @@ read_frames (GsRig *rig, GsOutcome *outcome, const GsOutcome *expected)
   GstAppSink *sink = GST_APP_SINK (gs_rig_element (rig, "out"));
 
   for (gint64 start = g_get_monotonic_time ();;) {
-    const gboolean failed = has_error (rig);
+    const gboolean failed = gs_rig_has_error (rig);
     g_autoptr (GstSample) sample = gst_app_sink_try_pull_sample (sink, failed ? 0 : GST_MSECOND);
     if (sample)
       read_frame (rig, gst_sample_get_buffer (sample), outcome, expected);
@@ -96,11 +89,11 @@ gs_play (GsRig *rig, const GsOutcome *expected)
 
   self->frames = g_ptr_array_new_with_free_func ((GDestroyNotify) g_bytes_unref);
   if (gst_element_set_state (rig->pipeline, GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE)
-    g_assert_true (has_error (rig));
+    g_assert_true (gs_rig_has_error (rig));
   read_frames (rig, self, expected);
   self->n_messages = count_messages (rig);
 
-  const gboolean failed = has_error (rig);
+  const gboolean failed = gs_rig_has_error (rig);
   g_assert_cmpint (
       gst_element_set_state (rig->pipeline, GST_STATE_NULL), ==, GST_STATE_CHANGE_SUCCESS);
   self->error = take_error (rig);

@@ -22,7 +22,8 @@ static gboolean is_lasting;
 static const char *first_failure;
 static atomic_bool kernels_broken;
 
-static gint64 launch_cost, busy_until;
+static _Atomic gint64 launch_cost;
+static gint64 busy_until;
 static GHashTable *deadlines; /* of events, while slowed down */
 
 static const GsBackendOps *
@@ -98,6 +99,8 @@ wrap_launch (GsQueue *queue, const GsLaunch *launch, GError **error)
 static gboolean
 wrap_signal (GsQueue *queue, GsEvent *event, GError **error)
 {
+  if (launch_cost && gs_device_is_cpu (queue->device))
+    g_usleep (launch_cost);
   g_mutex_lock (&lock);
   if (launch_cost)
     g_hash_table_insert (deadlines, event, g_memdup2 (&busy_until, sizeof busy_until));

@@ -34,6 +34,8 @@ on_message (GstBus *bus, GstMessage *message, gpointer data)
     g_ptr_array_add (rig->warnings, gst_message_ref (message));
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_EOS)
     rig->eos = TRUE;
+  if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_LATENCY)
+    g_atomic_int_set (&rig->latency_changed, TRUE);
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ELEMENT)
     return GST_BUS_PASS;
   gst_message_unref (message);
@@ -256,6 +258,12 @@ gs_rig_expect_error (GsRig *rig, const char *text)
       g_error ("expected one error with '%s', but error %u is %s", text, i + 1, description);
   }
   g_ptr_array_set_size (rig->errors, 0);
+}
+
+gboolean
+gs_rig_has_error (GsRig *rig)
+{
+  return has_message (rig, rig->errors, "");
 }
 
 gboolean

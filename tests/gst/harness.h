@@ -13,6 +13,7 @@ typedef struct {
   GPtrArray *warnings; /* likewise */
   GMutex lock;
   gboolean eos;
+  int latency_changed; /* atomic; an element has asked for the latency to be worked out again */
   guint pushed;
 } GsRig;
 
@@ -61,6 +62,7 @@ void gs_rig_finish (GsRig *rig);
  * contain @text, and be the only one from ours. */
 void gs_rig_expect_error (GsRig *rig, const char *text);
 
+gboolean gs_rig_has_error (GsRig *rig);
 gboolean gs_rig_has_warning (GsRig *rig, const char *text);
 
 /* Waits for a warning that contains @text. */

@@ -1,9 +1,8 @@
 /* What an element costs when idle, and what it shows when overloaded.
  *
  * usage: bench-load BACKEND SECONDS CAPS-FIELDS ELEMENT [idle|overload] */
-#include "core/gpuseg.h"
 #include "faults/load.h"
-#include "faults/wrapper.h"
+#include "core/gpuseg.h"
 
 static void
 report_idle (const GsLoad *load, double seconds)
@@ -36,7 +35,6 @@ main (int argc, char **argv)
   g_autoptr (GsDevice) device = NULL;
   GsBackend backend;
 
-  gs_wrapper_install ();
   gst_init (&argc, &argv);
   gst_gpuseg_register (NULL);
   if (argc < 5 || !gs_backend_parse (argv[1], &backend, &error) ||
@@ -46,8 +44,6 @@ main (int argc, char **argv)
               : "usage: bench-load BACKEND SECONDS CAPS-FIELDS ELEMENT [idle|overload]");
     return 1;
   }
-  if (g_getenv ("SLOW"))
-    gs_wrapper_slow_down (atoi (g_getenv ("SLOW")));
 
   const GsLoad load = { device, argv[3], argv[4] };
   const double seconds = g_ascii_strtod (argv[2], NULL);

@@ -1,0 +1,159 @@
+#include "core/pacer.h"
+
+#include <stdatomic.h>
+
+/* The cost is the least of this many estimates, so that one slow frame changes nothing. */
+#define N_ESTIMATES 3
+
+/* When nobody waits for a fence, it tells only that the work took no longer than some time. The
+ * estimate sinks meanwhile, until somebody has to wait again. */
+#define DECAY 0.98
+
+/* At exactly its capacity, an overloaded device would never work off a backlog. */
+#define HEADROOM 1.1
+
+/* What a video sink allows for processing by default, as its processing-deadline. */
+#define FREE_LATENCY (15 * GST_MSECOND)
+#define LATENCY_MARGIN 1.25
+
+typedef struct {
+  gint64 begun, fenced;
+  GsEvent *fence;
+} Work;
+
+struct GstGpusegPacer {
+  atomic_bool active;
+  _Atomic GstClockTime latency;
+
+  GQueue unfinished; /* Work, oldest first */
+  gint64 last_end;
+  gint64 estimates[N_ESTIMATES]; /* microseconds, newest first */
+  GstClockTime last_time;        /* running times: of the last frame offered, */
+  GstClockTime busy_until;       /* and to which the admitted ones keep the device busy */
+};
+
+static void
+work_free (gpointer data)
+{
+  gs_event_unref (((Work *) data)->fence);
+  g_free (data);
+}
+
+GstGpusegPacer *
+gst_gpuseg_pacer_new (void)
+{
+  return g_new0 (GstGpusegPacer, 1);
+}
+
+void
+gst_gpuseg_pacer_free (GstGpusegPacer *self)
+{
+  gst_gpuseg_pacer_reset (self);
+  g_free (self);
+}
+
+void
+gst_gpuseg_pacer_reset (GstGpusegPacer *self)
+{
+  self->active = FALSE;
+  self->latency = 0;
+  g_queue_clear_full (&self->unfinished, work_free);
+  for (guint i = 0; i < N_ESTIMATES; i++)
+    self->estimates[i] = 0;
+  self->last_time = self->busy_until = 0;
+}
+
+void
+gst_gpuseg_pacer_note_lateness (GstGpusegPacer *self)
+{
+  self->active = TRUE;
+}
+
+static void
+estimate (GstGpusegPacer *self, const Work *work)
+{
+  gint64 after, by;
+  gs_event_get_end (work->fence, &after, &by);
+
+  const gint64 start = MAX (work->begun, self->last_end);
+  const gint64 least = MAX (after, work->fenced) - start, most = by - start;
+  const gint64 guess = self->estimates[0] * DECAY;
+
+  for (guint i = N_ESTIMATES - 1; i > 0; i--)
+    self->estimates[i] = self->estimates[i - 1];
+  self->estimates[0] = MAX (MAX (MIN (guess, most), least), 0);
+  self->last_end = start + self->estimates[0];
+}
+
+static void
+collect (GstGpusegPacer *self)
+{
+  for (Work *work;
+       (work = g_queue_peek_head (&self->unfinished)) && gs_event_is_done (work->fence);) {
+    estimate (self, work);
+    work_free (g_queue_pop_head (&self->unfinished));
+  }
+}
+
+void
+gst_gpuseg_pacer_add_work (GstGpusegPacer *self, gint64 begun, GsEvent *fence)
+{
+  if (!self->active)
+    return;
+  const Work work = { begun, g_get_monotonic_time (), gs_event_ref (fence) };
+  g_queue_push_tail (&self->unfinished, g_memdup2 (&work, sizeof work));
+  collect (self);
+}
+
+static GstClockTime
+get_cost (const GstGpusegPacer *self)
+{
+  gint64 cost = self->estimates[0];
+  for (guint i = 1; i < N_ESTIMATES; i++)
+    cost = MIN (cost, self->estimates[i]);
+  return cost * GST_USECOND;
+}
+
+/* Each change makes the pipeline's sinks jump, so small ones are left out. */
+static gboolean
+follow_cost (GstGpusegPacer *self, GstClockTime cost)
+{
+  const GstClockTime wanted = cost > FREE_LATENCY ? cost : 0;
+
+  if (wanted <= self->latency && cost >= self->latency / 3)
+    return FALSE;
+  self->latency = wanted * LATENCY_MARGIN;
+  return TRUE;
+}
+
+gboolean
+gst_gpuseg_pacer_admit (GstGpusegPacer *self, GstClockTime running_time, GstClockTime duration,
+    gboolean *latency_changed)
+{
+  *latency_changed = FALSE;
+  if (!self->active || !GST_CLOCK_TIME_IS_VALID (running_time))
+    return TRUE;
+
+  collect (self);
+  const GstClockTime cost = get_cost (self);
+  *latency_changed = follow_cost (self, cost);
+
+  if (running_time <= self->last_time)
+    self->busy_until = 0;
+  if (!GST_CLOCK_TIME_IS_VALID (duration))
+    duration = running_time - MIN (self->last_time, running_time);
+  self->last_time = running_time;
+
+  /* By the time that the device is free, there will be a newer frame. */
+  if (running_time + duration < self->busy_until)
+    return FALSE;
+  self->busy_until = MAX (self->busy_until, running_time) +
+      (cost > duration ? (GstClockTime) (cost * HEADROOM) : cost);
+  return TRUE;
+}
+
+GstClockTime
+gst_gpuseg_pacer_get_latency (const GstGpusegPacer *self)
+{
+  return self->latency;
+}
