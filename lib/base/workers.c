@@ -1,5 +1,7 @@
 #include "base/workers.h"
 
+#include "base/cancel.h"
+
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -13,6 +15,7 @@ typedef struct {
   GList link;
   GsTaskFunc func;
   gpointer data;
+  const atomic_bool *cancel;
   guint n_tasks;
   guint n_slots;
   guint next_slot; /* under the lock; the run is in the open queue while this is below n_slots */
@@ -121,6 +124,7 @@ worker_main (gpointer data)
     atomic_fetch_add (&run->helpers, 1);
     g_mutex_unlock (&self->lock);
 
+    gs_cancel_swap (run->cancel);
     work (run, slot);
 
     g_mutex_lock (&self->lock);
@@ -209,6 +213,7 @@ gs_workers_run (GsWorkers *self, guint max_threads, guint n_tasks, GsTaskFunc fu
     return;
   }
 
+  run.cancel = gs_cancel_get ();
   open_run (self, &run);
   work (&run, 0);
 

@@ -1,5 +1,6 @@
 /* Programs, shared in memory and cached on disk, and their kernels. */
 #include "base/cache.h"
+#include "base/cancel.h"
 #include "device/backend.h"
 #include "device/source.h"
 
@@ -73,7 +74,7 @@ program_make (gpointer data, GError **error)
 
   self->device = recipe->device;
   self->name = g_strdup (recipe->name);
-  if (!load_or_compile (self, recipe, error))
+  if (!gs_cancel_check (error) || !load_or_compile (self, recipe, error))
     g_clear_pointer (&self, program_free);
   return self;
 }

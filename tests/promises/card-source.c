@@ -57,13 +57,14 @@ struct _GsCardSource {
 
 G_DEFINE_TYPE (GsCardSource, gs_card_source, GST_TYPE_PUSH_SRC)
 
+/* Keeps its own size if it may, so that a resize downstream has work to do. */
 static GstCaps *
 fixate (GstBaseSrc *source, GstCaps *caps)
 {
-  caps = gst_caps_make_writable (gst_caps_truncate (caps));
-  gst_structure_fixate_field_nearest_int (gst_caps_get_structure (caps, 0), "width", 96);
-  gst_structure_fixate_field_nearest_int (gst_caps_get_structure (caps, 0), "height", 64);
-  return gst_caps_fixate (caps);
+  g_autoptr (GstCaps) own = gst_caps_from_string ("video/x-raw,width=96,height=64");
+  GstCaps *preferred = gst_caps_intersect_full (caps, own, GST_CAPS_INTERSECT_FIRST);
+
+  return gst_caps_fixate (gst_caps_merge (preferred, caps));
 }
 
 static gboolean

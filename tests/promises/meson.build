@@ -14,6 +14,6 @@ test_programs += [
     [cards_dep, dependency('gstreamer-check-1.0'), declare_dependency(link_args: wrapped)]],
   ['waiting', files('waiting.c', '../support/gate.c'), [cards_dep, opencl_dep, dl_dep]],
 ]
-foreach name : ['allocation', 'events']
+foreach name : ['allocation', 'contexts', 'events', 'stopping']
   test_programs += [[name, files(name + '.c'), cards_dep]]
 endforeach

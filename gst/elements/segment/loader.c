@@ -1,5 +1,7 @@
 #include "elements/segment/loader.h"
 
+#include "base/cancel.h"
+
 struct GsLoader {
   GThread *thread;
   GsEngineSpec spec; /* its inference and background are the result's */
@@ -65,6 +67,8 @@ static gpointer
 load (gpointer data)
 {
   GsLoader *self = data;
+
+  gs_cancel_swap (&self->abandoned);
   gboolean has_model = self->loads_model && attempt (self, load_model);
   gboolean has_background = self->loads_background && attempt (self, load_background);
 

@@ -1,0 +1,270 @@
+/* State changes release everything: restarts, stops at any moment, and the end of the process. */
+#include "core/context.h"
+#include "device/backend.h"
+#include "promises/card-source.h"
+#include "promises/census.h"
+#include "promises/watch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Only a hang fails a test. The times are reported, and are far below this. */
+#define HANG_SECONDS 120
+
+/* The full counts, which take minutes where every start loads its programs anew. */
+static guint
+count_for (guint full, guint brief)
+{
+  return g_test_thorough () ? full : brief;
+}
+
+static GstContext *
+new_carrier (GsDevice *device)
+{
+  g_autoptr (GstGpusegContext) context =
+      gst_gpuseg_context_new (gs_backend_name (gs_device_get_info (device)->backend), -1, NULL);
+  return gst_gpuseg_context_pack (context, TRUE);
+}
+
+static GsRig *
+parse_chain (GsDevice *device, GsWatch **watch)
+{
+  GsRig *rig = gs_rig_parse (device,
+      "cardsrc ! " GS_QUEUED_CHAIN " post-messages=true ! fakesink name=sink", gs_card_model ());
+
+  *watch = gs_watch_new (rig, "sink", &gs_chain_look);
+  return rig;
+}
+
+/* Returns how many seconds it took. */
+static double
+stop (GsRig *rig)
+{
+  const gint64 start = g_get_monotonic_time ();
+
+  alarm (HANG_SECONDS);
+  g_assert_cmpint (
+      gst_element_set_state (rig->pipeline, GST_STATE_NULL), ==, GST_STATE_CHANGE_SUCCESS);
+  alarm (0);
+  /* A stop that cuts off the first events now and then makes any source complain. */
+  for (guint i = 0; i < rig->errors->len; i++)
+    g_assert_true (GST_IS_BASE_SRC (GST_MESSAGE_SRC (rig->errors->pdata[i])));
+  g_ptr_array_set_size (rig->errors, 0);
+  g_ptr_array_set_size (rig->warnings, 0);
+  return (g_get_monotonic_time () - start) / 1e6;
+}
+
+/* Odd cycles reuse the elements of the one before. */
+static void
+test_cycles (GsDevice *device, gconstpointer data)
+{
+  const guint cycles = count_for (200, gs_device_is_cpu (device) ? 200 : 12);
+  const guint objects = gs_device_counters ().live_objects;
+  GsCensus warm = { 0 };
+  GsRig *rig = NULL;
+  GsWatch *watch = NULL;
+
+  for (guint cycle = 0; cycle < cycles; cycle++) {
+    if (cycle == MIN (20, cycles / 3))
+      warm = gs_census_take ();
+    if (!rig)
+      rig = parse_chain (device, &watch);
+    const guint seen = watch->count;
+    gs_rig_start (rig);
+    gs_rig_await (rig, &watch->count, seen + 3);
+    stop (rig);
+    g_assert_cmpuint (gs_device_counters ().live_objects, ==, objects);
+    if (cycle % 2)
+      g_clear_pointer (&rig, gs_rig_free);
+  }
+
+  const GsCensus last = gs_census_take ();
+  g_autofree char *growth = gs_census_find_growth (&warm, &last, 0);
+  g_test_message ("%u cycles: the heap grew by %d bytes", cycles, (int) (last.heap - warm.heap));
+  g_assert_cmpstr (growth, ==, NULL);
+}
+
+/* The other pipeline shares the context, and loses no frame. One stop in four meets a second model
+ * that is loading in the background. */
+static void
+test_random_stops (GsDevice *device, gconstpointer data)
+{
+  const guint stops = count_for (500, 30);
+  g_autoptr (GstContext) carrier = new_carrier (device);
+  GsWatch *watch;
+  g_autoptr (GsRig) rig = parse_chain (device, &watch);
+  g_autoptr (GsRig) other = gs_rig_parse (device,
+      "cardsrc ! " GS_CHAIN " ! identity sleep-time=10000 ! fakesink name=sink", gs_card_model ());
+  const GsWatch *other_watch = gs_watch_new (other, "sink", &gs_chain_look);
+  double longest = 0;
+
+  gst_element_set_context (rig->pipeline, carrier);
+  gst_element_set_context (other->pipeline, carrier);
+  gs_rig_start (other);
+  gs_rig_await (other, &other_watch->count, 1);
+  for (guint i = 0; i < stops; i++) {
+    /* Most of what can go wrong happens in the first milliseconds. */
+    const double share = g_test_rand_double ();
+    gs_rig_start (rig);
+    g_usleep (100000 * (i % 2 ? share : share * share * share));
+    if (i % 4 == 1) {
+      gs_rig_set (rig, "segment", "model-file", gs_card_model ());
+      g_usleep (g_test_rand_int_range (0, 3000));
+    }
+    const double seconds = stop (rig);
+    longest = MAX (longest, seconds);
+    gs_rig_await (other, &other_watch->count, other_watch->count + 1);
+  }
+  g_test_message ("%u stops: the longest took %d ms", stops, (int) (longest * 1000));
+}
+
+/* A real network takes long enough to load for the stops to fall inside. */
+static void
+test_stops_while_loading (GsDevice *device, gconstpointer data)
+{
+  g_autofree char *model = gs_test_corpus_path ("models/deeplab-voc-onnx/model.onnx");
+  const guint stops = count_for (100, 8), objects = gs_device_counters ().live_objects;
+  double longest = 0;
+
+  if (!model)
+    return;
+  g_autoptr (GsRig) rig =
+      gs_rig_parse (device, "cardsrc ! gpusegment model-file=\"%s\" ! fakesink", model);
+  for (guint i = 0; i < stops; i++) {
+    gs_rig_start (rig);
+    g_usleep (g_test_rand_int_range (0, 100000));
+    const double seconds = stop (rig);
+    longest = MAX (longest, seconds);
+    g_assert_cmpuint (gs_device_counters ().live_objects, ==, objects);
+  }
+  g_test_message ("%u stops: the longest took %d ms", stops, (int) (longest * 1000));
+}
+
+static struct {
+  GsBackendOps ops;
+  const GsBackendOps *real;
+  GstPad *pad;
+  _Atomic guint builds;
+} slow;
+
+/* Lasts until the element is being stopped. */
+static void
+build_slowly (void)
+{
+  slow.builds++;
+  while (gst_pad_is_active (slow.pad))
+    g_usleep (1000);
+}
+
+static gboolean
+compile_slowly (GsProgram *program, const char *source, GBytes **binary, GError **error)
+{
+  build_slowly ();
+  return slow.real->program_compile (program, source, binary, error);
+}
+
+static gboolean
+load_slowly (GsProgram *program, GBytes *binary, GError **error)
+{
+  build_slowly ();
+  return slow.real->program_load (program, binary, error);
+}
+
+/* A segmenter needs four programs or more. A stop waits for the one that is being built. */
+static void
+test_stop_ends_builds (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GstContext) carrier = new_carrier (device);
+  g_autoptr (GstGpusegContext) context = gst_gpuseg_context_unpack (carrier);
+  GsDevice *shared = gst_gpuseg_context_get_device (context);
+  g_autoptr (GsRig) rig = gs_rig_parse (device,
+      "cardsrc ! " GS_CARD_SEGMENTER " name=segment render=blur ! fakesink name=sink",
+      gs_card_model ());
+  const GsWatch *watch = gs_watch_new (rig, "sink", &gs_plain_look);
+
+  slow.ops = *(slow.real = shared->ops);
+  slow.ops.program_compile = compile_slowly;
+  slow.ops.program_load = load_slowly;
+  slow.pad = gs_rig_pad (rig, "segment", "src");
+  slow.builds = 0;
+  shared->ops = &slow.ops;
+  gst_element_set_context (rig->pipeline, carrier);
+  gs_rig_start (rig);
+  gs_rig_await (rig, &slow.builds, 1);
+  stop (rig);
+  g_assert_cmpuint (slow.builds, ==, 1);
+
+  shared->ops = slow.real;
+  gs_rig_start (rig);
+  gs_rig_await (rig, &watch->count, 2);
+}
+
+/* ---- The end of the process ---- */
+
+/* The child's part. It prints the time at which it begins to leave. */
+static int
+play_and_leave (const char *backend, const char *way)
+{
+  alarm (3 * HANG_SECONDS);
+  g_setenv ("GPUSEG_BACKEND", backend, TRUE);
+  gst_init (NULL, NULL);
+  gst_gpuseg_register (NULL);
+  gs_card_source_register ();
+
+  GsWatch *watch;
+  GsRig *rig = parse_chain (NULL, &watch);
+  if (g_str_equal (backend, "cpu"))
+    gs_rig_set (rig, "segment", "engine", "onednn");
+  gs_rig_start (rig);
+  gs_rig_await (rig, &watch->count, 10);
+
+  alarm (HANG_SECONDS);
+  printf ("%" G_GINT64_FORMAT "\n", g_get_monotonic_time ());
+  if (g_str_equal (way, "playing"))
+    exit (EXIT_SUCCESS);
+  gs_rig_free (rig);
+  if (g_str_equal (way, "deinit"))
+    gst_deinit ();
+  return gs_device_counters ().live_objects == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static void
+test_exit (GsDevice *device, gconstpointer way)
+{
+  g_autofree char *program = g_file_read_link ("/proc/self/exe", NULL);
+  const char *argv[] = { program, "--leave", gs_backend_name (gs_device_get_info (device)->backend),
+    way, NULL };
+  const guint runs = count_for (10, 1);
+  gint64 longest = 0;
+
+  for (guint i = 0; i < runs; i++) {
+    g_autoptr (GError) error = NULL;
+    g_autofree char *output = NULL;
+    int status;
+
+    if (g_spawn_sync (NULL, (char **) argv, NULL, 0, NULL, NULL, &output, NULL, &status, &error))
+      g_spawn_check_wait_status (status, &error);
+    g_assert_no_error (error);
+    const gint64 taken = g_get_monotonic_time () - g_ascii_strtoll (output, NULL, 10);
+    longest = MAX (longest, taken);
+  }
+  g_test_message ("%u exits: the longest took %d ms", runs, (int) (longest / 1000));
+}
+
+int
+main (int argc, char **argv)
+{
+  if (argc == 4 && g_str_equal (argv[1], "--leave"))
+    return play_and_leave (argv[2], argv[3]);
+
+  gs_cards_init (&argc, &argv);
+  gs_test_add_per_backend ("/stopping/cycles", test_cycles, NULL);
+  gs_test_add_per_backend ("/stopping/random", test_random_stops, NULL);
+  gs_test_add_on_cpu ("/stopping/while-loading", test_stops_while_loading, NULL);
+  gs_test_add_per_gpu_backend ("/stopping/ends-builds", test_stop_ends_builds, NULL);
+  gs_test_add_per_backend ("/stopping/exit/null", test_exit, "null");
+  gs_test_add_per_backend ("/stopping/exit/deinit", test_exit, "deinit");
+  gs_test_add_per_backend ("/stopping/exit/playing", test_exit, "playing");
+  return g_test_run ();
+}
