@@ -1,4 +1,5 @@
 /* The base class: caps and allocation. */
+#include "base/cancel.h"
 #include "core/base-private.h"
 #include "core/caps.h"
 #include "core/delivery.h"
@@ -169,13 +170,15 @@ gboolean
 gst_gpuseg_base_configure (GstGpusegBase *self, GError **error)
 {
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+  const atomic_bool *outer = gs_cancel_swap (&priv->stopped);
 
   priv->stale = FALSE;
-  if (gs_queue_finish (self->queue, error) &&
-      GST_GPUSEG_BASE_GET_CLASS (self)->configure (self, error))
-    return TRUE;
-  priv->stale = TRUE;
-  return FALSE;
+  const gboolean ok = gs_cancel_check (error) && gs_queue_finish (self->queue, error) &&
+      GST_GPUSEG_BASE_GET_CLASS (self)->configure (self, error);
+  if (!ok)
+    priv->stale = TRUE;
+  gs_cancel_swap (outer);
+  return ok;
 }
 
 static gboolean
@@ -200,9 +203,11 @@ set_caps (GstBaseTransform *transform, GstCaps *in, GstCaps *out)
       gst_gpuseg_base_configure (self, &error);
   priv->negotiating = FALSE;
 
-  if (!ok)
-    gst_gpuseg_base_post_error (self, error);
-  return ok;
+  /* Refusing the caps because of a stop would make the source post an error. */
+  if (ok || g_error_matches (error, GS_ERROR, GS_ERROR_CANCELLED))
+    return TRUE;
+  gst_gpuseg_base_post_error (self, error);
+  return FALSE;
 }
 
 static void

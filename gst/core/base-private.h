@@ -20,7 +20,8 @@ typedef struct {
 
   GstGpusegPacer *pacer;
   _Atomic guint64 n_frames;
-  atomic_bool stale; /* configure() is due */
+  atomic_bool stale;   /* configure() is due */
+  atomic_bool stopped; /* from the beginning of a stop to the end of the next start */
 
   /* The streaming thread's. */
   GstGpusegMode mode;
@@ -40,7 +41,8 @@ GstGpusegBasePrivate *gst_gpuseg_base_private (gpointer base);
 /* GstBaseTransform's own methods, to chain up to. */
 GstBaseTransformClass *gst_gpuseg_base_parent (void);
 
-/* Calls configure() once the queue is idle. */
+/* Calls configure() once the queue is idle. A stop ends it between two programs' builds, with
+ * GS_ERROR_CANCELLED. */
 gboolean gst_gpuseg_base_configure (GstGpusegBase *base, GError **error);
 
 /* Wakes a streaming thread that sleeps on a fence. From any thread. */

@@ -177,6 +177,7 @@ gst_gpuseg_base_start (GstBaseTransform *transform)
   }
   gst_gpuseg_frames_set_name (frames, GST_OBJECT_NAME (self));
   self->queue = gst_gpuseg_frames_get_queue (frames);
+  priv->stopped = FALSE;
   return TRUE;
 }
 
@@ -186,6 +187,7 @@ gst_gpuseg_base_stop (GstBaseTransform *transform)
   GstGpusegBase *self = GST_GPUSEG_BASE (transform);
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
 
+  priv->stopped = TRUE;
   GST_OBJECT_LOCK (self);
   GstGpusegFrames *frames = g_steal_pointer (&priv->frames);
   GST_OBJECT_UNLOCK (self);
@@ -216,8 +218,10 @@ gst_gpuseg_base_change_state (GstElement *element, GstStateChange transition)
   if (transition == GST_STATE_CHANGE_NULL_TO_READY && !gst_gpuseg_base_get_context (self) &&
       !take_context (self))
     return GST_STATE_CHANGE_FAILURE;
-  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) {
+    gst_gpuseg_base_private (self)->stopped = TRUE;
     gst_gpuseg_base_set_flushing (self, TRUE);
+  }
 
   GstStateChangeReturn result =
       GST_ELEMENT_CLASS (gst_gpuseg_base_parent_class)->change_state (element, transition);
@@ -246,6 +250,10 @@ gst_gpuseg_base_query (GstBaseTransform *transform, GstPadDirection direction, G
 {
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (transform);
 
+  /* Unlike buffers and events, these reach a pad that has been deactivated. An allocation query
+   * would negotiate while the element is being taken apart. */
+  if (GST_QUERY_IS_SERIALIZED (query) && priv->stopped)
+    return FALSE;
   if (GST_QUERY_TYPE (query) == GST_QUERY_CAPS && direction == GST_PAD_SINK)
     return gst_gpuseg_base_query_sink_caps (transform, query);
   if (GST_QUERY_TYPE (query) == GST_QUERY_DRAIN && priv->bridge)
@@ -392,6 +400,7 @@ gst_gpuseg_base_init (GstGpusegBase *self)
   self->alarm = gst_gpuseg_alarm_new (GST_ELEMENT (self));
   priv->pacer = gst_gpuseg_pacer_new ();
   priv->device_id = -1;
+  priv->stopped = TRUE;
   priv->transfers = g_atomic_rc_box_new0 (GstGpusegTransfers);
   gst_base_transform_set_qos_enabled (GST_BASE_TRANSFORM (self), TRUE);
 }

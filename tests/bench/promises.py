@@ -47,11 +47,12 @@ class Bench:
 
     def run(self, work: Work, *options: str, trace: Path | None = None) -> Any:
         shrink = 12 if self.small else 1
+        size = f"width={work.width // shrink},height={work.height // shrink}"
         command = [
             str(environment.BUILD / "tests/bench-promises"),
             f"--backend={self.backend}",
             f"--picture={PICTURE}",
-            f"--caps=format={work.form},width={work.width // shrink},height={work.height // shrink}",
+            f"--caps=format={work.form},{size}",
             f"--element={work.element}",
             f"--frames={work.frames // shrink}",
             *options,

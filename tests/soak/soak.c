@@ -20,7 +20,7 @@ static struct {
   double seconds, fps;
   int streams, private_streams, rounds, max_size, seed;
 } options = {
-  .seconds = 180, .fps = 30, .streams = 32, .private_streams = 2, .rounds = 10, .max_size = 320
+  .seconds = 180, .fps = 30, .streams = 32, .private_streams = -1, .rounds = 10, .max_size = 320
 };
 
 typedef struct {
@@ -103,7 +103,7 @@ parse (int argc, char **argv, GError **error)
     { "seconds", 0, 0, G_OPTION_ARG_DOUBLE, &options.seconds, "How long to play", "180" },
     { "streams", 0, 0, G_OPTION_ARG_INT, &options.streams, "Pipelines at once", "32" },
     { "private", 0, 0, G_OPTION_ARG_INT, &options.private_streams,
-        "How many of them open the device anew at each start", "2" },
+        "How many of them open the device anew at each start (2; on OpenCL 0)", "N" },
     { "fps", 0, 0, G_OPTION_ARG_DOUBLE, &options.fps, "Each stream's pace (0: flat out)", "30" },
     { "max-size", 0, 0, G_OPTION_ARG_INT, &options.max_size, "The largest width and height",
         "320" },
@@ -128,15 +128,25 @@ parse (int argc, char **argv, GError **error)
   return TRUE;
 }
 
+/* Freed blocks that GLib or malloc keep for a thread count as in use, and so look like growth. Both
+ * read their settings before main(). */
+static void
+start_without_caches (char **argv)
+{
+  if (g_getenv ("G_SLICE") && g_getenv ("GLIBC_TUNABLES"))
+    return;
+  g_setenv ("G_SLICE", "always-malloc", FALSE);
+  g_setenv ("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", FALSE);
+  execv ("/proc/self/exe", argv);
+}
+
 int
 main (int argc, char **argv)
 {
   g_autoptr (GError) error = NULL;
   GstGpusegContext *context = NULL;
 
-  /* Before 2.76 GLib keeps freed slices, which look like growth. It reads this before main(). */
-  if (!g_getenv ("G_SLICE") && g_setenv ("G_SLICE", "always-malloc", TRUE))
-    execv ("/proc/self/exe", argv);
+  start_without_caches (argv);
   setvbuf (stdout, NULL, _IOLBF, 0);
   g_log_set_always_fatal (G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
   gst_init (NULL, NULL);
@@ -155,6 +165,9 @@ main (int argc, char **argv)
     .max_size = options.max_size };
   printf ("%d streams on %s (%s), --seed=%d\n", options.streams, soak.backend,
       gst_gpuseg_context_get_device_name (context), options.seed);
+  /* PoCL's compiler keeps a part of every program that it has ever loaded. */
+  if (options.private_streams < 0)
+    options.private_streams = g_str_equal (soak.backend, "opencl") ? 0 : 2;
   start_workers (context);
   run_rounds (&soak);
   gst_context_unref (soak.context);

@@ -22,7 +22,7 @@ typedef struct {
   double smoothing;
 } Look;
 
-static const Look resting_look = { { .turned = TRUE }, "none", 0.5 };
+static const Look resting_look = { { .turned = TRUE }, "blur", 0 };
 
 struct GsStream {
   GsSoak *soak;
