@@ -8,7 +8,7 @@
 
 /* Covers the gap between two layers of a network, and is nothing beside the gap between frames. */
 #define LINGER_US 60
-#define COPY_CHUNK (512 * 1024)
+#define COPY_CHUNK (128 * 1024)
 #define COPY_MAX_THREADS 6 /* memory bandwidth is spent by then */
 
 typedef struct {

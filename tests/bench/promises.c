@@ -102,22 +102,54 @@ run_stream (gpointer data)
   return NULL;
 }
 
+/* GstHarness never asks for a pool itself. */
+static GstBufferPool *
+take_offered_pool (Stream *stream, GstCaps *caps)
+{
+  g_autoptr (GstQuery) query = gst_query_new_allocation (caps, TRUE);
+  GstBufferPool *pool = NULL;
+
+  if (gst_pad_peer_query (stream->harness->srcpad, query) &&
+      gst_query_get_n_allocation_pools (query))
+    gst_query_parse_nth_allocation_pool (query, 0, &pool, NULL, NULL, NULL);
+  if (!pool || !gst_buffer_pool_set_active (pool, TRUE))
+    g_error ("the element offers no pinned pool");
+  return pool;
+}
+
 /* The inputs differ in their first rows, so that the checksum would show a stale frame. */
 static void
-load_inputs (Stream *stream, GstBuffer *picture)
+load_inputs (Stream *stream, GstSample *picture)
 {
+  g_autoptr (GstBufferPool) pool = take_offered_pool (stream, gst_sample_get_caps (picture));
+  GstBuffer *pixels = gst_sample_get_buffer (picture);
   GstMapInfo map;
 
-  gst_buffer_map (picture, &map, GST_MAP_READ);
+  gst_buffer_map (pixels, &map, GST_MAP_READ);
   for (guint i = 0; i < N_INPUTS; i++) {
-    /* The harness allocates from the pool that the element proposes. */
-    stream->inputs[i] = g_str_equal (options.memory, "ordinary")
-        ? gst_buffer_new_allocate (NULL, map.size, NULL)
-        : gst_harness_create_buffer (stream->harness, map.size);
+    if (g_str_equal (options.memory, "ordinary"))
+      stream->inputs[i] = gst_buffer_new_allocate (NULL, map.size, NULL);
+    else
+      gst_buffer_pool_acquire_buffer (pool, &stream->inputs[i], NULL);
     gst_buffer_fill (stream->inputs[i], 0, map.data, map.size);
     gst_buffer_memset (stream->inputs[i], 0, 60 * i, map.size / 10);
   }
-  gst_buffer_unmap (picture, &map);
+  gst_buffer_unmap (pixels, &map);
+  gst_buffer_pool_set_active (pool, FALSE);
+}
+
+/* A run whose frames took another way than it says would measure something else. */
+static void
+check_transfers (const Stream *stream)
+{
+  g_autoptr (GstStructure) stats = NULL;
+  guint64 uploads = 0, downloads = 0;
+
+  g_object_get (stream->harness->element, "stats", &stats, NULL);
+  gst_structure_get_uint64 (stats, "uploads", &uploads);
+  gst_structure_get_uint64 (stats, "downloads", &downloads);
+  g_assert_cmpuint (uploads, ==, is_resident () ? N_INPUTS : stream->pushed);
+  g_assert_cmpuint (downloads, ==, is_resident () ? 0 : stream->pushed);
 }
 
 static gboolean
@@ -135,7 +167,7 @@ open_stream (Stream *stream, GstContext *context, GstSample *picture, GError **e
     gst_harness_add_propose_allocation_meta (
         stream->harness, gst_gpuseg_device_marker_get_type (), NULL);
   gst_harness_set_src_caps (stream->harness, gst_caps_ref (gst_sample_get_caps (picture)));
-  load_inputs (stream, gst_sample_get_buffer (picture));
+  load_inputs (stream, picture);
 
   for (int i = 0; i < WARM_UP_FRAMES; i++)
     push_frame (stream);
@@ -223,6 +255,8 @@ measure (Stream *streams)
     g_thread_join (threads[i]);
   const double elapsed = now_ns () - start;
 
+  for (int i = 0; i < options.streams; i++)
+    check_transfers (&streams[i]);
   g_autofree char *digest = digest_outputs (streams);
   GArray *times = streams[0].times;
   g_array_sort (times, compare_times);

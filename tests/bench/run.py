@@ -14,7 +14,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import environment
 
-BENCHMARKS = ["blur", "network_gpu", "network_cpu", "geometry", "promises", "quality"]
+BENCHMARKS = ["blur", "network_gpu", "network_cpu", "geometry", "promises", "load", "quality"]
 
 
 def main() -> int:

@@ -113,8 +113,8 @@ insist (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   const GstVideoMeta *meta = gst_buffer_get_video_meta (buffer);
   GstMapInfo map;
 
-  g_assert_cmpint (meta->stride[0], ==, needs->stride ? needs->stride : 84);
-  g_assert_cmpint (meta->offset[1] / meta->stride[0], ==, MAX (needs->chroma_row, 72));
+  g_assert_cmpint (meta ? meta->stride[0] : 84, ==, MAX (needs->stride, 84));
+  g_assert_cmpint (meta ? meta->offset[1] / meta->stride[0] : 72, ==, MAX (needs->chroma_row, 72));
   g_assert_cmpint (gst_is_dmabuf_memory (gst_buffer_peek_memory (buffer, 0)), ==, needs->files);
   /* A pool with nothing special about it is declined, so that the frame can carry its fence. */
   if (needs->pool)
