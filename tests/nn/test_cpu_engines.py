@@ -2,6 +2,7 @@
 
 import subprocess
 
+import environment
 import pytest
 from nnsupport import infer
 from test_corpus import BF16, FP32, MODELS, check, input_tensor, load
@@ -42,5 +43,7 @@ def test_onednn_names_the_device_it_refuses(corpus, backend):
     model = load(corpus, "selfie-onnx")[2]
     command = ["gpuseg", "bench", model, "--backend", backend, "--engine", "onednn"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if backend == "opencl" and "opencl 0: Intel" in environment.device_report():
+        pytest.skip("oneDNN may take this device")
     assert result.returncode == 1
-    assert "the onednn engine runs only on the cpu back end" in result.stderr
+    assert "Intel GPUs" in result.stderr and "use engine=native" in result.stderr

@@ -63,7 +63,8 @@ typedef struct {
 
 const GsPlanInfo *gs_plan_get_info (const GsPlan *plan);
 
-/* Enqueues one inference. On the CPU back end it has ended when this returns. */
+/* Enqueues one inference. On the CPU back end it has ended when this returns, and
+ * GS_ENGINE_ONEDNN on a GPU sleeps before any layer that it runs on the host. */
 gboolean gs_plan_run (GsPlan *plan, GsQueue *queue, GError **error);
 
 /* Adds one inference to @sequence, which the plan must outlive. Returns FALSE, having added

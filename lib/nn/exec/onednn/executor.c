@@ -1,9 +1,11 @@
-/* The CPU executor: owns a program's memory, and runs its stages on the device's workers. */
+/* The CPU executor: owns a program's memory, and runs its stages on the device's workers. On a
+ * GPU it is the same, with oneDNN's layers offloaded. */
 #include "nn/exec/onednn/executor.h"
 
 #include "nn/exec/arena.h"
 #include "nn/exec/onednn/dnnl/dnnl.h"
-#include "nn/exec/onednn/schedule.h"
+#include "nn/exec/onednn/dnnl/gpu.h"
+#include "nn/exec/onednn/offload.h"
 
 #include <unistd.h>
 #ifdef __x86_64__
@@ -25,6 +27,7 @@ typedef struct {
   GPtrArray *names;
   GsBuffer *arena;
   Slot *slots;
+  GsCpuOffload *offload; /* only on a GPU */
 } Executor;
 
 typedef struct {
@@ -70,11 +73,10 @@ run_band (guint task, guint slot_number, gpointer data)
 }
 
 static gboolean
-run_step (gpointer state, GsQueue *queue, guint step, GError **error)
+run_on_host (Executor *self, const GsCpuStage *stage, GError **error)
 {
-  Executor *self = state;
   const GsCpuProgram *program = self->program;
-  Run run = { self, &g_array_index (self->stages, GsCpuStage, step) };
+  Run run = { self, stage };
   gs_workers_run (gs_device_get_workers (program->setup.device), program->n_threads,
       run.stage->n_bands, run_band, &run);
 
@@ -86,6 +88,19 @@ run_step (gpointer state, GsQueue *queue, guint step, GError **error)
     }
   }
   return ok;
+}
+
+static gboolean
+run_step (gpointer state, GsQueue *queue, guint step, GError **error)
+{
+  Executor *self = state;
+  const GsCpuStage *stage = &g_array_index (self->stages, GsCpuStage, step);
+
+  if (!self->offload)
+    return run_on_host (self, stage, error);
+  return gs_cpu_offload_begin (self->offload, stage, queue, error) &&
+      (gs_cpu_stage_is_on_device (self->program, stage) || run_on_host (self, stage, error)) &&
+      gs_cpu_offload_end (self->offload, stage, queue, error);
 }
 
 static gboolean
@@ -102,7 +117,8 @@ run (gpointer state, GsQueue *queue, GError **error)
 static GsBuffer *
 new_zeroed_buffer (GsDevice *device, gsize size, GError **error)
 {
-  GsBuffer *buffer = gs_buffer_new (device, size + SLACK_BYTES, error);
+  GsBuffer *buffer = (gs_device_is_cpu (device) ? gs_buffer_new : gs_buffer_new_pinned) (
+      device, size + SLACK_BYTES, error);
   if (buffer)
     memset (buffer->data, 0, buffer->size);
   return buffer;
@@ -165,6 +181,15 @@ make_slots (Executor *self, GError **error)
   return TRUE;
 }
 
+static gboolean
+offload (Executor *self, GError **error)
+{
+  self->offload = gs_cpu_offload_new (self->program, self->arena, error);
+  return self->offload &&
+      gs_dnnl_gpu_bind (
+          self->program, gs_cpu_offload_get_arena (self->offload), self->arena->data, error);
+}
+
 /* Such as "conv depthwise conv -> 1x64x64x16 in 2 bands". */
 static char *
 name_stage (const GsCpuProgram *program, const GsCpuStage *stage)
@@ -189,6 +214,7 @@ destroy (gpointer state)
   g_ptr_array_unref (self->names);
   g_array_unref (self->stages);
   gs_cpu_program_free (self->program);
+  g_clear_pointer (&self->offload, gs_cpu_offload_free);
   g_free (self);
 }
 
@@ -196,8 +222,6 @@ gpointer
 gs_cpu_executor_new (
     const GsExecutorSetup *setup, const GsCpuTuning *tuning, GsPlanInfo *info, GError **error)
 {
-  if (!gs_cpu_dnnl_check_device (setup->device, error))
-    return NULL;
   GsCpuProgram *program = gs_cpu_program_new (setup, tuning, error);
   if (!program)
     return NULL;
@@ -213,7 +237,8 @@ gs_cpu_executor_new (
     g_ptr_array_add (self->names, name_stage (program, stage));
     ok = gs_cpu_plan_bands (program, stage, error);
   }
-  if (!ok || !make_arena (self, error) || !make_slots (self, error)) {
+  if (!ok || !make_arena (self, error) || !make_slots (self, error) ||
+      (!gs_device_is_cpu (setup->device) && !offload (self, error))) {
     destroy (self);
     return NULL;
   }
@@ -276,7 +301,7 @@ locate (gpointer state, const GsNode *node, GsBinding *binding)
       ? find_own_node (graph->inputs, own->inputs, node)
       : find_own_node (graph->outputs, own->outputs, node);
   const GsCpuValue *value = self->program->values[own_node->id];
-  binding->buffer = self->arena;
+  binding->buffer = self->offload ? gs_cpu_offload_get_arena (self->offload) : self->arena;
   binding->offset = (guint8 *) value->data - self->arena->data;
   binding->size = value->size * sizeof (float);
   binding->type = GS_TYPE_F32;

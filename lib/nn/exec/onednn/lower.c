@@ -87,6 +87,8 @@ gs_cpu_program_new (const GsExecutorSetup *setup, const GsCpuTuning *tuning, GEr
     program->tuning.bands = program->n_threads;
   program->values = gs_cpu_new (program, GsCpuValue *, graph->nodes->len);
 
+  if (!gs_device_is_cpu (setup->device))
+    program->dnnl = gs_cpu_dnnl_new (setup->device, &program->error);
   for (guint i = 0; i < graph->inputs->len; i++)
     gs_cpu_value (program, gs_graph_input (graph, i)->node);
   for (guint i = 0; i < graph->nodes->len && !program->error; i++)

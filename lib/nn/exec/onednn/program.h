@@ -86,6 +86,8 @@ typedef struct {
   /* Makes the block of rows that starts at @y. */
   void (*run) (const GsCpuLayer *layer, const GsCpuBand *band, int y);
   gboolean writes_whole; /* through GsCpuValue.data */
+  /* In place of run(), for a layer on a GPU: see offload.h. */
+  gboolean (*enqueue) (const GsCpuLayer *layer, GsQueue *queue, GError **error);
 } GsCpuLayerClass;
 
 /* The first member of each kind's own struct. */
@@ -124,7 +126,7 @@ typedef struct {
   GsCpuTuning tuning;
   guint n_threads;
   const GsCpuKernels *kernels;
-  GsCpuDnnl *dnnl; /* made on first use */
+  GsCpuDnnl *dnnl; /* on the CPU, made on first use */
 
   GsGraph *graph;
   const GsNode *node;  /* being lowered */

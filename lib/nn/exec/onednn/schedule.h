@@ -39,6 +39,13 @@ gs_cpu_layer (const GsCpuProgram *program, guint index)
   return g_ptr_array_index (program->layers, index);
 }
 
+/* A layer on the device has a stage to itself. */
+static inline gboolean
+gs_cpu_stage_is_on_device (const GsCpuProgram *program, const GsCpuStage *stage)
+{
+  return gs_cpu_layer (program, stage->first)->klass->enqueue != NULL;
+}
+
 /* Whether a stage that ends before layer @end must store @value whole. */
 static inline gboolean
 gs_cpu_is_stored (const GsCpuValue *value, guint end)

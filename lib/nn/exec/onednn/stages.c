@@ -133,7 +133,9 @@ try_stages (const GsCpuProgram *program, guint end, int n_bands, Choice *choices
 
   for (guint first = end; first-- > earliest;) {
     const GsCpuLayer *layer = gs_cpu_layer (program, first);
-    if (layer->output->first_whole_reader < end)
+    if (layer->output->first_whole_reader < end ||
+        (first + 1 < end &&
+            (layer->klass->enqueue || gs_cpu_layer (program, end - 1)->klass->enqueue)))
       break;
     GsCpuSpan own =
         gs_cpu_is_stored (layer->output, end) ? typical_share (layer, n_bands) : (GsCpuSpan){ 0 };

@@ -53,6 +53,9 @@ describe (dnnl_primitive_desc_t *result, dnnl_engine_t engine, const GsDnnlOpera
     case GS_DNNL_BINARY:
       return dnnl_binary_primitive_desc_create (
           result, engine, op->algorithm, l.source, l.second, l.target, attributes);
+    case GS_DNNL_RESAMPLING:
+      return dnnl_resampling_forward_primitive_desc_create (
+          result, engine, INFERENCE, op->algorithm, NULL, l.source, l.target, attributes);
   }
   return dnnl_unimplemented;
 }
@@ -84,6 +87,7 @@ typedef union {
   dnnl_softmax_desc_t softmax;
   dnnl_eltwise_desc_t eltwise;
   dnnl_binary_desc_t binary;
+  dnnl_resampling_desc_t resampling;
 } Descriptor;
 
 static dnnl_status_t
@@ -108,6 +112,9 @@ init_descriptor (Descriptor *d, const GsDnnlOperation *op, Layouts l)
           &d->eltwise, INFERENCE, op->algorithm, l.source, op->alpha, op->beta);
     case GS_DNNL_BINARY:
       return dnnl_binary_desc_init (&d->binary, op->algorithm, l.source, l.second, l.target);
+    case GS_DNNL_RESAMPLING:
+      return dnnl_resampling_forward_desc_init (
+          &d->resampling, INFERENCE, op->algorithm, NULL, l.source, l.target);
   }
   return dnnl_unimplemented;
 }

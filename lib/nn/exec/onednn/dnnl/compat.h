@@ -25,6 +25,7 @@ typedef enum {
   GS_DNNL_SOFTMAX, /* along axis 1 */
   GS_DNNL_ELTWISE,
   GS_DNNL_BINARY,
+  GS_DNNL_RESAMPLING,
 } GsDnnlKind;
 
 typedef struct {

@@ -245,3 +245,54 @@ gs_dnnl_describe_part (const GsNode *node, GsCpuSpan rows, GsDnnlPart *part)
   *part = (GsDnnlPart){ 0 };
   return funcs[node->op] && funcs[node->op](node, rows, part);
 }
+
+static gboolean
+describe_mean (const GsNode *node, GsDnnlOperation *op)
+{
+  const GsExtents extents = gs_node_get_extents (node);
+
+  *op = (GsDnnlOperation){ .kind = GS_DNNL_POOLING,
+    .algorithm = dnnl_pooling_avg_exclude_padding,
+    .source = channels_first (GS_SHAPE (extents.outer, 1, extents.n, extents.inner), 2),
+    .target = channels_first (GS_SHAPE (extents.outer, 1, 1, extents.inner), 2),
+    .kernel = { 1, extents.n },
+    .strides = { 1, 1 } };
+  return node->params.reduce == GS_REDUCE_MEAN;
+}
+
+/* oneDNN knows only pixel centres, at the ratio of the sizes. */
+static gboolean
+describe_resize (const GsNode *node, GsDnnlOperation *op)
+{
+  const GsResize *resize = &node->params.resize;
+  const GsShape *source = &node->inputs[GS_RESIZE_INPUT]->shape;
+  gboolean fits = resize->bilinear;
+
+  for (int axis = 0; axis < 2; axis++) {
+    const double scale = (double) source->dims[1 + axis] / node->shape.dims[1 + axis];
+    fits = fits && scale <= 1 && G_APPROX_VALUE (resize->scale[axis], scale, 1e-7) &&
+        G_APPROX_VALUE (resize->offset[axis], (scale - 1) / 2, 1e-7);
+  }
+  *op = (GsDnnlOperation){ .kind = GS_DNNL_RESAMPLING,
+    .algorithm = dnnl_resampling_linear,
+    .source = channels_first (*source, 2),
+    .target = channels_first (node->shape, 2) };
+  return fits;
+}
+
+gboolean
+gs_dnnl_describe_whole (const GsNode *node, GsDnnlOperation *operation)
+{
+  GsDnnlPart part;
+  gsize row_size;
+  int rows;
+
+  if (node->op == GS_OP_REDUCE)
+    return describe_mean (node, operation);
+  if (node->op == GS_OP_RESIZE)
+    return describe_resize (node, operation);
+  gs_dnnl_cut (node, 1, &row_size, &rows);
+  const gboolean known = gs_dnnl_describe_part (node, (GsCpuSpan){ 0, rows }, &part);
+  *operation = part.operation;
+  return known && !part.source_offset && !part.second_offset;
+}

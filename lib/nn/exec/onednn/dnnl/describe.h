@@ -15,3 +15,6 @@ void gs_dnnl_cut (const GsNode *node, int n_bands, gsize *row_size, int *block);
 /* Returns FALSE if oneDNN has no word for it. A convolution stops at its bias, and a binary
  * operator before its activation. */
 gboolean gs_dnnl_describe_part (const GsNode *node, GsCpuSpan rows, GsDnnlPart *part);
+
+/* The same for all of @node, which may also be a bilinear enlargement or the mean of a picture. */
+gboolean gs_dnnl_describe_whole (const GsNode *node, GsDnnlOperation *operation);

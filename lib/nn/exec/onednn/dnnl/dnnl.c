@@ -1,13 +1,11 @@
 #include "nn/exec/onednn/dnnl/dnnl.h"
 
 #include "nn/exec/onednn/dnnl/describe.h"
+#include "nn/exec/onednn/dnnl/gpu.h"
 #include "nn/exec/onednn/layers/layers.h"
 
 #include <dlfcn.h>
 #include <dnnl_debug.h>
-
-#define MAX_ARGUMENTS 5
-#define LINE_FLOATS 16
 
 /* Below these, converting to bf16 and leaving the stream of rows costs more than it saves. */
 #define BF16_MIN_DEPTH 256
@@ -16,29 +14,10 @@
 #define LARGE_WEIGHTS (1 << 20)
 #define LARGE_SIDE 16
 
-struct GsCpuDnnl {
-  dnnl_engine_t engine;
-  GPtrArray *primitives;
-  gboolean uses_bf16;
-  /* Of whichever OpenMP library oneDNN is bound to; NULL if it has none. */
-  int (*get_max_threads) (void);
-  void (*set_num_threads) (int count);
-};
-
-/* With all that it needs to run, on any one thread at a time. The scratchpad is argument 0. */
-typedef struct {
-  dnnl_primitive_desc_t description;
-  dnnl_primitive_t primitive;
-  dnnl_stream_t stream;
-  dnnl_exec_arg_t arguments[MAX_ARGUMENTS];
-  int n_arguments;
-  gsize scratch; /* floats */
-} Primitive;
-
 typedef struct {
   GsDnnlPart part;
-  Primitive *main;
-  Primitive *convert; /* the source to bf16, or NULL */
+  GsDnnlPrimitive *main;
+  GsDnnlPrimitive *convert; /* the source to bf16, or NULL */
   const float *weights;
 } Block;
 
@@ -61,71 +40,10 @@ swap_team_size (const GsCpuDnnl *dnnl, int size)
   return old;
 }
 
-/* ---- Primitives ---- */
-
-static void
-primitive_free (gpointer data)
-{
-  Primitive *self = data;
-  for (int i = 0; i < self->n_arguments; i++)
-    dnnl_memory_destroy (self->arguments[i].memory);
-  g_clear_pointer (&self->stream, dnnl_stream_destroy);
-  g_clear_pointer (&self->primitive, dnnl_primitive_destroy);
-  dnnl_primitive_desc_destroy (self->description);
-  g_free (self);
-}
-
-static GsDnnlLayout
-primitive_layout (const Primitive *self, int argument)
-{
-  return dnnl_primitive_desc_query_md (self->description, dnnl_query_exec_arg_md, argument);
-}
-
-static gsize
-count_floats (GsDnnlLayout layout)
-{
-  gsize line = LINE_FLOATS * sizeof (float);
-  return (dnnl_memory_desc_get_size (layout) + line - 1) / line * LINE_FLOATS;
-}
-
-/* Takes @description, which may be NULL. @arguments ends with 0. The result is @dnnl's, or NULL. */
-static Primitive *
-primitive_new (GsCpuDnnl *dnnl, dnnl_primitive_desc_t description, const int *arguments)
-{
-  if (!description)
-    return NULL;
-  Primitive *self = g_new0 (Primitive, 1);
-  g_ptr_array_add (dnnl->primitives, self);
-  self->description = description;
-  if (dnnl_primitive_create (&self->primitive, description) != dnnl_success ||
-      dnnl_stream_create (&self->stream, dnnl->engine, dnnl_stream_in_order) != dnnl_success)
-    return NULL;
-
-  for (int name = DNNL_ARG_SCRATCHPAD; name != 0; name = *arguments++) {
-    dnnl_exec_arg_t *argument = &self->arguments[self->n_arguments];
-    argument->arg = name;
-    if (dnnl_memory_create (&argument->memory, primitive_layout (self, name), dnnl->engine,
-            DNNL_MEMORY_NONE) != dnnl_success)
-      return NULL;
-    self->n_arguments++;
-  }
-  self->scratch = count_floats (primitive_layout (self, DNNL_ARG_SCRATCHPAD));
-  return self;
-}
-
-static Primitive *
-reorder_new (GsCpuDnnl *dnnl, const GsDnnlTensor *from, GsDnnlLayout to)
-{
-  GsDnnlLayout layout = gs_dnnl_layout_new (from);
-  Primitive *reorder = primitive_new (dnnl, gs_dnnl_describe_reorder (dnnl->engine, layout, to),
-      (const int[]){ DNNL_ARG_SRC, DNNL_ARG_DST, 0 });
-  gs_dnnl_layout_free (layout);
-  return reorder;
-}
-
 /* @data has the memory of each argument, in order. */
 static gboolean
-primitive_run (const Primitive *self, const float *const data[MAX_ARGUMENTS], GError **error)
+primitive_run (
+    const GsDnnlPrimitive *self, const float *const data[GS_DNNL_MAX_ARGUMENTS], GError **error)
 {
   dnnl_status_t status = dnnl_success;
   for (int i = 0; i < self->n_arguments && status == dnnl_success; i++) {
@@ -141,8 +59,7 @@ primitive_run (const Primitive *self, const float *const data[MAX_ARGUMENTS], GE
         dnnl_primitive_execute (self->primitive, self->stream, self->n_arguments, self->arguments);
   if (status == dnnl_success)
     status = dnnl_stream_wait (self->stream);
-  return status == dnnl_success ||
-      gs_fail (error, GS_ERROR_DEVICE, "oneDNN failed: %s", dnnl_status2str (status));
+  return gs_dnnl_check (status, error);
 }
 
 /* ---- Layers ---- */
@@ -163,7 +80,7 @@ run_block (const GsCpuLayer *layer, const GsCpuBand *band, int y)
   if (block->convert) {
     float *converted = band->scratch + MAX (block->main->scratch, block->convert->scratch);
     primitive_run (block->convert,
-        (const float *[MAX_ARGUMENTS]){ band->scratch, source, converted }, band->error);
+        (const float *[GS_DNNL_MAX_ARGUMENTS]){ band->scratch, source, converted }, band->error);
     source = converted;
   }
   const float *data[] = { band->scratch, source, gs_cpu_get_output (layer, band, y), second,
@@ -181,7 +98,7 @@ has_weights (const GsNode *node)
 
 /* oneDNN falls back to plain loops where it has no kernel, as for most things on Arm. */
 static gboolean
-is_tuned (const Primitive *self)
+is_tuned (const GsDnnlPrimitive *self)
 {
   const char *name = NULL;
   dnnl_primitive_desc_query (self->description, dnnl_query_impl_info_str, 0, (gpointer) &name);
@@ -189,23 +106,16 @@ is_tuned (const Primitive *self)
 }
 
 static gboolean
-make_primitives (GsCpuDnnl *dnnl, const GsNode *node, Block *block, gboolean bf16)
+make_primitives (GsCpuDnnl *dnnl, Block *block, gboolean bf16)
 {
   GsDnnlOperation operation = block->part.operation;
-  int arguments[MAX_ARGUMENTS] = { DNNL_ARG_SRC, DNNL_ARG_DST };
-  if (operation.second.rank)
-    arguments[2] = operation.kind == GS_DNNL_BINARY ? DNNL_ARG_SRC_1 : DNNL_ARG_WEIGHTS;
-  if (has_weights (node)) {
-    arguments[3] = DNNL_ARG_BIAS;
-    operation.second.strides[0] = 0;
-  }
   if (bf16)
     operation.source.type = operation.second.type = dnnl_bf16;
 
-  block->main = primitive_new (dnnl, gs_dnnl_describe (dnnl->engine, &operation), arguments);
+  block->main = gs_dnnl_primitive_new (dnnl, operation);
   if (block->main && bf16)
-    block->convert = reorder_new (
-        dnnl, &block->part.operation.source, primitive_layout (block->main, DNNL_ARG_SRC));
+    block->convert = gs_dnnl_reorder_new (
+        dnnl, &block->part.operation.source, gs_dnnl_primitive_layout (block->main, DNNL_ARG_SRC));
   return block->main && (!bf16 || block->convert);
 }
 
@@ -219,25 +129,26 @@ static gboolean
 pack_weights (float *to, gconstpointer data, GError **error)
 {
   const Packing *packing = data;
-  const Primitive *reorder = reorder_new (packing->dnnl, &packing->block->part.operation.second,
-      primitive_layout (packing->block->main, DNNL_ARG_WEIGHTS));
+  const GsDnnlPrimitive *reorder =
+      gs_dnnl_reorder_new (packing->dnnl, &packing->block->part.operation.second,
+          gs_dnnl_primitive_layout (packing->block->main, DNNL_ARG_WEIGHTS));
   g_autofree float *scratch = reorder ? g_try_new (float, reorder->scratch + 1) : NULL;
   if (!scratch)
     return gs_fail (error, GS_ERROR_NO_MEMORY, "oneDNN could not pack a layer's weights");
   return primitive_run (
-      reorder, (const float *[MAX_ARGUMENTS]){ scratch, packing->plain, to }, error);
+      reorder, (const float *[GS_DNNL_MAX_ARGUMENTS]){ scratch, packing->plain, to }, error);
 }
 
 /* oneDNN chooses the layout by the block's geometry, which therefore names the result. */
 static const float *
 share_weights (GsCpuProgram *program, const GsNode *node, const Block *block)
 {
-  GsDnnlLayout layout = primitive_layout (block->main, DNNL_ARG_WEIGHTS);
+  GsDnnlLayout layout = gs_dnnl_primitive_layout (block->main, DNNL_ARG_WEIGHTS);
   const GsDnnlOperation *op = &block->part.operation;
   g_autofree char *tag = g_strdup_printf ("onednn-%d-%d-%d-%d", (int) op->target.dims[2],
       (int) op->source.dims[2], (int) op->pad_begin[0], (int) op->pad_end[0]);
   Packing packing = { program->dnnl, block, gs_node_floats (node->inputs[GS_CONV_WEIGHTS]) };
-  return gs_cpu_share (program, node, tag, count_floats (layout), pack_weights, &packing);
+  return gs_cpu_share (program, node, tag, gs_dnnl_count_floats (layout), pack_weights, &packing);
 }
 
 static void
@@ -247,8 +158,8 @@ add_weights (GsCpuProgram *program, Layer *self, int n_blocks)
   self->bias = gs_cpu_share_constant (program, node->inputs[GS_CONV_BIAS]);
   for (Block *block = self->blocks; block < self->blocks + n_blocks; block++) {
     for (const Block *other = self->blocks; other < block && !block->weights; other++) {
-      if (dnnl_memory_desc_equal (primitive_layout (other->main, DNNL_ARG_WEIGHTS),
-              primitive_layout (block->main, DNNL_ARG_WEIGHTS)))
+      if (dnnl_memory_desc_equal (gs_dnnl_primitive_layout (other->main, DNNL_ARG_WEIGHTS),
+              gs_dnnl_primitive_layout (block->main, DNNL_ARG_WEIGHTS)))
         block->weights = other->weights;
     }
     if (!block->weights)
@@ -286,8 +197,8 @@ is_large_product (const GsNode *node)
 static GsCpuValue *
 add_layer (GsCpuProgram *program, const GsNode *node, gboolean bf16)
 {
-  static const GsCpuLayerClass klass = { "onednn", run_block, TRUE };
-  static const GsCpuLayerClass bf16_class = { "onednn-bf16", run_block, TRUE };
+  static const GsCpuLayerClass klass = { "onednn", run_block, TRUE, NULL };
+  static const GsCpuLayerClass bf16_class = { "onednn-bf16", run_block, TRUE, NULL };
   gsize size = gs_shape_count (&node->shape), row_size, temporary = 0;
   int block_rows;
   gs_dnnl_cut (node, program->tuning.bands, &row_size, &block_rows);
@@ -298,10 +209,11 @@ add_layer (GsCpuProgram *program, const GsNode *node, gboolean bf16)
     Block *block = &blocks[i];
     GsCpuSpan span = { i * block_rows, MIN ((i + 1) * block_rows, rows) };
     if (!gs_dnnl_describe_part (node, span, &block->part) ||
-        !make_primitives (program->dnnl, node, block, bf16) ||
+        !make_primitives (program->dnnl, block, bf16) ||
         (program->setup.engine == GS_ENGINE_AUTO && !is_tuned (block->main)))
       return NULL;
-    gsize converted = bf16 ? count_floats (primitive_layout (block->main, DNNL_ARG_SRC)) : 0;
+    gsize converted =
+        bf16 ? gs_dnnl_count_floats (gs_dnnl_primitive_layout (block->main, DNNL_ARG_SRC)) : 0;
     temporary =
         MAX (temporary, MAX (block->main->scratch, bf16 ? block->convert->scratch : 0) + converted);
   }
@@ -322,34 +234,50 @@ add_layer (GsCpuProgram *program, const GsNode *node, gboolean bf16)
   return layer->output;
 }
 
-static GsCpuDnnl *
-dnnl_new (GError **error)
+static gboolean
+open_cpu_engine (dnnl_engine_t *engine, GError **error)
+{
+  dnnl_status_t status = dnnl_engine_create (engine, dnnl_cpu, 0);
+  return status == dnnl_success ||
+      gs_fail (error, GS_ERROR_DEVICE, "oneDNN has no CPU engine: %s", dnnl_status2str (status));
+}
+
+GsCpuDnnl *
+gs_cpu_dnnl_new (GsDevice *device, GError **error)
 {
   dnnl_engine_t engine;
-  dnnl_status_t status = dnnl_engine_create (&engine, dnnl_cpu, 0);
-  if (status != dnnl_success) {
-    g_set_error (
-        error, GS_ERROR, GS_ERROR_DEVICE, "oneDNN has no CPU engine: %s", dnnl_status2str (status));
+  GsDnnlGpu *gpu = NULL;
+  if (gs_device_is_cpu (device) ? !open_cpu_engine (&engine, error)
+                                : !(gpu = gs_dnnl_gpu_new (device, &engine, error)))
     return NULL;
-  }
+
   GsCpuDnnl *dnnl = g_new0 (GsCpuDnnl, 1);
   dnnl->engine = engine;
-  dnnl->primitives = g_ptr_array_new_with_free_func (primitive_free);
+  dnnl->gpu = gpu;
+  dnnl->primitives = g_ptr_array_new_with_free_func ((GDestroyNotify) gs_dnnl_primitive_free);
   dnnl->get_max_threads = dlsym (RTLD_DEFAULT, "omp_get_max_threads");
   dnnl->set_num_threads = dlsym (RTLD_DEFAULT, "omp_set_num_threads");
   return dnnl;
 }
 
-GsCpuValue *
-gs_cpu_lower_dnnl (GsCpuProgram *program, const GsNode *node)
+static GsCpuValue *
+lower_in_bands (GsCpuProgram *program, const GsNode *node)
 {
-  if (!program->dnnl && !(program->dnnl = dnnl_new (&program->error)))
-    return NULL;
   int team = swap_team_size (program->dnnl, 1);
   GsCpuValue *value = wants_bf16 (program, node) ? add_layer (program, node, TRUE) : NULL;
   if (!value && (program->setup.engine == GS_ENGINE_ONEDNN || is_large_product (node)))
     value = add_layer (program, node, FALSE);
   swap_team_size (program->dnnl, team);
+  return value;
+}
+
+GsCpuValue *
+gs_cpu_lower_dnnl (GsCpuProgram *program, const GsNode *node)
+{
+  if (!program->dnnl && !(program->dnnl = gs_cpu_dnnl_new (program->setup.device, &program->error)))
+    return NULL;
+  GsCpuValue *value =
+      program->dnnl->gpu ? gs_dnnl_gpu_lower (program, node) : lower_in_bands (program, node);
 
   return value && node->op == GS_OP_BINARY
       ? gs_cpu_add_activation (program, value, node->params.activation)
@@ -369,15 +297,6 @@ gs_cpu_dnnl_is_wanted (const GsCpuProgram *program, const GsNode *node)
 }
 
 gboolean
-gs_cpu_dnnl_check_device (GsDevice *device, GError **error)
-{
-  return gs_device_is_cpu (device) ||
-      gs_fail (error, GS_ERROR_UNSUPPORTED,
-          "the onednn engine runs only on the cpu back end, not on %s; use engine=native there",
-          gs_device_get_info (device)->name);
-}
-
-gboolean
 gs_cpu_dnnl_uses_bf16 (const GsCpuDnnl *dnnl)
 {
   return dnnl && dnnl->uses_bf16;
@@ -387,6 +306,7 @@ void
 gs_cpu_dnnl_free (GsCpuDnnl *dnnl)
 {
   g_ptr_array_unref (dnnl->primitives);
+  g_clear_pointer (&dnnl->gpu, gs_dnnl_gpu_free);
   dnnl_engine_destroy (dnnl->engine);
   g_free (dnnl);
 }

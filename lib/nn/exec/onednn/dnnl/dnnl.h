@@ -1,13 +1,13 @@
 /* Layers that are oneDNN primitives.
  *
- * Each band has a primitive of its own, on its own rows and scratchpad, and runs it with OpenMP
- * held to one thread: a team would spin between frames. */
+ * On the CPU each band has a primitive of its own, on its own rows and scratchpad, and runs it with
+ * OpenMP held to one thread: a team would spin between frames. gpu.h has the GPU's. */
 #pragma once
 
 #include "nn/exec/onednn/program.h"
 
-/* Fails, with the reason, for a device that oneDNN is not used on. */
-gboolean gs_cpu_dnnl_check_device (GsDevice *device, GError **error);
+/* Makes the engine for @device, or says why oneDNN has none. */
+GsCpuDnnl *gs_cpu_dnnl_new (GsDevice *device, GError **error);
 
 /* Whether the program's engine would have oneDNN run @node. */
 gboolean gs_cpu_dnnl_is_wanted (const GsCpuProgram *program, const GsNode *node);

@@ -1,4 +1,5 @@
 /* Element-wise operators: as steps where they can be, so that they may be fused, and else flat. */
+#include "nn/exec/onednn/dnnl/gpu.h"
 #include "nn/exec/onednn/layers/layers.h"
 
 #include <math.h>
@@ -197,9 +198,9 @@ gs_cpu_add_activation (GsCpuProgram *program, GsCpuValue *x, GsActivation activa
   static const GsCpuLayerClass klass = { .name = "unary", .run = run_unary };
   if (activation.kind == GS_UNARY_NONE)
     return x;
-  GsCpuValue *result = node_channels (program) <= MAX_STEP_CHANNELS
-      ? add_activation_steps (program, x, activation)
-      : NULL;
+  GsCpuValue *result = gs_dnnl_gpu_add_activation (program, x, activation);
+  if (!result && node_channels (program) <= MAX_STEP_CHANNELS)
+    result = add_activation_steps (program, x, activation);
   if (result)
     return result;
   Flat *self = add_flat (program, &klass, &x, 1);
@@ -213,9 +214,9 @@ gs_cpu_add_binary (GsCpuProgram *program, GsBinary kind, GsCpuValue *x, const Gs
 {
   static const GsCpuLayerClass klass = { .name = "binary", .run = run_binary };
   gboolean full = x->size == gs_shape_count (&program->node->shape);
-  GsCpuValue *result = full && node_channels (program) <= MAX_STEP_CHANNELS
-      ? add_binary_step (program, kind, x, b)
-      : NULL;
+  GsCpuValue *result = gs_dnnl_gpu_add_binary (program, kind, x, b);
+  if (!result && full && node_channels (program) <= MAX_STEP_CHANNELS)
+    result = add_binary_step (program, kind, x, b);
   if (result)
     return result;
   Flat *self = add_flat (program, &klass, (GsCpuValue *[]){ x, flat_operand (program, b) }, 2);
