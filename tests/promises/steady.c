@@ -149,13 +149,11 @@ on_new_thread (GThreadFunc func, Relay *relay)
 }
 
 /* Whatever lived on the building thread's stack or in its thread-local storage is gone by the
- * second frame. PoCL would take long over a real network. */
+ * second frame. */
 static void
 test_other_threads (GsDevice *device, gconstpointer data)
 {
-  const gboolean is_fast = gs_device_is_cpu (device) || gs_device_get_info (device)->is_gpu;
-  g_autofree char *model = is_fast ? gs_test_corpus_path ("models/deeplab-voc-onnx/model.onnx")
-                                   : g_strdup (gs_card_model ());
+  g_autofree char *model = gs_real_model (device);
   g_autoptr (GstSample) input = gs_card_sample (7);
   Relay relay = { .device = device, .model = model, .input = input };
 

@@ -135,7 +135,7 @@ test_random_stops (GsDevice *device, gconstpointer data)
 static void
 test_stops_while_loading (GsDevice *device, gconstpointer data)
 {
-  g_autofree char *model = gs_test_corpus_path ("models/deeplab-voc-onnx/model.onnx");
+  g_autofree char *model = gs_real_model (device);
   const guint stops = count_for (100, 8), objects = gs_device_counters ().live_objects;
   double longest = 0;
 
@@ -327,7 +327,7 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/stopping/cycles/own-context", test_cycles, NULL);
   gs_test_add_per_backend ("/stopping/cycles/kept-context", test_cycles, "kept");
   gs_test_add_per_backend ("/stopping/random", test_random_stops, NULL);
-  gs_test_add_on_cpu ("/stopping/while-loading", test_stops_while_loading, NULL);
+  gs_test_add_per_backend ("/stopping/while-loading", test_stops_while_loading, NULL);
   gs_test_add_per_gpu_backend ("/stopping/ends-builds", test_stop_ends_builds, NULL);
   gs_test_add_per_backend ("/stopping/late-query", test_late_query, NULL);
   gs_test_add_per_backend ("/stopping/queries-during-stop", test_queries_during_stop, NULL);

@@ -11,6 +11,14 @@ gs_cards_init (int *argc, char ***argv)
   gs_card_source_register ();
 }
 
+char *
+gs_real_model (GsDevice *device)
+{
+  if (gs_device_is_cpu (device) || gs_device_get_info (device)->is_gpu)
+    return gs_test_corpus_path ("models/deeplab-voc-onnx/model.onnx");
+  return g_strdup (gs_card_model ());
+}
+
 GstSample *
 gs_card_sample (guint number)
 {

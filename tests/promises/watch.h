@@ -19,6 +19,9 @@ extern const GsCardLook gs_chain_look, gs_plain_look;
 /* gs_rig_init(), and registering cardsrc. */
 void gs_cards_init (int *argc, char ***argv);
 
+/* The path of a trained network, or of a toy on PoCL, which compiles slowly. NULL after a skip. */
+char *gs_real_model (GsDevice *device);
+
 /* Card @number, at its time, in ordinary memory: RGBA at 96x64. */
 GstSample *gs_card_sample (guint number);
 

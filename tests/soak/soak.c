@@ -82,12 +82,16 @@ run_rounds (GsSoak *soak)
 
   puts ("round     frames  starts  threads  descriptors  device objects  heap, kB");
   for (int round = 1; round <= options.rounds; round++) {
+    const guint compilations = gs_device_counters ().compilations;
     run_round (streams);
+    /* With a cold kernel cache the warm-up may take longer, up to half of the rounds. */
+    const gboolean warms_up = round <= warm_up ||
+        (round <= options.rounds / 2 && gs_device_counters ().compilations != compilations);
     const GsCensus now = gs_census_take ();
     printf ("%5d %10.0f %7.0f %8u %12u %15u %9.0f%s\n", round, (double) soak->frames,
         (double) soak->starts, now.threads, now.descriptors, now.device_objects, now.heap / 1e3,
-        round <= warm_up ? "  warm-up" : "");
-    if (round <= warm_up)
+        warms_up ? "  warm-up" : "");
+    if (warms_up)
       warm = now;
     g_autofree char *growth = gs_census_find_growth (&warm, &now, lasting * OBJECT_SLACK_A_STREAM);
     if (growth)
