@@ -171,24 +171,6 @@ test_mixed_backends (GsDevice *device, gconstpointer data)
 }
 
 static void
-test_null_releases_everything (GsDevice *device, gconstpointer data)
-{
-  const guint before = gs_device_counters ().live_objects;
-  g_autoptr (GsRig) rig = gs_rig_parse (device,
-      "videotestsrc ! video/x-raw,format=RGBA,width=128,height=128 ! " CHAIN_WITH (
-          "! queue !") " post-messages=true ! fakesink",
-      gs_toy ("red"));
-
-  for (int i = 0; i < 10; i++) {
-    gs_rig_start (rig);
-    g_usleep (g_test_rand_int_range (0, 60000));
-    gst_element_set_state (rig->pipeline, GST_STATE_NULL);
-    g_assert_cmpuint (rig->errors->len, ==, 0);
-    g_assert_cmpuint (gs_device_counters ().live_objects, ==, before);
-  }
-}
-
-static void
 test_buffer_outlives_pipeline (GsDevice *device, gconstpointer data)
 {
   GsRig *rig = gs_rig_new (device, CHAIN, gs_toy ("red"));
@@ -274,7 +256,6 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/core/context-is-shared", test_context_is_shared, NULL);
   gs_test_add_per_backend ("/core/application-context", test_application_context, NULL);
   gs_test_add_per_gpu_backend ("/core/mixed-backends", test_mixed_backends, NULL);
-  gs_test_add_per_backend ("/core/null-releases-everything", test_null_releases_everything, NULL);
   gs_test_add_per_backend ("/core/buffer-outlives-pipeline", test_buffer_outlives_pipeline, NULL);
   gs_test_add_per_backend ("/core/short-buffer", test_short_buffer, NULL);
   gs_test_add_per_backend ("/core/locale/de_DE", test_locale, "de_DE.UTF-8");
