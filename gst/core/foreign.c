@@ -47,9 +47,12 @@ gst_gpuseg_foreign_caps_to_plain (const GstCaps *caps, guint kinds)
 
   for (guint i = 0; i < gst_caps_get_size (caps); i++) {
     const GstGpusegForeign *kind = gst_gpuseg_foreign_from_caps (caps, i);
-    if (!kind || is_among (kind, kinds))
-      plain =
-          gst_caps_merge_structure (plain, gst_structure_copy (gst_caps_get_structure (caps, i)));
+    if (kind && !is_among (kind, kinds))
+      continue;
+    GstStructure *structure = gst_structure_copy (gst_caps_get_structure (caps, i));
+    for (const char *const *field = kind ? kind->own_fields : NULL; field && *field; field++)
+      gst_structure_remove_field (structure, *field);
+    plain = gst_caps_merge_structure (plain, structure);
   }
   return plain;
 }

@@ -27,6 +27,8 @@ typedef struct {
   const char *feature;
   const char *formats;         /* a list, as in caps */
   const char *yuv_colorimetry; /* what caps that give none mean, if not GStreamer's default */
+  const char *const
+      *own_fields; /* optional; of caps, and true only of the memory that they came with */
 
   /* Whether the libraries that it needs are there. Cheap after the first call. */
   gboolean (*is_usable) (GstGpusegContext *context);

@@ -9,6 +9,3 @@ endif
 
 subdir('nvmm')
 test_programs += [['nvmm', files('nvmm.c'), [nvmm_mock_dep, interop_dep]]]
-
-shared_module('onednn-gpu-mock', 'onednn-gpu-mock.c',
-  dependencies: [glib_dep, opencl_dep, dl_dep, cc.find_library('dnnl')])

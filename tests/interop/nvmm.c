@@ -144,6 +144,17 @@ test_unnamed_colours (GsDevice *device, gconstpointer data)
 }
 
 static void
+test_fields_of_the_input (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (device, TO_BLOCKS "copyframes ! " NVMM);
+  g_autoptr (GstSample) frame =
+      gs_rig_process (rig, gs_interop_frame (NV12 ",block-linear=true", 0));
+
+  g_assert_false (gst_structure_has_field (
+      gst_caps_get_structure (gst_sample_get_caps (frame), 0), "block-linear"));
+}
+
+static void
 test_failing_call (GsDevice *device, gconstpointer call)
 {
   const gboolean allocates = g_str_equal (call, "NvBufSurfaceAllocate");
@@ -260,6 +271,7 @@ main (int argc, char **argv)
     { "/nvmm/tee", { test_tee, NULL } },
     { "/nvmm/output-surfaces", { test_output_surfaces, NULL } },
     { "/nvmm/unnamed-colours", { test_unnamed_colours, NULL } },
+    { "/nvmm/fields-of-the-input", { test_fields_of_the_input, NULL } },
     { "/nvmm/fails/allocate", { test_failing_call, "NvBufSurfaceAllocate" } },
     { "/nvmm/fails/map", { test_failing_call, "NvBufSurfaceMapEglImage" } },
     { "/nvmm/fails/register", { test_failing_call, "cuGraphicsEGLRegisterImage" } },

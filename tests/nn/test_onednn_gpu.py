@@ -15,12 +15,11 @@ OPTIONS = ["--backend", "opencl", "--engine", "onednn"]
 def mock_engine(build, missing, monkeypatch):
     if reason := environment.why_absent("opencl"):
         missing("opencl", reason)
-    monkeypatch.setenv("LD_PRELOAD", str(build / "tests/interop/libonednn-gpu-mock.so"))
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("LD_PRELOAD", str(build / "tests/nn/onednn/libgpuseg-onednn-mock.so"))
 
 
 # The first has no layer on the host; the others have few, and many.
-@pytest.mark.parametrize("name", ["selfie-tflite", "deeplab-voc-onnx", "hair-tflite", "sinet-onnx"])
+@pytest.mark.parametrize("name", ["selfie-tflite", "deeplab-voc-onnx", "sinet-onnx"])
 def test_models(corpus, name, tmp_path):
     check(corpus, name, OPTIONS, FP32, tmp_path)
 

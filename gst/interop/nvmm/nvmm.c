@@ -1,5 +1,5 @@
-/* memory:NVMM. Mapping such a buffer gives a descriptor and no pixels, and the caps tell neither
- * its layout nor its type of memory. */
+/* memory:NVMM. Mapping such a buffer gives a descriptor and no pixels, and the caps need tell
+ * neither its layout nor its type of memory. */
 #include "interop/kinds.h"
 #include "interop/nvmm/surface.h"
 
@@ -130,6 +130,7 @@ const GstGpusegForeign gst_gpuseg_nvmm = {
   .formats = GS_NVBUF_FORMATS,
   /* NVIDIA's unqualified formats are BT.601 at every size. */
   .yuv_colorimetry = GST_VIDEO_COLORIMETRY_BT601,
+  .own_fields = (const char *const[]){ "block-linear", "nvbuf-memory-type", "gpu-id", NULL },
   .is_usable = is_usable,
   .view = view_buffer,
   .new_pool = new_pool,

@@ -1,6 +1,7 @@
 #include "device/cuda/foreign.h"
 
 #include "device/cuda/cuda.h"
+#include "device/timeline.h"
 
 #include <dlfcn.h>
 
@@ -18,7 +19,9 @@ gs_cuda_copy_plane (GsQueue *queue, const GsCudaPlane *to, const GsCudaPlane *fr
 {
   const GsCuda *cuda = queue->device->handle;
   const CuCopy2d copy = { describe_side (from), describe_side (to), row_bytes, rows };
-  return GS_CUDA_CALL (cuda, error, cuMemcpy2DAsync, &copy, gs_cuda_stream (queue));
+  return GS_TRACED (queue,
+      GS_CUDA_CALL (cuda, error, cuMemcpy2DAsync, &copy, gs_cuda_stream (queue)),
+      .category = "copy", .name = "copy", .unit = "bytes", .amount = row_bytes * rows);
 }
 
 gboolean

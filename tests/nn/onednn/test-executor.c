@@ -1,29 +1,12 @@
 /* The CPU executor against the reference one, at every instruction set that this machine runs. */
-#include "nn/exec/onednn/executor.h"
 #include "operators.h"
+#include "runner.h"
 #include "support/support.h"
 
 #include <dlfcn.h>
 #include <math.h>
 
-#define TOLERANCE 2e-4
 #define BF16_ERROR 1e-2 /* relative L2; rounding inputs and weights to 8 bits gives about 3e-3 */
-#define MAX_CHAIN_ELEMENTS 30000
-
-typedef struct {
-  GsDevice *device;
-  GsQueue *queue;
-  guint onednn_graphs; /* that have run with a oneDNN primitive in them */
-} Fixture;
-
-/* An executor with its graph. */
-typedef struct {
-  const GsExecutor *executor;
-  GsExecutorSetup setup;
-  GsPlanInfo info;
-  gpointer state;
-  GsQueue *queue;
-} Runner;
 
 static void
 set_up (Fixture *fixture, gconstpointer data)
@@ -40,138 +23,6 @@ tear_down (Fixture *fixture, gconstpointer data)
 {
   gs_queue_free (fixture->queue);
   gs_device_unref (fixture->device);
-}
-
-static Runner *
-runner_new (Fixture *fixture, GsGraph *graph, GsEngine engine, gboolean half, GsCpuTuning tuning)
-{
-  g_autoptr (GError) error = NULL;
-  Runner *self = g_new0 (Runner, 1);
-  self->queue = fixture->queue;
-  self->setup = (GsExecutorSetup){ .device = fixture->device,
-    .graph = graph,
-    .half = half,
-    .engine = engine,
-    .key = g_strdup_printf ("%p/%d/%d", (gpointer) graph, engine, half) };
-  self->executor = engine == GS_ENGINE_REFERENCE ? &gs_reference_executor : &gs_onednn_executor;
-  self->state = engine == GS_ENGINE_REFERENCE
-      ? gs_reference_executor.create (&self->setup, &self->info, &error)
-      : gs_cpu_executor_new (&self->setup, &tuning, &self->info, &error);
-  g_assert_no_error (error);
-  return self;
-}
-
-static void
-runner_free (Runner *self)
-{
-  self->executor->destroy (self->state);
-  g_free ((char *) self->setup.key);
-  g_free (self);
-}
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (Runner, runner_free)
-
-static float *
-port_data (const Runner *self, const GsPort *port)
-{
-  GsBinding binding = { 0 };
-  self->executor->locate (self->state, port->node, &binding);
-  return (float *) (binding.buffer->data + binding.offset);
-}
-
-static void
-run_on_noise (const Runner *self, guint32 seed)
-{
-  g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
-  for (guint i = 0; i < self->setup.graph->inputs->len; i++) {
-    const GsPort *port = gs_graph_input (self->setup.graph, i);
-    float *data = port_data (self, port);
-    for (gsize j = gs_shape_count (&port->shape); j-- > 0;)
-      data[j] = g_rand_int_range (rand, -1200, 1200) / 1024.0f;
-  }
-  g_autoptr (GError) error = NULL;
-  self->executor->run (self->state, self->queue, &error);
-  g_assert_no_error (error);
-}
-
-static void
-report_and_abort (const Runner *self, guint output, gsize index, float got, float expected)
-{
-  g_autofree char *text = gs_graph_print (self->setup.graph);
-  g_printerr ("%s", text);
-  for (guint step = 0; step < self->info.n_steps; step++)
-    g_printerr ("stage: %s\n", self->executor->get_step_name (self->state, step));
-  g_error ("output %u has %g at %" G_GSIZE_FORMAT ", not %g", output, got, index, expected);
-}
-
-/* Errors are measured against the number itself, or the tensor's usual size if that is greater. */
-static void
-assert_same_outputs (const Runner *self, const Runner *reference, double tolerance)
-{
-  for (guint i = 0; i < self->setup.graph->outputs->len; i++) {
-    const GsPort *port = gs_graph_output (self->setup.graph, i);
-    const float *got = port_data (self, port), *expected = port_data (reference, port);
-    gsize count = gs_shape_count (&port->shape);
-    double usual = 1e-3;
-    for (gsize j = 0; j < count; j++)
-      usual += fmin (fabsf (expected[j]), 100) / count;
-    for (gsize j = 0; j < count; j++) {
-      gboolean huge = fabsf (expected[j]) > 1e38f && got[j] * expected[j] > 1e38f;
-      if (!huge && !(isnan (got[j]) && isnan (expected[j])) &&
-          !(fabsf (got[j] - expected[j]) <= tolerance * fmax (fabsf (expected[j]), usual)))
-        report_and_abort (self, i, j, got[j], expected[j]);
-    }
-  }
-}
-
-/* The first run leaves other numbers wherever the second might forget to write. */
-static void
-check_runner (const Runner *self, const Runner *reference, double tolerance)
-{
-  run_on_noise (self, 2);
-  run_on_noise (self, 1);
-  assert_same_outputs (self, reference, tolerance);
-}
-
-static Runner *
-run_reference (Fixture *fixture, GsGraph *graph)
-{
-  Runner *reference = runner_new (fixture, graph, GS_ENGINE_REFERENCE, FALSE, (GsCpuTuning){ 0 });
-  run_on_noise (reference, 1);
-  return reference;
-}
-
-static GsCpuTuning
-random_tuning (GsIsa isa)
-{
-  GsCpuTuning tuning = gs_cpu_tuning_detect ();
-  tuning.isa = isa;
-  tuning.bands = g_test_rand_int_range (1, 6);
-  tuning.stress = g_test_rand_int_range (0, 4) > 0;
-  tuning.skip = g_test_rand_bit () ? 0 : g_test_rand_int () & GS_CPU_PASS_ALL;
-  return tuning;
-}
-
-static GsGraph *
-finish (GsGraph *graph, GsPasses skip)
-{
-  g_autoptr (GError) error = NULL;
-  gs_graph_finish (graph, &error);
-  g_assert_no_error (error);
-  GsGraph *optimised = gs_graph_optimise (graph, skip, &error);
-  g_assert_no_error (error);
-  gs_graph_unref (graph);
-  return optimised;
-}
-
-static gboolean
-has_layer (const Runner *self, const char *name)
-{
-  for (guint step = 0; step < self->info.n_steps; step++) {
-    if (strstr (self->executor->get_step_name (self->state, step), name))
-      return TRUE;
-  }
-  return FALSE;
 }
 
 /* Takes @unfinished. */
@@ -216,21 +67,8 @@ test_operator (Fixture *fixture, gconstpointer data)
 static void
 test_chains (Fixture *fixture, gconstpointer data)
 {
-  for (int trial = 0; trial < count_trials (200); trial++) {
-    GsGraph *graph = gs_graph_new ();
-    GsNode *x = add_random_picture (graph);
-    for (int i = 0; i < 8 && gs_shape_count (&x->shape) < MAX_CHAIN_ELEMENTS;) {
-      const Operator *op = &operators[g_test_rand_int_range (0, n_operators)];
-      if (!op->smooth)
-        continue;
-      x = op->build (graph, x);
-      g_assert_no_error (graph->error);
-      if (i++ == trial % 16)
-        gs_graph_add_output (graph, "middle", GS_TYPE_F32, x);
-    }
-    gs_graph_add_output (graph, "out", GS_TYPE_F32, x);
-    check_graph (fixture, graph);
-  }
+  for (int trial = 0; trial < count_trials (200); trial++)
+    check_graph (fixture, random_chain (trial));
 }
 
 /* Large enough that oneDNN would start a team for it, and that `auto` would take it to bf16. */
@@ -252,7 +90,8 @@ static double
 relative_error (const Runner *self, const Runner *reference)
 {
   const GsPort *port = gs_graph_output (self->setup.graph, 0);
-  const float *got = port_data (self, port), *expected = port_data (reference, port);
+  g_autofree float *got = read_port (self, port);
+  g_autofree float *expected = read_port (reference, port);
   double error = 0, norm = 0;
   for (gsize i = gs_shape_count (&port->shape); i-- > 0;) {
     error += pow (got[i] - expected[i], 2);

@@ -1,4 +1,4 @@
-/* A mock of oneDNN's OpenCL engine, to preload: it takes any OpenCL device.
+/* A mock of oneDNN's OpenCL engine, which takes any OpenCL device.
  *
  * Its engine is oneDNN's CPU engine. Running a primitive reads every argument from its cl_mem
  * through the stream's queue, and writes the result back the same way. The process aborts if an
@@ -48,9 +48,20 @@ find (gconstpointer object, gboolean detach)
   return handle;
 }
 
+/* A team of OpenMP's would spin. */
+static void
+use_one_thread (void)
+{
+  void (*set_num_threads) (int) = dlsym (RTLD_DEFAULT, "omp_set_num_threads");
+
+  if (set_num_threads)
+    set_num_threads (1);
+}
+
 dnnl_status_t
 dnnl_ocl_interop_engine_create (dnnl_engine_t *engine, cl_device_id device, cl_context context)
 {
+  use_one_thread ();
   CHECK (dnnl_engine_create (engine, dnnl_cpu, 0));
   CHECK (clRetainContext (context));
   attach (*engine, context);
@@ -62,6 +73,7 @@ dnnl_ocl_interop_stream_create (dnnl_stream_t *stream, dnnl_engine_t engine, cl_
 {
   cl_context context;
 
+  use_one_thread ();
   CHECK (clGetCommandQueueInfo (queue, CL_QUEUE_CONTEXT, sizeof (cl_context), &context, NULL));
   g_assert_true (context == find (engine, FALSE));
   CHECK (dnnl_stream_create (stream, engine, dnnl_stream_in_order));
