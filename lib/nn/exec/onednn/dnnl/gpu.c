@@ -225,7 +225,7 @@ add_layer (GsCpuProgram *program, const GsNode *node, GsCpuValue *source)
   self->primitive = primitive;
   self->values[TARGET] = self->layer.output;
   add_operand (program, self, SOURCE, source);
-  if (operation.bias.rank) {
+  if (node->op == GS_OP_CONV || node->op == GS_OP_DECONV) {
     Constant weights = constant_of (node->inputs[GS_CONV_WEIGHTS]);
     weights.plain = &operation.second;
     weights.packed = gs_dnnl_primitive_layout (primitive, DNNL_ARG_WEIGHTS);
@@ -243,33 +243,33 @@ gs_dnnl_gpu_lower (GsCpuProgram *program, const GsNode *node)
   return add_layer (program, node, gs_cpu_value (program, node->inputs[0]));
 }
 
-static gboolean
-is_on_device (const GsCpuProgram *program, const GsCpuValue *x)
+/* Applies an element-wise operator to @x, which stands for the node being lowered. */
+static GsCpuValue *
+add_ending (GsCpuProgram *program, GsOp op, GsParams params, GsCpuValue *x, const GsNode *b)
 {
-  return x->maker && x->maker->klass->enqueue && x->size == gs_shape_count (&program->node->shape);
+  GsNode *operands[] = { (GsNode *) program->node, (GsNode *) b };
+  const GsNode node = { .op = op,
+    .shape = program->node->shape,
+    .params = params,
+    .inputs = operands,
+    .n_inputs = b ? 2 : 1 };
+
+  if (!x->maker || !x->maker->klass->enqueue || x->size != gs_shape_count (&node.shape) ||
+      (b && b->shape.rank != node.shape.rank))
+    return NULL;
+  return add_layer (program, &node, x);
 }
 
 GsCpuValue *
 gs_dnnl_gpu_add_activation (GsCpuProgram *program, GsCpuValue *x, GsActivation activation)
 {
-  const GsNode node = {
-    .op = GS_OP_UNARY, .shape = program->node->shape, .params.activation = activation
-  };
-  return is_on_device (program, x) ? add_layer (program, &node, x) : NULL;
+  return add_ending (program, GS_OP_UNARY, (GsParams){ .activation = activation }, x, NULL);
 }
 
 GsCpuValue *
 gs_dnnl_gpu_add_binary (GsCpuProgram *program, GsBinary kind, GsCpuValue *x, const GsNode *b)
 {
-  GsNode *operands[] = { (GsNode *) program->node, (GsNode *) b };
-  const GsNode node = { .op = GS_OP_BINARY,
-    .shape = program->node->shape,
-    .params.binary = kind,
-    .inputs = operands,
-    .n_inputs = 2 };
-  return is_on_device (program, x) && b->shape.rank == node.shape.rank
-      ? add_layer (program, &node, x)
-      : NULL;
+  return add_ending (program, GS_OP_BINARY, (GsParams){ .binary = kind }, x, b);
 }
 
 static const GsBuffer *
