@@ -45,7 +45,8 @@ expect_copies (GsRig *rig, const char *fields)
 static void
 test_in (GsDevice *device, gconstpointer source)
 {
-  g_autoptr (GsRig) rig = gs_rig_new (device, "%s copyframes name=e", (const char *) source);
+  g_autoptr (GsRig) rig =
+      gs_rig_new (device, "%s queue ! copyframes name=e", (const char *) source);
 
   expect_copies (rig, NV12);
   g_assert_false (gs_interop_has_feature (rig, "e", "src", FEATURE));
