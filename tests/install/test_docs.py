@@ -58,6 +58,22 @@ def test_command_runs(installed, files, line, tmp_path):
         assert (tmp_path / "seen").stat().st_size > 0
 
 
+def anchor(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_and_paths_exist(page):
+    text = page.read_text()
+    for path, fragment in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if fragment:
+            assert fragment in map(anchor, re.findall("^#+ (.*)", target.read_text(), re.M))
+    for path in re.findall(r"`((?:gst|kernels|lib|pipelines|tests|tools)/[\w./*-]*\w)", text):
+        assert any(environment.SOURCE.glob(path)), path
+
+
 @cache
 def inspect(element):
     return subprocess.check_output(["gst-inspect-1.0", element], text=True)
