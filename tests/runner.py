@@ -18,7 +18,7 @@ from xml.etree import ElementTree
 
 import environment
 
-TIMEOUT_SECONDS = 900
+TIMEOUT_SECONDS = int(os.environ.get("GPUSEG_TEST_TIMEOUT", 900))
 TAP_RESULT = re.compile(r"^(ok|not ok) \d+ (\S+)(?: # SKIP ?(.*))?", re.MULTILINE)
 TAP_NOISE = re.compile("ok |1\\.\\.|# (Start of|End of|random seed|GLib-DEBUG)|Bail out|\\*\\*$")
 

@@ -44,6 +44,7 @@ test_negotiates_like_videoscale (void)
 {
   static const char *const inputs[] = { "width=64,height=48,pixel-aspect-ratio=1/1",
     "width=45,height=36,pixel-aspect-ratio=16/11", "width=30,height=50" };
+  static const double shapes[] = { 64 / 48., 45 / 36. * 16 / 11, 30 / 50. };
   static const char *const widths[] = { "", ",width=100", ",width=[20,40]" };
   static const char *const heights[] = { "", ",height=26", ",height=[60,70]" };
   static const char *const aspects[] = { "", ",pixel-aspect-ratio=1/1", ",pixel-aspect-ratio=3/2",
@@ -60,8 +61,15 @@ test_negotiates_like_videoscale (void)
     }
     g_autofree char *expected = shape_of (out[0]), *shape = shape_of (out[1]);
     g_test_message ("%s to %s%s%s", fields, widths[i / 3 % 3], heights[i / 9 % 3], aspects[i / 27]);
-    g_assert_cmpstr (shape, ==, expected);
-    g_assert_cmpint (gs_sample_difference (out[0], out[1]), <=, 1);
+    /* Given a height and a pixel aspect ratio, videoscale 1.28 distorts the picture. */
+    if (GST_CHECK_VERSION (1, 24, 0) && i / 9 == 2 * 3 + 1 && i / 3 % 3 != 1) {
+      const GstVideoInfo info = info_of (out[1]);
+      const double width = 26 * shapes[i % 3] / 1.5;
+      g_assert_cmpfloat_with_epsilon (info.width, i / 3 % 3 ? CLAMP (width, 20, 40) : width, 1);
+    } else {
+      g_assert_cmpstr (shape, ==, expected);
+      g_assert_cmpint (gs_sample_difference (out[0], out[1]), <=, 1);
+    }
     gst_sample_unref (out[0]);
     gst_sample_unref (out[1]);
   }

@@ -58,8 +58,10 @@ def make_clip(path, frames=30):
 def stream_of(path, kind, tmp_path, decoder="decodebin"):
     """A stream's caps and buffer times, and its bytes."""
     plain = shutil.copy(path, tmp_path / "plain")
+    # An element picks the stream: with caps straight after decodebin, GStreamer 1.28 can hang.
+    picker = {"video/x-raw": "videoconvert", "audio/x-raw": "audioconvert"}.get(kind, kind)
     text = launch(
-        *("-v", "filesrc", f"location={plain}", "!", decoder, "!", kind, "!"),
+        *("-v", "filesrc", f"location={plain}", "!", decoder, "!", picker, "!"),
         *("identity", "silent=false", "!", "filesink", f"location={tmp_path / 'stream'}"),
     )
     return text, (tmp_path / "stream").read_bytes()

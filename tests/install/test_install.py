@@ -11,11 +11,14 @@ import numpy as np
 import pytest
 from installation import Installation
 
+PKG_CONFIG = os.environ.get("PKG_CONFIG", "pkg-config")
+# tests/platforms/run.sh keeps its GStreamer within the checkout.
+OWN_GSTREAMER = Path(shutil.which("gst-launch-1.0")).is_relative_to(environment.SOURCE)
 # Runs a command with the folders $1 and $2 empty, as it alone sees them.
 HIDING = [
     *("unshare", "--map-root-user", "--mount", "sh", "-ec"),
     'mount -t tmpfs none "$1"; mount -t tmpfs none "$2"; shift 2; exec "$@"',
-    *("sh", environment.BUILD, environment.SOURCE),
+    *("sh", environment.BUILD, environment.BUILD if OWN_GSTREAMER else environment.SOURCE),
 ]
 
 
@@ -56,7 +59,7 @@ def test_every_part_is_there(copy):
         "readelf", "-d", copy.libdir / "libgstgpuseg-1.0.so"
     )
     assert copy.output("man", "-w", "gpuseg").startswith(str(copy.prefix))
-    version = copy.output("pkg-config", "--modversion", "gstreamer-gpuseg-1.0")
+    version = copy.output(PKG_CONFIG, "--modversion", "gstreamer-gpuseg-1.0")
     assert copy.output("gpuseg", "--version") == f"gpuseg {version}"
 
 
@@ -69,7 +72,7 @@ def test_library_exports_what_the_headers_declare(copy):
 
 
 def test_headers_serve_c_and_cpp_alone(installed):
-    flags = installed.output("pkg-config", "--cflags", "gstreamer-gpuseg-1.0").split()
+    flags = installed.output(PKG_CONFIG, "--cflags", "gstreamer-gpuseg-1.0").split()
     for header in (installed.prefix / "include").rglob("*.h"):
         for compiler, language in [("cc", "c"), ("c++", "c++")]:
             installed.output(

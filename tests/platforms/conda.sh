@@ -38,7 +38,10 @@ fi
 # conda-forge's pkg-config would not see the system's libraries.
 PKG_CONFIG=$(command -v pkg-config)
 export PKG_CONFIG PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig:$prefix/share/pkgconfig
-export CFLAGS="-I$prefix/include" LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib"
+# The older kind of run path also serves libraries that are preloaded, as Oclgrind is.
+export CFLAGS="-I$prefix/include" LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib -Wl,--disable-new-dtags"
+# This 1.20's libgstcheck exports a clock_gettime that always gives 0, so the C library must come first.
+[[ $1 != oldest ]] || LDFLAGS+=" -Wl,--push-state,--no-as-needed,-lc,--pop-state"
 export XDG_DATA_DIRS=$prefix/share GPUSEG_TEST_GI_PYTHON=$prefix/bin/python3
 export OCL_ICD_VENDORS=${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}
 meson=$prefix/bin/meson
