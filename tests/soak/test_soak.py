@@ -1,4 +1,4 @@
-"""A few seconds of the soak, so that the command keeps working. docs/reliability.md has the rest."""
+"""A few seconds of the soak, so that the command keeps working."""
 
 import re
 import subprocess
