@@ -16,6 +16,7 @@ subdir('interop')
 subdir('promises')
 subdir('soak')
 subdir('bench')
+subdir('checkers')
 
 foreach prefix, programs : {'test': test_programs, 'bench': bench_programs, 'tool': tool_programs}
   foreach program : programs

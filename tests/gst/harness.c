@@ -14,6 +14,9 @@ gs_rig_init (int *argc, char ***argv)
   gs_test_init (argc, argv);
   gst_init (NULL, NULL);
   g_assert_true (gst_gpuseg_register (NULL));
+  /* The leaks tracer reports there, with a warning that fails the program. */
+  if (g_getenv ("GST_TRACERS") && !g_test_subprocess ())
+    atexit (gst_deinit);
 }
 
 static gboolean

@@ -107,8 +107,13 @@ static void
 add_device_test (const char *path, const char *variant, const char *kind, DeviceTest test)
 {
   g_autofree char *full = g_strconcat (path, "/", variant, NULL);
-  if (is_listed ("GPUSEG_TEST_BACKENDS", kind, TRUE))
-    g_test_add_data_func_full (full, g_memdup2 (&test, sizeof test), run_device_test, g_free);
+  /* GLib would leak the data of the tests that it is told to leave out. */
+  static GSList *tests;
+
+  if (!is_listed ("GPUSEG_TEST_BACKENDS", kind, TRUE))
+    return;
+  tests = g_slist_prepend (tests, g_memdup2 (&test, sizeof test));
+  g_test_add_data_func (full, tests->data, run_device_test);
 }
 
 void
