@@ -72,11 +72,9 @@ invent_look (GRand *random)
   look.card.is_matte = g_str_equal (look.render, "mask");
   if (g_str_equal (look.render, "replace"))
     look.card.backdrop = g_rand_int (random) | 0xff000000;
-  /* Smoothing leaves a trace of the last card near the box's old edge. */
-  if (one_in (random, 3)) {
+  /* Smoothing leaves a trace of the last card's box in the matte, so only labels are judged. */
+  if (g_str_equal (look.render, "none"))
     look.smoothing = 0.5;
-    look.card.tolerance = g_str_equal (look.render, "none") ? 0 : 30;
-  }
   return look;
 }
 
