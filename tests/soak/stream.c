@@ -22,6 +22,8 @@ typedef struct {
   double smoothing;
 } Look;
 
+#define RESTING_INPUT "video/x-raw,format=NV12,width=80,height=80"
+#define RESTING_OUTPUT "video/x-raw,width=64,height=64"
 static const Look resting_look = { { .turned = TRUE }, "blur", 0 };
 
 struct GsStream {
@@ -364,6 +366,16 @@ run_once (GsStream *self, gint64 end)
     gst_element_set_state (self->pipeline, GST_STATE_NULL);
 }
 
+/* A caps filter in the delayed mode keeps some of its earlier caps for good, which would count as
+ * growth. Setting caps in the other mode drops them. */
+static void
+forget_old_caps (GsStream *self, const char *filter, const char *caps)
+{
+  set (self, filter, "caps-change-mode", "immediate");
+  set (self, filter, "caps", caps);
+  set (self, filter, "caps-change-mode", "delayed");
+}
+
 static void
 run_lasting (GsStream *self, gint64 end)
 {
@@ -374,8 +386,8 @@ run_lasting (GsStream *self, gint64 end)
   gboolean broken = play (self, G_MAXUINT, end);
 
   self->settling = TRUE;
-  set (self, "input", "caps", "video/x-raw,format=NV12,width=80,height=80");
-  set (self, "output", "caps", "video/x-raw,width=64,height=64");
+  set (self, "input", "caps", RESTING_INPUT);
+  set (self, "output", "caps", RESTING_OUTPUT);
   for (guint i = 0; i < G_N_ELEMENTS (harmless); i++)
     set (self, harmless[i].element, harmless[i].property, harmless[i].values[0]);
   if (broken || play (self, self->judged + SETTLING_FRAMES, G_MAXINT64)) {
@@ -383,6 +395,8 @@ run_lasting (GsStream *self, gint64 end)
   } else {
     gst_element_set_state (self->pipeline, GST_STATE_PAUSED);
     gst_element_get_state (self->pipeline, NULL, NULL, STALL_SECONDS * GST_SECOND);
+    forget_old_caps (self, "input", RESTING_INPUT);
+    forget_old_caps (self, "output", RESTING_OUTPUT);
   }
   self->settling = FALSE;
 }
