@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs the tests on every back end present.
 #
-#   tests/run.sh [-j JOBS] [PATTERN...]
+#   tests/run.sh [-j JOBS] [--checkers] [PATTERN...]   --checkers needs `tools/setup.sh lint`
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -1,5 +1,7 @@
 test_programs += [['threads', files('threads.c'), harness_dep]]
-tool_programs += [['canary', files('canary.c'), harness_dep]]
+foreach name : ['canary', 'play-as-gpu']
+  tool_programs += [[name, files(name + '.c'), harness_dep]]
+endforeach
 
 if get_option('b_sanitize') == 'thread'
   support_dep = [support_dep, declare_dependency(sources: files('glib-sync.c'),

@@ -56,20 +56,6 @@ gs_load_idle (const GsLoad *load, GstState state, double seconds)
   return (gs_cpu_seconds () - start) / seconds;
 }
 
-double
-gs_load_capacity (const GsLoad *load, double seconds)
-{
-  g_autoptr (GsRig) rig = gs_rig_new (load->device, "%s", load->element);
-  g_autoptr (GstSample) frame = gs_sample_paint (load->caps, paint_checks, NULL);
-  guint count = 0;
-
-  exchange (rig, frame, WARM_UP_FRAMES);
-  const double start = wall_seconds ();
-  for (; wall_seconds () - start < seconds; count += WARM_UP_FRAMES)
-    exchange (rig, frame, WARM_UP_FRAMES);
-  return count / (wall_seconds () - start);
-}
-
 typedef struct {
   GstBuffer *input;
   GArray *delays;
@@ -94,6 +80,35 @@ static int
 compare_doubles (gconstpointer a, gconstpointer b)
 {
   return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
+}
+
+static void
+read_only (GstElement *sink, GstBuffer *buffer, GstPad *pad, gpointer data)
+{
+  GstMapInfo map;
+
+  g_assert_true (gst_buffer_map (buffer, &map, GST_MAP_READ));
+  gst_buffer_unmap (buffer, &map);
+}
+
+double
+gs_load_capacity (const GsLoad *load, double seconds)
+{
+  g_autoptr (GstSample) frame = gs_sample_paint (load->caps, paint_checks, NULL);
+  g_autoptr (GsRig) rig = gs_rig_parse (load->device,
+      "appsrc name=in format=time block=true max-bytes=%" G_GSIZE_FORMAT
+      " ! %s ! fakesink name=out signal-handoffs=true",
+      2 * gst_buffer_get_size (gst_sample_get_buffer (frame)), load->element);
+  guint count = 0;
+
+  g_signal_connect (gs_rig_element (rig, "out"), "handoff", G_CALLBACK (read_only), NULL);
+  gs_rig_start (rig);
+  for (int i = 0; i < 2 * WARM_UP_FRAMES; i++)
+    gs_rig_push (rig, gst_sample_ref (frame));
+  const double start = wall_seconds ();
+  for (; wall_seconds () - start < seconds; count++)
+    gs_rig_push (rig, gst_sample_ref (frame));
+  return count / (wall_seconds () - start);
 }
 
 /* The source is a camera that never drops a frame, which is the worst case for delay. The sink has

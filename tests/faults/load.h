@@ -16,7 +16,8 @@ double gs_cpu_seconds (void);
  * at PAUSED, or at PLAYING with a starved source. */
 double gs_load_idle (const GsLoad *load, GstState state, double seconds);
 
-/* Frames a second, when each is read on the host. */
+/* Frames a second through the pipeline of gs_load_live(), when its sink does not sync. The sink
+ * reads in the element's thread, so a GPU has only one frame at a time. */
 double gs_load_capacity (const GsLoad *load, double seconds);
 
 typedef struct {

@@ -15,7 +15,7 @@ gs_rig_init (int *argc, char ***argv)
   gst_init (NULL, NULL);
   g_assert_true (gst_gpuseg_register (NULL));
   /* The leaks tracer reports there, with a warning that fails the program. */
-  if (g_getenv ("GST_TRACERS") && !g_test_subprocess ())
+  if (g_strcmp0 (g_getenv ("GST_TRACERS"), "leaks") == 0 && !g_test_subprocess ())
     atexit (gst_deinit);
 }
 
