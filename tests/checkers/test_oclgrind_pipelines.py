@@ -60,7 +60,7 @@ def oclgrind(build, missing, tmp_path):
         trace = tmp_path / "trace.json"
         done = subprocess.run(
             ["oclgrind", "--data-races", *command],
-            env={**os.environ, "GPUSEG_TRACE": str(trace)},
+            env={**os.environ, "GPUSEG_TRACE": str(trace), "GPUSEG_CACHE_DIR": str(tmp_path)},
             capture_output=True,
             text=True,
             timeout=800,

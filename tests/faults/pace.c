@@ -7,7 +7,7 @@
 #define CAPS "format=RGBA,width=64,height=48"
 #define FRAME_COST_US 30000
 #define CAPACITY (1e6 / FRAME_COST_US)
-#define SECONDS 2
+#define SECONDS 3
 
 /* Other programs can starve this one for a while, and that can only make the figures worse. */
 #define ATTEMPTS 5
