@@ -358,6 +358,22 @@ test_interval (GsDevice *device, gconstpointer data)
   g_assert_cmpint (gs_sample_at (inverted, 0, 5, 5), ==, 255);
 }
 
+/* With neither smoothing nor refine, nothing watches for motion. The square goes back to where it
+ * was last watched, which must not be taken for standing still. */
+static void
+test_smoothing_resumes (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (
+      device, "gpusegment name=s model-file=\"%s\" render=mask refine=false", gs_toy ("red"));
+  g_autoptr (GstSample) first = draw_square (rig, 20);
+
+  gs_rig_set (rig, "s", "smoothing", "0");
+  gst_sample_unref (draw_square (rig, 300));
+  gs_rig_set (rig, "s", "smoothing", "0.5");
+  g_autoptr (GstSample) again = draw_square (rig, 20);
+  g_assert_cmpint (gs_sample_difference (again, first), ==, 0);
+}
+
 /* The compositor, which knows nothing of us, must blend it as the matte says. */
 static void
 test_alpha_is_straight (GsDevice *device, gconstpointer data)
@@ -456,6 +472,7 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/segment/mask-follows-motion", test_mask_follows_motion, NULL);
   gs_test_add_per_backend ("/segment/grow-and-invert", test_grow_and_invert, NULL);
   gs_test_add_per_backend ("/segment/threshold", test_threshold, NULL);
+  gs_test_add_per_backend ("/segment/smoothing-resumes", test_smoothing_resumes, NULL);
   gs_test_add_per_backend ("/segment/interval", test_interval, NULL);
   gs_test_add_per_backend ("/segment/alpha-is-straight", test_alpha_is_straight, NULL);
   gs_test_add_per_backend ("/segment/fails-closed", test_fails_closed, NULL);

@@ -74,9 +74,7 @@ invent_look (GRand *random)
   look.card.is_matte = g_str_equal (look.render, "mask");
   if (g_str_equal (look.render, "replace"))
     look.card.backdrop = g_rand_int (random) | 0xff000000;
-  /* Smoothing leaves a trace of the last card's box in the matte, so only labels are judged. */
-  if (g_str_equal (look.render, "none"))
-    look.smoothing = 0.5;
+  look.smoothing = g_rand_boolean (random) ? 0.5 : 0;
   return look;
 }
 

@@ -34,6 +34,7 @@ struct GsSegmentEngine {
   GstBufferPool *tally_pool;
 
   gboolean has_past;
+  gboolean knows_motion; /* the guide has seen the last inference's frame and every one since */
   guint since_inference; /* frames */
 };
 
@@ -277,7 +278,9 @@ update_mask (GsSegmentEngine *self, Mask *mask, const GsMaskRun *run,
     const GsSegmentSettings *settings, const GstGpusegWork *work, GError **error)
 {
   GsMatteOptions options = {
-    .invert = settings->invert, .threshold = settings->threshold, .smoothing = settings->smoothing
+    .invert = settings->invert,
+    .threshold = settings->threshold,
+    .smoothing = self->knows_motion ? settings->smoothing : 0,
   };
   GsPlane labels, values;
 
@@ -397,6 +400,7 @@ gs_segment_engine_process (GsSegmentEngine *self, GsQueue *queue, const GsSegmen
       is_outdated (&self->masks[0], settings);
   const GsFrame *picture = convert (self, &run, work, error);
 
+  self->knows_motion &= needs_guide;
   if (!picture ||
       (needs_guide &&
           !gs_stages_reduce (
@@ -408,8 +412,10 @@ gs_segment_engine_process (GsSegmentEngine *self, GsQueue *queue, const GsSegmen
     return FALSE;
   }
   self->has_past = TRUE;
-  if (infers)
+  if (infers) {
     self->since_inference = 0;
+    self->knows_motion = needs_guide;
+  }
   add_metas (self, work->out_buffer);
   return TRUE;
 }
