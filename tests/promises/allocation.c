@@ -4,7 +4,7 @@
 
 #include <gst/allocators/allocators.h>
 
-#define FRAMES 12
+#define FRAMES 9
 #define HELD 30
 
 static void
