@@ -26,7 +26,7 @@ subdir('kernels')
 subdir('lib')
 subdir('gst')
 subdir('tools')
-alias_target('product', plugin, command)
+alias_target('product', plugin, command, introspection_data)
 if get_option('tests')
   subdir('tests')
 endif

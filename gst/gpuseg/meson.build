@@ -20,6 +20,7 @@ import('pkgconfig').generate(
 # The scanner runs a program that it links to the library.
 can_scan = not meson.is_cross_build() and get_option('b_sanitize') == 'none'
 introspection = get_option('introspection').disable_auto_if(not can_scan)
+introspection_data = []
 if (find_program('g-ir-scanner', required: introspection).found()
     and dependency('gobject-introspection-1.0', required: introspection).found())
   introspection_data = import('gnome').generate_gir(gpuseg_lib,
