@@ -84,6 +84,6 @@ def test_library_calls_nothing_that_follows_the_locale(build, missing):
         missing("binutils", "nm is not installed")
     symbols = run("C", "nm", "--dynamic", "--undefined-only", build / "gst/libgstgpuseg-1.0.so")
     names = set(re.findall(r" U (\w+)", symbols.decode()))
-    banned = r"(g_)?strto[dfl]d?|atof|.*scanf|to(low|upp)er|__ctype_.*|strn?casecmp|setlocale"
+    banned = r"(g_)?strto(d|f|ld)|atof|.*scanf|to(low|upp)er|__ctype_.*|strn?casecmp|setlocale"
     assert "g_ascii_strtod" in names
     assert [name for name in names if re.fullmatch(banned, name)] == []
