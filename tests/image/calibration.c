@@ -13,7 +13,7 @@
 
 static const char *const forms[] = {
   /* OpenCV 2 to 4. */
-  "%YAML:1.0\ncalibration_time: \"Mon 1: 2\"\n" SIZE "# flags: +zero_tangent_dist\n"
+  "%YAML:1.0\ncalibration_time: \"Bob\\'s Mon 1: 2\"\n" SIZE "# flags: +zero_tangent_dist\n"
   "camera_matrix: !!opencv-matrix\n   rows: 3\n   cols: 3\n   dt: d\n"
   "   data: [ 5.0050000000000000e+02, 0., 3.2e+02, 0.,\n       510., 2.4025E2, 0., 0., 1. ]\n"
   "distortion_coefficients: !!opencv-matrix\n   rows: 5\n   cols: 1\n   dt: d\n   data: " D "\n"
@@ -101,6 +101,9 @@ test_faults (void)
     { CAMERA "D: " D "\nrectification_matrix: [1, 1, 1]", "rectification_matrix is not" },
     { "K: " K "\nD: " D "\nimage_width: 640", "image_height is missing" },
     { "K: " K "\nD: " D "\nimage_width: 0\nimage_height: 1", "image_width is not a size" },
+    { "K: " K "\nD: " D "\nwidth: 9\nheight: 6", "width gives a picture of 9x6" },
+    { "K: " K "\nD: " D "\nDIM: [480, 640]", "DIM gives 480x640, but" },
+    { CAMERA "D: " D "\nroi: {x_offset: 9, height: 240, width: 320}", "roi is a part" },
     { "K: [500, 0, 0, 0, 510, 0, 320, 240, 1]\nD: " D, "K must have the rows" },
     { "left: {K: " K "}\nright: {K: " K "}", "K for more than one camera" },
     { "<a><K>500,5 0 320</K></a>", "K holds \"500,5\"" },

@@ -197,14 +197,56 @@ read_matrices (GsCalibration *calibration, const GsNode *node, GError **error)
       calibration->projection, is_zero_from (&projection, 0) ? &camera : &projection, 4, error);
 }
 
+/* How far the principal point is from the middle of a picture, as a share of its sides. */
+static double
+off_centre (const double camera[9], int width, int height)
+{
+  return fmax (fabs (camera[2] / width - 0.5), fabs (camera[5] / height - 0.5));
+}
+
+/* A chessboard's width and height have the same keys, and NumPy puts the height first. */
+static gboolean
+check_size (const GsCalibration *calibration, const char *key, GError **error)
+{
+  const int width = calibration->width, height = calibration->height;
+  const double off = off_centre (calibration->camera, width, height);
+
+  if (off > 0.12 && off_centre (calibration->camera, height, width) < 0.04) {
+    return gs_fail (error, GS_ERROR_INVALID,
+        "%s gives %dx%d, but the camera matrix is centred on %dx%d: put the width first", key,
+        width, height, height, width);
+  }
+  return off <= 1 ||
+      gs_fail (error, GS_ERROR_INVALID,
+          "%s gives a picture of %dx%d, far from the camera matrix's centre at %.0f, %.0f", key,
+          width, height, calibration->camera[2], calibration->camera[5]);
+}
+
+/* ROS's frames are then a part of the calibrated picture, which rescaling would misplace. */
+static gboolean
+check_region (const GsCalibration *calibration, const GsNode *node, GError **error)
+{
+  const GsNode *region = find_child (node, " roi ");
+  Numbers width = { 0 }, height = { 0 };
+
+  if (region &&
+      !(read_numbers (&width, region, " width ", error) &&
+          read_numbers (&height, region, " height ", error)))
+    return FALSE;
+  return width.values[0] == 0 ||
+      (width.values[0] == calibration->width && height.values[0] == calibration->height) ||
+      gs_fail (error, GS_ERROR_UNSUPPORTED,
+          "roi is a part of the picture: give the camera matrix and size of that part");
+}
+
 static gboolean
 read_size (GsCalibration *calibration, const GsNode *node, GError **error)
 {
   Numbers size, sides[2];
 
-  if (!read_numbers (&size, node, " imagesize cameraresolution resolution ", error) ||
-      !read_numbers (&sides[0], node, " imagewidth width ", error) ||
-      !read_numbers (&sides[1], node, " imageheight height ", error))
+  if (!read_numbers (&size, node, " imagesize imgsize cameraresolution resolution dim ", error) ||
+      !read_numbers (&sides[0], node, " imagewidth imgwidth width ", error) ||
+      !read_numbers (&sides[1], node, " imageheight imgheight height ", error))
     return FALSE;
   if (!size.key && !sides[0].key && !sides[1].key)
     return TRUE;
@@ -219,7 +261,8 @@ read_size (GsCalibration *calibration, const GsNode *node, GError **error)
       return gs_fail (error, GS_ERROR_INVALID, "%s is not a size in pixels", side->key);
     *(axis ? &calibration->height : &calibration->width) = pixels;
   }
-  return TRUE;
+  return check_size (calibration, sides[0].key ? sides[0].key : size.key, error) &&
+      check_region (calibration, node, error);
 }
 
 static gboolean

@@ -198,6 +198,9 @@ gs_document_parse (const char *bytes, gsize size, GError **error)
   /* OpenCV's "%YAML:1.0" is no valid directive, and OpenCV 2 writes no "---" after it. */
   for (char *c = strstr (text, "%YAML"); c; c = strstr (c + 1, "%YAML"))
     *c = c == text || c[-1] == '\n' ? '#' : *c;
+  /* Nor is its escape for an apostrophe valid. No value that matters holds one. */
+  for (char *c = strchr (text, '\\'); c && c[1]; c = strchr (c + 2, '\\'))
+    *c = c[1] == '\'' ? ' ' : *c;
 
   gboolean ok = *start == '<' ? parse_xml (&builder, start, error)
                               : parse_yaml (&builder, text, is_json ? "JSON" : "YAML", error);
