@@ -27,6 +27,7 @@ nn_sources = files(
   'model/modelinfo.c',
   'model/outputs.c',
   'model/prepare.c',
+  'model/ranges.c',
   'model/sizes.c',
   'model/text.c',
   'passes/fold.c',

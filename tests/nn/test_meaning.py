@@ -20,6 +20,11 @@ def inspect(tmp_path):
     return run
 
 
+MIN_MAX = "a = ReduceMin(p) b = ReduceMax(p) up = Sub(p, a) span = Sub(b, a) mask = Div(up, span)"
+AXIS = "axis = Constant<value_ints = [1]>()"
+ZERO = "zero = Constant<value = uint8 {128}>()"
+
+
 def scalar(name, value):
     return f"{name} = Constant<value = float {{{value}}}>()"
 
@@ -36,6 +41,19 @@ def scalar(name, value):
         (1, f"{scalar('k', 255)} p = Sigmoid(x) mask = Mul(p, k)", "probabilities"),
         (1, f"{scalar('k', 0)} b = Greater(x, k) mask = Cast<to = 1>(b)", "probabilities"),
         (5, "n = ArgMax<axis = 1, keepdims = 0>(x) mask = Cast<to = 1>(n)", "class ids"),
+        (1, f"p = Sigmoid(x) {MIN_MAX}", "probabilities"),
+        (1, f"p = Identity(x) {MIN_MAX}", "probabilities"),
+        (1, f"{scalar('k', 1)} e = Exp(x) d = Add(e, k) mask = Div(k, d)", "probabilities"),
+        (5, f"e = Exp(x) {AXIS} s = ReduceSum(e, axis) mask = Div(e, s)", "probabilities"),
+        (1, "p = Sigmoid(x) mask = Log(p)", "probabilities"),
+        (5, "p = Softmax<axis = 1>(x) mask = Log(p)", "logits for a softmax"),
+        (1, "gate = Sigmoid(x) mask = Mul(x, gate)", "logits for a sigmoid"),
+        (1, f"{scalar('k', 3)} mask = Div(x, k)", "logits for a sigmoid"),
+        (
+            1,
+            f"{scalar('k', 0.05)} {ZERO} mask = QuantizeLinear(x, k, zero)",
+            "logits for a sigmoid",
+        ),
     ],
 )
 def test_kind(inspect, channels, ending, holds):
@@ -106,6 +124,11 @@ def test_choice_of_outputs(inspect):
         inspect(model, "--output-name", "matte")
 
 
+def test_three_classes_do_not_yield_to_an_edge_head(inspect):
+    ending = "mask = Identity(x) edge = ReduceMax<axes = [1]>(x)"
+    assert "output 'mask' is" in inspect(segmenter(ending, 3, "float[] mask, float[] edge"))
+
+
 def test_classifier_is_refused(inspect):
     with pytest.raises(Refused, match="is not a mask"):
         inspect(segmenter("p = GlobalAveragePool(x) mask = Flatten(p)", 10))
@@ -166,8 +189,11 @@ def test_decimal_comma_is_refused(inspect, line):
         "sky;traffic light;café".encode(),
         '[\n "sky",\n "traffic light",\n "café"\n]'.encode(),
         "{0: 'sky', 1: 'traffic light', 2: 'café'}".encode(),
+        b'["sky", "traffic light", "caf\\u00e9"]',
+        "name,r,g,b\nsky,0,0,0\ntraffic light,1,2,3\ncafé,4,5,6".encode(),
+        "# label:color_rgb\nsky:0,0,0::\ntraffic light:1,2,3::\ncafé:4,5,6::".encode(),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_labels_as_people_save_them(inspect, tmp_path, saved):
     (tmp_path / "names.txt").write_bytes(saved)
@@ -179,6 +205,17 @@ def test_wrong_number_of_labels(inspect, tmp_path):
     (tmp_path / "names.txt").write_text("a\nb\n")
     with pytest.raises(Refused, match="names 2 classes, but output 'mask' has 3"):
         inspect(segmenter("mask = Relu(x)", 3), "--labels-file", tmp_path / "names.txt")
+
+
+def test_ignored_id_needs_no_name(inspect, tmp_path):
+    model = segmenter(
+        f"""n = ArgMax<axis = 1>(x) best = ReduceMax<axes = [1]>(x) {scalar("k", 0)}
+        sure = Greater(best, k) none = Constant<value_int = 255>() mask = Where(sure, n, none)""",
+        2,
+        "int64[] mask",
+    )
+    (tmp_path / "names.txt").write_text("room\ncat\n")
+    assert "): room, cat, 2, " in inspect(model, "--labels-file", tmp_path / "names.txt")
 
 
 def test_written_modelinfo_reads_back(inspect, tmp_path):

@@ -136,7 +136,7 @@ gs_select_classes (const GsMaskOutput *mask, const char *classes,
     any = TRUE;
   }
   for (int id = 0; !any && id < (int) mask->n_classes; id++)
-    bits[id / 32] |= (guint32) (id != mask->background) << id % 32;
+    bits[id / 32] |= (guint32) (id != mask->background && id != mask->ignored) << id % 32;
   memcpy (selected, bits, sizeof bits);
   return TRUE;
 }

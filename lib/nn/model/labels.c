@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define MAX_ENTRIES 4096
+#define HEX_DIGITS "0123456789abcdefABCDEF"
 
 /* Splits at any of @separators outside quotes. An apostrophe within a word opens no quote. */
 static GStrv
@@ -104,11 +105,65 @@ find_entries (const char *text)
   return g_ptr_array_ref (one_numbered ? lines : items);
 }
 
+/* JSON's \uXXXX, within the basic plane. */
+static char *
+decode_escapes (const char *text)
+{
+  GString *decoded = g_string_new (NULL);
+
+  while (*text) {
+    gboolean escapes = g_str_has_prefix (text, "\\u") && strspn (text + 2, HEX_DIGITS) >= 4;
+    g_autofree char *digits = escapes ? g_strndup (text + 2, 4) : NULL;
+    gunichar code = digits ? (gunichar) g_ascii_strtoull (digits, NULL, 16) : 0;
+
+    if (code && g_unichar_validate (code)) {
+      g_string_append_unichar (decoded, code);
+      text += strlen ("\\uXXXX");
+    } else {
+      g_string_append_c (decoded, *text++);
+    }
+  }
+  return g_string_free (decoded, FALSE);
+}
+
+/* The name in "road,128,64,128" or "road:128,64,128::"; or NULL. */
+static char *
+name_before_colour (const char *entry)
+{
+  g_autoptr (GPtrArray) fields = filled_entries (entry, ",;\t:");
+  guint level;
+
+  for (guint i = 1; i < 4; i++) {
+    if (i >= fields->len || !parse_id (fields->pdata[i], &level))
+      return NULL;
+  }
+  return g_strdup (fields->pdata[0]);
+}
+
+/* If every line but a header has a colour after its name, leaves the names. */
+static void
+drop_colours (GPtrArray *entries)
+{
+  g_autoptr (GPtrArray) names = g_ptr_array_new_with_free_func (g_free);
+
+  for (guint i = 0; i < MIN (entries->len, MAX_ENTRIES); i++) {
+    char *name = name_before_colour (entries->pdata[i]);
+    if (name)
+      g_ptr_array_add (names, name);
+    else if (i > 0)
+      return;
+  }
+  if (names->len > 0) {
+    g_ptr_array_set_size (entries, 0);
+    g_ptr_array_extend_and_steal (entries, g_steal_pointer (&names));
+  }
+}
+
 /* Without a YAML list's dash, or the empty columns that spreadsheets add. */
 static char *
 clean_name (const char *entry)
 {
-  g_autofree char *name = g_strdup (entry + (g_str_has_prefix (entry, "- ") ? 2 : 0));
+  g_autofree char *name = decode_escapes (entry + (g_str_has_prefix (entry, "- ") ? 2 : 0));
 
   for (gsize end = strlen (name); end > 0 && strchr (",; \t", name[end - 1]); end--)
     name[end - 1] = 0;
@@ -158,6 +213,7 @@ gs_labels_parse (const char *text, GError **error)
     n_numbered += is_numbered (entries->pdata[i]);
   if (n_numbered > 0 && 2 * n_numbered >= entries->len)
     return names_by_id (entries, error);
+  drop_colours (entries);
   if (entries->len == 0 || entries->len > GS_MAX_CLASSES) {
     g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "there must be 1 to %d class names, not %u",
         GS_MAX_CLASSES, entries->len);

@@ -1,158 +1,26 @@
 /* Works out what a mask's numbers mean from the range that the graph gives them. */
 #include "nn/model/model-private.h"
+#include "nn/model/ranges.h"
 #include "nn/model/text.h"
 
 #include <math.h>
 
-#define SLACK 0.01 /* quantised ranges overshoot a little */
-
-typedef struct {
-  double low, high;
-  gboolean ids; /* they come from an argmax */
-} Range;
-
-static const Range anything = { -INFINITY, INFINITY, FALSE };
-
-static Range
-join (Range a, Range b)
-{
-  return (Range){ fmin (a.low, b.low), fmax (a.high, b.high), a.ids || b.ids };
-}
-
-static Range
-between (double a, double b)
-{
-  return isnan (a) || isnan (b) ? anything : (Range){ fmin (a, b), fmax (a, b), FALSE };
-}
-
-static Range
-activation_range (GsActivation f, Range x)
-{
-  switch (f.kind) {
-    case GS_UNARY_NONE:
-    case GS_UNARY_FLOOR:
-    case GS_UNARY_TRUNC:
-    case GS_UNARY_ROUND:
-      return x;
-    case GS_UNARY_CLIP:
-      return (Range){ CLAMP (x.low, f.alpha, f.beta), CLAMP (x.high, f.alpha, f.beta), x.ids };
-    case GS_UNARY_AFFINE:
-      return between (f.alpha * x.low + f.beta, f.alpha * x.high + f.beta);
-    case GS_UNARY_SIGMOID:
-    case GS_UNARY_HARD_SIGMOID:
-      return between (0, 1);
-    case GS_UNARY_TANH:
-      return between (x.low >= 0 ? 0 : -1, 1);
-    case GS_UNARY_EXP:
-      return between (0, exp (x.high));
-    default:
-      return anything;
-  }
-}
-
-static Range
-binary_range (GsBinary kind, Range a, Range b)
-{
-  switch (kind) {
-    case GS_BINARY_ADD:
-      return between (a.low + b.low, a.high + b.high);
-    case GS_BINARY_SUB:
-      return between (a.low - b.high, a.high - b.low);
-    case GS_BINARY_MUL:
-      return join (
-          between (a.low * b.low, a.low * b.high), between (a.high * b.low, a.high * b.high));
-    case GS_BINARY_MIN:
-      return between (fmin (a.low, b.low), fmin (a.high, b.high));
-    case GS_BINARY_MAX:
-      return between (fmax (a.low, b.low), fmax (a.high, b.high));
-    default:
-      return kind >= GS_BINARY_EQUAL ? between (0, 1) : anything;
-  }
-}
-
-static Range
-constant_range (const GsNode *node)
-{
-  const float *values = gs_node_floats (node);
-  Range range = between (values[0], values[0]);
-
-  for (gsize i = gs_shape_count (&node->shape); i-- > 1;) {
-    range.low = MIN (range.low, values[i]);
-    range.high = MAX (range.high, values[i]);
-  }
-  return range;
-}
-
-/* Before the node's activation. */
-static Range
-operator_range (const GsNode *node, const Range *ranges)
-{
-  Range x = node->n_inputs ? ranges[node->inputs[0]->id] : anything;
-
-  switch (node->op) {
-    case GS_OP_CONSTANT:
-      return constant_range (node);
-    case GS_OP_SOFTMAX:
-      return between (0, 1);
-    case GS_OP_BINARY:
-      return binary_range (node->params.binary, x, ranges[node->inputs[1]->id]);
-    case GS_OP_SELECT:
-      return join (ranges[node->inputs[1]->id], ranges[node->inputs[2]->id]);
-    case GS_OP_CONCAT:
-      for (guint i = 1; i < node->n_inputs; i++)
-        x = join (x, ranges[node->inputs[i]->id]);
-      return x;
-    case GS_OP_PAD:
-      return join (x, between (node->params.pad.value, node->params.pad.value));
-    case GS_OP_REDUCE:
-      if (node->params.reduce == GS_REDUCE_ARGMAX)
-        return (Range){ 0, (double) gs_node_get_extents (node).n - 1, TRUE };
-      return node->params.reduce == GS_REDUCE_SUM || node->params.reduce == GS_REDUCE_PRODUCT
-          ? anything
-          : x;
-    case GS_OP_UNARY:
-    case GS_OP_COPY:
-    case GS_OP_RESHAPE:
-    case GS_OP_RESIZE:
-    case GS_OP_POOL:
-    case GS_OP_GATHER:
-      return x;
-    default:
-      return anything;
-  }
-}
-
-static Range *
-find_ranges (const GsGraph *graph)
-{
-  Range *ranges = g_new0 (Range, graph->nodes->len);
-
-  for (guint id = 0; id < graph->nodes->len; id++) {
-    const GsNode *node = gs_graph_node (graph, id);
-    gboolean ends_with_residual = (node->op == GS_OP_CONV || node->op == GS_OP_DECONV) &&
-        node->inputs[GS_CONV_RESIDUAL] && !node->params.residual_first;
-
-    ranges[id] = activation_range (node->params.activation, operator_range (node, ranges));
-    if (ends_with_residual)
-      ranges[id] =
-          binary_range (GS_BINARY_ADD, ranges[id], ranges[node->inputs[GS_CONV_RESIDUAL]->id]);
-  }
-  return ranges;
-}
+#define SLACK 0.01     /* quantised ranges overshoot a little */
+#define IGNORED_ID 255 /* what data sets give to pixels of no class */
 
 static gboolean
-spans (Range range, double low, double high)
+spans (GsRange range, double low, double high)
 {
   return fabs (range.low - low) <= SLACK && fabs (range.high - high) <= SLACK;
 }
 
-/* A matte that runs to 255, or from -1, is brought to 0..1 in the graph. */
+/* A matte that runs to 255 or from -1, or is a logarithm, is brought to 0..1 in the graph. */
 static GsMaskKind
-infer_kind (GsGraph *graph, GsPort *port, Range range)
+infer_kind (GsGraph *graph, GsPort *port, GsRange range)
 {
   int channels = port->shape.dims[3];
 
-  if (channels == 1 && range.ids)
+  if (channels == 1 && range.n_ids)
     return GS_MASK_CLASS_IDS;
   if (range.low >= -SLACK && range.high <= 1 + SLACK)
     return GS_MASK_PROBABILITIES;
@@ -162,6 +30,12 @@ infer_kind (GsGraph *graph, GsPort *port, Range range)
         graph, GS_UNARY_AFFINE, port->node, (float) scale, range.low < -0.5 ? 0.5f : 0);
     return GS_MASK_PROBABILITIES;
   }
+  if (channels == 1 && range.high <= SLACK && isinf (range.low)) {
+    port->node = gs_build_unary (graph, GS_UNARY_EXP, port->node, 0, 0);
+    return GS_MASK_PROBABILITIES;
+  }
+  if (!range.raw && isinf (range.high) && port->node->type == GS_TYPE_F32)
+    return GS_MASK_PROBABILITIES;
   if (channels > 1)
     return GS_MASK_SOFTMAX_LOGITS;
   if (port->node->type != GS_TYPE_F32)
@@ -188,7 +62,7 @@ chosen_activation (const GsPreparation *self, const GsMaskOutput *mask)
 }
 
 static gboolean
-set_kind (GsPreparation *self, guint index, Range range, GError **error)
+set_kind (GsPreparation *self, guint index, GsRange range, GError **error)
 {
   static const GsMaskKind kinds[] = {
     [GS_OUTPUT_ACTIVATION_NONE] = GS_MASK_PROBABILITIES,
@@ -296,7 +170,7 @@ name_classes (GsMaskOutput *mask, const char *const *names, guint n_names)
 }
 
 static gboolean
-set_classes (GsPreparation *self, guint index, Range range, GError **error)
+set_classes (GsPreparation *self, guint index, GsRange range, GError **error)
 {
   GsMaskOutput *mask = &self->network->masks[index];
   Labels labels = { 0 };
@@ -307,15 +181,19 @@ set_classes (GsPreparation *self, guint index, Range range, GError **error)
   g_auto (GStrv) names = labels.names;
   guint n_names = names ? g_strv_length (names) : 0;
   mask->n_classes = MAX (mask->channels, 2);
-  if (mask->kind == GS_MASK_CLASS_IDS && range.ids && range.high >= GS_MAX_CLASSES)
+  if (mask->kind == GS_MASK_CLASS_IDS && range.n_ids && range.high >= GS_MAX_CLASSES)
     return gs_fail (
         error, GS_ERROR_UNSUPPORTED, "output '%s' has over %d classes", mask->name, GS_MAX_CLASSES);
   if (mask->kind == GS_MASK_CLASS_IDS)
-    mask->n_classes = range.ids ? (guint) MAX (range.high, 1) + 1
-        : n_names > 1           ? n_names
-                                : GS_MAX_CLASSES;
+    mask->n_classes = range.n_ids ? (guint) MAX (range.high, 1) + 1
+        : n_names > 1             ? n_names
+                                  : GS_MAX_CLASSES;
 
-  gboolean fits = n_names == mask->n_classes ||
+  gboolean ignores = mask->kind == GS_MASK_CLASS_IDS && range.n_ids && range.n_ids < IGNORED_ID &&
+      range.high == IGNORED_ID;
+  mask->ignored = ignores ? IGNORED_ID : -1;
+
+  gboolean fits = n_names == mask->n_classes || (ignores && n_names == (guint) range.n_ids) ||
       (n_names == 1 && mask->channels == 1 && mask->kind != GS_MASK_CLASS_IDS);
   if (!fits && labels.binding)
     return gs_fail (error, GS_ERROR_INVALID, "%s names %u classes, but output '%s' has %u",
@@ -355,10 +233,10 @@ gboolean
 gs_preparation_interpret_masks (GsPreparation *self, GError **error)
 {
   GsGraph *graph = self->network->graph;
-  g_autofree Range *ranges = find_ranges (graph);
+  g_autofree GsRange *ranges = gs_graph_find_ranges (graph);
 
   for (guint i = 0; i < self->network->n_masks && !graph->error; i++) {
-    Range range = ranges[gs_graph_output (graph, i)->node->id];
+    GsRange range = ranges[gs_graph_output (graph, i)->node->id];
 
     if (!set_kind (self, i, range, error) || !set_classes (self, i, range, error))
       return FALSE;

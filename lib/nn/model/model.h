@@ -74,6 +74,7 @@ typedef struct {
   guint n_classes;
   char **class_names;
   int background; /* the label of the background, or -1 if the names show that there is none */
+  int ignored;    /* the label of pixels that the model leaves undecided, or -1 */
 } GsMaskOutput;
 
 /* A model at one size. Constant inputs are folded into the graph; its other ports are states, for

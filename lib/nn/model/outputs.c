@@ -1,6 +1,7 @@
 /* Finds which of a model's outputs are masks, and how each is laid out. */
 #include "nn/import/lower.h"
 #include "nn/model/model-private.h"
+#include "nn/model/ranges.h"
 
 #include <math.h>
 
@@ -115,20 +116,23 @@ feeds_state (const GsPreparation *self, guint output)
 }
 
 /* The first output that is a mask, and if possible no state. A matting model gives the foreground's
- * colours before its matte, so three channels yield to one of the same size. */
+ * colours before its matte, so three channels that are not logits yield to one of the same size. */
 static void
 choose_default_mask (GsPreparation *self)
 {
+  g_autofree GsRange *ranges = gs_graph_find_ranges (self->graph);
   MaskLayout chosen = { 0 }, layout = { 0 };
+  gboolean may_yield = FALSE;
 
   for (int states_too = 0; states_too < 2 && chosen.channels == 0; states_too++) {
     for (guint o = 0; o < self->file->outputs->len; o++) {
       if ((!states_too && feeds_state (self, o)) || !find_layout (self, o, &layout))
         continue;
       if (chosen.channels == 0 ||
-          (chosen.channels == 3 && layout.channels == 1 && layout.rows == chosen.rows)) {
+          (may_yield && layout.channels == 1 && layout.rows == chosen.rows)) {
         chosen = layout;
         self->masks[0] = o;
+        may_yield = layout.channels == 3 && ranges[self->results[o]->id].low > -INFINITY;
       }
     }
   }

@@ -308,4 +308,12 @@ gs_onnx_build (const GsModelFile *file, GsImport *import)
   };
 
   build_graph (&context, onnx->model->graph, import->inputs, import->outputs);
+
+  /* With more inputs, an output may feed one of them, which takes the stored integers. */
+  for (guint i = 0; import->real_outputs && file->inputs->len == 1 && i < file->outputs->len; i++) {
+    const GsOnnxQuantised *q = g_hash_table_lookup (unrounded, import->outputs[i]);
+    if (q && !import->graph->error)
+      import->outputs[i] = gs_lower_quantised_range (
+          import->graph, q->x, q->scale, q->zero_point, import->outputs[i]->type);
+  }
 }
