@@ -21,6 +21,10 @@ make_root() {
   for package in "$work"/archives/*.deb; do
     case ${package##*/} in
     *llvm* | *mesa-dri* | *perl* | *python* | libz3* | libicu*) ;;
+    gstreamer1.0-plugins-good*) # its other plugins need libraries that are left out
+      dpkg --fsys-tarfile "$package" | tar -xC "$root" --wildcards \
+        '*/libgst'{deinterlace,imagefreeze,isomp4,jpeg,matroska,png,videobox,videocrop,videofilter}.so
+      ;;
     lib* | linux-libc* | gstreamer* | ocl-* | opencl-* | *-dev_* | zlib* | shared-mime*) dpkg -x "$package" "$root" ;;
     esac
   done

@@ -5,16 +5,15 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 tools/setup.sh --no-build media test
-work=$PWD/build-platforms/clone
-rm -rf "$work"
-mkdir -p "$work"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
 git clone -q "file://$PWD" "$work/checkout"
 (
   cd "$work/checkout"
   unset GPUSEG_BUILD
   tools/build-deb.sh "$work"
   meson configure build --prefix="$work/prefix" -Dtests=false >/dev/null
-  meson install -C build --quiet
+  meson install -C build --quiet >/dev/null
 )
 rm -rf "$work/checkout"
 
