@@ -31,7 +31,7 @@ main (int argc, char **argv)
   } else if (g_str_equal (fault, "leak")) {
     g_thread_join (g_thread_new ("leak", leak, NULL));
   } else if (g_str_equal (fault, "leaked-buffer")) {
-    gst_buffer_new ();
+    shared = gst_buffer_new () != NULL;
   } else if (g_str_equal (fault, "race")) {
     GThread *thread = g_thread_new ("count", count, NULL);
     g_usleep (100000);
