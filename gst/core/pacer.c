@@ -1,9 +1,10 @@
 #include "core/pacer.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 
-/* The cost is the least of this many estimates, so that one slow frame changes nothing. */
-#define N_ESTIMATES 3
+#define N_ESTIMATES 9
 
 /* When nobody waits for a fence, it tells only that the work took no longer than some time. The
  * estimate sinks meanwhile, until somebody has to wait again. */
@@ -27,6 +28,8 @@ struct GstGpusegPacer {
 
   GQueue unfinished; /* Work, oldest first */
   gint64 last_end;
+  guint n_estimates;
+  GstClockTime cost;             /* their median */
   gint64 estimates[N_ESTIMATES]; /* microseconds, newest first */
   GstClockTime last_time;        /* running times: of the last frame offered, */
   GstClockTime busy_until;       /* and to which the admitted ones keep the device busy */
@@ -58,9 +61,8 @@ gst_gpuseg_pacer_reset (GstGpusegPacer *self)
   self->active = FALSE;
   self->latency = 0;
   g_queue_clear_full (&self->unfinished, work_free);
-  for (guint i = 0; i < N_ESTIMATES; i++)
-    self->estimates[i] = 0;
-  self->last_time = self->busy_until = 0;
+  self->estimates[0] = self->n_estimates = 0;
+  self->cost = self->last_time = self->busy_until = 0;
 }
 
 void
@@ -77,11 +79,12 @@ estimate (GstGpusegPacer *self, const Work *work)
 
   const gint64 start = MAX (work->begun, self->last_end);
   const gint64 least = MAX (after, work->fenced) - start, most = by - start;
-  const gint64 guess = self->estimates[0] * DECAY;
+  const gint64 guess = MIN (self->estimates[0], (gint64) (self->cost / GST_USECOND)) * DECAY;
 
   for (guint i = N_ESTIMATES - 1; i > 0; i--)
     self->estimates[i] = self->estimates[i - 1];
   self->estimates[0] = MAX (MAX (MIN (guess, most), least), 0);
+  self->n_estimates = MIN (self->n_estimates + 1, N_ESTIMATES);
   self->last_end = start + self->estimates[0];
 }
 
@@ -105,13 +108,23 @@ gst_gpuseg_pacer_add_work (GstGpusegPacer *self, gint64 begun, GsEvent *fence)
   collect (self);
 }
 
-static GstClockTime
-get_cost (const GstGpusegPacer *self)
+static int
+compare_times (const void *a, const void *b)
 {
-  gint64 cost = self->estimates[0];
-  for (guint i = 1; i < N_ESTIMATES; i++)
-    cost = MIN (cost, self->estimates[i]);
-  return cost * GST_USECOND;
+  return (*(const gint64 *) a > *(const gint64 *) b) - (*(const gint64 *) a < *(const gint64 *) b);
+}
+
+/* Gives the median estimate, and the highest but one: a single slow frame changes neither. */
+static void
+get_cost (const GstGpusegPacer *self, GstClockTime *usual, GstClockTime *high)
+{
+  const guint count = self->n_estimates;
+  gint64 sorted[N_ESTIMATES];
+
+  memcpy (sorted, self->estimates, sizeof sorted);
+  qsort (sorted, count, sizeof *sorted, compare_times);
+  *usual = count < 2 ? 0 : sorted[(count - 1) / 2] * GST_USECOND;
+  *high = count < 2 ? 0 : sorted[count - 2] * GST_USECOND;
 }
 
 /* Each change makes the pipeline's sinks jump, so small ones are left out. */
@@ -135,8 +148,10 @@ gst_gpuseg_pacer_admit (GstGpusegPacer *self, GstClockTime running_time, GstCloc
     return TRUE;
 
   collect (self);
-  const GstClockTime cost = get_cost (self);
-  *latency_changed = follow_cost (self, cost);
+  GstClockTime high_cost;
+  get_cost (self, &self->cost, &high_cost);
+  const GstClockTime cost = self->cost;
+  *latency_changed = follow_cost (self, high_cost);
 
   if (running_time <= self->last_time)
     self->busy_until = 0;

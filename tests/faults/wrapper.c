@@ -26,6 +26,15 @@ static _Atomic gint64 launch_cost;
 static gint64 busy_until;
 static GHashTable *deadlines; /* of events, while slowed down */
 
+/* Real frames vary, above all on a busy CPU. */
+static gint64
+next_cost (void)
+{
+  static const double shares[] = { 1, 0.6, 1.4, 1.3, 0.7, 1.1, 0.8, 0.9, 1.5, 0.7, 1 };
+  static atomic_uint count;
+  return launch_cost * shares[count++ % G_N_ELEMENTS (shares)];
+}
+
 static const GsBackendOps *
 real (const GsDevice *device)
 {
@@ -91,7 +100,7 @@ static gboolean
 wrap_launch (GsQueue *queue, const GsLaunch *launch, GError **error)
 {
   g_mutex_lock (&lock);
-  busy_until = MAX (busy_until, g_get_monotonic_time ()) + launch_cost;
+  busy_until = MAX (busy_until, g_get_monotonic_time ()) + next_cost ();
   g_mutex_unlock (&lock);
   return passes ("launch", error) && real (queue->device)->launch (queue, launch, error);
 }
@@ -100,7 +109,7 @@ static gboolean
 wrap_signal (GsQueue *queue, GsEvent *event, GError **error)
 {
   if (launch_cost && gs_device_is_cpu (queue->device))
-    g_usleep (launch_cost);
+    g_usleep (next_cost ());
   g_mutex_lock (&lock);
   if (launch_cost)
     g_hash_table_insert (deadlines, event, g_memdup2 (&busy_until, sizeof busy_until));

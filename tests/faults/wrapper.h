@@ -17,6 +17,6 @@ const char *gs_wrapper_heal (void);
 /* While set, no cached program loads, and every source gets a line that does not compile. */
 void gs_wrapper_break_kernels (gboolean broken);
 
-/* Makes a GPU seem to take @microseconds for each kernel launch, one after another, and the CPU for
- * each frame; 0 ends it. */
+/* Makes a GPU seem to take @microseconds, on average, for each kernel launch, one after another,
+ * and the CPU for each frame; 0 ends it. */
 void gs_wrapper_slow_down (gint64 microseconds);
