@@ -6,7 +6,6 @@
 
 #define CAPS "format=RGBA,width=64,height=48"
 #define FRAME_COST_US 30000
-#define CAPACITY (1e6 / FRAME_COST_US)
 #define SECONDS 3
 
 /* Other programs can starve this one for a while, and that can only make the figures worse. */
@@ -45,7 +44,9 @@ test_pace (GsDevice *device, gconstpointer data)
 
   gs_wrapper_slow_down (FRAME_COST_US);
   for (int i = 0; i < ATTEMPTS && !current; i++) {
-    const GsLiveResult live = gs_load_live (&load, pace->load * CAPACITY, SECONDS);
+    /* On a busy machine, every sleep runs over. */
+    const double capacity = MIN (gs_load_capacity (&load, 0.5), 1e6 / FRAME_COST_US);
+    const GsLiveResult live = gs_load_live (&load, pace->load * capacity, SECONDS);
     g_test_message ("%u of %u shown, with a delay of %.0f ms, at worst %.0f", live.shown,
         live.offered, 1e3 * live.median_delay, 1e3 * live.worst_delay);
     g_assert_cmpuint (live.unprocessed, ==, 0);
