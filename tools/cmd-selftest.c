@@ -38,6 +38,7 @@ static const Check checks[] = {
   { "warp on cpu", GS_BACKEND_CPU, WARP, NULL, "", "" },
   { "warp on opencl", GS_BACKEND_OPENCL, WARP, NULL, "", "" },
   { "warp on cuda", GS_BACKEND_CUDA, WARP, NULL, "", "" },
+  { "blur on cpu", GS_BACKEND_CPU, BLUR, NULL, "", "" },
   { "blur on opencl", GS_BACKEND_OPENCL, BLUR, NULL, "", "" },
   { "blur on cuda", GS_BACKEND_CUDA, BLUR, NULL, "", "" },
   { "CUDAMemory in and out", GS_BACKEND_CUDA, WARP, "cudaupload", "cudaupload ! " CUDA_MEMORY " ! ",
@@ -131,9 +132,12 @@ wait_for_end (GstElement *pipeline, GError **error)
     return gs_fail (error, GS_ERROR_DEVICE, "the pipeline did not end");
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_EOS)
     return TRUE;
-  gst_message_parse_error (message, error, NULL);
-  g_prefix_error (error, "%s: ", GST_MESSAGE_SRC_NAME (message));
-  return FALSE;
+
+  g_autoptr (GError) cause = NULL;
+  g_autofree char *detail = NULL;
+  gst_message_parse_error (message, &cause, &detail);
+  return gs_fail (error, GS_ERROR_DEVICE, "%s: %s %s", GST_MESSAGE_SRC_NAME (message),
+      cause->message, detail ? g_strdelimit (detail, "\n", ' ') : "");
 }
 
 static gboolean
@@ -242,7 +246,8 @@ run_camera (const Check *check, Outcome *outcome, GError **error)
 }
 
 static gboolean
-report (const Check *check, gboolean (*run) (const Check *, Outcome *, GError **))
+report (
+    const Check *check, gboolean required, gboolean (*run) (const Check *, Outcome *, GError **))
 {
   g_auto (Outcome) outcome = { 0 };
   g_autoptr (GError) error = NULL;
@@ -252,14 +257,14 @@ report (const Check *check, gboolean (*run) (const Check *, Outcome *, GError **
   fflush (stdout);
   g_autofree char *obstacle = find_obstacle (check);
   if (obstacle)
-    printf ("skipped (%s)\n", obstacle);
+    printf (required ? "FAILED: %s\n" : "skipped (%s)\n", obstacle);
   else if (!run (check, &outcome, &error))
     printf ("FAILED: %s\n", error->message);
   else
     printf ("ok (%" G_GUINT64_FORMAT " frames, %" G_GUINT64_FORMAT " uploads, %" G_GUINT64_FORMAT
             " downloads)\n",
         outcome.frames, outcome.uploads, outcome.downloads);
-  return error == NULL;
+  return !error && !(required && obstacle);
 }
 
 gboolean
@@ -286,9 +291,9 @@ gs_cmd_selftest (int argc, char **argv, GError **error)
     return FALSE;
   print_machine ();
   for (guint i = 0; i < G_N_ELEMENTS (checks); i++)
-    failures += !report (&checks[i], run_check);
+    failures += !report (&checks[i], FALSE, run_check);
   if (with_camera)
-    failures += !report (&camera, run_camera);
+    failures += !report (&camera, TRUE, run_camera);
   fflush (stdout);
   return !failures || gs_fail (error, GS_ERROR_DEVICE, "%u of the checks failed", failures);
 }

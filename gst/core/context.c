@@ -12,6 +12,19 @@ struct _GstGpusegContext {
   GsQueue *transfer;
 };
 
+G_STATIC_ASSERT ((int) GST_GPUSEG_ERROR_INVALID == GS_ERROR_INVALID &&
+    (int) GST_GPUSEG_ERROR_UNSUPPORTED == GS_ERROR_UNSUPPORTED &&
+    (int) GST_GPUSEG_ERROR_NOT_FOUND == GS_ERROR_NOT_FOUND &&
+    (int) GST_GPUSEG_ERROR_NO_MEMORY == GS_ERROR_NO_MEMORY &&
+    (int) GST_GPUSEG_ERROR_BUILD == GS_ERROR_BUILD &&
+    (int) GST_GPUSEG_ERROR_DEVICE == GS_ERROR_DEVICE);
+
+GQuark
+gst_gpuseg_error_quark (void)
+{
+  return GS_ERROR;
+}
+
 G_DEFINE_TYPE (GstGpusegContext, gst_gpuseg_context, GST_TYPE_OBJECT)
 
 static void
@@ -83,7 +96,7 @@ gst_gpuseg_context_new_wrapped_opencl (gpointer cl_context, gpointer cl_device, 
 gpointer
 gst_gpuseg_context_get_handle (GstGpusegContext *self)
 {
-  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self), NULL);
+  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self) && self->device, NULL);
   return gs_device_get_native (self->device)->context;
 }
 
@@ -93,6 +106,10 @@ gst_gpuseg_context_new (const char *backend, int device_id, GError **error)
   GsBackend parsed;
 
   g_return_val_if_fail (backend != NULL, NULL);
+  if (device_id < -1) {
+    g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "a device id is -1 or more, not %d", device_id);
+    return NULL;
+  }
   if (!gs_backend_parse (backend, &parsed, error) || !gs_backend_apply_environment (&parsed, error))
     return NULL;
   return open_context (parsed, device_id, error);
@@ -101,14 +118,14 @@ gst_gpuseg_context_new (const char *backend, int device_id, GError **error)
 const char *
 gst_gpuseg_context_get_backend (GstGpusegContext *self)
 {
-  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self), NULL);
+  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self) && self->device, NULL);
   return gs_backend_name (gs_device_get_info (self->device)->backend);
 }
 
 const char *
 gst_gpuseg_context_get_device_name (GstGpusegContext *self)
 {
-  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self), NULL);
+  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self) && self->device, NULL);
   return gs_device_get_info (self->device)->name;
 }
 
@@ -132,7 +149,7 @@ gst_gpuseg_context_download (
 GstContext *
 gst_gpuseg_context_pack (GstGpusegContext *self, gboolean persistent)
 {
-  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self), NULL);
+  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self) && self->device, NULL);
 
   GstContext *carrier = gst_context_new (GST_GPUSEG_CONTEXT_TYPE, persistent);
   gst_structure_set (gst_context_writable_structure (carrier), "context", GST_TYPE_GPUSEG_CONTEXT,
@@ -150,6 +167,8 @@ gst_gpuseg_context_unpack (GstContext *carrier)
   if (gst_context_has_context_type (carrier, GST_GPUSEG_CONTEXT_TYPE))
     gst_structure_get (
         gst_context_get_structure (carrier), "context", GST_TYPE_GPUSEG_CONTEXT, &self, NULL);
+  if (self && !self->device)
+    gst_clear_object (&self);
   return self;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gst/gst.h>
+#include <gst/video/video.h>
 
 G_BEGIN_DECLS
 
@@ -16,6 +17,35 @@ G_BEGIN_DECLS
  * Returns: whether all were registered
  */
 GST_GPUSEG_API gboolean gst_gpuseg_register (GstPlugin *plugin);
+
+/**
+ * GstGpusegError:
+ * @GST_GPUSEG_ERROR_INVALID: an argument is wrong
+ * @GST_GPUSEG_ERROR_UNSUPPORTED: it is valid, but not implemented or past a limit
+ * @GST_GPUSEG_ERROR_NOT_FOUND: a driver or device is missing
+ * @GST_GPUSEG_ERROR_NO_MEMORY: host or device memory ran out
+ * @GST_GPUSEG_ERROR_BUILD: a kernel did not compile
+ * @GST_GPUSEG_ERROR_DEVICE: a driver call or queued work failed, or timed out
+ *
+ * The errors of this library's functions. Elements post GStreamer's own domains.
+ */
+typedef enum {
+  GST_GPUSEG_ERROR_INVALID,
+  GST_GPUSEG_ERROR_UNSUPPORTED,
+  GST_GPUSEG_ERROR_NOT_FOUND,
+  GST_GPUSEG_ERROR_NO_MEMORY,
+  GST_GPUSEG_ERROR_BUILD,
+  GST_GPUSEG_ERROR_DEVICE,
+} GstGpusegError;
+
+#define GST_GPUSEG_ERROR (gst_gpuseg_error_quark ())
+
+/**
+ * gst_gpuseg_error_quark:
+ *
+ * Returns: the domain of #GstGpusegError
+ */
+GST_GPUSEG_API GQuark gst_gpuseg_error_quark (void);
 
 /* ---- The shared device context ---- */
 
@@ -36,7 +66,8 @@ G_DECLARE_FINAL_TYPE (GstGpusegContext, gst_gpuseg_context, GST, GPUSEG_CONTEXT,
  * @device_id: the index that `gpuseg devices` prints, or -1 for the first
  * @error: why the device cannot be used
  *
- * Opens a device for any number of elements and pipelines to share.
+ * Opens a device for any number of elements and pipelines to share. `GPUSEG_BACKEND` in the
+ * environment replaces "auto". An object from g_object_new() has no device, and is refused.
  *
  * Returns: (transfer full) (nullable): the context
  */
@@ -184,6 +215,23 @@ GST_GPUSEG_API gboolean gst_gpuseg_memory_end_access (
  * Returns: (transfer none) (nullable): the meta
  */
 GST_GPUSEG_API GstCustomMeta *gst_gpuseg_mask_meta_find (GstBuffer *buffer, const char *name);
+
+/**
+ * gst_gpuseg_mask_meta_nth:
+ * @buffer: a frame
+ * @index: counts from 0, in the order of `output-name`
+ *
+ * Returns: (transfer none) (nullable): the meta, or %NULL past the last
+ */
+GST_GPUSEG_API GstCustomMeta *gst_gpuseg_mask_meta_nth (GstBuffer *buffer, guint index);
+
+/**
+ * gst_gpuseg_mask_meta_get_name:
+ * @meta: a mask meta
+ *
+ * Returns: the name of the model's output
+ */
+GST_GPUSEG_API const char *gst_gpuseg_mask_meta_get_name (GstCustomMeta *meta);
 
 /**
  * gst_gpuseg_mask_meta_get_labels:

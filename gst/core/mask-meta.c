@@ -131,11 +131,29 @@ gst_gpuseg_mask_meta_find (GstBuffer *buffer, const char *name)
 
   g_return_val_if_fail (GST_IS_BUFFER (buffer), NULL);
   while ((meta = next_mask (buffer, &state))) {
-    const char *own = gst_structure_get_string (gst_custom_meta_get_structure (meta), "name");
-    if (!name || g_strcmp0 (name, own) == 0)
+    if (!name || g_strcmp0 (name, gst_gpuseg_mask_meta_get_name (meta)) == 0)
       break;
   }
   return meta;
+}
+
+GstCustomMeta *
+gst_gpuseg_mask_meta_nth (GstBuffer *buffer, guint index)
+{
+  gpointer state = NULL;
+  GstCustomMeta *meta;
+
+  g_return_val_if_fail (GST_IS_BUFFER (buffer), NULL);
+  while ((meta = next_mask (buffer, &state)) && index > 0)
+    index--;
+  return meta;
+}
+
+const char *
+gst_gpuseg_mask_meta_get_name (GstCustomMeta *meta)
+{
+  g_return_val_if_fail (meta != NULL, NULL);
+  return gst_structure_get_string (gst_custom_meta_get_structure (meta), "name");
 }
 
 void

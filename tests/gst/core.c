@@ -158,6 +158,24 @@ test_application_context (GsDevice *device, gconstpointer data)
 }
 
 static void
+test_public_errors (void)
+{
+  g_autoptr (GError) bad_name = NULL, bad_id = NULL, absent = NULL;
+  g_autoptr (GstObject) empty = gst_object_ref_sink (g_object_new (GST_TYPE_GPUSEG_CONTEXT, NULL));
+  g_autoptr (GstContext) carrier = gst_context_new (GST_GPUSEG_CONTEXT_TYPE, TRUE);
+
+  g_assert_null (gst_gpuseg_context_new ("abacus", -1, &bad_name));
+  g_assert_error (bad_name, GST_GPUSEG_ERROR, GST_GPUSEG_ERROR_INVALID);
+  g_assert_null (gst_gpuseg_context_new ("cpu", -5, &bad_id));
+  g_assert_error (bad_id, GST_GPUSEG_ERROR, GST_GPUSEG_ERROR_INVALID);
+  g_assert_null (gst_gpuseg_context_new ("cpu", 7, &absent));
+  g_assert_error (absent, GST_GPUSEG_ERROR, GST_GPUSEG_ERROR_NOT_FOUND);
+  gst_structure_set (
+      gst_context_writable_structure (carrier), "context", GST_TYPE_GPUSEG_CONTEXT, empty, NULL);
+  g_assert_null (gst_gpuseg_context_unpack (carrier));
+}
+
+static void
 test_mixed_backends (GsDevice *device, gconstpointer data)
 {
   g_autoptr (GsRig) rig = gs_rig_parse (device,
@@ -255,6 +273,7 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/core/steady-frames", test_steady_frames_allocate_nothing, NULL);
   gs_test_add_per_backend ("/core/context-is-shared", test_context_is_shared, NULL);
   gs_test_add_per_backend ("/core/application-context", test_application_context, NULL);
+  g_test_add_func ("/core/public-errors", test_public_errors);
   gs_test_add_per_gpu_backend ("/core/mixed-backends", test_mixed_backends, NULL);
   gs_test_add_per_backend ("/core/buffer-outlives-pipeline", test_buffer_outlives_pipeline, NULL);
   gs_test_add_per_backend ("/core/short-buffer", test_short_buffer, NULL);

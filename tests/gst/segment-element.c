@@ -67,9 +67,13 @@ assert_meta_centroid (GstSample *frame, double x, double y)
   g_autoptr (GstSample) matte = gs_sample_mask (frame, "matte");
   double centre[2], m[9];
 
+  GstBuffer *buffer = gst_sample_get_buffer (frame);
+  g_assert_cmpstr (
+      gst_gpuseg_mask_meta_get_name (gst_gpuseg_mask_meta_nth (buffer, 0)), ==, "mask");
+  g_assert_null (gst_gpuseg_mask_meta_nth (buffer, 1));
+
   find_centroid (matte, centre);
-  gst_gpuseg_mask_meta_get_matrix (
-      gst_gpuseg_mask_meta_find (gst_sample_get_buffer (frame), "mask"), m);
+  gst_gpuseg_mask_meta_get_matrix (gst_gpuseg_mask_meta_find (buffer, "mask"), m);
   const double dx = centre[0] - m[2], dy = centre[1] - m[5],
                determinant = m[0] * m[4] - m[1] * m[3];
   g_assert_cmpfloat_with_epsilon ((m[4] * dx - m[1] * dy) / determinant, x, 2);
