@@ -42,6 +42,10 @@ test_pace (GsDevice *device, gconstpointer data)
   const GsLoad load = { device, CAPS, pace->element };
   gboolean current = FALSE;
 
+  if (g_getenv ("GPUSEG_TEST_EMULATED")) {
+    g_test_skip ("an emulator cannot keep a live source's pace");
+    return;
+  }
   gs_wrapper_slow_down (FRAME_COST_US);
   for (int i = 0; i < ATTEMPTS && !current; i++) {
     /* On a busy machine, every sleep runs over. */

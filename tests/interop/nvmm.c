@@ -102,8 +102,9 @@ surface_of (GstBuffer *buffer)
 
   g_assert_true (gst_buffer_map (buffer, &map, GST_MAP_READ));
   g_assert_cmpuint (map.size, ==, sizeof (NvBufSurface));
+  NvBufSurface *surface = (NvBufSurface *) map.data;
   gst_buffer_unmap (buffer, &map);
-  return (NvBufSurface *) map.data;
+  return surface;
 }
 
 /* Each surface is dropped after its pipeline, on another thread than the one that registered it. */

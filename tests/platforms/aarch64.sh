@@ -84,7 +84,8 @@ write_cross_file
 [[ -f $build/build.ninja ]] || meson setup "$build" --cross-file "$work/cross.ini" -Dwerror=true
 ninja -C "$build"
 
-export GPUSEG_BUILD=$work/emulated GPUSEG_TEST_BACKENDS=cpu GPUSEG_TEST_REQUIRE=cpu GPUSEG_TEST_TIMEOUT=3600
+export GPUSEG_BUILD=$work/emulated GPUSEG_TEST_BACKENDS=cpu GPUSEG_TEST_REQUIRE=cpu
+export GPUSEG_TEST_EMULATED=1 GPUSEG_TEST_TIMEOUT=3600
 export GST_PLUGIN_SYSTEM_PATH=$root/usr/lib/aarch64-linux-gnu/gstreamer-1.0 GST_REGISTRY_FORK=no
 make_emulated_build
 (($#)) || set -- test-

@@ -303,6 +303,10 @@ test_exit (GsDevice *device, gconstpointer way)
   const guint runs = count_for (10, 1);
   gint64 longest = 0;
 
+  if (g_getenv ("GPUSEG_TEST_EMULATED")) {
+    g_test_skip ("an emulated program cannot start itself");
+    return;
+  }
   for (guint i = 0; i < runs; i++) {
     g_autoptr (GError) error = NULL;
     g_autofree char *output = NULL;
