@@ -6,7 +6,7 @@
 # The properties are gpusegment's. This drops the sound; `gpuseg run` keeps it.
 set -euo pipefail
 # shellcheck source=pipelines/common.sh
-. "$(dirname "$0")/common.sh"
+. "$(dirname "$(realpath "$0")")/common.sh"
 
 ((${#operands[@]} == 1)) || usage
 add_input "${operands[0]}"

@@ -6,7 +6,10 @@ usage: masks.py VIDEO_OR_PICTURE [property=value...]
 Needs PyGObject and NumPy (python3-gi, gir1.2-gst-plugins-base-1.0, python3-numpy).
 """
 
+import os
+import re
 import sys
+import warnings
 from typing import Any
 
 import gi
@@ -14,9 +17,32 @@ import numpy as np
 
 gi.require_version("Gst", "1.0")
 gi.require_version("GstVideo", "1.0")
-from gi.repository import Gst, GstVideo  # noqa: E402
+from gi.repository import GLib, GObject, Gst, GstVideo  # noqa: E402
 
-__all__ = ["Gst", "pull", "read_mask"]
+__all__ = ["Gst", "pull", "read_mask", "set_property"]
+
+# Without gst-python, a structure's array can be read in no other way.
+warnings.filterwarnings("ignore", "GObject.ValueArray", DeprecationWarning)
+
+
+def set_property(element: Any, name: str, text: str) -> None:
+    """Sets a property as gst-launch-1.0 would, or raises ValueError."""
+    spec = element.find_property(name)
+    if not spec or not spec.flags & GObject.ParamFlags.WRITABLE:
+        raise ValueError(f"'{name}' is no property that can be set")
+    if spec.value_type != GObject.TYPE_STRING:
+        # Gst.util_set_object_arg() ignores a bad value, and the parser does not.
+        try:
+            if not re.fullmatch(r"[\w<>,.+ -]+", text):
+                raise ValueError
+            if hasattr(spec, "minimum"):
+                number = int(text, 16) if text.startswith("0x") else float(text)
+                if not spec.minimum <= number <= spec.maximum:
+                    raise ValueError
+            Gst.parse_launch(f'{element.get_factory().get_name()} {spec.name}="{text}"')
+        except (GLib.Error, ValueError):
+            raise ValueError(f"'{text}' is no value for {name}") from None
+    Gst.util_set_object_arg(element, name, text)
 
 
 def read_mask(frame: Any, field: str) -> tuple[Any, Any]:
@@ -60,21 +86,23 @@ def main(path: str, *properties: str) -> None:
         "appsink name=sink sync=false max-buffers=2"
     )
     pipeline.get_by_name("source").set_property("location", path)
-    for assignment in properties:
-        Gst.util_set_object_arg(pipeline.get_by_name("segment"), *assignment.split("=", 1))
-
     sink = pipeline.get_by_name("sink")
-    pipeline.set_state(Gst.State.PLAYING)
     try:
+        if not os.path.exists(path):
+            raise ValueError(f"{path} does not exist")
+        for assignment in properties:
+            name, _, text = assignment.partition("=")
+            set_property(pipeline.get_by_name("segment"), name, text)
+        pipeline.set_state(Gst.State.PLAYING)
         while sample := pull(pipeline, sink):
             print(describe(sample.get_buffer()))
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         sys.exit(str(error))
     finally:
         pipeline.set_state(Gst.State.NULL)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
+    if len(sys.argv) < 2 or sys.argv[1] in ("-h", "--help"):
         sys.exit(__doc__)
     main(*sys.argv[1:])

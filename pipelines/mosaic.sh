@@ -6,7 +6,7 @@
 # The properties are gpusegment's. The branches share one device, and one copy of the model.
 set -euo pipefail
 # shellcheck source=pipelines/common.sh
-. "$(dirname "$0")/common.sh"
+. "$(dirname "$(realpath "$0")")/common.sh"
 
 ((${#operands[@]})) || usage
 width=640 height=360 columns=1

@@ -4,10 +4,11 @@
 #   road.sh INPUT CALIBRATION [-o OUTPUT] [property=value...]
 #
 # CALIBRATION is an OpenCV or ROS file. The properties are gpusegment's. Unless they name a
-# model-file, this fetches the model deeplab-cityscapes.
+# model-file, this fetches the model deeplab-cityscapes and sets classes=road. With your own model,
+# set classes too, or else every class is tinted.
 set -euo pipefail
 # shellcheck source=pipelines/common.sh
-. "$(dirname "$0")/common.sh"
+. "$(dirname "$(realpath "$0")")/common.sh"
 
 ((${#operands[@]} == 2)) || usage
 add_input "${operands[0]}"

@@ -6,7 +6,7 @@
 # The properties are gpusegment's.
 set -euo pipefail
 # shellcheck source=pipelines/common.sh
-. "$(dirname "$0")/common.sh"
+. "$(dirname "$(realpath "$0")")/common.sh"
 
 [[ ${#operands[@]} == 1 && ${operands[0]} == rtsp*://* ]] || usage
 # TCP loses no packets. If the machine falls behind, the queue drops whole decoded frames.

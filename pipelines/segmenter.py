@@ -10,7 +10,7 @@ It needs what masks.py needs.
 from typing import Any
 
 import numpy as np
-from masks import Gst, pull, read_mask
+from masks import Gst, pull, read_mask, set_property
 
 
 class Segmenter:
@@ -26,7 +26,7 @@ class Segmenter:
         self._sink = self._pipeline.get_by_name("sink")
         self._shape = None
         for name, value in (properties or {}).items():
-            Gst.util_set_object_arg(self._pipeline.get_by_name("segment"), name, str(value))
+            set_property(self._pipeline.get_by_name("segment"), name, str(value))
         self._pipeline.set_state(Gst.State.PLAYING)
 
     def __call__(self, picture: Any, field: str = "matte") -> tuple[Any, Any]:

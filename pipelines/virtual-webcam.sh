@@ -9,7 +9,7 @@
 #   sudo modprobe v4l2loopback video_nr=10 exclusive_caps=1 card_label=gpuseg
 set -euo pipefail
 # shellcheck source=pipelines/common.sh
-. "$(dirname "$0")/common.sh"
+. "$(dirname "$(realpath "$0")")/common.sh"
 
 ((${#operands[@]} == 1)) || usage
 add_input "${operands[0]}"

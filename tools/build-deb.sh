@@ -46,7 +46,8 @@ gzip -9n $root/usr/share/man/man1/*
 
 docs=$root/usr/share/doc/$package
 mkdir -p $docs/pipelines
-cp -r "$source"/{README.md,docs} $docs
+cp -r "$source"/{README.md,COPYING,docs} $docs
+sed -i 's,(../gst/core/gpuseg.h),(../../../../include/gstreamer-1.0/gst/gpuseg/gpuseg.h),' $docs/docs/*.md
 cp "$source"/pipelines/{Makefile,*.c,*.py,*.sh} $docs/pipelines
 rm $docs/pipelines/demo.sh # it builds the source tree
 echo "gst-gpuseg is under the GNU Lesser General Public License, version 2.1 or later.

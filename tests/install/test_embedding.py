@@ -163,3 +163,16 @@ def test_introspection_data(python, installed, red):
     assert "'tpu' is no back end" in result.pop("refusal")
     matrix = pytest.approx([2, 0, 0.5, 0, 0.5, -0.25, 0, 0, 1])
     assert result == {"backend": "cpu", "labels": [1], "classes": 2, "matrix": matrix}
+
+
+def test_masks_py_names_a_bad_argument(installed, examples, gi_python, red):
+    for arguments, cause in [
+        (["nope"], "nope does not exist"),
+        ([red, "colour=red"], "'colour' is no property"),
+        ([red, "smoothing"], "'' is no value for smoothing"),
+        ([red, "smoothing=7"], "'7' is no value"),
+        ([red, "background-color=0xff00ff00", "mean=<1,2,3>", "fit=tight"], "'tight' is no value"),
+    ]:
+        done = installed.run(gi_python, examples / "masks.py", *arguments)
+        assert done.returncode == 1
+        assert re.fullmatch(f"{cause}.*\n", done.stderr)

@@ -1,5 +1,6 @@
 """The scripts of pipelines/, on the installed plugin. OpenCV decodes what they write."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -82,9 +83,13 @@ def is_bar_on_green(frames):
 
 
 def test_file(installed, script, clip, replacing, tmp_path):
-    output = tmp_path / f"{AWKWARD}.mp4"
-    installed.output(script("file.sh"), clip(AWKWARD), "-o", output, *replacing)
-    frames = decode(output)
+    name = f"a={AWKWARD}\udcff"  # like a property, and not UTF-8
+    (tmp_path / "link").symlink_to(script("file.sh"))
+    shutil.copy(replacing[1].split("=", 1)[1], tmp_path / AWKWARD)
+    model = f"model-file={tmp_path / AWKWARD}"
+    output = tmp_path / f"{name}.mp4"
+    installed.output(tmp_path / "link", clip(name).name, "-o", output, "render=replace", model)
+    frames = decode(output.rename(tmp_path / "out.mp4"))
     assert frames.shape == (5, 90, 160, 3)
     assert is_bar_on_green(frames)
 
@@ -93,6 +98,7 @@ def test_scripts_refuse_bad_arguments(installed, script, clip, tmp_path):
     source = clip("in.mkv")
     before = source.read_bytes()
     for arguments, cause in [
+        (["file.sh", source], "there is no display"),
         (["file.sh", "absent.mkv"], "absent.mkv is no camera"),
         (["file.sh", source, "-o", source], "exists"),
         (["file.sh", source, "-o", "out.gif"], "must end in"),
@@ -168,7 +174,8 @@ def test_rtsp(installed, script, replacing, gi_python, missing, tmp_path):
         variables = {"GST_DEBUG": "filesink:5", "GST_DEBUG_FILE": str(log), "no_proxy": "*"}
         with running(installed, *command, variables=variables) as client:
             wait_until(lambda: log.exists() and log.read_text().count("Queueing buffer") > 10)
-            client.send_signal(signal.SIGINT)
+            script_id = Path(f"/proc/{client.pid}/task/{client.pid}/children").read_text()
+            os.kill(int(script_id), signal.SIGTERM)
             assert client.wait() == 0
         refused = installed.run(
             script("rtsp.sh"), f"{url}-2", "-o", tmp_path / "none.mp4", *replacing

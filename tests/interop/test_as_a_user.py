@@ -88,13 +88,15 @@ def test_selftest_on_a_jetson(jetson):
         assert all("differs from the CPU's" in results[name] for name in nvmm)
 
 
-@pytest.mark.parametrize("nvmm", ["1", "0"])
-def test_camera_script(jetson, tmp_path, nvmm):
+@pytest.mark.parametrize("route", [{"NVMM": "1"}, {"NVMM": "0"}, {"X264": "1"}], ids=str)
+def test_camera_script(jetson, tmp_path, route, missing):
+    if "X264" in route and run("gst-inspect-1.0", "x264enc").returncode:
+        missing("codecs", "GStreamer's x264enc is not installed")
     output = tmp_path / "camera 1.mkv"
     done = run(
         *(environment.SOURCE / "pipelines/jetson-camera.sh", "-o", output),
         *(environment.SOURCE / "tests/image/data/wide-fisheye.yaml", "blur-radius=8"),
-        variables=jetson | {"WIDTH": "200", "HEIGHT": "200", "FRAMES": "6", "NVMM": nvmm},
+        variables=jetson | {"WIDTH": "200", "HEIGHT": "200", "FRAMES": "6"} | route,
     )
     assert done.returncode == 0, done.stdout + done.stderr
     frames = tmp_path / "frames"
