@@ -4,6 +4,7 @@
 #   tools/setup.sh [--no-build] [GROUP...]
 #
 # A GROUP is media, test, lint or cross, beyond what the build needs.
+# GPUSEG_WERROR=true makes warnings errors in a new build folder.
 # Afterwards, `. tools/env.sh` puts the plugin and the gpuseg command on a shell's paths.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -75,7 +76,7 @@ install_packages
 [[ $groups != *" lint "* ]] || install_python_packages .ci/requirements.txt
 [[ $groups != *" --no-build "* ]] || exit 0
 
-[[ -f build/build.ninja ]] || quietly meson setup build
+[[ -f build/build.ninja ]] || quietly meson setup build -Dwerror="${GPUSEG_WERROR:-false}"
 echo "Building in $PWD/build"
 if [[ $groups == *" test "* ]]; then
   build_locales
