@@ -27,7 +27,6 @@ typedef struct {
   void (*locate) (gpointer state, const GsNode *node, GsBinding *binding);
 
   gboolean (*run) (gpointer state, GsQueue *queue, GError **error);
-  void (*record) (gpointer state, GsSequence *sequence); /* optional */
 
   const char *(*get_step_name) (gpointer state, guint step);
   gboolean (*run_step) (gpointer state, GsQueue *queue, guint step, GError **error);

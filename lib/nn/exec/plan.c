@@ -176,14 +176,6 @@ gs_plan_run (GsPlan *self, GsQueue *queue, GError **error)
 }
 
 gboolean
-gs_plan_record (GsPlan *self, GsSequence *sequence)
-{
-  if (self->executor->record)
-    self->executor->record (self->state, sequence);
-  return self->executor->record != NULL;
-}
-
-gboolean
 gs_plan_carry_states (GsPlan *self, GsQueue *queue, GError **error)
 {
   for (guint i = 0; i < self->graph->states->len; i++) {

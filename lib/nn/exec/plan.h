@@ -67,10 +67,6 @@ const GsPlanInfo *gs_plan_get_info (const GsPlan *plan);
  * GS_ENGINE_ONEDNN on a GPU sleeps before any layer that it runs on the host. */
 gboolean gs_plan_run (GsPlan *plan, GsQueue *queue, GError **error);
 
-/* Adds one inference to @sequence, which the plan must outlive. Returns FALSE, having added
- * nothing, if the engine does not run as kernels: then use gs_plan_run(). */
-gboolean gs_plan_record (GsPlan *plan, GsSequence *sequence);
-
 /* Enqueue the copy of each state's output to its input, which is due after every inference; and the
  * zeroing of those inputs. Both do nothing for a graph without states. */
 gboolean gs_plan_carry_states (GsPlan *plan, GsQueue *queue, GError **error);

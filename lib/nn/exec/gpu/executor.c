@@ -87,12 +87,6 @@ run (gpointer state, GsQueue *queue, GError **error)
   return gs_queue_run (queue, ((Executor *) state)->sequence, error);
 }
 
-static void
-record (gpointer state, GsSequence *sequence)
-{
-  gs_runner_record (((Executor *) state)->runner, sequence);
-}
-
 static const char *
 get_step_name (gpointer state, guint step)
 {
@@ -110,7 +104,6 @@ const GsExecutor gs_gpu_executor = {
   .destroy = destroy,
   .locate = locate,
   .run = run,
-  .record = record,
   .get_step_name = get_step_name,
   .run_step = run_step,
 };
