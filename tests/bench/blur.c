@@ -1,8 +1,8 @@
 /* Times gpusegment render=blur on 1080p frames, through its pads and public properties.
  * blur.py makes the frames and runs the peers. Prints one line of JSON. */
+#include "bench/feed.h"
 #include "core/pool.h"
 
-#include <gst/check/gstharness.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,15 +30,6 @@ is_resident (void)
   return g_str_equal (options.memory, "device");
 }
 
-static void
-touch (GstBuffer *buffer, GstMapFlags flags)
-{
-  GstMapInfo map;
-  if (!gst_buffer_map (buffer, &map, flags))
-    g_error ("a frame cannot be mapped");
-  gst_buffer_unmap (buffer, &map);
-}
-
 /* Write-mapping the input makes it a new frame to upload, and reading the output waits for it. */
 static void
 push_frame (Stream *stream)
@@ -47,40 +38,25 @@ push_frame (Stream *stream)
 
   GST_BUFFER_PTS (input) = stream->pushed++ * GST_SECOND / 30;
   if (!is_resident ())
-    touch (input, GST_MAP_WRITE);
+    gs_feed_touch (input, GST_MAP_WRITE);
   gint64 start = g_get_monotonic_time ();
   gst_clear_buffer (&stream->last);
   if (gst_harness_push (stream->harness, gst_buffer_ref (input)) != GST_FLOW_OK)
     g_error ("the element failed; GST_DEBUG=gpuseg:2 says why");
   stream->last = gst_harness_pull (stream->harness);
   if (!is_resident ())
-    touch (stream->last, GST_MAP_READ);
+    gs_feed_touch (stream->last, GST_MAP_READ);
   gint64 latency = g_get_monotonic_time () - start;
   g_array_append_val (stream->latencies, latency);
-}
-
-/* The pool that the element proposes. The harness itself never asks for one. */
-static GstBufferPool *
-ask_for_pool (const Stream *stream, const GstVideoInfo *info)
-{
-  g_autoptr (GstCaps) caps = gst_video_info_to_caps (info);
-  g_autoptr (GstQuery) query = gst_query_new_allocation (caps, TRUE);
-  GstBufferPool *pool = NULL;
-
-  if (gst_pad_peer_query (stream->harness->srcpad, query) &&
-      gst_query_get_n_allocation_pools (query))
-    gst_query_parse_nth_allocation_pool (query, 0, &pool, NULL, NULL, NULL);
-  if (!pool)
-    g_error ("the element offers no pool; try --memory=ordinary");
-  return pool;
 }
 
 static void
 load_inputs (Stream *stream, const GstVideoInfo *info, GBytes *frames)
 {
   const guint8 *data = g_bytes_get_data (frames, NULL);
+  g_autoptr (GstCaps) caps = gst_video_info_to_caps (info);
   g_autoptr (GstBufferPool) pool =
-      g_str_equal (options.memory, "ordinary") ? NULL : ask_for_pool (stream, info);
+      g_str_equal (options.memory, "ordinary") ? NULL : gs_feed_take_pool (stream->harness, caps);
 
   stream->inputs = g_ptr_array_new ();
   for (gsize at = 0; at + info->size <= g_bytes_get_size (frames); at += info->size) {
@@ -116,7 +92,7 @@ open_stream (Stream *stream, GstContext *context, GBytes *frames)
   load_inputs (stream, &info, frames);
   for (int i = 0; i < WARM_UP_FRAMES; i++)
     push_frame (stream);
-  touch (stream->last, GST_MAP_READ);
+  gs_feed_touch (stream->last, GST_MAP_READ);
   g_array_set_size (stream->latencies, 0);
 }
 
@@ -134,7 +110,7 @@ run_stream (gpointer data)
       g_usleep (MAX (
           start + stream->latencies->len * 1000000LL / options.fps - g_get_monotonic_time (), 0));
   }
-  touch (stream->last, GST_MAP_READ);
+  gs_feed_touch (stream->last, GST_MAP_READ);
   return NULL;
 }
 
@@ -163,16 +139,6 @@ peak_megabytes (void)
   return line ? g_ascii_strtod (line + strlen ("VmHWM:"), NULL) / 1024 : 0;
 }
 
-static guint64
-stat_of (const Stream *stream, const char *field)
-{
-  g_autoptr (GstStructure) stats = NULL;
-  guint64 value = 0;
-  g_object_get (stream->harness->element, "stats", &stats, NULL);
-  gst_structure_get_uint64 (stats, field, &value);
-  return value;
-}
-
 static void
 measure (Stream *streams, GstGpusegContext *context)
 {
@@ -199,8 +165,9 @@ measure (Stream *streams, GstGpusegContext *context)
       (double) g_array_index (times, gint64, times->len / 2),
       (double) g_array_index (times, gint64, times->len * 99 / 100),
       (cpu_seconds () - cpu_start) * 1e6 / frames, peak_megabytes (),
-      (double) stat_of (streams, "frames"), (double) stat_of (streams, "uploads"),
-      (double) stat_of (streams, "downloads"));
+      (double) gs_feed_stat (streams->harness, "frames"),
+      (double) gs_feed_stat (streams->harness, "uploads"),
+      (double) gs_feed_stat (streams->harness, "downloads"));
 }
 
 static void

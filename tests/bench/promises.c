@@ -1,10 +1,10 @@
 /* Pushes frames through copies of one element, each on a thread of its own, and prints as JSON the
  * time in the chain function and the throughput. promises.py chooses what to run. */
+#include "bench/feed.h"
 #include "core/base.h"
 #include "device/backend.h"
 
 #include <gst/app/app.h>
-#include <gst/check/gstharness.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,15 +41,6 @@ is_resident (void)
   return g_str_equal (options.memory, "device");
 }
 
-static void
-touch (GstBuffer *buffer, GstMapFlags flags)
-{
-  GstMapInfo map;
-  if (!gst_buffer_map (buffer, &map, flags))
-    g_error ("a frame cannot be mapped");
-  gst_buffer_unmap (buffer, &map);
-}
-
 /* Write-mapping the input makes it a new frame to upload. An output is read some frames later, as
  * behind a queue element. */
 static void
@@ -61,9 +52,9 @@ push_frame (Stream *stream)
 
   GST_BUFFER_PTS (input) = stream->pushed++ * GST_SECOND / 30;
   if (!is_resident ()) {
-    touch (input, GST_MAP_WRITE);
+    gs_feed_touch (input, GST_MAP_WRITE);
     if (stream->outputs[slot])
-      touch (stream->outputs[slot], GST_MAP_READ);
+      gs_feed_touch (stream->outputs[slot], GST_MAP_READ);
   }
   gst_clear_buffer (&stream->outputs[slot]);
   /* The element would wait for this frame. The two after it keep the device busy. */
@@ -102,26 +93,12 @@ run_stream (gpointer data)
   return NULL;
 }
 
-/* GstHarness never asks for a pool itself. */
-static GstBufferPool *
-take_offered_pool (Stream *stream, GstCaps *caps)
-{
-  g_autoptr (GstQuery) query = gst_query_new_allocation (caps, TRUE);
-  GstBufferPool *pool = NULL;
-
-  if (gst_pad_peer_query (stream->harness->srcpad, query) &&
-      gst_query_get_n_allocation_pools (query))
-    gst_query_parse_nth_allocation_pool (query, 0, &pool, NULL, NULL, NULL);
-  if (!pool || !gst_buffer_pool_set_active (pool, TRUE))
-    g_error ("the element offers no pinned pool");
-  return pool;
-}
-
 /* The inputs differ in their first rows, so that the checksum would show a stale frame. */
 static void
 load_inputs (Stream *stream, GstSample *picture)
 {
-  g_autoptr (GstBufferPool) pool = take_offered_pool (stream, gst_sample_get_caps (picture));
+  g_autoptr (GstBufferPool) pool =
+      gs_feed_take_pool (stream->harness, gst_sample_get_caps (picture));
   GstBuffer *pixels = gst_sample_get_buffer (picture);
   GstMapInfo map;
 
@@ -142,14 +119,10 @@ load_inputs (Stream *stream, GstSample *picture)
 static void
 check_transfers (const Stream *stream)
 {
-  g_autoptr (GstStructure) stats = NULL;
-  guint64 uploads = 0, downloads = 0;
-
-  g_object_get (stream->harness->element, "stats", &stats, NULL);
-  gst_structure_get_uint64 (stats, "uploads", &uploads);
-  gst_structure_get_uint64 (stats, "downloads", &downloads);
-  g_assert_cmpuint (uploads, ==, is_resident () ? N_INPUTS : stream->pushed);
-  g_assert_cmpuint (downloads, ==, is_resident () ? 0 : stream->pushed);
+  g_assert_cmpuint (
+      gs_feed_stat (stream->harness, "uploads"), ==, is_resident () ? N_INPUTS : stream->pushed);
+  g_assert_cmpuint (
+      gs_feed_stat (stream->harness, "downloads"), ==, is_resident () ? 0 : stream->pushed);
 }
 
 static gboolean
