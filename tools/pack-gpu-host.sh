@@ -32,7 +32,8 @@ mkdir -p "$stage/source/build"
   xargs -0 cp -P --parents -t "$stage/source/build")
 find "$stage/source/build" -type f -perm -u+x -exec strip --strip-debug {} +
 [[ ! -d $build/locales ]] || cp -r "$build/locales" "$stage/source/build"
-tar -C "$stage" -c source | xz -T0 -3 >"$folder/source.tar.xz"
+# Each test program holds the same library, which a large dictionary stores once.
+tar -C "$stage" -c source | xz --lzma2=preset=1,dict=64MiB >"$folder/source.tar.xz"
 
 # The runtime and the corpus are slow to pack and seldom change.
 mapfile -t items < <(
