@@ -31,6 +31,9 @@ struct GsEvent {
   gatomicrefcount refs;
   GsDevice *device;
   gpointer handle;
+  /* Only to compare with. If the address has been reused, the work has ended: see gs_queue_free().
+   * NULL for an adopted queue, of which that is not true. */
+  const GsQueue *queue;
   atomic_bool succeeded;
   _Atomic gint64 ended_after, ended_by; /* see gs_event_get_end() */
   GError *failure;                      /* set once, atomically */
@@ -62,6 +65,7 @@ struct GsSequence {
   gpointer handle;
   GArray *launches;   /* GsLaunch */
   GPtrArray *storage; /* the launches' arguments and values */
+  GPtrArray *kernels; /* where it is replayed: a copy for each launch */
   gboolean sealed;
 };
 
@@ -107,7 +111,8 @@ struct GsBackendOps {
   void (*kernel_release) (GsKernel *kernel); /* optional */
   gboolean (*launch) (GsQueue *queue, const GsLaunch *launch, GError **error);
 
-  /* Optional: without these, a sequence is replayed launch by launch. */
+  /* Optional: without these, a sequence is replayed launch by launch. A kernel must then keep the
+   * arguments of its last launch, for a launch that gives none. */
   gboolean (*sequence_seal) (GsSequence *sequence, GError **error);
   gboolean (*sequence_run) (GsQueue *queue, GsSequence *sequence, GError **error);
   void (*sequence_release) (GsSequence *sequence);

@@ -12,6 +12,7 @@ gs_queue_signal (GsQueue *queue, GError **error)
   GsEvent *self = gs_object_new (sizeof *self);
   g_atomic_ref_count_init (&self->refs);
   self->device = queue->device;
+  self->queue = queue->adopted ? NULL : queue;
   if (self->device->ops->signal (queue, self, error)) {
     if (queue->track)
       gs_track_collect (queue->track);
@@ -126,7 +127,7 @@ gs_queue_wait (GsQueue *queue, GsEvent *event, GError **error)
   g_return_val_if_fail (event->device == queue->device, FALSE);
 
   return check_failure (event, error) &&
-      (event->succeeded || queue->device->ops->wait (queue, event, error));
+      (event->succeeded || event->queue == queue || queue->device->ops->wait (queue, event, error));
 }
 
 gboolean

@@ -132,6 +132,7 @@ gs_sequence_new (GsDevice *device)
   self->device = device;
   self->launches = g_array_new (FALSE, FALSE, sizeof (GsLaunch));
   self->storage = g_ptr_array_new_with_free_func (g_free);
+  self->kernels = g_ptr_array_new_with_free_func ((GDestroyNotify) gs_kernel_free);
   return self;
 }
 
@@ -166,13 +167,31 @@ gs_sequence_overlap_last (GsSequence *self)
   g_array_index (self->launches, GsLaunch, self->launches->len - 1).overlaps = TRUE;
 }
 
+/* An OpenCL kernel keeps its arguments, so with one for each launch they are set only once. */
+static gboolean
+copy_kernels (GsSequence *self, GError **error)
+{
+  for (guint i = 0; i < self->launches->len; i++) {
+    GsLaunch *launch = &g_array_index (self->launches, GsLaunch, i);
+    const GsKernel *kernel = launch->kernel;
+    GsKernel *copy =
+        gs_kernel_new (kernel->program, kernel->name, kernel->group_x, kernel->group_y, error);
+
+    if (!copy)
+      return FALSE;
+    g_ptr_array_add (self->kernels, launch->kernel = copy);
+  }
+  return TRUE;
+}
+
 gboolean
 gs_sequence_seal (GsSequence *self, GError **error)
 {
   const GsBackendOps *ops = self->device->ops;
 
   g_return_val_if_fail (!self->sealed, FALSE);
-  self->sealed = !ops->sequence_seal || !self->launches->len || ops->sequence_seal (self, error);
+  self->sealed = !self->launches->len ||
+      (ops->sequence_seal ? ops->sequence_seal (self, error) : copy_kernels (self, error));
   return self->sealed;
 }
 
@@ -185,6 +204,7 @@ gs_sequence_free (GsSequence *self)
     self->device->ops->sequence_release (self);
   g_array_unref (self->launches);
   g_ptr_array_unref (self->storage);
+  g_ptr_array_unref (self->kernels);
   gs_object_free (self);
 }
 
@@ -198,8 +218,10 @@ gs_queue_run (GsQueue *self, GsSequence *sequence, GError **error)
         .category = "kernel", .name = "network", .unit = "kernels",
         .amount = sequence->launches->len);
   for (guint i = 0; i < sequence->launches->len; i++) {
-    if (!enqueue_launch (self, &g_array_index (sequence->launches, GsLaunch, i), error))
+    GsLaunch *launch = &g_array_index (sequence->launches, GsLaunch, i);
+    if (!enqueue_launch (self, launch, error))
       return FALSE;
+    launch->n_args = 0; /* see copy_kernels() */
   }
   return TRUE;
 }

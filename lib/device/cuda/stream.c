@@ -85,8 +85,7 @@ gs_cuda_wait (GsQueue *queue, GsEvent *self, GError **error)
 {
   const Stream *stream = queue->handle;
   const Event *event = self->handle;
-  return event->stream == stream ||
-      GS_CUDA_CALL (stream->cuda, error, cuStreamWaitEvent, stream->handle, event->handle, 0);
+  return GS_CUDA_CALL (stream->cuda, error, cuStreamWaitEvent, stream->handle, event->handle, 0);
 }
 
 gboolean
