@@ -1,5 +1,6 @@
 /* Pushes frames through copies of one element, each on a thread of its own, and prints as JSON the
  * time in the chain function and the throughput. promises.py chooses what to run. */
+#include "bench/calls.h"
 #include "bench/feed.h"
 #include "core/base.h"
 #include "device/backend.h"
@@ -16,7 +17,7 @@
 static struct {
   char *picture, *caps, *element, *backend, *memory;
   int streams, frames;
-  gboolean one_queue, no_back_pressure;
+  gboolean one_queue, no_back_pressure, calls;
 } options = { .backend = "auto", .memory = "pinned", .streams = 1, .frames = 200 };
 
 typedef struct {
@@ -24,16 +25,9 @@ typedef struct {
   GstBuffer *inputs[N_INPUTS], *outputs[IN_FLIGHT];
   GsEvent *fences[IN_FLIGHT];
   guint pushed, while_busy;
+  gboolean counts_calls;
   GArray *times; /* nanoseconds */
 } Stream;
-
-static gint64
-now_ns (void)
-{
-  struct timespec now;
-  clock_gettime (CLOCK_MONOTONIC, &now);
-  return now.tv_sec * G_GINT64_CONSTANT (1000000000) + now.tv_nsec;
-}
 
 static gboolean
 is_resident (void)
@@ -63,9 +57,11 @@ push_frame (Stream *stream)
   g_clear_pointer (&stream->fences[slot], gs_event_unref);
   stream->while_busy += previous && !gs_event_is_done (previous);
 
-  const gint64 start = now_ns ();
+  gs_calls_count (stream->counts_calls);
+  const gint64 start = gs_now_ns ();
   const GstFlowReturn flow = gst_pad_push (stream->harness->srcpad, gst_buffer_ref (input));
-  const gint64 time = now_ns () - start;
+  const gint64 time = gs_now_ns () - start;
+  gs_calls_count (FALSE);
 
   if (flow != GST_FLOW_OK)
     g_error ("the element failed; GST_DEBUG=gpuseg:2 says why");
@@ -220,25 +216,27 @@ static void
 measure (Stream *streams)
 {
   g_autofree GThread **threads = g_new0 (GThread *, options.streams);
-  const gint64 start = now_ns ();
+  const gint64 start = gs_now_ns ();
 
+  streams[0].counts_calls = options.calls;
   for (int i = 0; i < options.streams; i++)
     threads[i] = g_thread_new ("stream", run_stream, &streams[i]);
   for (int i = 0; i < options.streams; i++)
     g_thread_join (threads[i]);
-  const double elapsed = now_ns () - start;
+  const double elapsed = gs_now_ns () - start;
 
   for (int i = 0; i < options.streams; i++)
     check_transfers (&streams[i]);
   g_autofree char *digest = digest_outputs (streams);
+  g_autofree char *calls = gs_calls_report (options.frames);
   GArray *times = streams[0].times;
   g_array_sort (times, compare_times);
   printf ("{\"us_per_frame\": %.2f, \"chain_median_us\": %.2f, \"chain_p99_us\": %.2f, "
-          "\"busy_share\": %.3f, \"digest\": \"%s\"}\n",
+          "\"busy_share\": %.3f, \"digest\": \"%s\", \"calls\": %s}\n",
       elapsed / 1e3 / options.frames / options.streams,
       g_array_index (times, gint64, times->len / 2) / 1e3,
       g_array_index (times, gint64, times->len * 99 / 100) / 1e3,
-      (double) streams[0].while_busy / options.frames, digest);
+      (double) streams[0].while_busy / options.frames, digest, calls);
 }
 
 static GstSample *
@@ -279,6 +277,8 @@ run (GError **error)
     return FALSE;
   if (options.one_queue)
     force_one_queue (gst_gpuseg_context_get_device (context));
+  if (options.calls)
+    gs_calls_install (gst_gpuseg_context_get_device (context));
 
   g_autoptr (GstContext) carrier = gst_gpuseg_context_pack (context, TRUE);
   g_autofree Stream *streams = g_new0 (Stream, options.streams);
@@ -309,6 +309,8 @@ main (int argc, char **argv)
         NULL },
     { "no-back-pressure", 0, 0, G_OPTION_ARG_NONE, &options.no_back_pressure,
         "Wait for room before each push, outside its time", NULL },
+    { "calls", 0, 0, G_OPTION_ARG_NONE, &options.calls,
+        "Time the device's calls in the first stream's pushes", NULL },
     { 0 },
   };
   g_autoptr (GOptionContext) parser = g_option_context_new (NULL);
