@@ -267,7 +267,15 @@ test_queries_during_stop (GsDevice *device, gconstpointer data)
 
 /* ---- The end of the process ---- */
 
-/* The child's part. It prints the time at which it begins to leave. */
+static GstPadProbeReturn
+count_frame (GstPad *pad, GstPadProbeInfo *info, gpointer count)
+{
+  ++*(_Atomic guint *) count;
+  return GST_PAD_PROBE_OK;
+}
+
+/* The child's part. It prints the time at which it begins to leave. A converter reads the frames
+ * and nothing judges them, since maps fail once exit() has shut CUDA's driver down. */
 static int
 play_and_leave (const char *backend, const char *way)
 {
@@ -277,12 +285,18 @@ play_and_leave (const char *backend, const char *way)
   gst_gpuseg_register (NULL);
   gs_card_source_register ();
 
-  GsWatch *watch;
-  GsRig *rig = parse_chain (NULL, &watch);
+  static _Atomic guint n_frames;
+  GsRig *rig = gs_rig_parse (NULL,
+      "cardsrc ! " GS_QUEUED_CHAIN " post-messages=true ! video/x-raw,format=RGBA "
+      "! videoconvert ! video/x-raw,format=BGR "
+      "! fakesink name=sink",
+      gs_card_model ());
+  gst_pad_add_probe (
+      gs_rig_pad (rig, "sink", "sink"), GST_PAD_PROBE_TYPE_BUFFER, count_frame, &n_frames, NULL);
   if (g_str_equal (backend, "cpu"))
     gs_rig_set (rig, "segment", "engine", "onednn");
   gs_rig_start (rig);
-  gs_rig_await (rig, &watch->count, 10);
+  gs_rig_await (rig, &n_frames, 10);
 
   alarm (HANG_SECONDS);
   printf ("%" G_GINT64_FORMAT "\n", g_get_monotonic_time ());
