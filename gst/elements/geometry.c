@@ -104,13 +104,22 @@ whole_picture (const GstGpusegBase *base)
   return (GsRect){ 0, 0, base->in_info.width, base->in_info.height };
 }
 
+static gboolean
+is_same_desc (const GsFrameDesc *a, const GsFrameDesc *b)
+{
+  return a->format == b->format && a->width == b->width && a->height == b->height &&
+      memcmp (&a->colour, &b->colour, sizeof a->colour) == 0;
+}
+
 /* The pass is built even for passthrough, so that leaving it compiles nothing. The old one is freed
  * last, so that an unchanged program stays loaded. */
 static gboolean
 configure (GstGpusegBase *base, GError **error)
 {
   GstGpusegGeometry *self = GEOMETRY (base);
-  gboolean described = self->described;
+  /* A stop or a fault may have come between a frame's description and this call. */
+  const gboolean described = self->described && is_same_desc (&self->config.in, &base->in_desc) &&
+      is_same_desc (&self->config.out, &base->out_desc);
 
   self->described = FALSE;
   if (!described && !update (self, whole_picture (base), FALSE, &self->config, error))
@@ -127,6 +136,7 @@ release (GstGpusegBase *base)
   GstGpusegGeometry *self = GEOMETRY (base);
 
   g_clear_pointer (&self->pass, gs_pass_free);
+  self->described = FALSE;
   GST_OBJECT_LOCK (self);
   self->picture = (GsRect){ 0 };
   GST_OBJECT_UNLOCK (self);
@@ -254,14 +264,33 @@ src_event (GstBaseTransform *transform, GstEvent *event)
   return PARENT_CLASS->src_event (transform, event);
 }
 
+/* GStreamer itself would give only the source's "not-negotiated". */
+static void
+check_new_caps (GstBaseTransform *transform)
+{
+  g_autoptr (GstCaps) in = gst_pad_get_current_caps (transform->sinkpad);
+  g_autoptr (GstCaps) offer =
+      in ? PARENT_CLASS->transform_caps (transform, GST_PAD_SINK, in, NULL) : NULL;
+  g_autoptr (GstCaps) taken = offer ? gst_pad_peer_query_caps (transform->srcpad, offer) : NULL;
+
+  if (!taken || !gst_caps_is_empty (taken))
+    return;
+  g_autoptr (GError) error = g_error_new_literal (GS_ERROR, GS_ERROR_INVALID,
+      "the properties now give the output another size, which downstream refuses; put gpuresize in "
+      "between");
+  gst_gpuseg_base_post_error (GST_GPUSEG_BASE (transform), error);
+}
+
 /* This comes after controlled properties are set, and in time to renegotiate for this frame. */
 static void
 before_transform (GstBaseTransform *transform, GstBuffer *buffer)
 {
   PARENT_CLASS->before_transform (transform, buffer);
   if (GEOMETRY (transform)->pass &&
-      GEOMETRY_CLASS (transform)->wants_new_caps (GEOMETRY (transform)))
+      GEOMETRY_CLASS (transform)->wants_new_caps (GEOMETRY (transform))) {
+    check_new_caps (transform);
     gst_base_transform_reconfigure_src (transform);
+  }
 }
 
 /* ---- The type ---- */

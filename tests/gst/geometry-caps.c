@@ -316,6 +316,28 @@ test_errors_while_playing (void)
 }
 
 static void
+test_new_size_is_refused (void)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (NULL, "gpuwarp name=w expand=true ! video/x-raw,width=64");
+
+  assert_shape (rig, "format=NV12,width=64,height=48", "64x48 1/1");
+  gs_rig_set (rig, "w", "rotation", "90");
+  gs_rig_push (rig, blank ("format=NV12,width=64,height=48"));
+  gs_rig_expect_error (rig, "downstream refuses");
+}
+
+/* It is appsrc's default. A critical message would fail the test. */
+static void
+test_segment_in_bytes (void)
+{
+  g_autoptr (GsRig) rig = gs_rig_parse (
+      NULL, "appsrc name=in ! gpuwarp rotation=90 expand=true ! appsink name=out sync=false");
+
+  gs_rig_start (rig);
+  assert_shape (rig, "format=NV12,width=64,height=48", "48x64 1/1");
+}
+
+static void
 test_interlaced_is_refused (void)
 {
   g_autoptr (GstCaps) caps = gst_caps_from_string (
@@ -342,6 +364,8 @@ main (int argc, char **argv)
   g_test_add_func ("/geometry/metas-through-a-lens", test_metas_through_a_lens);
   g_test_add_func ("/geometry/errors", test_errors);
   g_test_add_func ("/geometry/errors-while-playing", test_errors_while_playing);
+  g_test_add_func ("/geometry/new-size-is-refused", test_new_size_is_refused);
+  g_test_add_func ("/geometry/segment-in-bytes", test_segment_in_bytes);
   g_test_add_func ("/geometry/interlaced-is-refused", test_interlaced_is_refused);
   return g_test_run ();
 }

@@ -61,7 +61,7 @@ stop (GsRig *rig)
 static void
 test_cycles (GsDevice *device, gconstpointer keeps_context)
 {
-  const gboolean is_opencl = gs_device_get_info (device)->backend == GS_BACKEND_OPENCL;
+  const gboolean is_pocl = !gs_device_is_cpu (device) && !gs_device_get_info (device)->is_gpu;
   const guint cycles = count_for (200, gs_device_is_cpu (device) ? 200 : keeps_context ? 60 : 12);
   g_autoptr (GstContext) carrier = keeps_context ? new_carrier (device) : NULL;
   guint objects = gs_device_counters ().live_objects;
@@ -91,7 +91,7 @@ test_cycles (GsDevice *device, gconstpointer keeps_context)
   GsCensus last = gs_census_take ();
   g_test_message ("%u cycles: the heap grew by %d bytes", cycles, (int) (last.heap - warm.heap));
   /* PoCL's compiler keeps a part of every program that it has ever loaded. */
-  if (is_opencl && !carrier)
+  if (is_pocl && !carrier)
     last.heap = warm.heap;
   g_autofree char *growth = gs_census_find_growth (&warm, &last, 0);
   g_assert_cmpstr (growth, ==, NULL);
@@ -210,6 +210,42 @@ test_stop_ends_builds (GsDevice *device, gconstpointer data)
   shared->ops = slow.real;
   gs_rig_start (rig);
   gs_rig_await (rig, &watch->count, 2);
+}
+
+static GstPadProbeReturn
+hold_until_stopped (GstPad *pad, GstPadProbeInfo *info, gpointer n_held)
+{
+  g_autoptr (GstPad) source = gst_element_get_static_pad (GST_PAD_PARENT (pad), "src");
+
+  ++*(_Atomic guint *) n_held;
+  while (gst_pad_is_active (source))
+    g_usleep (1000);
+  return GST_PAD_PROBE_REMOVE;
+}
+
+/* The stop meets a frame that needs a new kernel, and the next start brings other caps. */
+static void
+test_other_caps_after_stop (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig = gs_rig_parse (device,
+      "cardsrc ! capsfilter name=in caps=video/x-raw,format=RGBA ! gpuresize name=e ! "
+      "video/x-raw,format=RGBA,width=82,height=72 ! fakesink name=sink");
+  const GsWatch *watch = gs_watch_new (rig, "sink", &gs_plain_look);
+  _Atomic guint n_held = 0;
+
+  gs_rig_set (rig, "e", "add-borders", "false");
+  gs_rig_start (rig);
+  gs_rig_await (rig, &watch->count, 1);
+  gst_pad_add_probe (
+      gs_rig_pad (rig, "e", "sink"), GST_PAD_PROBE_TYPE_BUFFER, hold_until_stopped, &n_held, NULL);
+  gs_rig_await (rig, &n_held, 1);
+  gs_rig_set (rig, "e", "method", "nearest-neighbour");
+  stop (rig);
+
+  const guint seen = watch->count;
+  gs_rig_set (rig, "in", "caps", "video/x-raw,format=NV12");
+  gs_rig_start (rig);
+  gs_rig_await (rig, &watch->count, seen + 2);
 }
 
 /* GStreamer lets queries through to a pad that is stopping or has stopped, and an allocation query
@@ -347,6 +383,7 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/stopping/random", test_random_stops, NULL);
   gs_test_add_per_backend ("/stopping/while-loading", test_stops_while_loading, NULL);
   gs_test_add_per_gpu_backend ("/stopping/ends-builds", test_stop_ends_builds, NULL);
+  gs_test_add_per_backend ("/stopping/other-caps-after", test_other_caps_after_stop, NULL);
   gs_test_add_per_backend ("/stopping/late-query", test_late_query, NULL);
   gs_test_add_per_backend ("/stopping/queries-during-stop", test_queries_during_stop, NULL);
   gs_test_add_per_backend ("/stopping/exit/null", test_exit, "null");
