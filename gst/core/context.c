@@ -3,6 +3,8 @@
 #include "core/foreign.h"
 #include "device/native.h"
 
+#include <stdatomic.h>
+
 GST_DEBUG_CATEGORY (gst_gpuseg_debug);
 
 struct _GstGpusegContext {
@@ -10,6 +12,7 @@ struct _GstGpusegContext {
   GsDevice *device;
   GMutex transfer_lock;
   GsQueue *transfer;
+  atomic_bool described; /* to an application that left the choice to us */
 };
 
 G_STATIC_ASSERT ((int) GST_GPUSEG_ERROR_INVALID == GS_ERROR_INVALID &&
@@ -129,6 +132,13 @@ gst_gpuseg_context_get_device_name (GstGpusegContext *self)
   return gs_device_get_info (self->device)->name;
 }
 
+gboolean
+gst_gpuseg_context_is_given_up (GstGpusegContext *self)
+{
+  g_return_val_if_fail (GST_IS_GPUSEG_CONTEXT (self) && self->device, FALSE);
+  return gs_device_is_abandoned (self->device);
+}
+
 GsDevice *
 gst_gpuseg_context_get_device (GstGpusegContext *self)
 {
@@ -229,7 +239,7 @@ gst_gpuseg_context_answer (GstGpusegContext *self, GstQuery *query)
 }
 
 static void
-announce (GstGpusegContext *self, GstElement *element, gboolean was_automatic)
+describe (GstGpusegContext *self, GstElement *element, gboolean was_automatic)
 {
   const char *reason = gs_device_get_fallback_reason (self->device);
   g_autofree char *text = g_strdup_printf ("Using %s: %s%s%s%s",
@@ -237,18 +247,23 @@ announce (GstGpusegContext *self, GstElement *element, gboolean was_automatic)
       reason ? " (" : "", reason ? reason : "", reason ? ")" : "");
 
   GST_INFO_OBJECT (element, "%s", text);
-  if (was_automatic) {
+  if (was_automatic && !atomic_exchange (&self->described, TRUE)) {
     /* gst-launch-1.0 prints only the debug text of an info message. */
     g_autoptr (GError) info =
         g_error_new_literal (GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS, text);
     gst_element_post_message (element, gst_message_new_info (GST_OBJECT (element), info, text));
   }
+}
+
+static void
+announce (GstGpusegContext *self, GstElement *element)
+{
   gst_element_post_message (element,
       gst_message_new_have_context (GST_OBJECT (element), gst_gpuseg_context_pack (self, FALSE)));
 }
 
-GstGpusegContext *
-gst_gpuseg_context_find (GstElement *element, GsBackend backend, int id, GError **error)
+static GstGpusegContext *
+find_or_open (GstElement *element, GsBackend backend, int id, GError **error)
 {
   GstGpusegContext *self;
 
@@ -264,10 +279,20 @@ gst_gpuseg_context_find (GstElement *element, GsBackend backend, int id, GError 
 
   if ((backend == GS_BACKEND_AUTO || backend == GS_BACKEND_CUDA) &&
       (self = gst_gpuseg_foreign_adopt_context (element, id))) {
-    announce (self, element, backend == GS_BACKEND_AUTO);
+    announce (self, element);
   } else if ((self = open_context (backend, id, error))) {
-    announce (self, element, backend == GS_BACKEND_AUTO);
+    announce (self, element);
     gst_gpuseg_foreign_announce_context (self, element);
   }
+  return self;
+}
+
+GstGpusegContext *
+gst_gpuseg_context_find (GstElement *element, GsBackend backend, int id, GError **error)
+{
+  GstGpusegContext *self = find_or_open (element, backend, id, error);
+
+  if (self)
+    describe (self, element, backend == GS_BACKEND_AUTO);
   return self;
 }

@@ -83,7 +83,8 @@ GST_GPUSEG_API GstGpusegContext *gst_gpuseg_context_new (
  *
  * Makes elements work in the application's own CUDA context, which must last until @notify is
  * called. Every buffer holds a reference to the result, so that may be after the pipeline has gone.
- * After a failure @notify is not called.
+ * After a failure @notify is not called, nor ever for a context that was given up: its work may
+ * still be running.
  *
  * Returns: (transfer full) (nullable): the context
  */
@@ -128,6 +129,17 @@ GST_GPUSEG_API const char *gst_gpuseg_context_get_backend (GstGpusegContext *con
 GST_GPUSEG_API const char *gst_gpuseg_context_get_device_name (GstGpusegContext *context);
 
 /**
+ * gst_gpuseg_context_is_given_up:
+ * @context: a context
+ *
+ * A context whose work does not end in time refuses all further work. An application that keeps one
+ * should ask this after an error, and replace it.
+ *
+ * Returns: whether that has happened
+ */
+GST_GPUSEG_API gboolean gst_gpuseg_context_is_given_up (GstGpusegContext *context);
+
+/**
  * gst_gpuseg_context_pack:
  * @context: a context
  * @persistent: whether a pipeline keeps it through the NULL state
@@ -151,7 +163,8 @@ GST_GPUSEG_API GstGpusegContext *gst_gpuseg_context_unpack (GstContext *carrier)
  * @pad: a sink pad, such as an appsink's
  *
  * Says that whoever is behind @pad reads frames on the device, so that the element before it starts
- * no downloads. Mapping a frame still works.
+ * no downloads. Mapping a frame still works. Call it before caps are negotiated; it lasts as long
+ * as the pad.
  */
 GST_GPUSEG_API void gst_gpuseg_pad_keep_on_device (GstPad *pad);
 
@@ -168,7 +181,7 @@ GST_GPUSEG_API GstGpusegContext *gst_gpuseg_memory_get_context (GstMemory *memor
 /**
  * gst_gpuseg_memory_begin_access: (skip)
  * @memory: a memory of ours, on a GPU
- * @flags: %GST_MAP_READ, or %GST_MAP_READWRITE for a writable memory
+ * @flags: %GST_MAP_READ; with %GST_MAP_WRITE, the memory must be writable
  * @queue: the application's `CUstream` or in-order `cl_command_queue`, in the memory's context
  * @error: why there is no access
  *
@@ -220,6 +233,8 @@ GST_GPUSEG_API GstCustomMeta *gst_gpuseg_mask_meta_find (GstBuffer *buffer, cons
  * gst_gpuseg_mask_meta_nth:
  * @buffer: a frame
  * @index: counts from 0, in the order of `output-name`
+ *
+ * Each gpusegment adds its masks after those that the frame already has.
  *
  * Returns: (transfer none) (nullable): the meta, or %NULL past the last
  */

@@ -68,3 +68,9 @@ gs_device_abandon (GsDevice *self)
   ops->span_release = NULL;
   self->ops = ops;
 }
+
+gboolean
+gs_device_is_abandoned (const GsDevice *self)
+{
+  return self->abandoned;
+}

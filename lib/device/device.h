@@ -71,6 +71,9 @@ GsSharedTable *gs_device_get_shared (GsDevice *device);
  * or 1) says. Never on the CPU back end. */
 gboolean gs_device_is_unified (const GsDevice *device);
 
+/* Whether a wait has timed out: see gs_event_wait(). */
+gboolean gs_device_is_abandoned (const GsDevice *device);
+
 static inline gboolean
 gs_device_is_cpu (const GsDevice *device)
 {

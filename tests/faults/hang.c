@@ -108,14 +108,18 @@ test_hang (GsDevice *device, gconstpointer data)
   const guint at_rest = gs_device_counters ().live_objects;
   GsRig *rig = start (device, hang->element);
   GstGpusegBase *element = GST_GPUSEG_BASE (gs_rig_element (rig, "e"));
+  GstGpusegContext *context = gst_object_ref (gst_gpuseg_base_get_context (element));
 
+  g_assert_false (gst_gpuseg_context_is_given_up (context));
   gs_queue_finish (element->queue, NULL);
   element->device->timeout_seconds = 1;
   GsGate *gate = gs_gate_close (element->queue);
   GstSample *frame = exchange (rig);
   notice (rig, hang->noticed, frame);
   gs_rig_expect_error (rig, "did not end within 1 seconds");
+  g_assert_true (gst_gpuseg_context_is_given_up (context));
 
+  gst_object_unref (context);
   gst_sample_unref (frame);
   gs_rig_free (rig);
   for (int i = 0; i < 5000 && gs_device_counters ().live_objects != at_rest; i++)

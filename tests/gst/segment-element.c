@@ -367,6 +367,24 @@ test_bad_models (GsDevice *device, gconstpointer data)
       device, gs_toy ("red"), "background-file=/nowhere.png", "background-file /nowhere.png");
 }
 
+/* Only the first element's model finds anything in a red frame. */
+static void
+test_two_segmenters (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (device,
+      "gpusegment render=none model-file=\"%s\" ! gpusegment render=none model-file=\"%s\"",
+      gs_toy ("red"), gs_toy ("green"));
+  g_autoptr (GstSample) frame = gs_rig_process (
+      rig, gs_sample_paint ("format=RGBA,width=64,height=48", gs_paint_flat, gs_red));
+
+  for (guint i = 0; i < 2; i++) {
+    GstCustomMeta *meta = gst_gpuseg_mask_meta_nth (gst_sample_get_buffer (frame), i);
+    guint8 value = 128;
+    gst_buffer_extract (gst_gpuseg_mask_meta_get_matte (meta), 0, &value, 1);
+    g_assert_cmpint (value, ==, i ? 0 : 255);
+  }
+}
+
 int
 main (int argc, char **argv)
 {
@@ -377,6 +395,7 @@ main (int argc, char **argv)
   gs_rig_init (&argc, &argv);
   gs_test_add_per_backend ("/segment/letterbox", test_letterbox, NULL);
   gs_test_add_per_backend ("/segment/meta-travels", test_meta_travels, NULL);
+  gs_test_add_per_backend ("/segment/two-segmenters", test_two_segmenters, NULL);
   gs_test_add_per_backend ("/segment/classes", test_classes, NULL);
   gs_test_add_per_backend ("/segment/messages", test_messages, NULL);
   gs_test_add_per_backend ("/segment/model-changes", test_model_changes, NULL);

@@ -286,6 +286,24 @@ test_other_device_id (GsDevice *device, gconstpointer data)
     g_test_skip ("the back end has no second device");
 }
 
+static void
+test_auto_says_what_it_joins (GsDevice *device, gconstpointer data)
+{
+  g_autofree char *description = g_strdup_printf (
+      "cardsrc ! gpuwarp ! gpuwarp ! gpuresize backend=%s ! fakesink", backend_of (device));
+  g_autoptr (GstElement) pipeline = gst_object_ref_sink (gst_parse_launch (description, NULL));
+  g_autoptr (GstBus) bus = gst_element_get_bus (pipeline);
+  g_autoptr (GError) info = NULL;
+
+  gst_element_set_state (pipeline, GST_STATE_READY);
+  g_autoptr (GstMessage) message = gst_bus_pop_filtered (bus, GST_MESSAGE_INFO);
+  g_assert_nonnull (message);
+  gst_message_parse_info (message, &info, NULL);
+  g_assert_nonnull (strstr (info->message, gs_device_get_info (device)->name));
+  g_assert_null (gst_bus_pop_filtered (bus, GST_MESSAGE_INFO));
+  gst_element_set_state (pipeline, GST_STATE_NULL);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -294,6 +312,7 @@ main (int argc, char **argv)
   gs_cards_init (&argc, &argv);
   gs_test_add_per_backend ("/contexts/neighbour", test_neighbour, NULL);
   gs_test_add_per_backend ("/contexts/application-answers", test_application_answers, NULL);
+  gs_test_add_per_backend ("/contexts/auto-says-what-it-joins", test_auto_says_what_it_joins, NULL);
   gs_test_add_per_gpu_backend ("/contexts/unsuited", test_unsuited_context, NULL);
   gs_test_add_per_backend ("/contexts/two-pipelines/shared", test_two_pipelines, "shared");
   gs_test_add_per_backend ("/contexts/two-pipelines/apart", test_two_pipelines, NULL);
