@@ -10,7 +10,9 @@ def soak(build, *options):
 
 
 def test_a_short_soak_finds_nothing(backend, build):
-    options = ["--seconds=3", "--rounds=1", "--streams=3", "--max-size=96", "--fps=200"]
+    # A second round is checked for growth. A driver's compiler needs a longer warm-up than this.
+    rounds = 2 if backend == "cpu" else 1
+    options = ["--seconds=4", f"--rounds={rounds}", "--streams=3", "--max-size=96", "--fps=200"]
     done = soak(build, f"--backend={backend}", *options)
 
     assert done.returncode == 0, done.stdout + done.stderr
