@@ -13,6 +13,7 @@ gst_sources = files(
   'core/access.c',
   'core/alarm.c',
   'core/base-negotiate.c',
+  'core/base-qos.c',
   'core/base-stream.c',
   'core/base.c',
   'core/block.c',

@@ -1,5 +1,5 @@
-/* Shared by the base class's three files: base.c (properties and states), base-negotiate.c (caps
- * and allocation) and base-stream.c (frames and events). */
+/* Shared by the base class's files: base.c (properties and states), base-negotiate.c (caps and
+ * allocation), base-stream.c (frames and events) and base-qos.c (overload). */
 #pragma once
 
 #include "core/base.h"
@@ -19,6 +19,7 @@ typedef struct {
   guint usable_kinds; /* of foreign memory, while there is a context */
 
   GstGpusegPacer *pacer;
+  GstPadChainFunction parent_chain;
   _Atomic guint64 n_frames;
   atomic_bool stale;   /* configure() is due */
   atomic_bool stopped; /* from the beginning of a stop to the end of the next start */
@@ -50,5 +51,10 @@ void gst_gpuseg_base_set_flushing (GstGpusegBase *base, gboolean flushing);
 
 gboolean gst_gpuseg_base_query_sink_caps (GstBaseTransform *transform, GstQuery *query);
 
+/* Counts a frame's work, which began at the monotonic time @begun, towards the thread's pace. */
+void gst_gpuseg_base_note_work (GstGpusegBase *base, gint64 begun, GsEvent *fence);
+
+void gst_gpuseg_base_init_qos (GstGpusegBase *base);
+void gst_gpuseg_base_install_qos (GstBaseTransformClass *klass);
 void gst_gpuseg_base_install_negotiation (GstBaseTransformClass *klass);
 void gst_gpuseg_base_install_streaming (GstBaseTransformClass *klass);

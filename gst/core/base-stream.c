@@ -22,31 +22,13 @@ flow_for (GstGpusegBase *self, const GError *error)
 static void
 before_transform (GstBaseTransform *transform, GstBuffer *buffer)
 {
+  if (transform->segment.format != GST_FORMAT_TIME)
+    return;
+
   GstClockTime time =
       gst_segment_to_stream_time (&transform->segment, GST_FORMAT_TIME, GST_BUFFER_PTS (buffer));
-
   if (GST_CLOCK_TIME_IS_VALID (time))
     gst_object_sync_values (GST_OBJECT (transform), time);
-}
-
-/* A frame for which there is no time is marked late. GstBaseTransform then drops and reports it. */
-static void
-pace (GstBaseTransform *transform, GstBuffer *buffer)
-{
-  const GstSegment *segment = &transform->segment;
-  const GstClockTime time =
-      gst_segment_to_running_time (segment, GST_FORMAT_TIME, GST_BUFFER_PTS (buffer));
-  const GstClockTime duration = GST_BUFFER_DURATION_IS_VALID (buffer)
-      ? (GstClockTime) (GST_BUFFER_DURATION (buffer) / ABS (segment->rate))
-      : GST_CLOCK_TIME_NONE;
-  gboolean latency_changed;
-
-  if (!gst_gpuseg_pacer_admit (
-          gst_gpuseg_base_private (transform)->pacer, time, duration, &latency_changed))
-    gst_base_transform_update_qos (transform, 1, 0, time);
-  if (latency_changed)
-    gst_element_post_message (
-        GST_ELEMENT (transform), gst_message_new_latency (GST_OBJECT (transform)));
 }
 
 static GstFlowReturn
@@ -60,8 +42,6 @@ submit_input_buffer (GstBaseTransform *transform, gboolean discont, GstBuffer *b
     gst_buffer_unref (buffer);
     return GST_FLOW_OK;
   }
-  if (gst_base_transform_is_qos_enabled (transform) && transform->segment.format == GST_FORMAT_TIME)
-    pace (transform, buffer);
   return gst_gpuseg_base_parent ()->submit_input_buffer (transform, discont, buffer);
 }
 
@@ -247,7 +227,7 @@ transform_frame (GstBaseTransform *transform, GstBuffer *in, GstBuffer *out)
   gboolean ok = enqueue_work (self, in, out, &error);
   ok = gst_gpuseg_frames_end (priv->frames, ok ? &error : NULL) && ok;
   if (ok)
-    gst_gpuseg_pacer_add_work (priv->pacer, begun, gst_gpuseg_frames_peek_fence (priv->frames));
+    gst_gpuseg_base_note_work (self, begun, gst_gpuseg_frames_peek_fence (priv->frames));
   if (priv->bridge)
     ok = gst_gpuseg_bridge_close (priv->bridge, ok ? &error : NULL) && ok;
   if (!ok ||
@@ -293,6 +273,7 @@ sink_event (GstBaseTransform *transform, GstEvent *event)
     case GST_EVENT_FLUSH_STOP:
       gst_gpuseg_base_set_flushing (self, FALSE);
       gst_gpuseg_alarm_reset (self->alarm);
+      gst_gpuseg_pacer_suspend (priv->pacer);
       break;
     case GST_EVENT_EOS:
       /* No later frame will notice if the last ones failed. */
@@ -305,20 +286,6 @@ sink_event (GstBaseTransform *transform, GstEvent *event)
   return gst_gpuseg_base_parent ()->sink_event (transform, event);
 }
 
-static gboolean
-src_event (GstBaseTransform *transform, GstEvent *event)
-{
-  GstQOSType type;
-  GstClockTimeDiff lateness;
-
-  if (GST_EVENT_TYPE (event) == GST_EVENT_QOS) {
-    gst_event_parse_qos (event, &type, NULL, &lateness, NULL);
-    if (type != GST_QOS_TYPE_THROTTLE && lateness > 0)
-      gst_gpuseg_pacer_note_lateness (gst_gpuseg_base_private (transform)->pacer);
-  }
-  return gst_gpuseg_base_parent ()->src_event (transform, event);
-}
-
 void
 gst_gpuseg_base_install_streaming (GstBaseTransformClass *klass)
 {
@@ -329,5 +296,4 @@ gst_gpuseg_base_install_streaming (GstBaseTransformClass *klass)
   klass->transform = transform_frame;
   klass->generate_output = generate_output;
   klass->sink_event = sink_event;
-  klass->src_event = src_event;
 }

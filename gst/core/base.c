@@ -218,6 +218,8 @@ gst_gpuseg_base_change_state (GstElement *element, GstStateChange transition)
   if (transition == GST_STATE_CHANGE_NULL_TO_READY && !gst_gpuseg_base_get_context (self) &&
       !take_context (self))
     return GST_STATE_CHANGE_FAILURE;
+  if (transition == GST_STATE_CHANGE_PLAYING_TO_PAUSED)
+    gst_gpuseg_pacer_suspend (gst_gpuseg_base_private (self)->pacer);
   if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) {
     gst_gpuseg_base_private (self)->stopped = TRUE;
     gst_gpuseg_base_set_flushing (self, TRUE);
@@ -387,6 +389,7 @@ gst_gpuseg_base_class_init (GstGpusegBaseClass *klass)
   transform_class->query = gst_gpuseg_base_query;
   gst_gpuseg_base_install_negotiation (transform_class);
   gst_gpuseg_base_install_streaming (transform_class);
+  gst_gpuseg_base_install_qos (transform_class);
 
   gst_type_mark_as_plugin_api (GST_TYPE_GPUSEG_BASE, 0);
   gst_type_mark_as_plugin_api (backend_get_type (), 0);
@@ -398,9 +401,8 @@ gst_gpuseg_base_init (GstGpusegBase *self)
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
 
   self->alarm = gst_gpuseg_alarm_new (GST_ELEMENT (self));
-  priv->pacer = gst_gpuseg_pacer_new ();
   priv->device_id = -1;
   priv->stopped = TRUE;
   priv->transfers = g_atomic_rc_box_new0 (GstGpusegTransfers);
-  gst_base_transform_set_qos_enabled (GST_BASE_TRANSFORM (self), TRUE);
+  gst_gpuseg_base_init_qos (self);
 }

@@ -17,16 +17,22 @@
 #define FREE_LATENCY (15 * GST_MSECOND)
 #define LATENCY_MARGIN 1.25
 
+/* A sink that syncs reports on every frame. After this many without a report, none does. */
+#define UNREPORTED_FRAMES 16
+
 typedef struct {
   gint64 begun, fenced;
+  GsDevice *device; /* a later element's may be closed first */
   GsEvent *fence;
 } Work;
 
 struct GstGpusegPacer {
   atomic_bool active;
+  atomic_int credit; /* how many more frames are paced without a report */
   _Atomic GstClockTime latency;
 
   GQueue unfinished; /* Work, oldest first */
+  Work *current;     /* the last admitted frame's, which may still grow */
   gint64 last_end;
   guint n_estimates;
   GstClockTime cost;             /* their median */
@@ -38,8 +44,11 @@ struct GstGpusegPacer {
 static void
 work_free (gpointer data)
 {
-  gs_event_unref (((Work *) data)->fence);
-  g_free (data);
+  Work *work = data;
+
+  gs_event_unref (work->fence);
+  gs_device_unref (work->device);
+  g_free (work);
 }
 
 GstGpusegPacer *
@@ -55,20 +64,35 @@ gst_gpuseg_pacer_free (GstGpusegPacer *self)
   g_free (self);
 }
 
+gboolean
+gst_gpuseg_pacer_stand_down (GstGpusegPacer *self)
+{
+  g_queue_clear_full (&self->unfinished, work_free);
+  g_clear_pointer (&self->current, work_free);
+  self->estimates[0] = self->n_estimates = 0;
+  self->cost = self->last_time = self->busy_until = 0;
+  return atomic_exchange (&self->latency, 0) != 0;
+}
+
 void
 gst_gpuseg_pacer_reset (GstGpusegPacer *self)
 {
   self->active = FALSE;
-  self->latency = 0;
-  g_queue_clear_full (&self->unfinished, work_free);
-  self->estimates[0] = self->n_estimates = 0;
-  self->cost = self->last_time = self->busy_until = 0;
+  gst_gpuseg_pacer_stand_down (self);
 }
 
 void
-gst_gpuseg_pacer_note_lateness (GstGpusegPacer *self)
+gst_gpuseg_pacer_note_report (GstGpusegPacer *self, gboolean late)
 {
-  self->active = TRUE;
+  self->credit = UNREPORTED_FRAMES;
+  if (late)
+    self->active = TRUE;
+}
+
+void
+gst_gpuseg_pacer_suspend (GstGpusegPacer *self)
+{
+  self->credit = 0;
 }
 
 static void
@@ -91,6 +115,8 @@ estimate (GstGpusegPacer *self, const Work *work)
 static void
 collect (GstGpusegPacer *self)
 {
+  if (self->current)
+    g_queue_push_tail (&self->unfinished, g_steal_pointer (&self->current));
   for (Work *work;
        (work = g_queue_peek_head (&self->unfinished)) && gs_event_is_done (work->fence);) {
     estimate (self, work);
@@ -98,14 +124,30 @@ collect (GstGpusegPacer *self)
   }
 }
 
+/* The time between the end of @work and @next is no cost of ours: it may be a wait for a clock. */
+static gint64
+gap_after (const Work *work, gint64 next)
+{
+  gint64 after, by;
+
+  if (!gs_event_is_done (work->fence))
+    return 0;
+  gs_event_get_end (work->fence, &after, &by);
+  return MAX (next - MAX (after, work->fenced), 0);
+}
+
 void
-gst_gpuseg_pacer_add_work (GstGpusegPacer *self, gint64 begun, GsEvent *fence)
+gst_gpuseg_pacer_add_work (GstGpusegPacer *self, gint64 begun, GsDevice *device, GsEvent *fence)
 {
   if (!self->active)
     return;
-  const Work work = { begun, g_get_monotonic_time (), gs_event_ref (fence) };
-  g_queue_push_tail (&self->unfinished, g_memdup2 (&work, sizeof work));
-  collect (self);
+  if (self->current)
+    begun = self->current->begun + gap_after (self->current, begun);
+  g_clear_pointer (&self->current, work_free);
+
+  const Work work = { begun, g_get_monotonic_time (), gs_device_ref (device),
+    gs_event_ref (fence) };
+  self->current = g_memdup2 (&work, sizeof work);
 }
 
 static int
@@ -144,16 +186,16 @@ gst_gpuseg_pacer_admit (GstGpusegPacer *self, GstClockTime running_time, GstCloc
     gboolean *latency_changed)
 {
   *latency_changed = FALSE;
+  collect (self);
   if (!self->active || !GST_CLOCK_TIME_IS_VALID (running_time))
     return TRUE;
 
-  collect (self);
   GstClockTime high_cost;
   get_cost (self, &self->cost, &high_cost);
   const GstClockTime cost = self->cost;
   *latency_changed = follow_cost (self, high_cost);
 
-  if (running_time <= self->last_time)
+  if (running_time <= self->last_time || self->credit <= 0)
     self->busy_until = 0;
   if (!GST_CLOCK_TIME_IS_VALID (duration))
     duration = running_time - MIN (self->last_time, running_time);
@@ -162,6 +204,8 @@ gst_gpuseg_pacer_admit (GstGpusegPacer *self, GstClockTime running_time, GstCloc
   /* By the time that the device is free, there will be a newer frame. */
   if (running_time + duration < self->busy_until)
     return FALSE;
+  if (self->credit > 0)
+    self->credit--;
   self->busy_until = MAX (self->busy_until, running_time) +
       (cost > duration ? (GstClockTime) (cost * HEADROOM) : cost);
   return TRUE;
