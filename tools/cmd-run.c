@@ -48,6 +48,25 @@ set_property (GstElement *element, const char *assignment, GError **error)
 }
 
 static gboolean
+is_same_file (const char *a, const char *b)
+{
+  GStatBuf first, second;
+
+  return g_stat (a, &first) == 0 && g_stat (b, &second) == 0 && first.st_dev == second.st_dev &&
+      first.st_ino == second.st_ino;
+}
+
+static gboolean
+check_background (GstElement *segment, const char *output, GError **error)
+{
+  g_autofree char *background = NULL;
+
+  g_object_get (segment, "background-file", &background, NULL);
+  return !background || !is_same_file (background, output) ||
+      gs_fail (error, GS_ERROR_INVALID, "%s would overwrite the background", output);
+}
+
+static gboolean
 check_files (const char *input, const char *output, GError **error)
 {
   GStatBuf in, out;
@@ -58,7 +77,7 @@ check_files (const char *input, const char *output, GError **error)
     return gs_fail (error, GS_ERROR_INVALID, "%s is not a regular file", input);
   if (g_stat (output, &out) != 0)
     return TRUE;
-  if (in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+  if (is_same_file (input, output))
     return gs_fail (error, GS_ERROR_INVALID, "%s would overwrite the input", output);
   return S_ISREG (out.st_mode) ||
       gs_fail (error, GS_ERROR_INVALID, "%s is not a regular file", output);
@@ -233,6 +252,8 @@ gs_cmd_run (int argc, char **argv, GError **error)
     if (!set_property (segment, argv[i], error))
       return FALSE;
   }
+  if (!check_background (segment, argv[2], error))
+    return FALSE;
 
   g_autoptr (GMainLoop) loop = g_main_loop_new (NULL, FALSE);
   Job job = { .loop = loop, .segment = segment };

@@ -134,6 +134,7 @@ def test_pictures_honour_exif(run, tmp_path):
     [
         (["in.png", "in.png"], "would overwrite the input"),
         (["in.png", "link.png"], "would overwrite the input"),
+        (["in.png", "old.png", "background-file=./old.png"], "would overwrite the background"),
         (["absent.png", "out.png"], "cannot read absent.png"),
         (["in.png", "out.bmp"], "must end in one of"),
         (["in.png", "out.jpg", "render=alpha"], "would lose the transparency"),
