@@ -159,6 +159,11 @@ GsProgram *gs_program_acquire (
     GsDevice *device, const char *name, const char *source, GError **error);
 void gs_program_release (GsProgram *program);
 
+/* The same for each of @sources, side by side on the device's workers. After a failure, release
+ * those of @programs that are not NULL. */
+gboolean gs_programs_acquire (GsDevice *device, const char *name, guint count,
+    const char *const *sources, GsProgram **programs, GError **error);
+
 /* The kernel declared as `KERNEL (group_x, group_y) name (...)`. Free it before releasing @program.
  * 256 work-items a group suit every GPU. */
 GsKernel *gs_kernel_new (

@@ -96,6 +96,40 @@ gs_program_acquire (GsDevice *device, const char *name, const char *source, GErr
       device->programs, key, program_make, &recipe, program_free, error);
 }
 
+typedef struct {
+  GsDevice *device;
+  const char *name;
+  const char *const *sources;
+  GsProgram **programs;
+  GError **errors;
+} Batch;
+
+static void
+acquire_one (guint index, guint slot, gpointer data)
+{
+  const Batch *batch = data;
+  batch->programs[index] =
+      gs_program_acquire (batch->device, batch->name, batch->sources[index], &batch->errors[index]);
+}
+
+gboolean
+gs_programs_acquire (GsDevice *device, const char *name, guint count, const char *const *sources,
+    GsProgram **programs, GError **error)
+{
+  g_autofree GError **errors = g_new0 (GError *, count);
+  Batch batch = { device, name, sources, programs, errors };
+  gboolean built = TRUE;
+
+  /* PoCL compiles one program at a time in any case. */
+  gs_workers_run (device->workers, device->info.is_gpu ? 0 : 1, count, acquire_one, &batch);
+  for (guint i = 0; i < count; i++) {
+    if (errors[i])
+      g_propagate_error (built ? error : NULL, errors[i]);
+    built = built && programs[i];
+  }
+  return built;
+}
+
 void
 gs_program_release (GsProgram *self)
 {

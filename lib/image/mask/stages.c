@@ -9,6 +9,7 @@
 #define TASKS_PER_THREAD 3
 #define MIN_ITEMS_PER_TASK 4096
 
+enum { GRID_PROGRAM, FRAME_PROGRAM, N_PROGRAMS };
 enum { KERNEL_REDUCE = GS_N_GRID_STAGES, KERNEL_COMPOSE, KERNEL_DRAW_MATTE, N_KERNELS };
 
 #define KERNEL_NAME(name) #name "_stage",
@@ -19,7 +20,7 @@ struct GsStages {
   GsDevice *device;
   GsFrameDesc picture;
 
-  GsProgram *grid_program, *frame_program;
+  GsProgram *programs[N_PROGRAMS];
   GsKernel *kernels[N_KERNELS];
 
   const GsHostGridStages *host_grid;
@@ -78,13 +79,13 @@ build_kernels (GsStages *self, GError **error)
   gs_source_include (grid, "mask/edge.cl");
   gs_source_include (grid, "mask/backdrop.cl");
 
-  if (!(self->grid_program =
-              gs_program_acquire (self->device, "the mask stages", grid->str, error)) ||
-      !(self->frame_program = gs_program_acquire (self->device, "the renders", frame->str, error)))
+  const char *const sources[] = { [GRID_PROGRAM] = grid->str, [FRAME_PROGRAM] = frame->str };
+  if (!gs_programs_acquire (
+          self->device, "the mask stages", N_PROGRAMS, sources, self->programs, error))
     return FALSE;
   for (guint i = 0; i < N_KERNELS; i++) {
     self->kernels[i] =
-        gs_kernel_new (i < GS_N_GRID_STAGES ? self->grid_program : self->frame_program,
+        gs_kernel_new (self->programs[i < GS_N_GRID_STAGES ? GRID_PROGRAM : FRAME_PROGRAM],
             kernel_names[i], GS_STAGE_GROUP_X, GS_STAGE_GROUP_Y, error);
     if (!self->kernels[i])
       return FALSE;
@@ -124,8 +125,8 @@ gs_stages_free (GsStages *self)
     return;
   for (guint i = 0; i < N_KERNELS; i++)
     gs_kernel_free (self->kernels[i]);
-  gs_program_release (self->frame_program);
-  gs_program_release (self->grid_program);
+  for (guint i = 0; i < N_PROGRAMS; i++)
+    gs_program_release (self->programs[i]);
   gs_buffer_free (self->scratch);
   g_free (self);
 }

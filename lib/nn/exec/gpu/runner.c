@@ -7,38 +7,17 @@
  * threads compile side by side. The cut does not depend on the threads, or the cache would. */
 #define MIN_PROGRAM_KERNELS 4
 
-typedef struct {
-  GsRunner *runner;
-  GError *errors[GS_MAX_PROGRAMS];
-} Builds;
-
-static void
-build_program (guint index, guint slot, gpointer data)
-{
-  Builds *builds = data;
-  GsRunner *self = builds->runner;
-  g_autofree char *source = gs_kernel_join (self->schedule, index, self->n_programs);
-
-  self->programs[index] =
-      gs_program_acquire (self->device, "network", source, &builds->errors[index]);
-}
-
 static gboolean
 build_programs (GsRunner *self, GError **error)
 {
   const guint most = gs_device_get_info (self->device)->is_gpu ? GS_MAX_PROGRAMS : 1;
-  Builds builds = { .runner = self };
-  gboolean built = TRUE;
+  g_auto (GStrv) sources = g_new0 (char *, most + 1);
 
   self->n_programs = CLAMP (self->schedule->kernels->len / MIN_PROGRAM_KERNELS, 1, most);
-  gs_workers_run (
-      gs_device_get_workers (self->device), 0, self->n_programs, build_program, &builds);
-  for (guint i = 0; i < self->n_programs; i++) {
-    if (builds.errors[i])
-      g_propagate_error (built ? error : NULL, builds.errors[i]);
-    built = built && self->programs[i];
-  }
-  return built;
+  for (guint i = 0; i < self->n_programs; i++)
+    sources[i] = gs_kernel_join (self->schedule, i, self->n_programs);
+  return gs_programs_acquire (self->device, "network", self->n_programs,
+      (const char *const *) sources, self->programs, error);
 }
 
 static gboolean
