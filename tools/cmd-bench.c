@@ -1,4 +1,5 @@
 /* gpuseg bench: the time of inferences that run back to back on one queue. */
+#include "base/compare.h"
 #include "commands.h"
 #include "session.h"
 
@@ -40,12 +41,6 @@ time_batch (GsSession *session, guint step, guint n_runs, double *us, GError **e
   return TRUE;
 }
 
-static int
-compare_doubles (const void *a, const void *b)
-{
-  return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
-}
-
 /* Warms up with ever longer batches, until one takes its share of @seconds. */
 static gboolean
 measure (GsSession *session, guint step, double seconds, Timing *timing, GError **error)
@@ -66,7 +61,7 @@ measure (GsSession *session, guint step, double seconds, Timing *timing, GError 
   for (guint i = 0; i < N_BATCHES; i++)
     if (!time_batch (session, step, n_runs, &batches[i], error))
       return FALSE;
-  qsort (batches, N_BATCHES, sizeof *batches, compare_doubles);
+  qsort (batches, N_BATCHES, sizeof *batches, gs_compare_doubles);
   n_runs *= N_BATCHES;
   *timing = (Timing){ batches[N_BATCHES / 2], batches[0], batches[N_BATCHES - 1],
     (now_us (CLOCK_PROCESS_CPUTIME_ID) - cpu_start) / n_runs, n_runs };

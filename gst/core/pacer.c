@@ -1,5 +1,7 @@
 #include "core/pacer.h"
 
+#include "base/compare.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -150,12 +152,6 @@ gst_gpuseg_pacer_add_work (GstGpusegPacer *self, gint64 begun, GsDevice *device,
   self->current = g_memdup2 (&work, sizeof work);
 }
 
-static int
-compare_times (const void *a, const void *b)
-{
-  return (*(const gint64 *) a > *(const gint64 *) b) - (*(const gint64 *) a < *(const gint64 *) b);
-}
-
 /* Gives the median estimate, and the highest but one: a single slow frame changes neither. */
 static void
 get_cost (const GstGpusegPacer *self, GstClockTime *usual, GstClockTime *high)
@@ -164,7 +160,7 @@ get_cost (const GstGpusegPacer *self, GstClockTime *usual, GstClockTime *high)
   gint64 sorted[N_ESTIMATES];
 
   memcpy (sorted, self->estimates, sizeof sorted);
-  qsort (sorted, count, sizeof *sorted, compare_times);
+  qsort (sorted, count, sizeof *sorted, gs_compare_int64);
   *usual = count < 2 ? 0 : sorted[(count - 1) / 2] * GST_USECOND;
   *high = count < 2 ? 0 : sorted[count - 2] * GST_USECOND;
 }

@@ -104,13 +104,6 @@ whole_picture (const GstGpusegBase *base)
   return (GsRect){ 0, 0, base->in_info.width, base->in_info.height };
 }
 
-static gboolean
-is_same_desc (const GsFrameDesc *a, const GsFrameDesc *b)
-{
-  return a->format == b->format && a->width == b->width && a->height == b->height &&
-      memcmp (&a->colour, &b->colour, sizeof a->colour) == 0;
-}
-
 /* The pass is built even for passthrough, so that leaving it compiles nothing. The old one is freed
  * last, so that an unchanged program stays loaded. */
 static gboolean
@@ -118,8 +111,9 @@ configure (GstGpusegBase *base, GError **error)
 {
   GstGpusegGeometry *self = GEOMETRY (base);
   /* A stop or a fault may have come between a frame's description and this call. */
-  const gboolean described = self->described && is_same_desc (&self->config.in, &base->in_desc) &&
-      is_same_desc (&self->config.out, &base->out_desc);
+  const gboolean described = self->described &&
+      gs_frame_desc_equal (&self->config.in, &base->in_desc) &&
+      gs_frame_desc_equal (&self->config.out, &base->out_desc);
 
   self->described = FALSE;
   if (!described && !update (self, whole_picture (base), FALSE, &self->config, error))

@@ -4,11 +4,20 @@
 #include "device/device.h"
 #include "image/colour.h"
 
+#include <string.h>
+
 typedef struct {
   const GsFormat *format;
   int width, height; /* 1 to GS_MAX_FRAME_SIZE */
   GsColour colour;
 } GsFrameDesc;
+
+static inline gboolean
+gs_frame_desc_equal (const GsFrameDesc *a, const GsFrameDesc *b)
+{
+  return a->format == b->format && a->width == b->width && a->height == b->height &&
+      memcmp (&a->colour, &b->colour, sizeof a->colour) == 0;
+}
 
 /* Offset and stride are in bytes, at any alignment; the stride is at least the row's bytes. */
 typedef struct {

@@ -1,5 +1,6 @@
 /* Times gpusegment render=blur on 1080p frames, through its pads and public properties.
  * blur.py makes the frames and runs the peers. Prints one line of JSON. */
+#include "base/compare.h"
 #include "bench/feed.h"
 #include "core/pool.h"
 
@@ -114,12 +115,6 @@ run_stream (gpointer data)
   return NULL;
 }
 
-static int
-compare_times (gconstpointer a, gconstpointer b)
-{
-  return (*(const gint64 *) a > *(const gint64 *) b) - (*(const gint64 *) a < *(const gint64 *) b);
-}
-
 static double
 cpu_seconds (void)
 {
@@ -157,7 +152,7 @@ measure (Stream *streams, GstGpusegContext *context)
   const double elapsed = g_get_monotonic_time () - start;
 
   g_assert (times != NULL);
-  g_array_sort (times, compare_times);
+  g_array_sort (times, gs_compare_int64);
   printf ("{\"device\": \"%s\", \"us_per_frame\": %.1f, \"median_us\": %.0f, \"p99_us\": %.0f, "
           "\"cpu_us_per_frame\": %.1f, \"peak_rss_mb\": %.0f, \"frames\": %.0f, \"uploads\": %.0f, "
           "\"downloads\": %.0f}\n",

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "../image/judge.h"
+#include "base/compare.h"
 #include "elements/geometry.h"
 #include "gst/harness.h"
 
@@ -42,12 +43,6 @@ paint_noise (int component, int x, int y, gconstpointer state)
   return *seed >> 24;
 }
 
-static int
-compare_doubles (const void *a, const void *b)
-{
-  return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
-}
-
 static double
 time_frames (Bench *bench, int frames)
 {
@@ -66,7 +61,7 @@ median_time (Bench *bench, int fewest)
 
   for (int i = 0; i < N_ROUNDS; i++)
     times[i] = time_frames (bench, frames);
-  qsort (times, N_ROUNDS, sizeof *times, compare_doubles);
+  qsort (times, N_ROUNDS, sizeof *times, gs_compare_doubles);
   return times[N_ROUNDS / 2];
 }
 

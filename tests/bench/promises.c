@@ -1,5 +1,6 @@
 /* Pushes frames through copies of one element, each on a thread of its own, and prints as JSON the
  * time in the chain function and the throughput. promises.py chooses what to run. */
+#include "base/compare.h"
 #include "bench/calls.h"
 #include "bench/feed.h"
 #include "core/base.h"
@@ -191,12 +192,6 @@ force_one_queue (GsDevice *device)
 
 /* ---- Measuring ---- */
 
-static int
-compare_times (gconstpointer a, gconstpointer b)
-{
-  return (*(const gint64 *) a > *(const gint64 *) b) - (*(const gint64 *) a < *(const gint64 *) b);
-}
-
 static char *
 digest_outputs (const Stream *streams)
 {
@@ -230,7 +225,7 @@ measure (Stream *streams)
   g_autofree char *digest = digest_outputs (streams);
   g_autofree char *calls = gs_calls_report (options.frames);
   GArray *times = streams[0].times;
-  g_array_sort (times, compare_times);
+  g_array_sort (times, gs_compare_int64);
   printf ("{\"us_per_frame\": %.2f, \"chain_median_us\": %.2f, \"chain_p99_us\": %.2f, "
           "\"busy_share\": %.3f, \"digest\": \"%s\", \"calls\": %s}\n",
       elapsed / 1e3 / options.frames / options.streams,

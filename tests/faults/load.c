@@ -1,5 +1,7 @@
 #include "faults/load.h"
 
+#include "base/compare.h"
+
 #include <math.h>
 #include <string.h>
 #include <time.h>
@@ -76,12 +78,6 @@ view (GstElement *sink, GstBuffer *buffer, GstPad *pad, gpointer data)
   gst_buffer_unmap (buffer, &map);
 }
 
-static int
-compare_doubles (gconstpointer a, gconstpointer b)
-{
-  return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
-}
-
 static void
 read_only (GstElement *sink, GstBuffer *buffer, GstPad *pad, gpointer data)
 {
@@ -152,7 +148,7 @@ gs_load_live (const GsLoad *load, double rate, double seconds)
   result.cpu_seconds = gs_cpu_seconds () - cpu_start;
   result.shown = delays->len;
   result.unprocessed = viewer.unprocessed;
-  g_array_sort (delays, compare_doubles);
+  g_array_sort (delays, gs_compare_doubles);
   if (delays->len) {
     result.median_delay = g_array_index (delays, double, delays->len / 2);
     result.worst_delay = g_array_index (delays, double, delays->len - 1);

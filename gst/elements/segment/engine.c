@@ -38,13 +38,6 @@ struct GsSegmentEngine {
   guint since_inference; /* frames */
 };
 
-static gboolean
-same_desc (const GsFrameDesc *a, const GsFrameDesc *b)
-{
-  return a->format == b->format && a->width == b->width && a->height == b->height &&
-      memcmp (&a->colour, &b->colour, sizeof a->colour) == 0;
-}
-
 static GsTensorMap
 map_tensor (const GsBinding *binding)
 {
@@ -163,7 +156,7 @@ build (GsSegmentEngine *self, GError **error)
   const gboolean draws_picture = spec->render != GS_RENDER_MASK && spec->render != GS_RENDER_LABELS;
   const GsFrameDesc *picture = draws_picture ? &spec->out : &spec->in;
   const gboolean converts =
-      !same_desc (picture, &spec->in) || (spec->render == GS_RENDER_NONE && spec->copies);
+      !gs_frame_desc_equal (picture, &spec->in) || (spec->render == GS_RENDER_NONE && spec->copies);
 
   if (!build_input (self, device, error) || (converts && !build_conversion (self, device, error)) ||
       !(self->stages = gs_stages_new (device, picture, error)))
@@ -232,7 +225,7 @@ gs_segment_engine_matches (const GsSegmentEngine *self, const GsEngineSpec *spec
   const GsEngineSpec *own = &self->spec;
   return own->inference == spec->inference && own->background == spec->background &&
       own->render == spec->render && own->copies == spec->copies &&
-      same_desc (&own->in, &spec->in) && same_desc (&own->out, &spec->out) &&
+      gs_frame_desc_equal (&own->in, &spec->in) && gs_frame_desc_equal (&own->out, &spec->out) &&
       own->pixel_aspect == spec->pixel_aspect &&
       !gs_segment_settings_differ (own->settings, spec->settings, GS_SETTINGS_INPUT);
 }
