@@ -134,6 +134,8 @@ struct GsDevice {
   GDestroyNotify notify;
   gpointer notify_data;
   gboolean unified; /* see gs_device_is_unified() */
+  /* PoCL compiles one program at a time in any case, and Oclgrind crashes if given two. */
+  gboolean builds_in_parallel;
   GsDeviceInfo info;
   char *compiler; /* identifies the compiler and its options, for the disk cache */
   char *fallback_reason;

@@ -92,6 +92,7 @@ open_described (
   self->ops = backends[info->backend].ops;
   self->info = *info;
   self->unified = wants_unified (info);
+  self->builds_in_parallel = info->is_gpu;
   self->adopted = native != NULL;
   if (native)
     self->native = *native;

@@ -120,8 +120,7 @@ gs_programs_acquire (GsDevice *device, const char *name, guint count, const char
   Batch batch = { device, name, sources, programs, errors };
   gboolean built = TRUE;
 
-  /* PoCL compiles one program at a time in any case. */
-  gs_workers_run (device->workers, device->info.is_gpu ? 0 : 1, count, acquire_one, &batch);
+  gs_workers_run (device->workers, device->builds_in_parallel ? 0 : 1, count, acquire_one, &batch);
   for (guint i = 0; i < count; i++) {
     if (errors[i])
       g_propagate_error (built ? error : NULL, errors[i]);

@@ -123,7 +123,9 @@ test_shares (GsDevice *device, gconstpointer data)
 
   g_assert_cmpuint (after.builds - before.builds, ==, 1);
   g_assert_cmpuint (after.allocations - before.allocations, ==, 3);
-  g_assert_cmpuint (after.live_objects - before.live_objects, <, 12);
+  /* On OpenCL, each step has a kernel object to keep its arguments. */
+  g_assert_cmpuint (
+      after.live_objects - before.live_objects, <, 12 + 2 * gs_plan_get_info (first)->n_steps);
   g_assert_cmpuint (gs_plan_get_info (first)->arena_bytes, <, 5 * sizeof (float[9][9][CHANNELS]));
   g_clear_pointer (&first, gs_plan_free);
   g_assert_cmpfloat (measure_error (device, second, built), <, 1e-6);
