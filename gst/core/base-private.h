@@ -42,6 +42,13 @@ GstGpusegBasePrivate *gst_gpuseg_base_private (gpointer base);
 /* GstBaseTransform's own methods, to chain up to. */
 GstBaseTransformClass *gst_gpuseg_base_parent (void);
 
+/* An empty buffer may stand for a gap in time. It holds no frame to misread. */
+static inline gboolean
+gst_gpuseg_buffer_is_gap (GstBuffer *buffer)
+{
+  return GST_BUFFER_FLAG_IS_SET (buffer, GST_BUFFER_FLAG_GAP) && gst_buffer_get_size (buffer) == 0;
+}
+
 /* Calls configure() once the queue is idle. A stop ends it between two programs' builds, with
  * GS_ERROR_CANCELLED. */
 gboolean gst_gpuseg_base_configure (GstGpusegBase *base, GError **error);

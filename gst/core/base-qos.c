@@ -1,8 +1,14 @@
 /* The base class: which element of a thread paces, and what its pacer is told. */
 #include "core/base-private.h"
 
-/* The pacer of the outermost element whose chain function this thread is in. */
-static _Thread_local GstGpusegPacer *leader;
+/* An element that paces, and the frame that it is passing on. */
+typedef struct {
+  GstGpusegPacer *pacer;
+  GstClockTime time, duration;
+} Leader;
+
+/* The innermost one whose chain function this thread is in. */
+static _Thread_local Leader leader;
 
 /* A frame for which there is no time is marked late. GstBaseTransform then drops and reports it.
  * Returns whether the latency has changed. */
@@ -17,9 +23,24 @@ pace (GstBaseTransform *transform, GstBuffer *buffer)
       : GST_CLOCK_TIME_NONE;
   gboolean latency_changed;
 
-  if (!gst_gpuseg_pacer_admit (leader, time, duration, &latency_changed))
+  if (!gst_gpuseg_pacer_admit (leader.pacer, time, duration, &latency_changed))
     gst_base_transform_update_qos (transform, 1, 0, time);
   return latency_changed;
+}
+
+/* Behind videorate the frames are others, and the leader's skipping would not relieve them. */
+static gboolean
+is_led (GstBuffer *buffer)
+{
+  return leader.pacer && GST_BUFFER_PTS (buffer) == leader.time &&
+      GST_BUFFER_DURATION (buffer) == leader.duration;
+}
+
+static gboolean
+can_lead (GstBaseTransform *transform)
+{
+  return gst_gpuseg_base_private (transform)->mode != GST_GPUSEG_MODE_PASSTHROUGH &&
+      transform->segment.format == GST_FORMAT_TIME && gst_base_transform_is_qos_enabled (transform);
 }
 
 static GstFlowReturn
@@ -27,25 +48,28 @@ chain (GstPad *pad, GstObject *parent, GstBuffer *buffer)
 {
   GstBaseTransform *transform = GST_BASE_TRANSFORM (parent);
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (transform);
-  const gboolean leads = !leader && priv->mode != GST_GPUSEG_MODE_PASSTHROUGH &&
-      transform->segment.format == GST_FORMAT_TIME && gst_base_transform_is_qos_enabled (transform);
 
-  if (leads)
-    leader = priv->pacer;
+  if (gst_gpuseg_buffer_is_gap (buffer))
+    return priv->parent_chain (pad, parent, buffer);
+
+  const Leader outer = leader;
+  const gboolean led = is_led (buffer), leads = !led && can_lead (transform);
+  if (!led)
+    leader = (Leader){ leads ? priv->pacer : NULL, GST_BUFFER_PTS (buffer),
+      GST_BUFFER_DURATION (buffer) };
   if (leads ? pace (transform, buffer) : gst_gpuseg_pacer_stand_down (priv->pacer))
     gst_element_post_message (GST_ELEMENT (transform), gst_message_new_latency (parent));
 
   const GstFlowReturn flow = priv->parent_chain (pad, parent, buffer);
-  if (leads)
-    leader = NULL;
+  leader = outer;
   return flow;
 }
 
 void
 gst_gpuseg_base_note_work (GstGpusegBase *self, gint64 begun, GsEvent *fence)
 {
-  if (leader)
-    gst_gpuseg_pacer_add_work (leader, begun, self->device, fence);
+  if (leader.pacer)
+    gst_gpuseg_pacer_add_work (leader.pacer, begun, self->device, fence);
 }
 
 static gboolean

@@ -34,8 +34,7 @@ before_transform (GstBaseTransform *transform, GstBuffer *buffer)
 static GstFlowReturn
 submit_input_buffer (GstBaseTransform *transform, gboolean discont, GstBuffer *buffer)
 {
-  /* An empty buffer may stand for a gap in time. It holds no frame to misread. */
-  if (GST_BUFFER_FLAG_IS_SET (buffer, GST_BUFFER_FLAG_GAP) && gst_buffer_get_size (buffer) == 0) {
+  if (gst_gpuseg_buffer_is_gap (buffer)) {
     if (GST_BUFFER_PTS_IS_VALID (buffer))
       gst_pad_push_event (transform->srcpad,
           gst_event_new_gap (GST_BUFFER_PTS (buffer), GST_BUFFER_DURATION (buffer)));

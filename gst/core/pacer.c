@@ -19,6 +19,9 @@
 #define FREE_LATENCY (15 * GST_MSECOND)
 #define LATENCY_MARGIN 1.25
 
+/* The latency falls only after this many cheap frames in a row, so that it cannot flap. */
+#define CHEAP_FRAMES 60
+
 /* A sink that syncs reports on every frame. After this many without a report, none does. */
 #define UNREPORTED_FRAMES 16
 
@@ -36,7 +39,7 @@ struct GstGpusegPacer {
   GQueue unfinished; /* Work, oldest first */
   Work *current;     /* the last admitted frame's, which may still grow */
   gint64 last_end;
-  guint n_estimates;
+  guint n_estimates, n_cheap;
   GstClockTime cost;             /* their median */
   gint64 estimates[N_ESTIMATES]; /* microseconds, newest first */
   GstClockTime last_time;        /* running times: of the last frame offered, */
@@ -71,7 +74,7 @@ gst_gpuseg_pacer_stand_down (GstGpusegPacer *self)
 {
   g_queue_clear_full (&self->unfinished, work_free);
   g_clear_pointer (&self->current, work_free);
-  self->estimates[0] = self->n_estimates = 0;
+  self->estimates[0] = self->n_estimates = self->n_cheap = 0;
   self->cost = self->last_time = self->busy_until = 0;
   return atomic_exchange (&self->latency, 0) != 0;
 }
@@ -171,8 +174,10 @@ follow_cost (GstGpusegPacer *self, GstClockTime cost)
 {
   const GstClockTime wanted = cost > FREE_LATENCY ? cost : 0;
 
-  if (wanted <= self->latency && cost >= self->latency / 3)
+  self->n_cheap = cost < self->latency / 3 ? self->n_cheap + 1 : 0;
+  if (wanted <= self->latency && self->n_cheap < CHEAP_FRAMES)
     return FALSE;
+  self->n_cheap = 0;
   self->latency = wanted * LATENCY_MARGIN;
   return TRUE;
 }

@@ -5,8 +5,8 @@
  * what a frame costs, and skips those for which there is no time. It also gives that cost as
  * latency, or else a sink would find every frame late.
  *
- * The costs of elements that share a thread add up, so the first of them paces for all: it is given
- * their work too.
+ * The costs of elements that share a thread add up, so the first of them paces for all that get
+ * its frames: it is given their work too.
  *
  * For the streaming thread, unless stated. */
 #pragma once

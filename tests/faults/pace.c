@@ -69,9 +69,9 @@ test_pace (GsDevice *device, gconstpointer data)
 #define BURST 12
 
 static GstClockTime
-ask_latency (GsRig *rig)
+ask_latency (GsRig *rig, const char *name)
 {
-  g_autoptr (GstPad) pad = gst_element_get_static_pad (gs_rig_element (rig, "e"), "src");
+  g_autoptr (GstPad) pad = gst_element_get_static_pad (gs_rig_element (rig, name), "src");
   g_autoptr (GstQuery) query = gst_query_new_latency ();
   GstClockTime latency;
 
@@ -153,16 +153,43 @@ test_relief (GsDevice *device, gconstpointer data)
 
   gs_rig_start (rig);
   gst_sample_unref (gs_rig_process (rig, gs_sample_paint (CAPS, gs_paint_flat, gs_red)));
-  g_assert_cmpuint (ask_latency (rig), ==, 0);
+  g_assert_cmpuint (ask_latency (rig, "e"), ==, 0);
   gs_wrapper_slow_down (FRAME_COST_US);
   push_burst (rig, TRUE);
   g_assert_cmpuint (push_burst (rig, TRUE), <, BURST / 2);
-  g_assert_cmpuint (ask_latency (rig), >, FRAME_COST_US * GST_USECOND / 2);
+  g_assert_cmpuint (ask_latency (rig, "e"), >, FRAME_COST_US * GST_USECOND / 2);
 
   relieve (rig, relief);
   g_assert_cmpuint (push_burst (rig, has_no_cost), ==, BURST);
-  g_assert_cmpint (ask_latency (rig) == 0, ==, has_no_cost);
+  g_assert_cmpint (ask_latency (rig, "e") == 0, ==, has_no_cost);
   gs_wrapper_slow_down (0);
+}
+
+static GstPadProbeReturn
+halve_duration (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  GST_BUFFER_DURATION (info->data) /= 2;
+  return GST_PAD_PROBE_OK;
+}
+
+/* The first element gives the latency of both, unless the frames are retimed as by videorate. */
+static void
+test_who_paces (GsDevice *device, gconstpointer retimed)
+{
+  g_autoptr (GsRig) rig = gs_rig_parse (device,
+      "appsrc name=in format=time min-latency=0 ! gpuwarp name=first rotation=5 ! "
+      "gpuwarp name=e rotation=10 ! appsink name=out sync=false async=false");
+  g_autoptr (GstPad) joint = gst_element_get_static_pad (gs_rig_element (rig, "first"), "src");
+
+  if (retimed)
+    gst_pad_add_probe (joint, GST_PAD_PROBE_TYPE_BUFFER, halve_duration, NULL, NULL);
+  gs_rig_start (rig);
+  gst_sample_unref (gs_rig_process (rig, gs_sample_paint (CAPS, gs_paint_flat, gs_red)));
+  gs_wrapper_slow_down (FRAME_COST_US);
+  push_burst (rig, TRUE);
+  gs_wrapper_slow_down (0);
+  g_assert_cmpuint (ask_latency (rig, "e"), >, 0);
+  g_assert_cmpint (ask_latency (rig, "e") > ask_latency (rig, "first"), ==, retimed != NULL);
 }
 
 int
@@ -179,5 +206,7 @@ main (int argc, char **argv)
     g_autofree char *path = g_strconcat ("/pace/relief/", names[relief], NULL);
     gs_test_add_per_backend (path, test_relief, GINT_TO_POINTER (relief));
   }
+  gs_test_add_on_cpu ("/pace/who/first", test_who_paces, NULL);
+  gs_test_add_on_cpu ("/pace/who/each", test_who_paces, "retimed");
   return g_test_run ();
 }
