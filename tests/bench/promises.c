@@ -18,7 +18,7 @@
 static struct {
   char *picture, *caps, *element, *backend, *memory;
   int streams, frames;
-  gboolean one_queue, no_back_pressure, calls;
+  gboolean stay, one_queue, no_back_pressure, calls;
 } options = { .backend = "auto", .memory = "pinned", .streams = 1, .frames = 200 };
 
 typedef struct {
@@ -36,6 +36,12 @@ is_resident (void)
   return g_str_equal (options.memory, "device");
 }
 
+static gboolean
+stays_on_device (void)
+{
+  return is_resident () || options.stay;
+}
+
 /* Write-mapping the input makes it a new frame to upload. An output is read some frames later, as
  * behind a queue element. */
 static void
@@ -46,11 +52,10 @@ push_frame (Stream *stream)
   GsEvent *previous = stream->fences[(slot + IN_FLIGHT - 1) % IN_FLIGHT];
 
   GST_BUFFER_PTS (input) = stream->pushed++ * GST_SECOND / 30;
-  if (!is_resident ()) {
+  if (!is_resident ())
     gs_feed_touch (input, GST_MAP_WRITE);
-    if (stream->outputs[slot])
-      gs_feed_touch (stream->outputs[slot], GST_MAP_READ);
-  }
+  if (!stays_on_device () && stream->outputs[slot])
+    gs_feed_touch (stream->outputs[slot], GST_MAP_READ);
   gst_clear_buffer (&stream->outputs[slot]);
   /* The element would wait for this frame. The two after it keep the device busy. */
   if (stream->fences[slot])
@@ -119,7 +124,7 @@ check_transfers (const Stream *stream)
   g_assert_cmpuint (
       gs_feed_stat (stream->harness, "uploads"), ==, is_resident () ? N_INPUTS : stream->pushed);
   g_assert_cmpuint (
-      gs_feed_stat (stream->harness, "downloads"), ==, is_resident () ? 0 : stream->pushed);
+      gs_feed_stat (stream->harness, "downloads"), ==, stays_on_device () ? 0 : stream->pushed);
 }
 
 static gboolean
@@ -133,7 +138,7 @@ open_stream (Stream *stream, GstContext *context, GstSample *picture, GError **e
   gst_element_set_context (gst_object_ref_sink (element), context);
   stream->harness = gst_harness_new_with_element (element, "sink", "src");
   stream->times = g_array_new (FALSE, FALSE, sizeof (gint64));
-  if (is_resident ())
+  if (stays_on_device ())
     gst_harness_add_propose_allocation_meta (
         stream->harness, gst_gpuseg_device_marker_get_type (), NULL);
   gst_harness_set_src_caps (stream->harness, gst_caps_ref (gst_sample_get_caps (picture)));
@@ -297,6 +302,7 @@ main (int argc, char **argv)
     { "backend", 0, 0, G_OPTION_ARG_STRING, &options.backend, "The back end", "auto" },
     { "memory", 0, 0, G_OPTION_ARG_STRING, &options.memory, "Where frames lie",
         "device|pinned|ordinary" },
+    { "stay", 0, 0, G_OPTION_ARG_NONE, &options.stay, "Leave the output on the device", NULL },
     { "streams", 0, 0, G_OPTION_ARG_INT, &options.streams, "Elements at once, on one context",
         "1" },
     { "frames", 0, 0, G_OPTION_ARG_INT, &options.frames, "For each of them", "200" },

@@ -24,6 +24,7 @@ MODEL = environment.CORPUS / "models/selfie-onnx/model.onnx"
 BLUR = f'gpusegment render=blur model-file="{MODEL}"'
 BRANCHES = 4
 PROCESSES = 5
+ROUTES = [("device", "device"), ("pinned", "device"), ("pinned", "host"), ("ordinary", "host")]
 
 
 @dataclass
@@ -70,15 +71,16 @@ def require_same(work: Work, results: list[Any]) -> None:
 def time_chain(bench: Bench, work: Work) -> None:
     """Processes differ far more than the frames within one, so the median process counts."""
     results = []
-    for memory in ("device", "pinned", "ordinary"):
+    for memory, reader in ROUTES:
         options = [f"--memory={memory}", "--no-back-pressure", "--calls"]
+        options += ["--stay"] if reader == "device" else []
         count = 1 if bench.small or memory == "ordinary" else PROCESSES
         runs = [bench.run(work, *options) for _ in range(count)]
         runs.sort(key=lambda run: run["chain_median_us"])
         middle = runs[count // 2]
         calls = ", ".join(f"{name} {us:.0f}" for name, (_, us) in middle["calls"].items())
         print(
-            f"{f'{work.name} from {memory} memory':44}"
+            f"{f'{work.name}, {memory} to {reader}':44}"
             f"chain median {middle['chain_median_us']:7.1f} us"
             f" ({runs[0]['chain_median_us']:.0f} to {runs[-1]['chain_median_us']:.0f}),"
             f" p99 {middle['chain_p99_us']:7.1f}; {middle['us_per_frame']:7.1f} us a frame;"
