@@ -261,6 +261,23 @@ play_and_seek (GsRig *rig, const GsWatch *watch)
   g_assert_cmpuint (watch->count, ==, CLIP_FRAMES + 11);
 }
 
+/* Cards 4 to 23, which lie across two key frames. */
+static void
+play_at_rates (GsRig *rig, const GsWatch *watch)
+{
+  static const double rates[] = { -1, 2, -2, 0.5 };
+
+  for (guint i = 0; i < G_N_ELEMENTS (rates); i++) {
+    const guint before = watch->count;
+    rig->eos = FALSE;
+    g_assert_true (gst_element_seek (rig->pipeline, rates[i], GST_FORMAT_TIME,
+        GST_SEEK_FLAG_FLUSH | GST_SEEK_FLAG_ACCURATE, GST_SEEK_TYPE_SET, 4 * GS_CARD_DURATION,
+        GST_SEEK_TYPE_SET, 24 * GS_CARD_DURATION));
+    gs_rig_finish (rig);
+    g_assert_cmpuint (watch->count - before, ==, 20);
+  }
+}
+
 static void
 test_decodebin (GsDevice *device, gconstpointer data)
 {
@@ -272,7 +289,10 @@ test_decodebin (GsDevice *device, gconstpointer data)
   g_autoptr (GsRig) rig = gs_rig_parse (device,
       "filesrc location=\"%s\" ! decodebin ! " GS_CHAIN " ! fakesink name=sink", clip,
       gs_card_model ());
-  play_and_seek (rig, gs_watch_new (rig, "sink", &look));
+  const GsWatch *watch = gs_watch_new (rig, "sink", &look);
+
+  play_and_seek (rig, watch);
+  play_at_rates (rig, watch);
   g_remove (clip);
 }
 

@@ -100,7 +100,8 @@ on_buffer (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   GsWatch *self = data;
   g_autoptr (GstCaps) caps = gst_pad_get_current_caps (pad);
 
-  g_assert_cmpuint (gs_card_number (info->data), ==, self->next++);
+  g_assert_cmpuint (gs_card_number (info->data), ==, self->next);
+  self->next += self->step;
   g_queue_push_tail (&self->held, gst_sample_new (info->data, caps, NULL, NULL));
   let_go (self, self->holds);
   self->count++;
@@ -115,7 +116,8 @@ on_event (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 
   if (GST_EVENT_TYPE (info->data) == GST_EVENT_SEGMENT) {
     gst_event_parse_segment (info->data, &segment);
-    self->next = segment->start / GS_CARD_DURATION;
+    self->step = segment->rate < 0 ? -1 : 1;
+    self->next = (segment->rate < 0 ? segment->stop - 1 : segment->start) / GS_CARD_DURATION;
   } else if (GST_EVENT_TYPE (info->data) == GST_EVENT_EOS) {
     let_go (self, 0);
   }
@@ -135,6 +137,7 @@ gs_watch_pad (GstPad *pad, const GsCardLook *look)
   GsWatch *self = g_new0 (GsWatch, 1);
 
   self->look = *look;
+  self->step = 1;
   gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, self, NULL);
   gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, on_buffer, self, watch_free);
   return self;

@@ -48,6 +48,7 @@ typedef struct {
 
   _Atomic guint count; /* frames so far */
   guint next;          /* the card that is due; each segment event sets it */
+  int step;            /* from one card to the next: -1 in a segment that plays backwards */
   GQueue held;
 } GsWatch;
 
