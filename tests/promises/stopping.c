@@ -153,6 +153,36 @@ test_stops_while_loading (GsDevice *device, gconstpointer data)
   g_test_message ("%u stops: the longest took %d ms", stops, (int) (longest * 1000));
 }
 
+/* "last" has opened the device by the time that "first" fails. The pipeline never was READY, so
+ * GstBin does not drop the context on the way back to NULL. */
+static void
+test_failed_start (GsDevice *device, gconstpointer data)
+{
+  const guint objects = gs_device_counters ().live_objects;
+
+  for (int retries = 0; retries <= 1; retries++) {
+    GsRig *rig =
+        gs_rig_parse (device, "cardsrc ! gpuwarp name=first ! gpuresize name=last ! fakesink");
+    gs_rig_set (rig, "first", "backend", "opencl");
+    gs_rig_set (rig, "first", "device-id", "99");
+    g_assert_cmpint (
+        gst_element_set_state (rig->pipeline, GST_STATE_READY), ==, GST_STATE_CHANGE_FAILURE);
+    g_assert_cmpuint (rig->errors->len, ==, 1);
+    g_ptr_array_set_size (rig->errors, 0);
+    gst_element_set_state (rig->pipeline, GST_STATE_NULL);
+    if (retries) {
+      gs_rig_set (rig, "first", "backend", "auto");
+      gs_rig_set (rig, "first", "device-id", "-1");
+      g_assert_cmpint (
+          gst_element_set_state (rig->pipeline, GST_STATE_READY), ==, GST_STATE_CHANGE_SUCCESS);
+      stop (rig);
+      g_assert_cmpuint (gs_device_counters ().live_objects, ==, objects);
+    }
+    gs_rig_free (rig);
+    g_assert_cmpuint (gs_device_counters ().live_objects, ==, objects);
+  }
+}
+
 static struct {
   GsBackendOps ops;
   const GsBackendOps *real;
@@ -382,6 +412,7 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/stopping/cycles/kept-context", test_cycles, "kept");
   gs_test_add_per_backend ("/stopping/random", test_random_stops, NULL);
   gs_test_add_per_backend ("/stopping/while-loading", test_stops_while_loading, NULL);
+  gs_test_add_per_backend ("/stopping/failed-start", test_failed_start, NULL);
   gs_test_add_per_gpu_backend ("/stopping/ends-builds", test_stop_ends_builds, NULL);
   gs_test_add_per_backend ("/stopping/other-caps-after", test_other_caps_after_stop, NULL);
   gs_test_add_per_backend ("/stopping/late-query", test_late_query, NULL);
