@@ -28,12 +28,21 @@ pace (GstBaseTransform *transform, GstBuffer *buffer)
   return latency_changed;
 }
 
-/* Behind videorate the frames are others, and the leader's skipping would not relieve them. */
+/* Containers and videorate round durations, each in its own way and not alike for every frame. */
+static gboolean
+is_same_rate (GstClockTime duration, GstClockTime other)
+{
+  const GstClockTime shorter = MIN (duration, other);
+
+  return MAX (duration, other) - shorter <= shorter / 8;
+}
+
+/* The leader's skipping would not relieve an element whose frames videorate has retimed. */
 static gboolean
 is_led (GstBuffer *buffer)
 {
   return leader.pacer && GST_BUFFER_PTS (buffer) == leader.time &&
-      GST_BUFFER_DURATION (buffer) == leader.duration;
+      is_same_rate (GST_BUFFER_DURATION (buffer), leader.duration);
 }
 
 static gboolean

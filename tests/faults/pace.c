@@ -166,30 +166,31 @@ test_relief (GsDevice *device, gconstpointer data)
 }
 
 static GstPadProbeReturn
-halve_duration (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+shorten (GstPad *pad, GstPadProbeInfo *info, gpointer nanoseconds)
 {
-  GST_BUFFER_DURATION (info->data) /= 2;
+  GST_BUFFER_DURATION (info->data) -= GPOINTER_TO_UINT (nanoseconds);
   return GST_PAD_PROBE_OK;
 }
 
-/* The first element gives the latency of both, unless the frames are retimed as by videorate. */
+/* The first element gives the latency of both, unless the frames get another rate between them.
+ * A videorate that keeps the rate still rounds their durations in its own way. */
 static void
-test_who_paces (GsDevice *device, gconstpointer retimed)
+test_who_paces (GsDevice *device, gconstpointer shorter_by)
 {
+  const gboolean has_other_rate = GPOINTER_TO_UINT (shorter_by) > 1;
   g_autoptr (GsRig) rig = gs_rig_parse (device,
       "appsrc name=in format=time min-latency=0 ! gpuwarp name=first rotation=5 ! "
       "gpuwarp name=e rotation=10 ! appsink name=out sync=false async=false");
   g_autoptr (GstPad) joint = gst_element_get_static_pad (gs_rig_element (rig, "first"), "src");
 
-  if (retimed)
-    gst_pad_add_probe (joint, GST_PAD_PROBE_TYPE_BUFFER, halve_duration, NULL, NULL);
+  gst_pad_add_probe (joint, GST_PAD_PROBE_TYPE_BUFFER, shorten, (gpointer) shorter_by, NULL);
   gs_rig_start (rig);
   gst_sample_unref (gs_rig_process (rig, gs_sample_paint (CAPS, gs_paint_flat, gs_red)));
   gs_wrapper_slow_down (FRAME_COST_US);
   push_burst (rig, TRUE);
   gs_wrapper_slow_down (0);
   g_assert_cmpuint (ask_latency (rig, "e"), >, 0);
-  g_assert_cmpint (ask_latency (rig, "e") > ask_latency (rig, "first"), ==, retimed != NULL);
+  g_assert_cmpint (ask_latency (rig, "e") > ask_latency (rig, "first"), ==, has_other_rate);
 }
 
 int
@@ -207,6 +208,7 @@ main (int argc, char **argv)
     gs_test_add_per_backend (path, test_relief, GINT_TO_POINTER (relief));
   }
   gs_test_add_on_cpu ("/pace/who/first", test_who_paces, NULL);
-  gs_test_add_on_cpu ("/pace/who/each", test_who_paces, "retimed");
+  gs_test_add_on_cpu ("/pace/who/first-of-rounded", test_who_paces, GUINT_TO_POINTER (1));
+  gs_test_add_on_cpu ("/pace/who/each", test_who_paces, GUINT_TO_POINTER (GST_MSECOND / 2));
   return g_test_run ();
 }
