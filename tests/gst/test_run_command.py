@@ -55,13 +55,14 @@ def make_clip(path, frames=30):
     )
 
 
-def stream_of(path, kind, tmp_path, decoder="decodebin"):
+def stream_of(path, kind, tmp_path, demuxer=None):
     """A stream's caps and buffer times, and its bytes."""
     plain = shutil.copy(path, tmp_path / "plain")
-    # An element picks the stream: with caps straight after decodebin, GStreamer 1.28 can hang.
-    picker = {"video/x-raw": "videoconvert", "audio/x-raw": "audioconvert"}.get(kind, kind)
+    # If it decodes both streams, decodebin now and then stalls on WebM before so quick a sink.
+    decoder = ["decodebin", f"caps={kind}(ANY)", "expose-all-streams=false"]
+    reader = [demuxer, "!", kind] if demuxer else decoder
     text = launch(
-        *("-v", "filesrc", f"location={plain}", "!", decoder, "!", picker, "!"),
+        *("-v", "filesrc", f"location={plain}", "!", *reader, "!"),
         *("identity", "silent=false", "!", "filesink", f"location={tmp_path / 'stream'}"),
     )
     return text, (tmp_path / "stream").read_bytes()
