@@ -168,8 +168,7 @@ test_failed_start (GsDevice *device, gconstpointer data)
     g_assert_cmpint (
         gst_element_set_state (rig->pipeline, GST_STATE_READY), ==, GST_STATE_CHANGE_FAILURE);
     g_assert_cmpuint (rig->errors->len, ==, 1);
-    g_ptr_array_set_size (rig->errors, 0);
-    gst_element_set_state (rig->pipeline, GST_STATE_NULL);
+    gs_rig_expect_error (rig, "opencl");
     if (retries) {
       gs_rig_set (rig, "first", "backend", "auto");
       gs_rig_set (rig, "first", "device-id", "-1");
