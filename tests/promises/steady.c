@@ -84,6 +84,8 @@ test_steady_frames (GsDevice *device, gconstpointer tail)
   gs_rig_push (rig, gs_card_sample (0));
   for (int round = 0; round < 8; round++)
     run_cards (rig, 6);
+  /* The card that is held back may be in new buffers, whose host side the first read makes. */
+  run_cards (rig, 1);
   g_assert_cmpuint (calls_to_gs_buffer_new, >, 0);
   g_assert_cmpuint (calls_to_gs_plan_new, >, 0);
 
