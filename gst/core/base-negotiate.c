@@ -204,10 +204,26 @@ set_caps (GstBaseTransform *transform, GstCaps *in, GstCaps *out)
   priv->negotiating = FALSE;
 
   /* Refusing the caps because of a stop would make the source post an error. */
-  if (ok || g_error_matches (error, GS_ERROR, GS_ERROR_CANCELLED))
-    return TRUE;
-  gst_gpuseg_base_post_error (self, error);
-  return FALSE;
+  priv->refused_caps = !ok && !g_error_matches (error, GS_ERROR, GS_ERROR_CANCELLED);
+  if (priv->refused_caps)
+    gst_gpuseg_base_post_error (self, error);
+  return !priv->refused_caps;
+}
+
+/* The pads keep their old caps, so GstBaseTransform sees no change if the stream returns to them.
+ */
+gboolean
+gst_gpuseg_base_restore_caps (GstGpusegBase *self)
+{
+  GstBaseTransform *transform = GST_BASE_TRANSFORM (self);
+  g_autoptr (GstCaps) in = gst_pad_get_current_caps (transform->sinkpad);
+  g_autoptr (GstCaps) out = gst_pad_get_current_caps (transform->srcpad);
+
+  if (!in || !out || !set_caps (transform, in, out))
+    return FALSE;
+  if (gst_gpuseg_base_private (self)->mode != GST_GPUSEG_MODE_PASSTHROUGH)
+    ask_peer_now (transform);
+  return TRUE;
 }
 
 static void

@@ -27,6 +27,7 @@ typedef struct {
   /* The streaming thread's. */
   GstGpusegMode mode;
   gboolean negotiating;
+  gboolean refused_caps; /* the last ones, so that the settings do not match the pads' caps */
   GstBufferPool *pool;
   GstBufferPool *delivery;                    /* see delivery.h */
   const GstGpusegForeign *in_kind, *out_kind; /* NULL for plain caps */
@@ -52,6 +53,10 @@ gst_gpuseg_buffer_is_gap (GstBuffer *buffer)
 /* Calls configure() once the queue is idle. A stop ends it between two programs' builds, with
  * GS_ERROR_CANCELLED. */
 gboolean gst_gpuseg_base_configure (GstGpusegBase *base, GError **error);
+
+/* Returns to the caps that the pads have, after others were refused. Posts the error if it fails.
+ */
+gboolean gst_gpuseg_base_restore_caps (GstGpusegBase *base);
 
 /* Wakes a streaming thread that sleeps on a fence. From any thread. */
 void gst_gpuseg_base_set_flushing (GstGpusegBase *base, gboolean flushing);

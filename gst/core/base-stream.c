@@ -160,6 +160,8 @@ prepare_output_buffer (GstBaseTransform *transform, GstBuffer *in, GstBuffer **o
   /* A source whose map failed may push the frame all the same, unwritten. */
   if (gst_gpuseg_alarm_is_raised (self->alarm))
     return GST_FLOW_ERROR;
+  if (priv->refused_caps && !gst_gpuseg_base_restore_caps (self))
+    return GST_FLOW_NOT_NEGOTIATED;
   if (!follow_buffer_size (self, in, &error) ||
       (klass->begin_frame && !klass->begin_frame (self, in, &error)) ||
       (priv->stale && !gst_gpuseg_base_configure (self, &error)) ||

@@ -1,4 +1,5 @@
 /* Seeks, ends, gaps, QoS and renegotiation, and the bins that applications put the elements in. */
+#include "image/format.h"
 #include "promises/watch.h"
 
 #include <glib/gstdio.h>
@@ -186,6 +187,77 @@ test_wish_reaches_source (GsDevice *device, gconstpointer data)
   renegotiate (rig, watch, "last", "source", "format=RGBA,width=64,height=64");
 }
 
+/* Sends the element "it" caps of another width, which must not take. A seek then lands where the
+ * stream has its old caps, and card 1 follows. */
+static void
+fail_to_resize_and_seek (GsRig *rig, int width, const GsCardLook *look)
+{
+  GstPad *sink = gs_rig_pad (rig, "it", "sink");
+  g_autoptr (GstCaps) old = gst_pad_get_current_caps (sink);
+  g_autoptr (GstCaps) other = gst_caps_copy (old);
+  GstEvent *segment = gst_pad_get_sticky_event (sink, GST_EVENT_SEGMENT, 0);
+
+  gst_caps_set_simple (other, "width", G_TYPE_INT, width, NULL);
+  g_assert_false (gst_pad_send_event (sink, gst_event_new_caps (other)));
+  g_assert_cmpint (gs_rig_has_error (rig), ==, !GST_PAD_IS_FLUSHING (sink));
+  g_ptr_array_set_size (rig->errors, 0);
+
+  gst_pad_send_event (sink, gst_event_new_flush_start ());
+  g_assert_true (gst_pad_send_event (sink, gst_event_new_flush_stop (FALSE)));
+  g_assert_true (gst_pad_send_event (sink, gst_event_new_caps (old)));
+  g_assert_true (gst_pad_send_event (sink, segment));
+  /* After an error, a bin does not return to PLAYING by itself. */
+  gs_rig_start (rig);
+  g_autoptr (GstSample) output = gs_rig_process (rig, gs_card_sample (1));
+  gs_card_check (output, 1, look);
+}
+
+/* An element asks whether its new caps will do just before it takes them up. */
+static GstPadProbeReturn
+flush_once_accepted (GstPad *pad, GstPadProbeInfo *info, gpointer sink)
+{
+  if (GST_QUERY_TYPE (info->data) != GST_QUERY_ACCEPT_CAPS)
+    return GST_PAD_PROBE_OK;
+  g_assert_true (gst_pad_send_event (sink, gst_event_new_flush_start ()));
+  return GST_PAD_PROBE_REMOVE;
+}
+
+static void
+test_seek_during_new_caps (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig =
+      gs_rig_new (device, GS_CARD_SEGMENTER " name=it render=none", gs_card_model ());
+
+  gst_sample_unref (gs_rig_process (rig, gs_card_sample (0)));
+  gst_pad_add_probe (gs_rig_pad (rig, "out", "sink"),
+      GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PULL, flush_once_accepted,
+      gs_rig_pad (rig, "it", "sink"), NULL);
+  fail_to_resize_and_seek (rig, 64, &gs_plain_look);
+}
+
+/* The pads never had the refused caps, so GstBaseTransform sees no change on the way back. */
+static void
+test_seek_after_refused_caps (GsDevice *device, gconstpointer data)
+{
+  g_autofree char *segmenter =
+      g_strdup_printf (GS_CARD_SEGMENTER " name=it render=none", gs_card_model ());
+  const struct {
+    const char *description;
+    GsCardLook look;
+  } cases[] = {
+    { "gpuwarp name=it rotation=180 off-edge-pixels=clamp", { .turned = TRUE } },
+    { "gpuresize name=it", { 0 } },
+    { "gpuresize name=it add-borders=false ! video/x-raw,width=82,height=72", { 0 } },
+    { segmenter, { 0 } },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GsRig) rig = gs_rig_new (device, "%s", cases[i].description);
+    gst_sample_unref (gs_rig_process (rig, gs_card_sample (0)));
+    fail_to_resize_and_seek (rig, GS_MAX_FRAME_SIZE + 1, &cases[i].look);
+  }
+}
+
 /* ---- Codecs and bins ---- */
 
 #define CLIP_FRAMES 30
@@ -327,6 +399,8 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/events/qos", test_qos, NULL);
   gs_test_add_per_backend ("/events/renegotiation", test_renegotiation, NULL);
   gs_test_add_per_backend ("/events/wish-reaches-source", test_wish_reaches_source, NULL);
+  gs_test_add_per_backend ("/events/seek-during-new-caps", test_seek_during_new_caps, NULL);
+  gs_test_add_per_backend ("/events/seek-after-refused-caps", test_seek_after_refused_caps, NULL);
   gs_test_add_per_backend ("/events/encoder-looks-ahead", test_encoder_looks_ahead, NULL);
   gs_test_add_per_backend ("/events/decodebin", test_decodebin, NULL);
   gs_test_add_per_backend ("/events/playbin", test_playbin, NULL);
