@@ -1,1 +1,1 @@
-tool_programs += [['soak', files('soak.c', 'stream.c'), cards_dep]]
+tool_programs += [['soak', files('history.c', 'soak.c', 'stream.c'), cards_dep]]

@@ -2,6 +2,7 @@
 
 #include "core/base.h"
 #include "promises/card.h"
+#include "soak/history.h"
 
 #include <stdio.h>
 
@@ -32,6 +33,9 @@ struct GsStream {
   GsStreamKind kind;
   GRand *random;
   GstElement *pipeline;
+  GsHistory *history;
+  GRecMutex filters_lock; /* see query_filter() */
+  GstPadQueryFunction filter_query;
 
   /* The source thread's. */
   GRand *look_random;
@@ -52,6 +56,19 @@ gs_soak_report (GsSoak *soak, const char *format, ...)
 
   if (soak->findings++ < 20)
     printf ("FINDING: %s\n", text);
+}
+
+G_GNUC_PRINTF (2, 3)
+static void
+report (GsStream *self, const char *format, ...)
+{
+  va_list arguments;
+  va_start (arguments, format);
+  g_autofree char *text = g_strdup_vprintf (format, arguments);
+  va_end (arguments);
+
+  g_autofree char *history = gs_history_take (self->history);
+  gs_soak_report (self->soak, "stream %u: %s%s", self->index, text, history);
 }
 
 static gboolean
@@ -107,6 +124,22 @@ look_of (const GsStream *self, GstBuffer *buffer)
   return &self->looks[gs_card_number (buffer) % N_LOOKS];
 }
 
+/* The elements refuse only a frame that is smaller than its caps, since a larger may be padded. */
+static GstPadProbeReturn
+check_size (GstPad *pad, GstPadProbeInfo *info, gpointer self)
+{
+  const GstVideoMeta *meta = gst_buffer_get_video_meta (info->data);
+  g_autoptr (GstCaps) caps = gst_pad_get_current_caps (pad);
+  GstVideoInfo video;
+
+  if (meta && caps && gst_video_info_from_caps (&video, caps) &&
+      ((int) meta->width != video.width || (int) meta->height != video.height))
+    report (self, "card %u reached %s at %ux%u, under caps of %dx%d", gs_card_number (info->data),
+        GST_OBJECT_NAME (GST_PAD_PARENT (pad)), meta->width, meta->height, video.width,
+        video.height);
+  return GST_PAD_PROBE_OK;
+}
+
 static GstPadProbeReturn
 on_warp (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
@@ -138,12 +171,11 @@ on_sink (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   g_autofree char *fault = gs_card_judge (info->data, caps, number, &look->card);
 
   if (number != self->judged)
-    gs_soak_report (
-        self->soak, "stream %u: card %u came in place of %u", self->index, number, self->judged);
+    report (self, "card %u came in place of %u", number, self->judged);
   if (!gst_gpuseg_mask_meta_find (info->data, NULL))
-    gs_soak_report (self->soak, "stream %u: card %u has no mask", self->index, number);
+    report (self, "card %u has no mask", number);
   if (fault)
-    gs_soak_report (self->soak, "stream %u, render=%s: %s", self->index, look->render, fault);
+    report (self, "render=%s: %s", look->render, fault);
   self->judged = number + 1;
   self->soak->frames++;
   return GST_PAD_PROBE_OK;
@@ -155,7 +187,39 @@ static void
 set (GsStream *self, const char *name, const char *property, const char *value)
 {
   g_autoptr (GstElement) element = gst_bin_get_by_name (GST_BIN (self->pipeline), name);
+
+  gs_history_add (self->history, "%s is set to %s=%s", name, property, value);
   gst_util_set_object_arg (G_OBJECT (element), property, value);
+}
+
+/* A caps filter reads its caps twice for one query. If they change in between, and another thread
+ * has already brought the new ones through, it answers that nothing will do. */
+static gboolean
+query_filter (GstPad *pad, GstObject *filter, GstQuery *query)
+{
+  GsStream *self = pad->querydata;
+  g_autoptr (GRecMutexLocker) locker = GST_QUERY_TYPE (query) == GST_QUERY_CAPS
+      ? g_rec_mutex_locker_new (&self->filters_lock)
+      : NULL;
+
+  return self->filter_query (pad, filter, query);
+}
+
+static void
+guard_filter (GsStream *self, const char *name)
+{
+  g_autoptr (GstElement) filter = gst_bin_get_by_name (GST_BIN (self->pipeline), name);
+  GstPad *pad = GST_BASE_TRANSFORM_SINK_PAD (filter);
+
+  self->filter_query = GST_PAD_QUERYFUNC (pad);
+  gst_pad_set_query_function_full (pad, query_filter, self, NULL);
+}
+
+static void
+set_filter (GsStream *self, const char *name, const char *caps)
+{
+  g_autoptr (GRecMutexLocker) locker = g_rec_mutex_locker_new (&self->filters_lock);
+  set (self, name, "caps", caps);
 }
 
 static void
@@ -168,8 +232,8 @@ change_size (GsStream *self, gboolean input)
       "video/x-raw,width=%d,height=%d%s", width, height, input ? PICK (self->random, formats) : "");
 
   /* With no size asked of it, the resize passes frames through. */
-  set (self, input ? "input" : "output", "caps",
-      !input && one_in (self->random, 4) ? "video/x-raw" : caps);
+  set_filter (
+      self, input ? "input" : "output", !input && one_in (self->random, 4) ? "video/x-raw" : caps);
   self->soak->size_changes++;
 }
 
@@ -242,7 +306,11 @@ build (GsStream *self)
   for (guint i = 0; i < G_N_ELEMENTS (elements); i++) {
     set (self, elements[i], "backend", self->soak->backend);
     set (self, elements[i], "qos", "false");
+    probe (self, elements[i], "sink", check_size);
   }
+  guard_filter (self, "input");
+  guard_filter (self, "output");
+  gs_history_follow (self->history, self->pipeline);
   if (self->kind != GS_STREAM_PRIVATE)
     gst_element_set_context (self->pipeline, self->soak->context);
   probe (self, "source", "src", on_source);
@@ -271,6 +339,7 @@ start (GsStream *self, guint frames)
   set (self, "source", "frames", count);
   self->sent = self->judged = 0;
   self->soak->starts++;
+  gs_history_add (self->history, "start");
   gst_element_set_state (self->pipeline, GST_STATE_PLAYING);
 }
 
@@ -282,8 +351,7 @@ report_message (GsStream *self, GstMessage *message)
 
   gst_structure_get (gst_message_get_structure (message), "gerror", G_TYPE_ERROR, &error, "debug",
       G_TYPE_STRING, &debug, NULL);
-  gs_soak_report (self->soak, "stream %u, %s: %s %s", self->index, GST_MESSAGE_SRC_NAME (message),
-      error->message, debug ? debug : "");
+  report (self, "%s: %s %s", GST_MESSAGE_SRC_NAME (message), error->message, debug ? debug : "");
 }
 
 /* Empties the bus for up to @wait. Returns whether the stream has ended, well or badly. */
@@ -299,8 +367,7 @@ has_ended (GsStream *self, GstClockTime wait)
   if (GST_MESSAGE_TYPE (message) != GST_MESSAGE_EOS)
     report_message (self, message);
   else if (self->judged != self->sent)
-    gs_soak_report (self->soak, "stream %u: only %u of %u frames came before the EOS", self->index,
-        self->judged, self->sent);
+    report (self, "only %u of %u frames came before the EOS", self->judged, self->sent);
   self->soak->endings++;
   return TRUE;
 }
@@ -312,6 +379,7 @@ stop (GsStream *self)
 {
   g_autoptr (GstBus) bus = gst_element_get_bus (self->pipeline);
 
+  gs_history_add (self->history, "stop");
   gst_element_set_state (self->pipeline, GST_STATE_READY);
   for (GstMessage *message; (message = gst_bus_pop_filtered (bus, GST_MESSAGE_ERROR));) {
     if (G_TYPE_CHECK_INSTANCE_TYPE (GST_MESSAGE_SRC (message), GST_TYPE_GPUSEG_BASE))
@@ -336,7 +404,7 @@ play (GsStream *self, guint last, gint64 end)
       seen = self->judged;
       last_seen = g_get_monotonic_time ();
     } else if (g_get_monotonic_time () - last_seen > STALL_SECONDS * G_TIME_SPAN_SECOND) {
-      gs_soak_report (self->soak, "stream %u has stalled after %u frames", self->index, seen);
+      report (self, "stalled after %u frames", seen);
       return TRUE;
     }
   }
@@ -370,7 +438,7 @@ static void
 forget_old_caps (GsStream *self, const char *filter, const char *caps)
 {
   set (self, filter, "caps-change-mode", "immediate");
-  set (self, filter, "caps", caps);
+  set_filter (self, filter, caps);
   set (self, filter, "caps-change-mode", "delayed");
 }
 
@@ -384,8 +452,8 @@ run_lasting (GsStream *self, gint64 end)
   gboolean broken = play (self, G_MAXUINT, end);
 
   self->settling = TRUE;
-  set (self, "input", "caps", RESTING_INPUT);
-  set (self, "output", "caps", RESTING_OUTPUT);
+  set_filter (self, "input", RESTING_INPUT);
+  set_filter (self, "output", RESTING_OUTPUT);
   for (guint i = 0; i < G_N_ELEMENTS (harmless); i++)
     set (self, harmless[i].element, harmless[i].property, harmless[i].values[0]);
   if (broken || play (self, self->judged + SETTLING_FRAMES, G_MAXINT64)) {
@@ -422,6 +490,8 @@ gs_stream_new (GsSoak *soak, guint index, GsStreamKind kind, guint32 seed)
   self->random = g_rand_new_with_seed_array ((guint32[]){ seed, index }, 2);
   self->look_random = g_rand_new_with_seed (g_rand_int (self->random));
   self->look = resting_look;
+  self->history = gs_history_new ();
+  g_rec_mutex_init (&self->filters_lock);
   return self;
 }
 
@@ -435,6 +505,8 @@ gs_stream_free (GsStream *self)
     play (self, G_MAXUINT, G_MAXINT64);
   }
   destroy (self);
+  g_rec_mutex_clear (&self->filters_lock);
+  gs_history_free (self->history);
   g_rand_free (self->look_random);
   g_rand_free (self->random);
   g_free (self);
