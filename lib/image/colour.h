@@ -11,6 +11,12 @@ typedef enum {
   GS_MATRIX_FCC,
 } GsColourMatrix;
 
+/* The curves of BT.601, BT.709, BT.2020 and sRGB count as one. */
+typedef enum { GS_TRANSFER_SDR, GS_TRANSFER_PQ, GS_TRANSFER_HLG } GsTransfer;
+
+/* So do the primaries of BT.601, BT.709 and sRGB. */
+typedef enum { GS_PRIMARIES_BT709, GS_PRIMARIES_BT2020, GS_PRIMARIES_DISPLAY_P3 } GsPrimaries;
+
 typedef struct {
   GsColourMatrix matrix; /* of YUV, and the weights of grey; RGB ignores it */
   gboolean full_range;   /* else 16 to 235 and 240, scaled to the depth; for every model */
@@ -18,6 +24,8 @@ typedef struct {
    * between the two. "mpeg2" is cosited in x only, "jpeg" in neither. */
   gboolean cosited_x;
   gboolean cosited_y;
+  GsTransfer transfer;
+  GsPrimaries primaries;
 } GsColour;
 
 /* out[i] = m[i][0] * in[0] + m[i][1] * in[1] + m[i][2] * in[2] + m[i][3], never clamped. */

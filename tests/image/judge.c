@@ -40,7 +40,8 @@ describe (const char *name, int width, int height)
 
   g_assert_nonnull (format);
   return (GsFrameDesc){ format, width, height,
-    { GS_MATRIX_BT601, format->model != GS_MODEL_YUV, TRUE, FALSE } };
+    { GS_MATRIX_BT601, format->model != GS_MODEL_YUV, TRUE, FALSE, GS_TRANSFER_SDR,
+        GS_PRIMARIES_BT709 } };
 }
 
 GsPass *

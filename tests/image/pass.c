@@ -34,7 +34,8 @@ static GsFrameDesc
 random_desc (guint format)
 {
   return (GsFrameDesc){ gs_format_nth (format), random_size (), random_size (),
-    { pick (GS_MATRIX_FCC + 1), pick (2), pick (2), pick (2) } };
+    { pick (GS_MATRIX_FCC + 1), pick (2), pick (2), pick (2), GS_TRANSFER_SDR,
+        GS_PRIMARIES_BT709 } };
 }
 
 /* Round @round reads format @round, and half of the rounds keep it. */

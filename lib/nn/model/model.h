@@ -75,6 +75,9 @@ typedef struct {
   char **class_names;
   int background; /* the label of the background, or -1 if the names show that there is none */
   int ignored;    /* the label of pixels that the model leaves undecided, or -1 */
+  /* Each of several channels scores its class alone, and none is the background: that is wherever
+   * no channel is over the threshold. */
+  gboolean independent;
 } GsMaskOutput;
 
 /* A model at one size. Constant inputs are folded into the graph; its other ports are states, for
