@@ -1,5 +1,6 @@
 /* The image kernels' arguments, which the host compiles too. Every field is 4 bytes. Offsets and
- * strides are in bytes, but those into a table are in its 4-byte words. */
+ * strides are in bytes, but those into a table are in its 4-byte words. A tensor's strides may
+ * be negative: sums of them wrap around to the right offset. */
 
 typedef struct {
   unsigned offset, stride;

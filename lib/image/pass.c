@@ -99,10 +99,15 @@ check_frame (const char *what, const GsFrame *frame, const GsFrameDesc *desc, GE
 static gboolean
 check_tensor (const GsFrame *frame, const GsTensorDesc *tensor, GError **error)
 {
-  guint64 last = (tensor->width - 1) * tensor->x_stride + (tensor->height - 1) * tensor->y_stride +
-      (gs_tensor_channels (tensor) - 1) * tensor->channel_stride;
+  gint64 across = (gint64) (tensor->width - 1) * tensor->x_stride;
+  gint64 down = (gint64) (tensor->height - 1) * tensor->y_stride;
+  guint64 before = -(MIN (across, 0) + MIN (down, 0));
+  guint64 after =
+      MAX (across, 0) + MAX (down, 0) + (gs_tensor_channels (tensor) - 1) * tensor->channel_stride;
+  int bytes = gs_tensor_element_bytes (tensor);
 
-  return fits (&frame->planes[0], (last + 1) * gs_tensor_element_bytes (tensor)) ||
+  return (before * bytes <= frame->planes[0].offset &&
+             fits (&frame->planes[0], (after + 1) * bytes)) ||
       gs_fail (error, GS_ERROR_INVALID, "the network's input does not fit its buffer");
 }
 

@@ -44,8 +44,11 @@ typedef struct {
   int width, height;
   gboolean half; /* fp16, else fp32 */
   GsTensorChannels channels;
-  gsize x_stride, y_stride, channel_stride; /* in elements */
-  float mean[3], std[3];                    /* in the tensor's order of channels */
+  /* In elements, from the first channel of pixel (0, 0). Those of x and y may be negative, and
+   * either may be the larger, which turns or mirrors the picture. */
+  gssize x_stride, y_stride;
+  gsize channel_stride;
+  float mean[3], std[3]; /* in the tensor's order of channels */
 } GsTensorDesc;
 
 typedef struct {
@@ -90,8 +93,9 @@ void gs_pass_free (GsPass *pass);
 
 /* Queues the pass without allocating, compiling or blocking; the CPU back end runs it at once, on
  * at most @n_threads (0: no limit). The frames must not overlap. For a tensor, @out's first plane
- * gives the buffer and the byte offset, a multiple of the element's size; its stride is unused.
- * Fails if a rectangle is empty or leaves its frame, or a plane leaves its buffer. */
+ * gives the buffer and the byte offset of pixel (0, 0), a multiple of the element's size; its
+ * stride is unused. Fails if a rectangle is empty or leaves its frame, or a plane leaves its
+ * buffer. */
 gboolean gs_pass_enqueue (GsPass *pass, GsQueue *queue, const GsFrame *in, const GsFrame *out,
     const GsGeometry *geometry, guint n_threads, GError **error);
 

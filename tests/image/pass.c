@@ -287,6 +287,14 @@ read_element (const guint8 *bytes, gboolean half)
   return value;
 }
 
+/* The elements that lie before pixel (0, 0). */
+static gssize
+tensor_origin (const GsTensorDesc *tensor)
+{
+  return (tensor->width - 1) * MAX (-tensor->x_stride, 0) +
+      (tensor->height - 1) * MAX (-tensor->y_stride, 0);
+}
+
 /* The tensor has room for four channels, and those not written must keep their bytes. */
 static void
 judge_tensor (GsDevice *device, const GsPassConfig *config)
@@ -301,6 +309,7 @@ judge_tensor (GsDevice *device, const GsPassConfig *config)
   GsGeometry geometry = gs_geometry_default (config);
 
   geometry.target = (GsRect){ 0, 3, tensor->width, tensor->height - 7 };
+  out->frame.planes[0].offset += bytes * tensor_origin (tensor);
   run_pass (device, pass, in, out, &geometry);
   for (int i = 0; i < pixels * (tensor->channels == GS_TENSOR_GRAY ? 1 : 3); i++) {
     int c = i / pixels, x = i % tensor->width, y = i % pixels / tensor->width;
@@ -330,6 +339,41 @@ test_tensors (GsDevice *device)
       .method = methods[(i + i / 9) % 3] };
     judge_tensor (device, &config);
   }
+}
+
+/* All eight turns and flips, by the bits of set_turn(), with channels first and last. */
+static void
+test_turned_tensors (GsDevice *device)
+{
+  enum { WIDTH = 40, HEIGHT = 31 };
+
+  for (int i = 0; i < 16; i++) {
+    gssize unit = i & 8 ? 1 : 4;
+    gssize across = i & 4 ? HEIGHT * unit : unit, down = i & 4 ? unit : WIDTH * unit;
+    GsPassConfig config = { .in = describe ("NV12", 90, 50),
+      .tensor = { WIDTH, HEIGHT, FALSE, GS_TENSOR_RGB, i & 1 ? -across : across,
+          i & 2 ? -down : down, i & 8 ? WIDTH * HEIGHT : 1, { 0 }, { 255, 255, 255 } },
+      .method = GS_METHOD_BILINEAR };
+    judge_tensor (device, &config);
+  }
+}
+
+static void
+test_tensor_before_its_buffer (GsDevice *device)
+{
+  GsPassConfig config = { .in = describe ("NV12", 8, 8),
+    .tensor = { 4, 4, FALSE, GS_TENSOR_RGB, -12, 3, 1, { 0 }, { 1, 1, 1 } },
+    .method = GS_METHOD_BILINEAR };
+  GsFrameDesc block = describe ("GRAY8", 400, 1);
+  g_autoptr (GsPass) pass = build_pass (device, &config);
+  g_autoptr (Picture) in = picture_new (&config.in, LAYOUT_ALIGNED);
+  g_autoptr (Picture) out = picture_new (&block, LAYOUT_ALIGNED);
+  g_autoptr (GError) error = NULL;
+  GsGeometry geometry = gs_geometry_default (&config);
+
+  out->frame.planes[0].offset = sizeof (float) * (tensor_origin (&config.tensor) - 1);
+  g_assert_false (gs_pass_enqueue (pass, NULL, &in->frame, &out->frame, &geometry, 0, &error));
+  g_assert_error (error, GS_ERROR, GS_ERROR_INVALID);
 }
 
 static void
@@ -389,6 +433,8 @@ main (int argc, char **argv)
     { "/image/extreme-warps", test_extreme_warps },
     { "/image/turns-are-lossless", test_turns_are_lossless },
     { "/image/tensors", test_tensors },
+    { "/image/turned-tensors", test_turned_tensors },
+    { "/image/tensor-before-its-buffer", test_tensor_before_its_buffer },
     { "/image/bad-arguments", test_bad_arguments },
   };
 

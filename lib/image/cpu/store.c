@@ -35,7 +35,7 @@ write_part (guint8 *restrict to, const guint32 *restrict words, int count, guint
 }
 
 INLINE void
-write_channel (guint8 *restrict to, gsize step, const guint32 *restrict words,
+write_channel (guint8 *restrict to, gssize step, const guint32 *restrict words,
     const guint32 *restrict values, int shift, int count, int bytes)
 {
 #pragma GCC unroll 4
@@ -51,7 +51,7 @@ write_tensor (const GsCpuPass *pass, const guint32 *words, int x, int y, int cou
 
   for (int c = 0; c < gs_tensor_channels (tensor); c++) {
     guint8 *to = gs_plane_row (&pass->call->out->planes[0], 0) +
-        (x * tensor->x_stride + y * tensor->y_stride + c * tensor->channel_stride) * bytes;
+        (x * tensor->x_stride + y * tensor->y_stride + c * (gssize) tensor->channel_stride) * bytes;
     FOR_1_TO_4 (bytes, write_channel, to, tensor->x_stride * bytes, words, pass->tensor_values[c],
         8 * c, count);
   }
