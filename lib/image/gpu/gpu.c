@@ -4,8 +4,15 @@
 
 #include "device/source.h"
 
-/* Work-items across and down: each row of a group is one warp, so that its accesses coalesce. */
-static const guint group[2] = { 32, 4 };
+/* Each row of a group is one warp, so that its accesses coalesce. */
+static void
+choose_group (GsGpuPass *pass)
+{
+  guint most = gs_device_get_info (pass->base.device)->max_group_size;
+
+  pass->group[0] = CLAMP (most, 1, 32);
+  pass->group[1] = CLAMP (most / 32, 1, 4);
+}
 
 /* Unused entries repeat the first, so that dead code never divides by zero or shifts too far. */
 static void
@@ -58,11 +65,12 @@ gs_gpu_pass_build (
     pass->block[j][0] = MAX (across >> spacings[0].shift, 1);
     pass->block[j][1] = MAX (down >> spacings[1].shift, 1);
   }
+  choose_group (pass);
   define_jobs (source, pass);
   gs_source_define_int (source, "MAX_ACROSS", across);
   gs_source_define_int (source, "MAX_DOWN", down);
-  gs_source_define_int (source, "GROUP_X", group[0]);
-  gs_source_define_int (source, "GROUP_Y", group[1]);
+  gs_source_define_int (source, "GROUP_X", pass->group[0]);
+  gs_source_define_int (source, "GROUP_Y", pass->group[1]);
   gs_source_define_int (
       source, "TENSOR_CHANNELS", plan->to_tensor ? gs_tensor_channels (tensor) : 0);
   gs_source_define_int (source, "TENSOR_HALF", plan->to_tensor && tensor->half);
@@ -73,8 +81,8 @@ gs_gpu_pass_build (
 
   pass->program = gs_program_acquire (pass->base.device, name, source->str, error);
   for (int aligned = 0; aligned < 2 && pass->program; aligned++) {
-    pass->kernels[aligned] =
-        gs_kernel_new (pass->program, aligned ? name : unaligned, group[0], group[1], error);
+    pass->kernels[aligned] = gs_kernel_new (
+        pass->program, aligned ? name : unaligned, pass->group[0], pass->group[1], error);
     if (!pass->kernels[aligned])
       return FALSE;
   }
@@ -115,7 +123,7 @@ describe_tensor (Frames *frames, const GsTensorDesc *tensor)
 static guint
 count_groups (const GsGpuPass *pass, int job, int axis)
 {
-  guint samples = group[axis] * pass->block[job][axis];
+  guint samples = pass->group[axis] * pass->block[job][axis];
 
   return (pass->base.plan.jobs[job].size[axis] + samples - 1) / samples;
 }

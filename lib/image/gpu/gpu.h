@@ -9,6 +9,7 @@
 
 typedef struct {
   GsPass base;
+  guint group[2];              /* work-items across and down */
   int block[GS_N_LATTICES][2]; /* the samples that a work-item of each job makes */
   GsProgram *program;
   GsKernel *kernels[2]; /* for any frames, and for those with aligned rows */
