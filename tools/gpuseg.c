@@ -1,4 +1,5 @@
 /* The gpuseg command: picks a subcommand and reports its error. */
+#include "base/escape.h"
 #include "commands.h"
 
 #include <locale.h>
@@ -64,7 +65,7 @@ run (guint index, int argc, char **argv)
 
   g_set_prgname (name);
   if (!commands[index].run (argc, argv, &error)) {
-    fprintf (stderr, "%s: %s\n", name, error->message);
+    gs_print (stderr, "%s: %s\n", name, error->message);
     return error->domain == G_OPTION_ERROR ? EXIT_USAGE : EXIT_FAILURE;
   }
   if (fflush (stdout) != 0) {
@@ -94,7 +95,7 @@ main (int argc, char **argv)
     return EXIT_SUCCESS;
   }
   if (*word)
-    fprintf (stderr, "gpuseg: '%s' is no command\n", word);
+    gs_print (stderr, "gpuseg: '%s' is no command\n", word);
   print_usage (stderr);
   return EXIT_USAGE;
 }

@@ -94,7 +94,7 @@ load_input (const GsSession *self, guint index, GsShape *shape, GError **error)
 {
   const GsTensorInfo *info = gs_model_file_input (self->model->file, index);
   const char *path = item (self->input_files, index), *text = item (self->shapes, index);
-  g_autoptr (GBytes) data = path ? gs_read_file (path, GS_MAX_FILE_BYTES, error) : NULL;
+  g_autoptr (GBytes) data = path ? gs_read_file (path, GS_MAX_FILE_BYTES, NULL, error) : NULL;
 
   if (path && !data) {
     g_prefix_error (error, "%s: ", path);

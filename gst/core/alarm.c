@@ -1,6 +1,7 @@
 #include "core/alarm.h"
 
 #include "base/error.h"
+#include "base/escape.h"
 
 #include <stdatomic.h>
 
@@ -92,5 +93,7 @@ gst_gpuseg_error_translate (const GError *error)
     domain = GST_STREAM_ERROR;
     code = GST_STREAM_ERROR_NOT_IMPLEMENTED;
   }
-  return g_error_new_literal (domain, code, error->message);
+
+  g_autofree char *shown = gs_escape_lines (error->message);
+  return g_error_new_literal (domain, code, shown);
 }

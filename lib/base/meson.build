@@ -1,5 +1,5 @@
 base_lib = static_library('gs-base',
-  files('cache.c', 'cancel.c', 'error.c', 'isa.c', 'shared.c', 'trace.c', 'workers.c'),
+  files('cache.c', 'cancel.c', 'error.c', 'escape.c', 'file.c', 'isa.c', 'shared.c', 'trace.c', 'workers.c'),
   include_directories: lib_inc,
   dependencies: [glib_dep, m_dep])
 base_dep = declare_dependency(link_with: base_lib, include_directories: lib_inc,

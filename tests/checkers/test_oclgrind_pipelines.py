@@ -36,7 +36,7 @@ CHAINS = [
     ("NV12", SEGMENT + "render=mask"),
     ("RGB", SEGMENT + "render=overlay mask-grow=5 fit=letterbox"),
     ("RGB", SEGMENT + "render=labels"),
-    ("RGB", "gpusegment model-file={recurrent} render=replace"),
+    ("RGB", "gpusegment model-file={recurrent} std=<255> render=replace"),
 ]
 
 

@@ -9,7 +9,7 @@ LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm
 SCHEMA = nn/import/onnx/schema.pb-c
 FOLDERS = ir import import/onnx import/tflite model passes
 SOURCES = $(foreach folder,$(FOLDERS),$(wildcard $(SOURCE)/lib/nn/$(folder)/*.c)) \
-  $(addprefix $(SOURCE)/lib/,base/cancel.c base/error.c base/workers.c \
+  $(addprefix $(SOURCE)/lib/,base/cancel.c base/error.c base/escape.c base/file.c base/workers.c \
   nn/exec/reference/constants.c nn/exec/reference/operators.c)
 OBJECTS = $(SOURCES:$(SOURCE)/%.c=%.o) $(SCHEMA).o
 TARGETS = tests/fuzz/model.o tests/fuzz/text.o

@@ -97,7 +97,9 @@ def save_model(path, nodes, inputs, outputs, **constants):
     weights = [numpy_helper.from_array(value, name) for name, value in constants.items()]
     graph = helper.make_graph(nodes, "test", ports(inputs), ports(outputs), weights)
     opsets = [helper.make_opsetid("", 13)]
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+    helper.set_model_props(model, {"Image.NominalPixelRange": "Normalized_0_1"})
+    onnx.save(model, path)
     return path
 
 

@@ -59,7 +59,8 @@ def model(parts: list[Field], width: int, height: int, channels: int = 1, pool: 
     picture = port("picture", [1, 3, height, width])
     mask = port("mask", [1, channels, height // pool, width // pool])
     graph = message(*parts, (2, "toy"), (11, picture), (12, mask))
-    return message((1, 8), (7, graph), (8, message((2, 14))))
+    from_0_to_1 = message((1, "Image.NominalPixelRange"), (2, "Normalized_0_1"))
+    return message((1, 8), (7, graph), (8, message((2, 14))), (14, from_0_to_1))
 
 
 RED = mix([[20, 0, 0, -10]])

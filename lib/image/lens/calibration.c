@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/escape.h"
 #include "image/lens/document.h"
 #include "image/matrix.h"
 
@@ -380,7 +381,7 @@ gs_calibration_load (
       gs_calibration_parse (calibration, bytes, size, model, error))
     return TRUE;
 
-  g_autofree char *name = g_filename_display_name (path);
+  g_autofree char *name = gs_escape (path);
   g_prefix_error (error, "cannot use the calibration file %s: ", name);
   return FALSE;
 }

@@ -2,75 +2,9 @@
 
 #include "nn/exec/reference/reference.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#define MAX_PRINTABLE 200
 #define MAX_LISTED_OPERATORS 200
-
-static GBytes *
-read_descriptor (int fd, gsize limit, GError **error)
-{
-  struct stat status;
-
-  if (fstat (fd, &status) != 0 || !S_ISREG (status.st_mode)) {
-    g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "it is not a regular file");
-    return NULL;
-  }
-  if ((guint64) status.st_size > limit) {
-    g_set_error (error, GS_ERROR, GS_ERROR_UNSUPPORTED,
-        "its size is past the limit of %" G_GSIZE_FORMAT " MiB", (limit + 1) >> 20);
-    return NULL;
-  }
-
-  gsize size = status.st_size, done = 0;
-  g_autofree char *data = g_try_malloc (size + 1);
-  while (data && done < size) {
-    gssize count = read (fd, data + done, size - done);
-    if (count == 0)
-      break;
-    if (count < 0 && errno != EINTR) {
-      g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "%s", g_strerror (errno));
-      return NULL;
-    }
-    done += MAX (count, 0);
-  }
-  if (!data)
-    g_set_error (error, GS_ERROR, GS_ERROR_NO_MEMORY, "there is no memory to read it into");
-  return data ? g_bytes_new_take (g_steal_pointer (&data), done) : NULL;
-}
-
-GBytes *
-gs_read_file (const char *path, gsize limit, GError **error)
-{
-  /* Opening a named pipe would otherwise wait for a writer. */
-  int fd = open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-  if (fd < 0) {
-    g_set_error (error, GS_ERROR, errno == ENOENT ? GS_ERROR_NOT_FOUND : GS_ERROR_INVALID, "%s",
-        g_strerror (errno));
-    return NULL;
-  }
-
-  GBytes *bytes = read_descriptor (fd, limit, error);
-  close (fd);
-  return bytes;
-}
-
-char *
-gs_printable (const char *text, gssize length)
-{
-  gsize size = length < 0 ? strlen (text) : (gsize) length;
-  char *valid = g_utf8_make_valid (size ? text : "", (gssize) MIN (size, MAX_PRINTABLE));
-
-  for (char *c = valid; *c; c++)
-    if (g_ascii_iscntrl (*c))
-      *c = '?';
-  return valid;
-}
 
 /* What people save under a model's name by mistake; or NULL. */
 static const char *

@@ -2,6 +2,8 @@
  * Files are untrusted. Errors here do not name the file. */
 #pragma once
 
+#include "base/escape.h"
+#include "base/file.h"
 #include "nn/ir/builder.h"
 
 #define GS_MAX_FILE_BYTES ((gsize) G_MAXINT)
@@ -77,9 +79,6 @@ gboolean gs_model_file_check_operators (const GsModelFile *file, GError **error)
 /* Adds the file's operators to import->graph, which keeps any error. */
 void gs_model_file_build (const GsModelFile *file, GsImport *import);
 
-/* Reads a regular file of up to @limit bytes. The error does not name it. */
-GBytes *gs_read_file (const char *path, gsize limit, GError **error);
-
 static inline GsTensorInfo *
 gs_model_file_input (const GsModelFile *file, guint index)
 {
@@ -93,9 +92,6 @@ gs_model_file_output (const GsModelFile *file, guint index)
 }
 
 /* ---- For the formats ---- */
-
-/* Text from a file as valid, short, printable UTF-8. @length may be -1. */
-char *gs_printable (const char *text, gssize length);
 
 void gs_model_file_note_unsupported (GsModelFile *file, const char *name);
 

@@ -236,9 +236,9 @@ gs_labels_from_bytes (GBytes *bytes, GError **error)
 GStrv
 gs_labels_load (const char *path, GError **error)
 {
-  g_autoptr (GBytes) bytes = gs_read_file (path, GS_MAX_TEXT_BYTES, error);
+  g_autoptr (GBytes) bytes = gs_read_file (path, GS_MAX_TEXT_BYTES, NULL, error);
   GStrv names = bytes ? gs_labels_from_bytes (bytes, error) : NULL;
-  g_autofree char *shown = g_filename_display_name (path);
+  g_autofree char *shown = gs_escape (path);
 
   if (!names)
     g_prefix_error (error, "labels file %s: ", shown);

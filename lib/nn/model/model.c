@@ -32,7 +32,7 @@ gs_model_get_path (const GsModel *self)
 gpointer
 gs_model_blame (const GsModel *self, GError **error)
 {
-  g_autofree char *shown = g_filename_display_name (self->path);
+  g_autofree char *shown = gs_escape (self->path);
   g_prefix_error (error, "%s: ", shown);
   return NULL;
 }
@@ -49,7 +49,7 @@ gs_model_read (const char *path, GError **error)
     return NULL;
 
   g_autofree char *folder = g_path_get_dirname (self->path);
-  g_autoptr (GBytes) bytes = gs_read_file (self->path, GS_MAX_FILE_BYTES, error);
+  g_autoptr (GBytes) bytes = gs_read_file (self->path, GS_MAX_FILE_BYTES, NULL, error);
   if (!bytes || !(self->file = gs_model_file_parse (bytes, folder, error)))
     return gs_model_blame (self, error);
   self->sha256 = g_compute_checksum_for_bytes (G_CHECKSUM_SHA256, bytes);

@@ -330,11 +330,11 @@ gboolean
 gs_model_info_load (const char *model_path, GsModelInfo **info, GError **error)
 {
   g_autofree char *path = find_beside (model_path);
-  g_autoptr (GBytes) bytes = path ? gs_read_file (path, GS_MAX_TEXT_BYTES, error) : NULL;
+  g_autoptr (GBytes) bytes = path ? gs_read_file (path, GS_MAX_TEXT_BYTES, NULL, error) : NULL;
 
   *info = bytes ? gs_model_info_parse (bytes, error) : NULL;
   if (path && !*info) {
-    g_autofree char *shown = g_filename_display_name (path);
+    g_autofree char *shown = gs_escape (path);
     g_prefix_error (error, "%s: ", shown);
     return FALSE;
   }
