@@ -38,8 +38,15 @@ transform_caps (
   return g_steal_pointer (&open);
 }
 
-/* GstBaseTransform would list downstream's memory first, and an element of ours upstream would take
- * that for a wish. */
+static gboolean
+draws_mask (GstBaseTransform *transform)
+{
+  const GstGpusegBaseClass *klass = GST_GPUSEG_BASE_GET_CLASS (transform);
+  return klass->draws_mask && klass->draws_mask (GST_GPUSEG_BASE (transform));
+}
+
+/* GstBaseTransform lists downstream's caps first. An element of ours upstream would take their
+ * memory for a wish, and a mask's grey would blind the network to colour. */
 gboolean
 gst_gpuseg_base_query_sink_caps (GstBaseTransform *transform, GstQuery *query)
 {
@@ -49,10 +56,11 @@ gst_gpuseg_base_query_sink_caps (GstBaseTransform *transform, GstQuery *query)
     return FALSE;
   gst_query_parse_caps (query, &filter);
   gst_query_parse_caps_result (query, &answer);
-  if (!filter) {
-    g_autoptr (GstCaps) sorted = gst_gpuseg_foreign_caps_sort (answer);
-    gst_query_set_caps_result (query, sorted);
-  }
+  g_autoptr (GstCaps) by_format =
+      draws_mask (transform) ? gst_gpuseg_caps_put_grey_last (answer) : gst_caps_ref (answer);
+  g_autoptr (GstCaps) sorted =
+      filter ? gst_caps_ref (by_format) : gst_gpuseg_foreign_caps_sort (by_format);
+  gst_query_set_caps_result (query, sorted);
   return TRUE;
 }
 

@@ -48,6 +48,10 @@ typedef struct {
    * orientation are not copied, except the mask metas: see gst_gpuseg_mask_meta_remap(). */
   gboolean changes_geometry;
 
+  /* Optional. Whether the output is a mask, which has nothing of the input's colour. Called from
+   * any thread. */
+  gboolean (*draws_mask) (GstGpusegBase *base);
+
   /* Optional. Widens the size fields of @structure, which is from the pad of @direction, into what
    * the other pad can have. Called from any thread. */
   void (*open_size) (GstGpusegBase *base, GstPadDirection direction, GstStructure *structure);

@@ -17,6 +17,69 @@ gst_gpuseg_caps_new_template (void)
   return gst_caps_from_string (text->str);
 }
 
+void
+gst_gpuseg_caps_add (GstCaps *caps, GstStructure *structure, GstCapsFeatures *features)
+{
+  const GstCapsFeatures *memory = features ? features : GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY;
+
+  for (guint i = 0; i < gst_caps_get_size (caps); i++) {
+    if (gst_structure_is_equal (gst_caps_get_structure (caps, i), structure) &&
+        gst_caps_features_is_equal (gst_caps_get_features (caps, i), memory)) {
+      gst_structure_free (structure);
+      g_clear_pointer (&features, gst_caps_features_free);
+      return;
+    }
+  }
+  gst_caps_append_structure_full (caps, structure, features);
+}
+
+static gboolean
+allows (const GstStructure *structure, const char *field, const char *text)
+{
+  const GValue *allowed = gst_structure_get_value (structure, field);
+  GValue value = G_VALUE_INIT;
+
+  g_value_init (&value, G_TYPE_STRING);
+  g_value_set_static_string (&value, text);
+  return !allowed || gst_value_intersect (NULL, allowed, &value);
+}
+
+/* Returns NULL if @structure allows no format that is grey, or none that is not. */
+static GstStructure *
+keep_formats (const GstStructure *structure, gboolean grey)
+{
+  g_autoptr (GstStructure) limit = gst_structure_new_empty (gst_structure_get_name (structure));
+  GValue names = G_VALUE_INIT;
+  const GsFormat *format;
+
+  g_value_init (&names, GST_TYPE_LIST);
+  for (guint i = 0; (format = gs_format_nth (i)); i++) {
+    if ((format->model == GS_MODEL_GRAY) != grey)
+      continue;
+    GValue name = G_VALUE_INIT;
+    g_value_set_static_string (g_value_init (&name, G_TYPE_STRING), format->name);
+    gst_value_list_append_and_take_value (&names, &name);
+  }
+  gst_structure_take_value (limit, "format", &names);
+  return gst_structure_intersect (structure, limit);
+}
+
+GstCaps *
+gst_gpuseg_caps_put_grey_last (const GstCaps *caps)
+{
+  GstCaps *result = gst_caps_new_empty ();
+
+  for (int grey = 0; grey < 2; grey++) {
+    for (guint i = 0; i < gst_caps_get_size (caps); i++) {
+      GstStructure *kept = keep_formats (gst_caps_get_structure (caps, i), grey);
+      if (kept)
+        gst_gpuseg_caps_add (
+            result, kept, gst_caps_features_copy (gst_caps_get_features (caps, i)));
+    }
+  }
+  return result;
+}
+
 GstCaps *
 gst_gpuseg_caps_open_format (const GstCaps *caps)
 {
@@ -27,7 +90,7 @@ gst_gpuseg_caps_open_format (const GstCaps *caps)
       GstStructure *structure = gst_structure_copy (gst_caps_get_structure (caps, i));
       gst_structure_remove_fields (
           structure, "colorimetry", "chroma-site", any_format ? "format" : NULL, NULL);
-      result = gst_caps_merge_structure_full (
+      gst_gpuseg_caps_add (
           result, structure, gst_caps_features_copy (gst_caps_get_features (caps, i)));
     }
   }
@@ -52,17 +115,6 @@ conversion_cost (const GsFormat *from, const GsFormat *to)
       change_cost (gs_format_has_alpha (from), gs_format_has_alpha (to), 64) +
       change_cost (-a[1].shift_x, -b[1].shift_x, 16) +
       change_cost (-a[1].shift_y, -b[1].shift_y, 16) + change_cost (a[0].depth, b[0].depth, 8);
-}
-
-static gboolean
-allows (const GstStructure *structure, const char *field, const char *text)
-{
-  const GValue *allowed = gst_structure_get_value (structure, field);
-  GValue value = G_VALUE_INIT;
-
-  g_value_init (&value, G_TYPE_STRING);
-  g_value_set_static_string (&value, text);
-  return !allowed || gst_value_intersect (NULL, allowed, &value);
 }
 
 static const GsFormat *

@@ -1,4 +1,8 @@
-/* Formats and colour in caps: what the pads offer, which output is nearest, and what caps mean. */
+/* Formats and colour in caps: what the pads offer, which output is nearest, and what caps mean.
+ *
+ * A peer's caps may hold ranges with steps. GStreamer aborts when it subtracts two ranges whose
+ * steps differ, as gst_caps_subtract(), gst_caps_simplify() and gst_caps_merge() may, so none of
+ * them is for a peer's caps. */
 #pragma once
 
 #include "image/frame.h"
@@ -8,6 +12,12 @@
 /* Progressive system-memory video in every format of the table. Sizes are left open, so that a
  * frame over the limit gets an error that says so. */
 GstCaps *gst_gpuseg_caps_new_template (void);
+
+/* Appends @structure and @features (or NULL), which it takes, unless @caps has just those. */
+void gst_gpuseg_caps_add (GstCaps *caps, GstStructure *structure, GstCapsFeatures *features);
+
+/* Returns the same set as @caps, with all that is in colour before any grey. */
+GstCaps *gst_gpuseg_caps_put_grey_last (const GstCaps *caps);
 
 /* Returns what @caps can be converted to: first in their own format, then in any. */
 GstCaps *gst_gpuseg_caps_open_format (const GstCaps *caps);

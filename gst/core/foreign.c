@@ -1,5 +1,7 @@
 #include "core/foreign.h"
 
+#include "core/caps.h"
+
 const GstGpusegForeign *
 gst_gpuseg_foreign_from_caps (const GstCaps *caps, guint index)
 {
@@ -52,7 +54,7 @@ gst_gpuseg_foreign_caps_to_plain (const GstCaps *caps, guint kinds)
     GstStructure *structure = gst_structure_copy (gst_caps_get_structure (caps, i));
     for (const char *const *field = kind ? kind->own_fields : NULL; field && *field; field++)
       gst_structure_remove_field (structure, *field);
-    plain = gst_caps_merge_structure (plain, structure);
+    gst_gpuseg_caps_add (plain, structure, NULL);
   }
   return plain;
 }
@@ -93,7 +95,13 @@ keep_kind (const GstCaps *caps, const GstGpusegForeign *kind)
 GstCaps *
 gst_gpuseg_foreign_caps_sort (const GstCaps *caps)
 {
-  return gst_caps_merge (keep_kind (caps, NULL), gst_caps_copy (caps));
+  GstCaps *sorted = keep_kind (caps, NULL);
+
+  for (guint i = 0; i < gst_caps_get_size (caps); i++) {
+    if (gst_gpuseg_foreign_from_caps (caps, i))
+      gst_caps_append (sorted, gst_caps_copy_nth (caps, i));
+  }
+  return sorted;
 }
 
 GstCaps *

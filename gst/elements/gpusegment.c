@@ -1,7 +1,6 @@
 /* gpusegment: its caps, and which engine serves the properties as they change. */
 #include "elements/gpusegment.h"
 
-#include "core/foreign.h"
 #include "elements/segment/loader.h"
 #include "elements/segment/reporter.h"
 #include "interop/analytics.h"
@@ -105,26 +104,10 @@ transform_caps (
   return PARENT->transform_caps (transform, direction, outputs, filter);
 }
 
-/* GstBaseTransform asks upstream for downstream's format first. For a mask that is grey, which
- * would blind the network to colour. */
 static gboolean
-query (GstBaseTransform *transform, GstPadDirection direction, GstQuery *query)
+draws_mask (GstGpusegBase *base)
 {
-  GstCaps *answer;
-
-  if (!PARENT->query (transform, direction, query))
-    return FALSE;
-  if (GST_QUERY_TYPE (query) != GST_QUERY_CAPS || direction != GST_PAD_SINK ||
-      !is_grey (get_render (GST_GPU_SEGMENT (transform))))
-    return TRUE;
-
-  gst_query_parse_caps_result (query, &answer);
-  g_autoptr (GstCaps) plain = gst_caps_from_string ("video/x-raw,format={GRAY8,GRAY16_LE}");
-  g_autoptr (GstCaps) grey = gst_gpuseg_foreign_caps_from_plain (plain, GST_GPUSEG_FOREIGN_ALL);
-  g_autoptr (GstCaps) ordered =
-      gst_caps_merge (gst_caps_subtract (answer, grey), gst_caps_ref (answer));
-  gst_query_set_caps_result (query, ordered);
-  return TRUE;
+  return is_grey (get_render (GST_GPU_SEGMENT (base)));
 }
 
 static gboolean
@@ -520,12 +503,12 @@ gst_gpu_segment_class_init (GstGpuSegmentClass *klass)
       "The gst-gpuseg authors");
 
   transform_class->start = start;
-  transform_class->query = query;
   transform_class->transform_caps = transform_caps;
   transform_class->before_transform = before_transform;
   transform_class->transform = transform_frame;
   transform_class->sink_event = sink_event;
 
+  base_class->draws_mask = draws_mask;
   base_class->configure = configure;
   base_class->release = release;
   base_class->begin_frame = begin_frame;
