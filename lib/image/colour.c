@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "image/light.h"
+
 /* The weights of red and blue in luma. */
 static const struct {
   double red, blue;
@@ -97,14 +99,30 @@ gs_colour_map_apply (const GsColourMap *map, const double in[3], double out[3])
 }
 
 void
-gs_colour_encode (
-    const GsFormat *format, const GsColour *colour, guint32 argb, double codes[GS_MAX_COMPONENTS])
+gs_colour_encode_before (const GsFormat *format, const GsColour *colour, const GsColour *shown,
+    guint32 argb, double codes[GS_MAX_COMPONENTS])
 {
+  static const GsColour sdr = { .transfer = GS_TRANSFER_SDR, .primaries = GS_PRIMARIES_BT709 };
   GsColourMap map = gs_colour_from_rgb (format, colour);
   double rgb[3];
 
   for (int c = 0; c < 3; c++)
     rgb[c] = ((argb >> (16 - 8 * c)) & 0xFF) / 255.0;
+  if (gs_light_differs (&sdr, shown)) {
+    GsLightMap light = gs_light_map (&sdr, shown);
+    gs_light_map_apply (&light, rgb);
+  }
+  if (gs_light_differs (colour, shown)) {
+    GsLightMap light = gs_light_map (colour, shown);
+    gs_light_map_undo (&light, rgb);
+  }
   gs_colour_map_apply (&map, rgb, codes);
   codes[GS_ALPHA] = gs_format_has_alpha (format) ? argb >> 24 : 255;
+}
+
+void
+gs_colour_encode (
+    const GsFormat *format, const GsColour *colour, guint32 argb, double codes[GS_MAX_COMPONENTS])
+{
+  gs_colour_encode_before (format, colour, colour, argb, codes);
 }

@@ -1,4 +1,4 @@
-/* What a format's code values mean. Transfer functions and primaries pass through unchanged. */
+/* What a format's code values mean. light.h converts between transfers and primaries. */
 #pragma once
 
 #include "image/format.h"
@@ -33,8 +33,8 @@ typedef struct {
   double m[3][4];
 } GsColourMap;
 
-/* Between code values (before any bit_shift) and RGB from 0 to 1. Grey reads only in[0], and only
- * out[0] matters when writing it. */
+/* Between code values (before any bit_shift) and RGB from 0 to 1, in @colour's own transfer and
+ * primaries. Grey reads only in[0], and only out[0] matters when writing it. */
 GsColourMap gs_colour_to_rgb (const GsFormat *format, const GsColour *colour);
 GsColourMap gs_colour_from_rgb (const GsFormat *format, const GsColour *colour);
 
@@ -44,9 +44,14 @@ GsColourMap gs_colour_map_then (const GsColourMap *first, const GsColourMap *sec
 void gs_colour_map_apply (const GsColourMap *map, const double in[3], double out[3]);
 
 /* The code values of the colour 0xAARRGGBB, unrounded, in the order of the format's components.
- * Alpha is from 0 to 255, and is 255 if the format has none. */
+ * The colour is SDR with BT.709's primaries, so in HDR its white is 203 cd/m2. Alpha is from 0 to
+ * 255, and is 255 if the format has none. */
 void gs_colour_encode (
     const GsFormat *format, const GsColour *colour, guint32 argb, double codes[GS_MAX_COMPONENTS]);
+
+/* The same for a frame that is yet to be converted to @shown, and must have that colour then. */
+void gs_colour_encode_before (const GsFormat *format, const GsColour *colour, const GsColour *shown,
+    guint32 argb, double codes[GS_MAX_COMPONENTS]);
 
 /* The pixel index at which sample 0 lies, on an axis subsampled by @shift. */
 static inline double

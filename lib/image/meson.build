@@ -1,6 +1,7 @@
 image_sources = files(
   'colour.c',
   'format.c',
+  'light.c',
   'mapping.c',
   'matrix.c',
   'pass.c',
