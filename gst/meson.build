@@ -19,6 +19,7 @@ gst_sources = files(
   'core/block.c',
   'core/bridge.c',
   'core/caps.c',
+  'core/colorimetry.c',
   'core/context.c',
   'core/delivery.c',
   'core/foreign-context.c',

@@ -69,24 +69,30 @@ fixate_caps (
     GstBaseTransform *transform, GstPadDirection direction, GstCaps *caps, GstCaps *candidates)
 {
   GstGpusegBaseClass *klass = GST_GPUSEG_BASE_GET_CLASS (transform);
+  GstPad *pad = direction == GST_PAD_SINK ? transform->srcpad : transform->sinkpad;
   g_autoptr (GstCaps) complete = gst_gpuseg_foreign_caps_complete (caps);
   const GstStructure *from = gst_caps_get_structure (complete, 0);
   g_autoptr (GError) error = NULL;
 
+  /* GstBaseTransform does not ask the peer about an offer that is fixed, as a mask's is. */
+  if (gst_caps_is_fixed (candidates)) {
+    g_autoptr (GstCaps) offer = candidates;
+    g_autoptr (GstCaps) taken = gst_pad_peer_query_caps (pad, offer);
+    candidates = gst_caps_intersect_full (taken, offer, GST_CAPS_INTERSECT_FIRST);
+  }
   if (gst_caps_is_empty (candidates))
     return candidates;
-  g_autoptr (GstCaps) chosen = gst_gpuseg_foreign_caps_choose (
-      candidates, direction == GST_PAD_SINK ? transform->srcpad : transform->sinkpad);
+  g_autoptr (GstCaps) chosen = gst_gpuseg_foreign_caps_choose (candidates, pad);
   GstStructure *to = gst_gpuseg_caps_choose_format (from, chosen);
   gst_caps_unref (candidates);
 
-  if (klass->fixate_size &&
-      !klass->fixate_size (GST_GPUSEG_BASE (transform), direction, from, to, &error)) {
+  if ((klass->fixate_size &&
+          !klass->fixate_size (GST_GPUSEG_BASE (transform), direction, from, to, &error)) ||
+      !gst_gpuseg_caps_fixate_colour (from, draws_mask (transform), to, &error)) {
     gst_gpuseg_base_post_error (GST_GPUSEG_BASE (transform), error);
     gst_structure_free (to);
     return gst_caps_new_empty ();
   }
-  gst_gpuseg_caps_fixate_colour (from, to);
   GstCaps *result = gst_caps_new_full (to, NULL);
   const GstGpusegForeign *kind = gst_gpuseg_foreign_from_caps (chosen, 0);
   if (kind)

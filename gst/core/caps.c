@@ -1,7 +1,9 @@
 #include "core/caps.h"
 
-/* GStreamer's defaults change from standard to high definition above this many rows. */
-#define SD_ROWS 576
+#include "core/colorimetry.h"
+
+/* They describe HDR content, and are true only under its transfer function. */
+static const char *const mastering_fields[] = { "mastering-display-info", "content-light-level" };
 
 GstCaps *
 gst_gpuseg_caps_new_template (void)
@@ -90,6 +92,8 @@ gst_gpuseg_caps_open_format (const GstCaps *caps)
       GstStructure *structure = gst_structure_copy (gst_caps_get_structure (caps, i));
       gst_structure_remove_fields (
           structure, "colorimetry", "chroma-site", any_format ? "format" : NULL, NULL);
+      for (guint f = 0; f < G_N_ELEMENTS (mastering_fields); f++)
+        gst_structure_remove_field (structure, mastering_fields[f]);
       gst_gpuseg_caps_add (
           result, structure, gst_caps_features_copy (gst_caps_get_features (caps, i)));
     }
@@ -124,17 +128,58 @@ format_of (const GstStructure *structure)
   return name ? gs_format_find (name) : NULL;
 }
 
+static int
+rows_of (const GstStructure *structure)
+{
+  int rows = 1;
+  gst_structure_get_int (structure, "height", &rows);
+  return rows;
+}
+
+static GstVideoColorimetry
+colorimetry_of (const GstStructure *structure)
+{
+  return gst_gpuseg_colorimetry_read (format_of (structure), rows_of (structure),
+      gst_structure_get_string (structure, "colorimetry"));
+}
+
+/* Losing HDR ranks between losing alpha and losing chroma resolution. */
+static int
+light_cost (const GstGpusegSource *source, const GsFormat *format, const GstStructure *candidate)
+{
+  static const int costs[] = {
+    [GST_GPUSEG_LIGHT_OTHER_PRIMARIES] = 4,
+    [GST_GPUSEG_LIGHT_OTHER_TRANSFER] = 48,
+    [GST_GPUSEG_LIGHT_TOO_SHALLOW] = 1024,
+  };
+  const int rows = rows_of (candidate);
+  const GstVideoColorimetry wanted = gst_gpuseg_colorimetry_follow (source, format, rows);
+  g_autofree char *text = gst_gpuseg_colorimetry_choose (
+      source, format, rows, &wanted, gst_structure_get_value (candidate, "colorimetry"));
+  const GstVideoColorimetry chosen = gst_gpuseg_colorimetry_read (format, rows, text);
+
+  return costs[gst_gpuseg_colorimetry_compare (source, format, &chosen)];
+}
+
 GstStructure *
 gst_gpuseg_caps_choose_format (const GstStructure *from, const GstCaps *candidates)
 {
   const GstStructure *chosen = gst_caps_get_structure (candidates, 0);
-  const GsFormat *source = format_of (from), *best = NULL, *format;
+  const GsFormat *best = NULL, *format;
+  int least = G_MAXINT;
 
-  for (guint i = 0; source && i < gst_caps_get_size (candidates); i++) {
+  if (!format_of (from))
+    return gst_structure_copy (chosen);
+  const GstGpusegSource source = { format_of (from), colorimetry_of (from) };
+  for (guint i = 0; i < gst_caps_get_size (candidates); i++) {
     const GstStructure *candidate = gst_caps_get_structure (candidates, i);
     for (guint f = 0; (format = gs_format_nth (f)); f++) {
-      if ((!best || conversion_cost (source, format) < conversion_cost (source, best)) &&
-          allows (candidate, "format", format->name)) {
+      if (!allows (candidate, "format", format->name))
+        continue;
+      const int cost =
+          conversion_cost (source.format, format) + light_cost (&source, format, candidate);
+      if (cost < least) {
+        least = cost;
         best = format;
         chosen = candidate;
       }
@@ -147,44 +192,13 @@ gst_gpuseg_caps_choose_format (const GstStructure *from, const GstCaps *candidat
   return result;
 }
 
-static int
-rows_of (const GstStructure *structure)
-{
-  int rows = 1;
-  gst_structure_get_int (structure, "height", &rows);
-  return rows;
-}
-
-/* gst_video_info_from_caps() resets every field when one is unknown, range included. */
-static GstVideoColorimetry
-read_colorimetry (const GsFormat *format, int rows, const char *text)
-{
-  GstVideoColorimetry given = { 0 }, result;
-  const char *standard = rows > SD_ROWS ? GST_VIDEO_COLORIMETRY_BT709 : GST_VIDEO_COLORIMETRY_BT601;
-
-  gst_video_colorimetry_from_string (
-      &result, format->model == GS_MODEL_YUV ? standard : GST_VIDEO_COLORIMETRY_SRGB);
-  if (format->model == GS_MODEL_GRAY)
-    result.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
-  if (text)
-    gst_video_colorimetry_from_string (&given, text);
-
-  if (given.range)
-    result.range = given.range;
-  if (given.matrix > GST_VIDEO_COLOR_MATRIX_RGB && format->model != GS_MODEL_RGB)
-    result.matrix = given.matrix;
-  if (given.transfer)
-    result.transfer = given.transfer;
-  if (given.primaries)
-    result.primaries = given.primaries;
-  return result;
-}
-
 static GstVideoChromaSite
 read_siting (int rows, const char *text)
 {
   GstVideoChromaSite site = text ? gst_video_chroma_site_from_string (text) : 0;
-  return site ? site : rows > SD_ROWS ? GST_VIDEO_CHROMA_SITE_MPEG2 : GST_VIDEO_CHROMA_SITE_JPEG;
+  return site                     ? site
+      : rows > GST_GPUSEG_SD_ROWS ? GST_VIDEO_CHROMA_SITE_MPEG2
+                                  : GST_VIDEO_CHROMA_SITE_JPEG;
 }
 
 static gboolean
@@ -193,57 +207,58 @@ is_subsampled (const GsFormat *format)
   return format->components[1].shift_x || format->components[1].shift_y;
 }
 
-/* Takes @wanted, which it frees, unless the peer rules that out. */
 static void
-fixate_text (GstStructure *structure, const char *field, char *wanted)
+fixate_siting (const GstStructure *from, GstStructure *to)
 {
-  if (wanted && allows (structure, field, wanted))
-    gst_structure_set (structure, field, G_TYPE_STRING, wanted, NULL);
-  else if (gst_structure_has_field (structure, field))
-    gst_structure_fixate_field (structure, field);
-  g_free (wanted);
+  const GstVideoChromaSite site = is_subsampled (format_of (from))
+      ? read_siting (rows_of (from), gst_structure_get_string (from, "chroma-site"))
+      : read_siting (rows_of (to), NULL);
+  g_autofree char *wanted = gst_video_chroma_site_to_string (site);
+
+  if (wanted && allows (to, "chroma-site", wanted))
+    gst_structure_set (to, "chroma-site", G_TYPE_STRING, wanted, NULL);
+  else if (gst_structure_has_field (to, "chroma-site"))
+    gst_structure_fixate_field (to, "chroma-site");
 }
 
-void
-gst_gpuseg_caps_fixate_colour (const GstStructure *from, GstStructure *to)
+static void
+copy_mastering (const GstStructure *from, GstStructure *to)
 {
-  const GsFormat *in = format_of (from), *out = format_of (to);
-  if (!in || !out)
-    return;
-
-  GstVideoColorimetry source =
-      read_colorimetry (in, rows_of (from), gst_structure_get_string (from, "colorimetry"));
-  GstVideoColorimetry wanted =
-      in->model == out->model ? source : read_colorimetry (out, rows_of (to), NULL);
-  if (in->model == GS_MODEL_YUV) {
-    wanted.transfer = source.transfer;
-    wanted.primaries = source.primaries;
-  }
-  fixate_text (to, "colorimetry", gst_video_colorimetry_to_string (&wanted));
-
-  if (is_subsampled (out)) {
-    GstVideoChromaSite site = is_subsampled (in)
-        ? read_siting (rows_of (from), gst_structure_get_string (from, "chroma-site"))
-        : read_siting (rows_of (to), NULL);
-    fixate_text (to, "chroma-site", gst_video_chroma_site_to_string (site));
+  for (guint f = 0; f < G_N_ELEMENTS (mastering_fields); f++) {
+    const GValue *value = gst_structure_get_value (from, mastering_fields[f]);
+    if (value && !gst_structure_has_field (to, mastering_fields[f]))
+      gst_structure_set_value (to, mastering_fields[f], value);
   }
 }
 
-static GsColourMatrix
-convert_matrix (GstVideoColorMatrix matrix)
+gboolean
+gst_gpuseg_caps_fixate_colour (
+    const GstStructure *from, gboolean is_mask, GstStructure *to, GError **error)
 {
-  switch (matrix) {
-    case GST_VIDEO_COLOR_MATRIX_BT709:
-      return GS_MATRIX_BT709;
-    case GST_VIDEO_COLOR_MATRIX_BT2020:
-      return GS_MATRIX_BT2020;
-    case GST_VIDEO_COLOR_MATRIX_SMPTE240M:
-      return GS_MATRIX_SMPTE240M;
-    case GST_VIDEO_COLOR_MATRIX_FCC:
-      return GS_MATRIX_FCC;
-    default:
-      return GS_MATRIX_BT601;
-  }
+  const GsFormat *out = format_of (to);
+  if (!format_of (from) || !out)
+    return TRUE;
+
+  const int rows = rows_of (to);
+  const GstGpusegSource source = is_mask
+      ? (GstGpusegSource){ out, gst_gpuseg_colorimetry_read (out, rows, NULL) }
+      : (GstGpusegSource){ format_of (from), colorimetry_of (from) };
+  const GstVideoColorimetry wanted = gst_gpuseg_colorimetry_follow (&source, out, rows);
+  g_autofree char *text = gst_gpuseg_colorimetry_choose (
+      &source, out, rows, &wanted, gst_structure_get_value (to, "colorimetry"));
+  gst_structure_set (to, "colorimetry", G_TYPE_STRING, text, NULL);
+
+  const GstVideoColorimetry chosen = colorimetry_of (to);
+  const GstGpusegLightChange change = gst_gpuseg_colorimetry_compare (&source, out, &chosen);
+  if (change == GST_GPUSEG_LIGHT_TOO_SHALLOW)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "downstream asks for HDR (colorimetry=%s) in the 8 bits of %s: %s", text, out->name,
+        is_mask ? "a mask has no HDR" : "ask for P010_10LE or I420_10LE, or for colorimetry=bt709");
+  if (!is_mask && change == GST_GPUSEG_LIGHT_KEPT)
+    copy_mastering (from, to);
+  if (is_subsampled (out))
+    fixate_siting (from, to);
+  return TRUE;
 }
 
 gboolean
@@ -262,10 +277,8 @@ gst_gpuseg_caps_read (const GstCaps *caps, GstVideoInfo *info, GsFrameDesc *desc
     return gs_fail (error, GS_ERROR_INVALID, "the caps describe no usable frame: %s", text);
   }
 
-  info->colorimetry = read_colorimetry (
-      desc->format, desc->height, gst_structure_get_string (structure, "colorimetry"));
-  desc->colour.matrix = convert_matrix (info->colorimetry.matrix);
-  desc->colour.full_range = info->colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255;
+  info->colorimetry = colorimetry_of (structure);
+  gst_gpuseg_colorimetry_describe (&info->colorimetry, &desc->colour);
   if (is_subsampled (desc->format)) {
     info->chroma_site =
         read_siting (desc->height, gst_structure_get_string (structure, "chroma-site"));

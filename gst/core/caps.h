@@ -22,12 +22,14 @@ GstCaps *gst_gpuseg_caps_put_grey_last (const GstCaps *caps);
 /* Returns what @caps can be converted to: first in their own format, then in any. */
 GstCaps *gst_gpuseg_caps_open_format (const GstCaps *caps);
 
-/* Returns the structure of @candidates (not empty) whose format is nearest to @from's, with its
- * format fixed. */
+/* Returns the structure of @candidates (not empty) whose format and colour are nearest to @from's,
+ * with its format fixed. */
 GstStructure *gst_gpuseg_caps_choose_format (const GstStructure *from, const GstCaps *candidates);
 
-/* Writes explicit colour fields into @to, whose format and size are fixed. */
-void gst_gpuseg_caps_fixate_colour (const GstStructure *from, GstStructure *to);
+/* Writes explicit colour fields into @to, whose format and size are fixed. A mask has none of
+ * @from's. Fails if @to takes only HDR, in too few bits. */
+gboolean gst_gpuseg_caps_fixate_colour (
+    const GstStructure *from, gboolean is_mask, GstStructure *to, GError **error);
 
 /* Reads fixed caps. Only what they leave unknown takes a default. */
 gboolean gst_gpuseg_caps_read (
