@@ -64,37 +64,51 @@ gst_gpuseg_base_query_sink_caps (GstBaseTransform *transform, GstQuery *query)
   return TRUE;
 }
 
+/* Returns those of the @candidates for @caps that are in the memory that the peer prefers. */
+static GstCaps *
+choose_memory (
+    GstBaseTransform *transform, GstPadDirection direction, GstCaps *caps, GstCaps *candidates)
+{
+  GstPad *pad = direction == GST_PAD_SINK ? transform->srcpad : transform->sinkpad;
+  g_autoptr (GstCaps) all = gst_pad_get_pad_template_caps (pad);
+  g_autoptr (GstCaps) open =
+      GST_BASE_TRANSFORM_GET_CLASS (transform)->transform_caps (transform, direction, caps, NULL);
+  g_autoptr (GstCaps) offer = gst_caps_intersect_full (open, all, GST_CAPS_INTERSECT_FIRST);
+  /* GstBaseTransform does not ask the peer about an offer that is fixed, as a mask's is. */
+  g_autoptr (GstCaps) answer =
+      gst_caps_is_fixed (offer) ? gst_pad_peer_query_caps (pad, offer) : gst_caps_new_any ();
+  g_autoptr (GstCaps) taken =
+      gst_caps_intersect_full (answer, candidates, GST_CAPS_INTERSECT_FIRST);
+
+  return gst_caps_is_empty (taken) ? g_steal_pointer (&taken)
+                                   : gst_gpuseg_foreign_caps_choose (offer, taken, pad);
+}
+
 static GstCaps *
 fixate_caps (
     GstBaseTransform *transform, GstPadDirection direction, GstCaps *caps, GstCaps *candidates)
 {
-  GstGpusegBaseClass *klass = GST_GPUSEG_BASE_GET_CLASS (transform);
-  GstPad *pad = direction == GST_PAD_SINK ? transform->srcpad : transform->sinkpad;
-  g_autoptr (GstCaps) complete = gst_gpuseg_foreign_caps_complete (caps);
+  GstGpusegBase *self = GST_GPUSEG_BASE (transform);
+  const GstGpusegBaseClass *klass = GST_GPUSEG_BASE_GET_CLASS (self);
+  g_autoptr (GstCaps) complete =
+      gst_gpuseg_foreign_caps_complete (caps, &gst_gpuseg_base_private (self)->memory_colour);
   const GstStructure *from = gst_caps_get_structure (complete, 0);
+  g_autoptr (GstCaps) chosen = choose_memory (transform, direction, caps, candidates);
   g_autoptr (GError) error = NULL;
 
-  /* GstBaseTransform does not ask the peer about an offer that is fixed, as a mask's is. */
-  if (gst_caps_is_fixed (candidates)) {
-    g_autoptr (GstCaps) offer = candidates;
-    g_autoptr (GstCaps) taken = gst_pad_peer_query_caps (pad, offer);
-    candidates = gst_caps_intersect_full (taken, offer, GST_CAPS_INTERSECT_FIRST);
-  }
-  if (gst_caps_is_empty (candidates))
-    return candidates;
-  g_autoptr (GstCaps) chosen = gst_gpuseg_foreign_caps_choose (candidates, pad);
-  GstStructure *to = gst_gpuseg_caps_choose_format (from, chosen);
   gst_caps_unref (candidates);
+  if (gst_caps_is_empty (chosen))
+    return g_steal_pointer (&chosen);
+  const GstGpusegForeign *kind = gst_gpuseg_foreign_from_caps (chosen, 0);
+  g_autoptr (GstStructure) to = gst_gpuseg_caps_choose_format (from, chosen);
 
-  if ((klass->fixate_size &&
-          !klass->fixate_size (GST_GPUSEG_BASE (transform), direction, from, to, &error)) ||
-      !gst_gpuseg_caps_fixate_colour (from, draws_mask (transform), to, &error)) {
-    gst_gpuseg_base_post_error (GST_GPUSEG_BASE (transform), error);
-    gst_structure_free (to);
+  if ((klass->fixate_size && !klass->fixate_size (self, direction, from, to, &error)) ||
+      !gst_gpuseg_caps_fixate_colour (
+          from, draws_mask (transform), kind ? kind->fit_colour : NULL, to, &error)) {
+    gst_gpuseg_base_post_error (self, error);
     return gst_caps_new_empty ();
   }
-  GstCaps *result = gst_caps_new_full (to, NULL);
-  const GstGpusegForeign *kind = gst_gpuseg_foreign_from_caps (chosen, 0);
+  GstCaps *result = gst_caps_new_full (g_steal_pointer (&to), NULL);
   if (kind)
     gst_caps_set_features (result, 0, gst_caps_features_from_string (kind->feature));
   return gst_caps_fixate (result);
@@ -200,7 +214,7 @@ set_caps (GstBaseTransform *transform, GstCaps *in, GstCaps *out)
 {
   GstGpusegBase *self = GST_GPUSEG_BASE (transform);
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
-  g_autoptr (GstCaps) complete = gst_gpuseg_foreign_caps_complete (in);
+  g_autoptr (GstCaps) complete = gst_gpuseg_foreign_caps_complete (in, &priv->memory_colour);
   g_autoptr (GError) error = NULL;
 
   gst_gpuseg_pool_clear (&priv->pool);
@@ -218,26 +232,64 @@ set_caps (GstBaseTransform *transform, GstCaps *in, GstCaps *out)
   priv->negotiating = FALSE;
 
   /* Refusing the caps because of a stop would make the source post an error. */
-  priv->refused_caps = !ok && !g_error_matches (error, GS_ERROR, GS_ERROR_CANCELLED);
-  if (priv->refused_caps)
+  const gboolean refused = !ok && !g_error_matches (error, GS_ERROR, GS_ERROR_CANCELLED);
+  gst_caps_replace (&priv->in_caps, refused ? NULL : in);
+  gst_caps_replace (&priv->out_caps, refused ? NULL : out);
+  if (refused)
     gst_gpuseg_base_post_error (self, error);
-  return !priv->refused_caps;
+  return !refused;
 }
 
-/* The pads keep their old caps, so GstBaseTransform sees no change if the stream returns to them.
- */
-gboolean
-gst_gpuseg_base_restore_caps (GstGpusegBase *self)
+/* Adopts @current if it is equal, so that the next comparison is one of pointers. */
+static gboolean
+is_current (GstCaps **configured, GstCaps *current)
+{
+  if (!*configured || !gst_caps_is_equal (*configured, current))
+    return FALSE;
+  gst_caps_replace (configured, current);
+  return TRUE;
+}
+
+/* Caps that set_caps() has seen may never reach the pads: it may refuse them, or a flush or a stop
+ * may get in between. If the old caps then return, GstBaseTransform sees no change. */
+GstFlowReturn
+gst_gpuseg_base_follow_pads (GstGpusegBase *self)
 {
   GstBaseTransform *transform = GST_BASE_TRANSFORM (self);
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
   g_autoptr (GstCaps) in = gst_pad_get_current_caps (transform->sinkpad);
   g_autoptr (GstCaps) out = gst_pad_get_current_caps (transform->srcpad);
 
-  if (!in || !out || !set_caps (transform, in, out))
-    return FALSE;
-  if (gst_gpuseg_base_private (self)->mode != GST_GPUSEG_MODE_PASSTHROUGH)
+  if (!in || !out)
+    return priv->stopped ? GST_FLOW_FLUSHING : GST_FLOW_NOT_NEGOTIATED;
+  if (is_current (&priv->in_caps, in) && is_current (&priv->out_caps, out))
+    return GST_FLOW_OK;
+  if (!set_caps (transform, in, out))
+    return GST_FLOW_NOT_NEGOTIATED;
+  if (priv->mode != GST_GPUSEG_MODE_PASSTHROUGH)
     ask_peer_now (transform);
-  return TRUE;
+  return GST_FLOW_OK;
+}
+
+void
+gst_gpuseg_base_follow_memory (GstGpusegBase *self, GstBuffer *buffer)
+{
+  GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+  GstVideoColorimetry colour;
+
+  if (!priv->in_caps || !priv->in_kind || !priv->in_kind->read_colour ||
+      !priv->in_kind->read_colour (buffer, &colour) ||
+      gst_video_colorimetry_is_equal (&colour, &priv->memory_colour))
+    return;
+
+  g_autoptr (GstCaps) before =
+      gst_gpuseg_foreign_caps_complete (priv->in_caps, &priv->memory_colour);
+  g_autoptr (GstCaps) now = gst_gpuseg_foreign_caps_complete (priv->in_caps, &colour);
+  priv->memory_colour = colour;
+  if (gst_caps_is_strictly_equal (before, now))
+    return;
+  gst_clear_caps (&priv->in_caps);
+  gst_base_transform_reconfigure_src (GST_BASE_TRANSFORM (self));
 }
 
 static void

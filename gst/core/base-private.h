@@ -27,7 +27,8 @@ typedef struct {
   /* The streaming thread's. */
   GstGpusegMode mode;
   gboolean negotiating;
-  gboolean refused_caps; /* the last ones, so that the settings do not match the pads' caps */
+  GstCaps *in_caps, *out_caps;       /* what the settings are for; NULL if they are for nothing */
+  GstVideoColorimetry memory_colour; /* what the last foreign input named itself, or zero */
   GstBufferPool *pool;
   GstBufferPool *delivery;                    /* see delivery.h */
   const GstGpusegForeign *in_kind, *out_kind; /* NULL for plain caps */
@@ -54,9 +55,13 @@ gst_gpuseg_buffer_is_gap (GstBuffer *buffer)
  * GS_ERROR_CANCELLED. */
 gboolean gst_gpuseg_base_configure (GstGpusegBase *base, GError **error);
 
-/* Returns to the caps that the pads have, after others were refused. Posts the error if it fails.
- */
-gboolean gst_gpuseg_base_restore_caps (GstGpusegBase *base);
+/* For each frame, before any renegotiation. Asks for one if @buffer's memory names other colours
+ * than were assumed. */
+void gst_gpuseg_base_follow_memory (GstGpusegBase *base, GstBuffer *buffer);
+
+/* For each frame, after any renegotiation. Sees that the settings are for the caps that the pads
+ * have, and posts the error if they cannot be. */
+GstFlowReturn gst_gpuseg_base_follow_pads (GstGpusegBase *base);
 
 /* Wakes a streaming thread that sleeps on a fence. From any thread. */
 void gst_gpuseg_base_set_flushing (GstGpusegBase *base, gboolean flushing);

@@ -41,6 +41,7 @@ submit_input_buffer (GstBaseTransform *transform, gboolean discont, GstBuffer *b
     gst_buffer_unref (buffer);
     return GST_FLOW_OK;
   }
+  gst_gpuseg_base_follow_memory (GST_GPUSEG_BASE (transform), buffer);
   return gst_gpuseg_base_parent ()->submit_input_buffer (transform, discont, buffer);
 }
 
@@ -155,13 +156,12 @@ prepare_output_buffer (GstBaseTransform *transform, GstBuffer *in, GstBuffer **o
   GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
   g_autoptr (GError) error = NULL;
 
-  if (!self->in_desc.format || !self->out_desc.format)
-    return GST_FLOW_NOT_NEGOTIATED;
   /* A source whose map failed may push the frame all the same, unwritten. */
   if (gst_gpuseg_alarm_is_raised (self->alarm))
     return GST_FLOW_ERROR;
-  if (priv->refused_caps && !gst_gpuseg_base_restore_caps (self))
-    return GST_FLOW_NOT_NEGOTIATED;
+  const GstFlowReturn flow = gst_gpuseg_base_follow_pads (self);
+  if (flow != GST_FLOW_OK)
+    return flow;
   if (!follow_buffer_size (self, in, &error) ||
       (klass->begin_frame && !klass->begin_frame (self, in, &error)) ||
       (priv->stale && !gst_gpuseg_base_configure (self, &error)) ||

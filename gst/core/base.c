@@ -203,6 +203,9 @@ gst_gpuseg_base_stop (GstBaseTransform *transform)
   gst_clear_object (&priv->offered);
   g_clear_pointer (&priv->bridge, gst_gpuseg_bridge_free);
   priv->in_kind = priv->out_kind = NULL;
+  gst_clear_caps (&priv->in_caps);
+  gst_clear_caps (&priv->out_caps);
+  priv->memory_colour = (GstVideoColorimetry){ 0 };
   gst_gpuseg_pacer_reset (priv->pacer);
   gst_gpuseg_frames_free (frames);
   self->queue = NULL;

@@ -232,8 +232,8 @@ copy_mastering (const GstStructure *from, GstStructure *to)
 }
 
 gboolean
-gst_gpuseg_caps_fixate_colour (
-    const GstStructure *from, gboolean is_mask, GstStructure *to, GError **error)
+gst_gpuseg_caps_fixate_colour (const GstStructure *from, gboolean is_mask, GstGpusegFitColour fit,
+    GstStructure *to, GError **error)
 {
   const GsFormat *out = format_of (to);
   if (!format_of (from) || !out)
@@ -243,7 +243,9 @@ gst_gpuseg_caps_fixate_colour (
   const GstGpusegSource source = is_mask
       ? (GstGpusegSource){ out, gst_gpuseg_colorimetry_read (out, rows, NULL) }
       : (GstGpusegSource){ format_of (from), colorimetry_of (from) };
-  const GstVideoColorimetry wanted = gst_gpuseg_colorimetry_follow (&source, out, rows);
+  GstVideoColorimetry wanted = gst_gpuseg_colorimetry_follow (&source, out, rows);
+  if (fit && out->model == GS_MODEL_YUV)
+    fit (out, &wanted);
   g_autofree char *text = gst_gpuseg_colorimetry_choose (
       &source, out, rows, &wanted, gst_structure_get_value (to, "colorimetry"));
   gst_structure_set (to, "colorimetry", G_TYPE_STRING, text, NULL);

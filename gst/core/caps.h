@@ -26,10 +26,13 @@ GstCaps *gst_gpuseg_caps_open_format (const GstCaps *caps);
  * with its format fixed. */
 GstStructure *gst_gpuseg_caps_choose_format (const GstStructure *from, const GstCaps *candidates);
 
+/* Changes the @colorimetry of the YUV @format to the nearest that some kind of memory can hold. */
+typedef void (*GstGpusegFitColour) (const GsFormat *format, GstVideoColorimetry *colorimetry);
+
 /* Writes explicit colour fields into @to, whose format and size are fixed. A mask has none of
- * @from's. Fails if @to takes only HDR, in too few bits. */
-gboolean gst_gpuseg_caps_fixate_colour (
-    const GstStructure *from, gboolean is_mask, GstStructure *to, GError **error);
+ * @from's. @fit may be NULL. Fails if @to takes only HDR, in too few bits. */
+gboolean gst_gpuseg_caps_fixate_colour (const GstStructure *from, gboolean is_mask,
+    GstGpusegFitColour fit, GstStructure *to, GError **error);
 
 /* Reads fixed caps. Only what they leave unknown takes a default. */
 gboolean gst_gpuseg_caps_read (

@@ -1,7 +1,5 @@
 #include "core/foreign.h"
 
-#include "core/caps.h"
-
 const GstGpusegForeign *
 gst_gpuseg_foreign_from_caps (const GstCaps *caps, guint index)
 {
@@ -104,37 +102,67 @@ gst_gpuseg_foreign_caps_sort (const GstCaps *caps)
   return sorted;
 }
 
-GstCaps *
-gst_gpuseg_foreign_caps_choose (const GstCaps *candidates, GstPad *pad)
+/* nvvidconv takes NVMM only from an offer that begins with it, so a kind is offered alone. */
+static GstCaps *
+offer_kind (const GstCaps *offer, const GstGpusegForeign *kind, GstPad *pad)
 {
-  g_autoptr (GstCaps) plain = keep_kind (candidates, NULL);
-  if (gst_caps_get_size (plain) == gst_caps_get_size (candidates))
-    return g_steal_pointer (&plain);
+  g_autoptr (GstCaps) kept = keep_kind (offer, kind);
+  g_autoptr (GstCaps) taken = gst_pad_peer_query_caps (pad, kept);
 
-  /* With a filter, the answer would come in the filter's order. */
-  g_autoptr (GstCaps) listed = gst_pad_peer_query_caps (pad, NULL);
-  for (guint i = 0; i < gst_caps_get_size (listed); i++) {
-    g_autoptr (GstCaps) one = gst_caps_copy_nth (listed, i);
-    g_autoptr (GstCaps) kept = keep_kind (candidates, gst_gpuseg_foreign_from_caps (listed, i));
-    if (gst_caps_can_intersect (one, kept))
-      return g_steal_pointer (&kept);
-  }
-  return gst_caps_is_empty (plain)
-      ? keep_kind (candidates, gst_gpuseg_foreign_from_caps (candidates, 0))
-      : g_steal_pointer (&plain);
+  return gst_caps_intersect_full (taken, kept, GST_CAPS_INTERSECT_FIRST);
 }
 
 GstCaps *
-gst_gpuseg_foreign_caps_complete (const GstCaps *caps)
+gst_gpuseg_foreign_caps_choose (const GstCaps *offer, const GstCaps *taken, GstPad *pad)
+{
+  g_autoptr (GstCaps) plain_offer = keep_kind (offer, NULL);
+  g_autoptr (GstCaps) plain = keep_kind (taken, NULL);
+  const gboolean has_choice = gst_caps_get_size (plain_offer) < gst_caps_get_size (offer);
+  /* With a filter, the answer would come in the filter's order. */
+  g_autoptr (GstCaps) listed =
+      has_choice ? gst_pad_peer_query_caps (pad, NULL) : gst_caps_new_empty ();
+
+  for (guint i = 0; i < gst_caps_get_size (listed); i++) {
+    const GstGpusegForeign *kind = gst_gpuseg_foreign_from_caps (listed, i);
+    g_autoptr (GstCaps) one = gst_caps_copy_nth (listed, i);
+    if (!gst_caps_can_intersect (one, kind ? offer : plain))
+      continue;
+    g_autoptr (GstCaps) kept = kind ? offer_kind (offer, kind, pad) : gst_caps_ref (plain);
+    if (!gst_caps_is_empty (kept))
+      return g_steal_pointer (&kept);
+  }
+  return gst_caps_is_empty (plain) ? keep_kind (taken, gst_gpuseg_foreign_from_caps (taken, 0))
+                                   : g_steal_pointer (&plain);
+}
+
+GstCaps *
+gst_gpuseg_foreign_caps_complete (const GstCaps *caps, const GstVideoColorimetry *of_memory)
 {
   const GstGpusegForeign *kind = gst_gpuseg_foreign_from_caps (caps, 0);
   GstCaps *result = gst_caps_copy (caps);
   GstStructure *structure = gst_caps_get_structure (result, 0);
   const char *name = gst_structure_get_string (structure, "format");
+  const char *text = gst_structure_get_string (structure, "colorimetry");
   const GsFormat *format = name ? gs_format_find (name) : NULL;
+  GstVideoColorimetry given = { 0 }, named = *of_memory;
 
-  if (kind && kind->yuv_colorimetry && format && format->model == GS_MODEL_YUV &&
-      !gst_structure_has_field (structure, "colorimetry"))
-    gst_structure_set (structure, "colorimetry", G_TYPE_STRING, kind->yuv_colorimetry, NULL);
+  if (!kind || !kind->read_colour || !format || format->model != GS_MODEL_YUV)
+    return result;
+  if (text)
+    gst_video_colorimetry_from_string (&given, text);
+  if (!named.matrix)
+    gst_video_colorimetry_from_string (&named, kind->yuv_colorimetry);
+
+  if (!given.range)
+    given.range = named.range;
+  if (given.matrix <= GST_VIDEO_COLOR_MATRIX_RGB) {
+    given.matrix = named.matrix;
+    if (!given.transfer && !given.primaries) {
+      given.transfer = named.transfer;
+      given.primaries = named.primaries;
+    }
+  }
+  g_autofree char *complete = gst_video_colorimetry_to_string (&given);
+  gst_structure_set (structure, "colorimetry", G_TYPE_STRING, complete, NULL);
   return result;
 }

@@ -2,6 +2,7 @@
  * CUDA's, so their functions get only contexts of that back end. */
 #pragma once
 
+#include "core/caps.h"
 #include "core/context.h"
 #include "device/cuda/foreign.h"
 #include "image/frame.h"
@@ -26,7 +27,7 @@ typedef struct {
 typedef struct {
   const char *feature;
   const char *formats;         /* a list, as in caps */
-  const char *yuv_colorimetry; /* what caps that give none mean, if not GStreamer's default */
+  const char *yuv_colorimetry; /* with read_colour(): what is assumed until a buffer tells */
   const char *const
       *own_fields; /* optional; of caps, and true only of the memory that they came with */
 
@@ -36,6 +37,11 @@ typedef struct {
   /* Checks the buffer against the caps, and never waits for the device. */
   gboolean (*view) (GstGpusegContext *context, const GstGpusegViewRequest *request,
       GstGpusegView *view, GError **error);
+
+  /* Both optional, for memory that names its own YUV colours. The first returns whether @buffer
+   * does. */
+  gboolean (*read_colour) (GstBuffer *buffer, GstVideoColorimetry *colorimetry);
+  GstGpusegFitColour fit_colour;
 
   /* Returns a configured pool, with no maximum, of buffers that are reachable and have addresses.
    * @offered, which may be NULL, is what downstream proposed. */
@@ -88,9 +94,12 @@ GstCaps *gst_gpuseg_foreign_caps_from_plain (const GstCaps *plain, guint kinds);
 /* Returns @caps with the plain structures first. */
 GstCaps *gst_gpuseg_foreign_caps_sort (const GstCaps *caps);
 
-/* Returns those of @candidates (not empty) that have one kind of memory: the first that @pad's peer
- * lists. Our own pads list plain memory first, and so does a peer that takes anything. */
-GstCaps *gst_gpuseg_foreign_caps_choose (const GstCaps *candidates, GstPad *pad);
+/* Returns what @pad's peer takes of @offer in one kind of memory: the first that it lists. Our own
+ * pads list plain memory first, and so does a peer that takes anything. @taken, which is not empty,
+ * is its answer to the whole offer. */
+GstCaps *gst_gpuseg_foreign_caps_choose (const GstCaps *offer, const GstCaps *taken, GstPad *pad);
 
-/* Returns the fixed @caps, with what their kind of memory implies written out. */
-GstCaps *gst_gpuseg_foreign_caps_complete (const GstCaps *caps);
+/* Returns the fixed @caps, with the colours that they leave unknown taken from @of_memory, which is
+ * what read_colour() last gave, or zero. */
+GstCaps *gst_gpuseg_foreign_caps_complete (
+    const GstCaps *caps, const GstVideoColorimetry *of_memory);

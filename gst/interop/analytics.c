@@ -3,6 +3,9 @@
 #ifdef GS_HAVE_ANALYTICS
 #include <gst/analytics/analytics.h>
 
+/* A class id is given for each pixel, and no score for a class. */
+#define UNKNOWN_CONFIDENCE (-1)
+
 gboolean
 gst_gpuseg_analytics_available (void)
 {
@@ -23,7 +26,7 @@ gst_gpuseg_analytics_attach (
 
   for (guint i = 0; i < count; i++) {
     ids[i] = i;
-    confidences[i] = 1;
+    confidences[i] = UNKNOWN_CONFIDENCE;
     names[i] = g_quark_from_string (class_names[i]);
   }
   if (!meta)

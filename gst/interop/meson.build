@@ -1,5 +1,5 @@
 interop_kinds_source = files('kinds.c')
-nvmm_sources = files('nvmm/nvmm.c', 'nvmm/pool.c', 'nvmm/surface.c')
+nvmm_sources = files('nvmm/formats.c', 'nvmm/nvmm.c', 'nvmm/pool.c', 'nvmm/surface.c')
 gst_sources += [files('analytics.c'), interop_kinds_source]
 
 have_cuda_memory = not get_option('cuda-memory').disabled()
@@ -19,6 +19,9 @@ foreach folder : get_option('nvmm').disabled() ? [] : nvmm_folders
     have_nvmm = true
     gst_sources += nvmm_sources
     gst_private_deps += declare_dependency(compile_args: ['-DGS_HAVE_NVMM', '-idirafter', folder])
+    if cc.has_header_symbol('nvbufsurface.h', 'NVBUF_COLOR_FORMAT_UYVY_2020', args: '-I' + folder)
+      gst_private_deps += declare_dependency(compile_args: '-DGS_HAVE_NVBUF_UYVY_2020')
+    endif
   endif
 endforeach
 if get_option('nvmm').enabled() and not have_nvmm

@@ -48,6 +48,8 @@ test_meta (GsDevice *device, gconstpointer data)
   g_assert_true (gst_analytics_relation_meta_get_direct_related (meta, regions.id,
       GST_ANALYTICS_REL_TYPE_N_TO_N, gst_analytics_cls_mtd_get_mtd_type (), NULL, &classes));
   g_assert_cmpuint (gst_analytics_cls_mtd_get_length (&classes), ==, 4);
+  for (gsize i = 0; i < 4; i++)
+    g_assert_cmpfloat (gst_analytics_cls_mtd_get_level (&classes, i), ==, -1);
 }
 
 #else

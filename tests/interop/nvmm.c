@@ -1,4 +1,5 @@
 /* memory:NVMM, against the mock Jetson of nvmm/mock.h. */
+#include "core/base.h"
 #include "interop/fixture.h"
 #include "interop/nvmm/mock.h"
 
@@ -60,8 +61,8 @@ test_in (GsDevice *device, gconstpointer source)
 static void
 test_formats (GsDevice *device, gconstpointer data)
 {
-  static const char *const formats[] = { "NV12", "I420", "Y444", "P010_10LE", "UYVY", "YUY2",
-    "YVYU", "RGBA", "BGRx", "GRAY8" };
+  static const char *const formats[] = { "NV12", "I420", "Y42B", "Y444", "UYVY", "YUY2", "YVYU",
+    "RGBA", "BGRx", "GRAY8" };
   g_autoptr (GsRig) rig = gs_rig_new (device, TO_BLOCKS "copyframes name=e" TO_HOST);
 
   for (guint i = 0; i < G_N_ELEMENTS (formats); i++) {
@@ -69,6 +70,10 @@ test_formats (GsDevice *device, gconstpointer data)
     expect_copies (rig, fields);
   }
   g_assert_cmpuint (gs_rig_stat (rig, "e", "uploads") + gs_rig_stat (rig, "e", "downloads"), ==, 0);
+
+  /* nvvidconv gives ten bits only in NVMM. */
+  g_autoptr (GsRig) deep = gs_rig_new (device, TO_BLOCKS "copyframes ! " NVMM " ! copyframes");
+  expect_copies (deep, "format=P010_10LE,width=260,height=6");
 }
 
 /* DeepStream's memory on a discrete GPU. */
@@ -145,6 +150,145 @@ test_unnamed_colours (GsDevice *device, gconstpointer data)
       NVBUF_COLOR_FORMAT_NV12);
 }
 
+static const char *
+colorimetry_of (GstSample *frame)
+{
+  return gst_structure_get_string (
+      gst_caps_get_structure (gst_sample_get_caps (frame), 0), "colorimetry");
+}
+
+static GstPadProbeReturn
+rename_colours (GstPad *pad, GstPadProbeInfo *info, gpointer format)
+{
+  surface_of (info->data)->surfaceList->colorFormat = *(NvBufSurfaceColorFormat *) format;
+  return GST_PAD_PROBE_OK;
+}
+
+/* Has the surfaces that reach "e" call themselves *@format. */
+static void
+name_surfaces (GsRig *rig, NvBufSurfaceColorFormat *format)
+{
+  g_autoptr (GstPad) pad = gst_element_get_static_pad (gs_rig_element (rig, "e"), "sink");
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, rename_colours, format, NULL);
+}
+
+/* The same codes in a stream whose surfaces change their name, under caps that never do. */
+static void
+test_colours_of_the_surface (GsDevice *device, gconstpointer data)
+{
+  static const int codes[4] = { 65, 100, 212 };
+  static const struct {
+    NvBufSurfaceColorFormat format;
+    const char *colorimetry;
+    int red; /* by BT.601 and BT.709 */
+  } cases[] = {
+    { NVBUF_COLOR_FORMAT_NV12_709, "bt709", 208 },
+    { NVBUF_COLOR_FORMAT_NV12_ER, "1:4:16:4", 183 },
+    { NVBUF_COLOR_FORMAT_NV12, "bt601", 191 },
+    { NVBUF_COLOR_FORMAT_NV12_709_ER, "1:3:5:1", 197 },
+  };
+  NvBufSurfaceColorFormat format;
+  g_autoptr (GsRig) same = gs_rig_new (device, TO_BLOCKS "gpuresize name=e");
+  g_autoptr (GsRig) rgb =
+      gs_rig_new (device, TO_BLOCKS "gpuresize name=e ! video/x-raw,format=RGB");
+  const GstGpusegBase *converter = GST_GPUSEG_BASE (gs_rig_element (rgb, "e"));
+
+  name_surfaces (same, &format);
+  name_surfaces (rgb, &format);
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GstSample) in = gs_sample_paint (NV12, gs_paint_flat, codes);
+    format = cases[i].format;
+    g_autoptr (GstSample) kept = gs_rig_process (same, gst_sample_ref (in));
+    g_autoptr (GstSample) converted = gs_rig_process (rgb, gst_sample_ref (in));
+    g_autofree char *read = gst_video_colorimetry_to_string (&converter->in_info.colorimetry);
+
+    g_assert_cmpstr (colorimetry_of (kept), ==, cases[i].colorimetry);
+    g_assert_cmpstr (read, ==, cases[i].colorimetry);
+    if (gs_interop_kernels_run (device))
+      g_assert_cmpfloat_with_epsilon (gs_sample_at (converted, 0, 8, 8), cases[i].red, 1.5);
+  }
+}
+
+static void
+test_caps_come_before_the_surface (GsDevice *device, gconstpointer data)
+{
+  static const char *const cases[][2] = { { "bt601", "bt601" }, { "2:0:0:0", "bt709" },
+    { "0:4:16:4", "1:4:16:4" } };
+  NvBufSurfaceColorFormat format = NVBUF_COLOR_FORMAT_NV12_709_ER;
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GsRig) rig = gs_rig_new (
+        device, "nvvidconv ! " NVMM ",colorimetry=(string)%s ! copyframes name=e", cases[i][0]);
+    name_surfaces (rig, &format);
+    g_autoptr (GstSample) frame = gs_rig_process (rig, gs_interop_frame (NV12, 0));
+    g_assert_cmpstr (colorimetry_of (frame), ==, cases[i][1]);
+  }
+}
+
+/* No surface is YUY2 in BT.709, or Y42B in full range. */
+static void
+test_output_colours_have_a_name (GsDevice *device, gconstpointer data)
+{
+  static const char *const cases[][2] = { { "format=YUY2,colorimetry=bt709", "2:4:5:1" },
+    { "format=Y42B,colorimetry=1:4:7:1", "2:4:7:1" },
+    { "format=UYVY,colorimetry=bt709", "bt709" } };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autofree char *fields = g_strconcat ("width=64,height=16,", cases[i][0], NULL);
+    g_autoptr (GsRig) rig = gs_rig_new (device, "copyframes ! " NVMM);
+    g_autoptr (GstSample) frame = gs_rig_process (rig, gs_interop_frame (fields, 0));
+    g_assert_cmpstr (colorimetry_of (frame), ==, cases[i][1]);
+  }
+}
+
+static void
+test_into_the_converter (GsDevice *device, gconstpointer data)
+{
+  for (int ends_in_nvmm = 0; ends_in_nvmm < 2; ends_in_nvmm++) {
+    g_autoptr (GsRig) rig = gs_rig_new (device, TO_BLOCKS "copyframes name=e ! queue ! nvvidconv%s",
+        ends_in_nvmm ? TO_HOST : " ! video/x-raw");
+
+    expect_copies (rig, NV12);
+    g_assert_cmpint (gs_interop_has_feature (rig, "e", "src", FEATURE), ==, ends_in_nvmm);
+    if (ends_in_nvmm)
+      g_assert_cmpuint (gs_rig_stat (rig, "e", "downloads"), ==, 0);
+  }
+}
+
+/* decodebin picks the hardware decoder, without asking what downstream takes. */
+static void
+test_behind_decodebin (GsDevice *device, gconstpointer format)
+{
+  const gboolean is_jpeg = g_str_equal (format, "Y42B");
+  const char *encoder = is_jpeg ? "jpegenc" : "openh264enc";
+  g_autoptr (GstElementFactory) factory = gst_element_factory_find (encoder);
+  g_autofree char *segmenter = g_strdup_printf (
+      "gpusegment model-file=\"%s\" mean=<0> std=<255> render=replace", gs_toy ("red"));
+
+  if (!factory) {
+    gs_test_missing ("codecs", "jpegenc or openh264enc is not installed");
+    return;
+  }
+  for (int copies = 0; copies < 2; copies++) {
+    g_autoptr (GsRig) rig = gs_rig_parse (device,
+        "videotestsrc pattern=red num-buffers=%d ! video/x-raw,format=RGB,width=64,height=48 ! "
+        "videoconvert ! video/x-raw,format=%s ! %s ! decodebin ! %s name=e ! videoconvert ! "
+        "video/x-raw,format=RGB ! appsink name=out sync=false",
+        N_FRAMES, is_jpeg ? "Y42B,colorimetry=1:4:7:1" : "I420", encoder,
+        copies ? "copyframes" : segmenter);
+
+    gs_rig_start (rig);
+    for (int i = 0; i < N_FRAMES; i++) {
+      g_autoptr (GstSample) frame = gs_rig_pull (rig, "out");
+      for (int c = 0; c < 3 && (copies || gs_interop_kernels_run (device)); c++)
+        g_assert_cmpfloat_with_epsilon (gs_sample_at (frame, c, 30, 20), gs_red[c], 5);
+    }
+    g_assert_true (gs_interop_has_feature (rig, "e", "sink", FEATURE));
+    g_assert_cmpstr (GST_GPUSEG_BASE (gs_rig_element (rig, "e"))->in_desc.format->name, ==, format);
+    g_assert_cmpuint (gs_rig_stat (rig, "e", "uploads"), ==, 0);
+  }
+}
+
 static void
 test_fields_of_the_input (GsDevice *device, gconstpointer data)
 {
@@ -176,6 +320,8 @@ spoil (GstPad *pad, GstPadProbeInfo *info, gpointer text)
     surface->batchSize = 4;
   else if (strstr (text, "type"))
     surface->memType = NVBUF_MEM_SYSTEM;
+  else if (strstr (text, "P010"))
+    surface->surfaceList->colorFormat = NVBUF_COLOR_FORMAT_NV12_10LE;
   else if (strstr (text, "device-id"))
     *surface = (NvBufSurface){ surface->surfaceList, NVBUF_MEM_CUDA_DEVICE, 1, 1, 7 };
   else
@@ -273,6 +419,12 @@ main (int argc, char **argv)
     { "/nvmm/tee", { test_tee, NULL } },
     { "/nvmm/output-surfaces", { test_output_surfaces, NULL } },
     { "/nvmm/unnamed-colours", { test_unnamed_colours, NULL } },
+    { "/nvmm/colours-of-the-surface", { test_colours_of_the_surface, NULL } },
+    { "/nvmm/caps-come-before-the-surface", { test_caps_come_before_the_surface, NULL } },
+    { "/nvmm/output-colours-have-a-name", { test_output_colours_have_a_name, NULL } },
+    { "/nvmm/into-the-converter", { test_into_the_converter, NULL } },
+    { "/nvmm/decodebin/h264", { test_behind_decodebin, "NV12" } },
+    { "/nvmm/decodebin/mjpeg", { test_behind_decodebin, "Y42B" } },
     { "/nvmm/fields-of-the-input", { test_fields_of_the_input, NULL } },
     { "/nvmm/fails/allocate", { test_failing_call, "NvBufSurfaceAllocate" } },
     { "/nvmm/fails/map", { test_failing_call, "NvBufSurfaceMapEglImage" } },
@@ -281,6 +433,7 @@ main (int argc, char **argv)
     { "/nvmm/refuses/batch", { test_bad_surface, "a batch of 4" } },
     { "/nvmm/refuses/memory-type", { test_bad_surface, "memory type" } },
     { "/nvmm/refuses/other-gpu", { test_bad_surface, "set device-id" } },
+    { "/nvmm/refuses/other-format", { test_bad_surface, "is P010_10LE, but its caps say NV12" } },
     { "/nvmm/refuses/short-plane", { test_bad_surface, "does not hold its caps" } },
     { "/nvmm/stop-while-playing", { test_stop_while_playing, NULL } },
     { "/nvmm/render-overlay", { test_elements, "overlay" } },

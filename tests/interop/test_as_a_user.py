@@ -2,14 +2,11 @@
 
 import os
 import re
-import shutil
 import subprocess
 
 import environment
 import pytest
-
-MOCK = environment.BUILD / "tests/interop/nvmm"
-HAS_GPU = environment.why_absent("cuda") is None
+from interop import jetson as mock
 
 
 def run(*command, variables=None):
@@ -28,21 +25,8 @@ def verdicts(report):
 
 @pytest.fixture(scope="module")
 def jetson(tmp_path_factory, corpus, missing):
-    """Variables under which the plugin has NVMM, and NVIDIA's library and elements are mocks."""
-    home = tmp_path_factory.mktemp("jetson")
-    shutil.copy(environment.BUILD / "registry.bin", home)
-    variables = {
-        "GST_PLUGIN_PATH": str(MOCK),
-        "GST_REGISTRY_1_0": str(home / "registry.bin"),
-        "LD_PRELOAD": str(MOCK / "libgstjetsonmock.so"),
-        "OCL_ICD_VENDORS": str(home),
-        "XDG_DATA_HOME": str(home),
-    }
-    if not HAS_GPU:
-        folders = [str(MOCK.parent / "driver"), os.environ.get("LD_LIBRARY_PATH")]
-        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
-    if "auto: cuda" not in run("gpuseg", "devices", variables=variables).stdout:
-        missing("nvrtc", "NVRTC is absent")
+    """The mock's variables, with the default model installed."""
+    variables = mock.variables(tmp_path_factory.mktemp("jetson"), missing)
     if run("gst-inspect-1.0", "--exists", "openh264enc").returncode:
         missing("codecs", "openh264enc is absent")
     model = corpus / "models/selfie-tflite/model.tflite"
@@ -78,7 +62,7 @@ def test_selftest_on_a_jetson(jetson):
 
     assert re.search("^built for: .*memory:NVMM", done.stdout, re.MULTILINE), done.stderr
     assert results["camera to H.264"] == "ok (30 frames, 0 uploads, 0 downloads)"
-    if HAS_GPU:
+    if mock.HAS_GPU:
         assert done.returncode == 0, done.stdout
         assert all("ok (10 frames, 0 uploads" in results[name] for name in nvmm[:2])
         assert results["NVMM out"].endswith(" 0 downloads)")
@@ -106,3 +90,23 @@ def test_camera_script(jetson, tmp_path, route, missing):
         f"location={frames}",
     )
     assert frames.stat().st_size == 6 * 200 * 200 * 3 // 2
+
+
+@pytest.mark.parametrize("on", ["cuda", "cpu"])
+def test_file_behind_the_hardware_decoder(jetson, corpus, tmp_path, on):
+    """Only CUDA reads NVMM, so for another back end nvvidconv brings the frames out."""
+    first = tmp_path / "first"
+    done = run(
+        *("gst-launch-1.0", "-v", "filesrc", f"location={next(corpus.rglob('webcam-1.mkv'))}"),
+        *"! decodebin ! identity eos-after=2".split(),
+        *("! nvvidconv ! video/x-raw" if on == "cpu" else "").split(),
+        *f"! gpusegment backend={on} render=mask ! videoconvert ! filesink".split(),
+        f"location={first}",
+        variables=jetson,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"GsMockDecoder.*src: caps = video/x-raw\(memory:NVMM\)", done.stdout)
+    matte = first.read_bytes()
+    assert matte
+    if on == "cpu" or mock.HAS_GPU:
+        assert 0.1 < sum(value > 127 for value in matte) / len(matte) < 0.7

@@ -1,5 +1,6 @@
 /* memory:NVMM. Mapping such a buffer gives a descriptor and no pixels, and the caps need tell
  * neither its layout nor its type of memory. */
+#include "core/colorimetry.h"
 #include "interop/kinds.h"
 #include "interop/nvmm/surface.h"
 
@@ -40,6 +41,11 @@ check_surface (const NvBufSurface *surface, const GsFrameDesc *desc, GError **er
 
   const NvBufSurfaceParams *picture = surface->surfaceList;
   const NvBufSurfacePlaneParams *planes = &picture->planeParams;
+  const GsNvbufFormat *format = gs_nvbuf_format_find (picture->colorFormat);
+  if (format && !g_str_equal (format->name, desc->format->name))
+    return gs_fail (error, GS_ERROR_INVALID, "an NVMM surface is %s, but its caps say %s",
+        format->name, desc->format->name);
+
   gboolean fits =
       planes->num_planes == desc->format->n_planes && picture->width >= (guint) desc->width;
   for (guint p = 0; fits && p < planes->num_planes; p++)
@@ -118,6 +124,31 @@ view_buffer (GstGpusegContext *context, const GstGpusegViewRequest *request, Gst
   }
 }
 
+static gboolean
+read_colour (GstBuffer *buffer, GstVideoColorimetry *colorimetry)
+{
+  const NvBufSurface *surface = find_surface (buffer, NULL);
+  const GsNvbufFormat *format = surface && surface->batchSize == 1 && surface->surfaceList
+      ? gs_nvbuf_format_find (surface->surfaceList->colorFormat)
+      : NULL;
+
+  if (format)
+    *colorimetry = gs_nvbuf_format_get_colorimetry (format);
+  return format != NULL;
+}
+
+static void
+fit_colour (const GsFormat *format, GstVideoColorimetry *colorimetry)
+{
+  GsColour colour;
+
+  gst_gpuseg_colorimetry_describe (colorimetry, &colour);
+  const GstVideoColorimetry named =
+      gs_nvbuf_format_get_colorimetry (gs_nvbuf_format_choose (format, &colour));
+  colorimetry->matrix = named.matrix;
+  colorimetry->range = named.range;
+}
+
 static GstBufferPool *
 new_pool (GstGpusegContext *context, const GstVideoInfo *info, const GsFrameDesc *desc,
     GstBufferPool *offered, GError **error)
@@ -133,5 +164,7 @@ const GstGpusegForeign gst_gpuseg_nvmm = {
   .own_fields = (const char *const[]){ "block-linear", "nvbuf-memory-type", "gpu-id", NULL },
   .is_usable = is_usable,
   .view = view_buffer,
+  .read_colour = read_colour,
+  .fit_colour = fit_colour,
   .new_pool = new_pool,
 };

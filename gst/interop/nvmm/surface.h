@@ -3,8 +3,7 @@
 #pragma once
 
 #include "core/foreign.h"
-
-#include <nvbufsurface.h>
+#include "interop/nvmm/formats.h"
 
 typedef struct {
   __typeof__ (NvBufSurfaceAllocate) *Allocate;
@@ -23,5 +22,3 @@ const GsCudaImage *gs_nvbuf_get_image (
 
 /* Returns a configured pool of pitch-linear surfaces on GPU number @gpu. */
 GstBufferPool *gs_nvbuf_pool_new (const GsFrameDesc *desc, int gpu);
-
-#define GS_NVBUF_FORMATS "{NV12, I420, Y444, P010_10LE, UYVY, YUY2, YVYU, RGBA, BGRx, GRAY8}"

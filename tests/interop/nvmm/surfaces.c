@@ -42,6 +42,7 @@ static const struct {
   { NVBUF_COLOR_FORMAT_NV12, GST_VIDEO_FORMAT_NV12 },
   { NVBUF_COLOR_FORMAT_YUV420, GST_VIDEO_FORMAT_I420 },
   { NVBUF_COLOR_FORMAT_NV12_10LE, GST_VIDEO_FORMAT_P010_10LE },
+  { NVBUF_COLOR_FORMAT_YUV422, GST_VIDEO_FORMAT_Y42B },
   { NVBUF_COLOR_FORMAT_YUV444, GST_VIDEO_FORMAT_Y444 },
   { NVBUF_COLOR_FORMAT_UYVY, GST_VIDEO_FORMAT_UYVY },
   { NVBUF_COLOR_FORMAT_YUYV, GST_VIDEO_FORMAT_YUY2 },
@@ -51,24 +52,52 @@ static const struct {
   { NVBUF_COLOR_FORMAT_GRAY8, GST_VIDEO_FORMAT_GRAY8 },
 };
 
-NvBufSurfaceColorFormat
-gs_nvmm_mock_find_format (GstVideoFormat format)
-{
-  for (guint i = 0; i < G_N_ELEMENTS (formats); i++) {
-    if (formats[i].format == format)
-      return formats[i].first;
-  }
-  return NVBUF_COLOR_FORMAT_INVALID;
-}
+/* Each run has as many of these as it is long, in this order. */
+static const struct {
+  GstVideoColorMatrix matrix;
+  GstVideoColorRange range;
+} colours[] = {
+  { GST_VIDEO_COLOR_MATRIX_BT601, GST_VIDEO_COLOR_RANGE_16_235 },
+  { GST_VIDEO_COLOR_MATRIX_BT601, GST_VIDEO_COLOR_RANGE_0_255 },
+  { GST_VIDEO_COLOR_MATRIX_BT709, GST_VIDEO_COLOR_RANGE_16_235 },
+  { GST_VIDEO_COLOR_MATRIX_BT709, GST_VIDEO_COLOR_RANGE_0_255 },
+  { GST_VIDEO_COLOR_MATRIX_BT2020, GST_VIDEO_COLOR_RANGE_16_235 },
+};
 
-static GstVideoFormat
-video_format (NvBufSurfaceColorFormat format)
+static guint
+find_run (NvBufSurfaceColorFormat format)
 {
   for (guint i = G_N_ELEMENTS (formats); i-- > 0;) {
     if (format >= formats[i].first)
-      return formats[i].format;
+      return i;
   }
   g_error ("a surface has no valid format");
+}
+
+NvBufSurfaceColorFormat
+gs_nvmm_mock_find_format (const GstVideoInfo *info)
+{
+  guint run = 0;
+
+  while (formats[run].format != GST_VIDEO_INFO_FORMAT (info))
+    REQUIRE (++run < G_N_ELEMENTS (formats), "no surface has that format");
+  for (guint i = 0; GST_VIDEO_INFO_IS_YUV (info) && i < G_N_ELEMENTS (colours); i++) {
+    if (find_run (formats[run].first + i) == run && colours[i].matrix == info->colorimetry.matrix &&
+        colours[i].range == info->colorimetry.range)
+      return formats[run].first + i;
+  }
+  return formats[run].first;
+}
+
+void
+gs_nvmm_mock_read_colours (NvBufSurfaceColorFormat format, GstVideoInfo *info)
+{
+  const guint place = format - formats[find_run (format)].first;
+
+  if (!GST_VIDEO_INFO_IS_YUV (info))
+    return;
+  info->colorimetry.matrix = colours[place].matrix;
+  info->colorimetry.range = colours[place].range;
 }
 
 static gboolean
@@ -149,7 +178,7 @@ NvBufSurfaceAllocate (NvBufSurface **surface, uint32_t batch, NvBufSurfaceAlloca
     .layout = wish->layout,
     .colorFormat = wish->colorFormat };
   gst_video_info_set_format (
-      &self->info, video_format (wish->colorFormat), wish->width, wish->height);
+      &self->info, formats[find_run (wish->colorFormat)].format, wish->width, wish->height);
   self->device = wish->gpuId;
   lay_out (self);
   allocate (self);
