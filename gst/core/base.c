@@ -74,6 +74,12 @@ gst_gpuseg_base_post_warning (GstGpusegBase *self, const GError *error)
       GST_ELEMENT (self), gst_message_new_warning (GST_OBJECT (self), posted, NULL));
 }
 
+gboolean
+gst_gpuseg_base_wait (GstGpusegBase *self, GsEvent *event, GError **error)
+{
+  return gst_gpuseg_frames_wait (gst_gpuseg_base_private (self)->frames, event, error);
+}
+
 guint
 gst_gpuseg_base_get_n_threads (GstGpusegBase *self)
 {

@@ -95,6 +95,9 @@ gboolean gst_gpuseg_base_is_same_picture (GstGpusegBase *base);
  * may take a copy of the buffer, which would outlast the memory that it only describes. */
 gboolean gst_gpuseg_base_has_foreign_memory (GstGpusegBase *base);
 
+/* Sleeps until @event has completed, or fails with GS_ERROR_CANCELLED at a flush. */
+gboolean gst_gpuseg_base_wait (GstGpusegBase *base, GsEvent *event, GError **error);
+
 /* The n-threads property. */
 guint gst_gpuseg_base_get_n_threads (GstGpusegBase *base);
 

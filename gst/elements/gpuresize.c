@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "elements/geometry.h"
-#include "elements/methods.h"
+#include "image/methods.h"
 
 #define ASPECT "pixel-aspect-ratio"
 
@@ -242,8 +242,7 @@ gst_gpu_resize_class_init (GstGpuResizeClass *klass)
   object_class->get_property = get_property;
   g_object_class_install_property (object_class, PROP_METHOD,
       g_param_spec_enum ("method", "Method", "How to interpolate and average",
-          GST_TYPE_GPUSEG_RESIZE_METHOD, GS_METHOD_BILINEAR,
-          GST_GPUSEG_LIVE_PARAM | G_PARAM_CONSTRUCT));
+          GS_TYPE_RESIZE_METHOD, GS_METHOD_BILINEAR, GST_GPUSEG_LIVE_PARAM | G_PARAM_CONSTRUCT));
   g_object_class_install_property (object_class, PROP_ADD_BORDERS,
       g_param_spec_boolean ("add-borders", "Add borders",
           "Add borders where the caps would otherwise change the picture's shape", TRUE,
@@ -252,7 +251,7 @@ gst_gpu_resize_class_init (GstGpuResizeClass *klass)
       gst_gpuseg_numbers_spec ("crop", "Crop",
           "The part of the input to use, as \"<x,y,width,height>\" (empty: all of it)",
           GST_GPUSEG_LIVE_PARAM));
-  gst_type_mark_as_plugin_api (GST_TYPE_GPUSEG_RESIZE_METHOD, 0);
+  gst_type_mark_as_plugin_api (GS_TYPE_RESIZE_METHOD, 0);
 
   gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "GPU resize",
       "Filter/Converter/Video/Scaler/Colorspace",

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "elements/geometry.h"
-#include "elements/methods.h"
 #include "image/lens/calibration.h"
 #include "image/matrix.h"
+#include "image/methods.h"
 
 enum {
   PROP_MATRIX = 1,
@@ -382,10 +382,10 @@ make_sampling_specs (void)
   };
 
   specs[PROP_METHOD] = g_param_spec_enum ("method", "Method", "How to interpolate",
-      GST_TYPE_GPUSEG_WARP_METHOD, GS_METHOD_BILINEAR, GST_GPUSEG_LIVE_PARAM);
+      GS_TYPE_WARP_METHOD, GS_METHOD_BILINEAR, GST_GPUSEG_LIVE_PARAM);
   specs[PROP_OFF_EDGE_PIXELS] = enum_spec ("off-edge-pixels", "Off-edge pixels",
       "What lies outside the input", "GstGpusegOffEdgePixels", edges);
-  gst_type_mark_as_plugin_api (GST_TYPE_GPUSEG_WARP_METHOD, 0);
+  gst_type_mark_as_plugin_api (GS_TYPE_WARP_METHOD, 0);
 }
 
 static void

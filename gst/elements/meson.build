@@ -1,11 +1,10 @@
-gst_sources += files('methods.c')
-gst_sources += files('geometry.c', 'gpuresize.c', 'gpuwarp.c')
 gst_sources += files(
+  'geometry.c',
+  'gpuresize.c',
   'gpusegment.c',
-  'segment/background.c',
-  'segment/engine.c',
-  'segment/inference.c',
-  'segment/loader.c',
+  'gpuwarp.c',
+  'segment/metas.c',
+  'segment/orientation-tag.c',
+  'segment/properties.c',
   'segment/reporter.c',
-  'segment/settings.c',
 )

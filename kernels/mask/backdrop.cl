@@ -38,8 +38,12 @@ gather (int x, int y, const GsGatherParams *p, GLOBAL const float4 *RESTRICT cel
 
       /* A lens adds light, not code values, so highlights spread into discs. */
       float level = p->brightness < 0 ? 0.0f : p->brightness ? Y (colour) : X (colour);
+      float alpha =
+          p->has_alpha ? CELL_ALPHAS (cells, p->cells)[row * p->cells.width + column] : 1.0f;
       W (colour) = 1.0f;
-      sum += colour * ((weight + WEIGHT_SUBJECT) * (1.0f + 3.0f * level * level * level * level));
+      sum += colour *
+          ((weight + WEIGHT_SUBJECT) * fmax (alpha, WEIGHT_SUBJECT) *
+              (1.0f + 3.0f * level * level * level * level));
     }
   }
   sums[y * p->items.width + x] = sum;
@@ -99,33 +103,10 @@ blur (int x, int y, const GsBlurParams *p, GLOBAL const float4 *RESTRICT sums,
 }
 STAGE (blur, GsBlurParams, (x, y, &p, BUFFER (0), BUFFER (1)))
 
-FUNCTION float
-hue_channel (float hue)
-{
-  return unit (fabs (6.0f * (hue - floor (hue)) - 3.0f) - 1.0f);
-}
-
-/* Steps of the golden ratio keep any run of labels far apart in hue. Label 1 is green. */
-FUNCTION float4
-colour_of_label (int label)
-{
-  const float hue = 0.715f + 0.618034f * label;
-  const float peak = label / 8 % 2 ? 0.6f : 1.0f, pale = label / 16 % 3 * 0.3f;
-  float4 pure = make_float4 (
-      hue_channel (hue), hue_channel (hue + 2.0f / 3), hue_channel (hue + 1.0f / 3), 0.0f);
-  return (pure * (1.0f - pale) + pale) * peak;
-}
-
-FUNCTION float
-convert_colour (const GsTintParams *p, int c, float4 rgb)
-{
-  return unit (p->from_rgb[c][0] * X (rgb) + p->from_rgb[c][1] * Y (rgb) +
-      p->from_rgb[c][2] * Z (rgb) + p->from_rgb[c][3]);
-}
-
 FUNCTION void
 tint (int x, int y, const GsTintParams *p, GLOBAL const uint *RESTRICT labels,
-    GLOBAL const float *RESTRICT matte, GLOBAL float4 *RESTRICT backdrop)
+    GLOBAL const float *RESTRICT matte, GLOBAL const float4 *RESTRICT palette,
+    GLOBAL float4 *RESTRICT backdrop)
 {
   /* Class ids name no likeliest class on the other side, so the colour comes from whichever of the
    * mask pixels around is most inside. */
@@ -136,8 +117,6 @@ tint (int x, int y, const GsTintParams *p, GLOBAL const uint *RESTRICT labels,
     best = matte[i] > matte[best] ? i : best;
   }
 
-  float4 rgb = colour_of_label (UNPACK_LABEL (labels[best], LABEL_INSIDE));
-  backdrop[y * p->items.width + x] = make_float4 (
-      convert_colour (p, 0, rgb), convert_colour (p, 1, rgb), convert_colour (p, 2, rgb), 1.0f);
+  backdrop[y * p->items.width + x] = palette[UNPACK_LABEL (labels[best], LABEL_INSIDE)];
 }
-STAGE (tint, GsTintParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2)))
+STAGE (tint, GsTintParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3)))

@@ -28,11 +28,12 @@ struct AnyBuffer {
 #define W(v) ((v).w)
 
 /* Makes the kernel that calls the function @name, with the parenthesised @arguments, for each item
- * (x, y). They may use p and BUFFER (0) to BUFFER (6). */
+ * (x, y). They may use p and BUFFER (0) to BUFFER (7). The host defines the group's size. */
 #define STAGE(name, Params, arguments) \
-  KERNEL (GS_STAGE_GROUP_X, GS_STAGE_GROUP_Y) \
+  KERNEL (STAGE_GROUP_X, STAGE_GROUP_Y) \
   name##_stage (const Params p, ANY_BUFFER buffer0, ANY_BUFFER buffer1, ANY_BUFFER buffer2, \
-      ANY_BUFFER buffer3, ANY_BUFFER buffer4, ANY_BUFFER buffer5, ANY_BUFFER buffer6) \
+      ANY_BUFFER buffer3, ANY_BUFFER buffer4, ANY_BUFFER buffer5, ANY_BUFFER buffer6, \
+      ANY_BUFFER buffer7) \
   { \
     const int x = GLOBAL_ID (0), y = GLOBAL_ID (1); \
     if (x < p.items.width && y < p.items.height) \
@@ -50,6 +51,12 @@ FUNCTION float
 lerp_to (float from, float to, float t)
 {
   return from + (to - from) * t;
+}
+
+FUNCTION float
+ramp (float x, float low, float high)
+{
+  return unit ((x - low) * (1.0f / (high - low)));
 }
 
 FUNCTION float4
@@ -117,6 +124,33 @@ update_cell (float4 old, float c0, float c1, float c2, int keep_motion)
 {
   float motion = fmax (fmax (fabs (c0 - X (old)), fabs (c1 - Y (old))), fabs (c2 - Z (old)));
   return make_float4 (c0, c1, c2, keep_motion ? fmax (motion, W (old)) : motion);
+}
+
+/* In a format with alpha, a cell's colour is weighted by it, and the cells are followed by the mean
+ * alpha of each. */
+#define CELL_ALPHAS(cells, size) ((GLOBAL float *) ((cells) + (size).width * (size).height))
+
+/* The weights of a pixel of the input and of its backdrop, when one lies over the other. Their sum
+ * is the result's alpha. */
+typedef struct {
+  float front, back;
+} Layers;
+
+FUNCTION Layers
+weigh_layers (float front_alpha, float back_alpha)
+{
+  const float back = back_alpha * (1.0f - front_alpha);
+  const float shows = front_alpha + back < GS_LEAST_ALPHA ? 0.0f : 1.0f;
+  Layers layers = { front_alpha * shows, back * shows };
+  return layers;
+}
+
+FUNCTION float
+blend_layers (Layers layers, float front, float back, float black)
+{
+  const float alpha = layers.front + layers.back;
+  const float blend = lerp_to (front, back, layers.back / fmax (alpha, 1e-6f));
+  return alpha > 0.0f ? blend : black;
 }
 
 /* A mask pixel's label, and the likeliest label on each side of the matte. */

@@ -5,13 +5,6 @@
 /* Past this lead, the other classes' share of a softmax is under half a level of the matte. */
 #define DECISIVE_LEAD 12.0f
 
-/* Between these changes of colour, and of the matte, smoothing lets go of the past. A change of the
- * matte alone is probably flicker, so it lets go only by half. */
-#define MOTION_STILL (10.0f / 255)
-#define MOTION_SURE (24.0f / 255)
-#define CHANGE_STILL 0.25f
-#define CHANGE_SURE 0.5f
-
 FUNCTION float
 read_tensor (GLOBAL const void *tensor, int is_half, int index)
 {
@@ -132,6 +125,29 @@ softmax_share (const GsDecodeParams *p, GLOBAL const void *tensor, Site site, fl
 }
 
 FUNCTION Reading
+read_independent_scores (const GsDecodeParams *p, GLOBAL const void *tensor, Site site)
+{
+  float best_selected = LOWEST, best_other = p->scores.bar, poison = 0.0f;
+  Reading r = { 0.0f, 0, 0, 0 };
+
+  for (int label = 1; label <= p->scores.channels; label++) {
+    float score = score_at (&p->scores, tensor, site, label - 1);
+    poison += score * 0.0f;
+    if (is_selected (p, label)) {
+      r.selected = score > best_selected ? label : r.selected;
+      best_selected = fmax (best_selected, score);
+    } else if (score > best_other) {
+      r.other = label;
+      best_other = score;
+    }
+  }
+  r.label = best_selected > best_other ? r.selected : r.other;
+  r.share = poison +
+      (p->scores.kind == GS_SCORES_PROBABILITIES ? unit (best_selected) : sigmoid (best_selected));
+  return r;
+}
+
+FUNCTION Reading
 read_many_scores (const GsDecodeParams *p, GLOBAL const void *tensor, Site site)
 {
   float best_selected = LOWEST, best_other = LOWEST, sum = 0.0f, poison = 0.0f;
@@ -167,30 +183,6 @@ read_many_scores (const GsDecodeParams *p, GLOBAL const void *tensor, Site site)
   return r;
 }
 
-FUNCTION float
-ramp (float x, float low, float high)
-{
-  return unit ((x - low) * (1.0f / (high - low)));
-}
-
-FUNCTION float
-smooth (const GsDecodeParams *p, GLOBAL const float4 *cells, int x, int y, float past, float now)
-{
-  float change = fabs (now - past), release = 0.0f;
-
-  if (change > 1.0f / 512) {
-    Tap across = tap_at (p->to_cells.x, x), down = tap_at (p->to_cells.y, y);
-    GLOBAL const float4 *top = cells + down.low * p->to_cells.stride;
-    GLOBAL const float4 *bottom = cells + down.high * p->to_cells.stride;
-    float motion = fmax (fmax (W (top[across.low]), W (top[across.high])),
-        fmax (W (bottom[across.low]), W (bottom[across.high])));
-    release = fmax (
-        ramp (motion, MOTION_STILL, MOTION_SURE), 0.5f * ramp (change, CHANGE_STILL, CHANGE_SURE));
-  }
-  /* Without the floor, a pixel that stays empty would decay into denormals, which are slow. */
-  return change < 1e-6f ? now : lerp_to (now, past, p->smoothing * (1.0f - release));
-}
-
 /* Moves the probability @threshold to the midpoint, and keeps 0 and 1. */
 FUNCTION float
 recentre (float share, float threshold)
@@ -205,7 +197,7 @@ FUNCTION void
 decode (int x, int y, const GsDecodeParams *p, GLOBAL const void *RESTRICT tensor,
     GLOBAL const float4 *RESTRICT cells, GLOBAL float *RESTRICT history,
     GLOBAL float *RESTRICT matte, GLOBAL uint *RESTRICT labels, GLOBAL uchar *RESTRICT labels_out,
-    GLOBAL uchar *RESTRICT matte_out)
+    GLOBAL uchar *RESTRICT matte_out, GLOBAL int *RESTRICT saw_no_number)
 {
   const int i = y * p->items.width + x;
   const Site site = site_of (&p->scores, x, y);
@@ -215,6 +207,8 @@ decode (int x, int y, const GsDecodeParams *p, GLOBAL const void *RESTRICT tenso
     r = read_class_id (p, score_at (&p->scores, tensor, site, 0));
   else if (p->scores.channels == 1)
     r = read_one_score (p, score_at (&p->scores, tensor, site, 0));
+  else if (p->scores.independent)
+    r = read_independent_scores (p, tensor, site);
   else
     r = read_many_scores (p, tensor, site);
 
@@ -222,12 +216,14 @@ decode (int x, int y, const GsDecodeParams *p, GLOBAL const void *RESTRICT tenso
   float value = 0.0f;
   if (is_finite (r.share)) {
     float share = p->smoothing > 0.0f ? smooth (p, cells, x, y, history[i], r.share) : r.share;
-    if ((share > 0.5f) != (r.share > 0.5f))
-      r.label = share > 0.5f ? r.selected : r.other;
+    const float midpoint = p->scores.independent ? p->threshold : 0.5f;
+    if ((share > midpoint) != (r.share > midpoint))
+      r.label = share > midpoint ? r.selected : r.other;
     history[i] = share;
     value = p->invert ? 1.0f - recentre (share, p->threshold) : recentre (share, p->threshold);
   } else {
     r.label = r.selected = r.other = 0;
+    atomic_max (saw_no_number, 1);
     if (p->is_first)
       history[i] = 0.0f;
   }
@@ -239,20 +235,21 @@ decode (int x, int y, const GsDecodeParams *p, GLOBAL const void *RESTRICT tenso
   matte_out[y * p->byte_stride + x] = (uchar) (value * 255.0f + 0.5f);
 }
 STAGE (decode, GsDecodeParams,
-    (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3), BUFFER (4), BUFFER (5), BUFFER (6)))
+    (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3), BUFFER (4), BUFFER (5), BUFFER (6),
+        BUFFER (7)))
 
 FUNCTION int
 label_by_scores (const GsScores *s, GLOBAL const void *tensor, Tap x, Tap y)
 {
   const Site a = site_of (s, x.low, y.low), b = site_of (s, x.high, y.low);
   const Site c = site_of (s, x.low, y.high), d = site_of (s, x.high, y.high);
-  float best = LOWEST;
+  float best = s->independent ? s->bar : LOWEST;
   int label = 0;
 
   for (int k = 0; k < s->channels; k++) {
     float score = lerp_to (lerp_to (score_at (s, tensor, a, k), score_at (s, tensor, b, k), x.t),
         lerp_to (score_at (s, tensor, c, k), score_at (s, tensor, d, k), x.t), y.t);
-    label = score > best ? k : label;
+    label = score > best ? k + s->independent : label;
     best = fmax (best, score);
   }
   return s->channels == 1 ? best > even_odds (s) : label;

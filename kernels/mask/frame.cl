@@ -1,6 +1,7 @@
 /* The mask stages that touch a frame, in the frame's own format. The host defines, as constant
- * expressions: N_PLANES, PLANE_BYTES (plane) for BLOCK_WIDTH pixels, PLANE_SHIFT_Y (plane), and
- * MAXIMUM (0 if absent), PLANE, OFFSET, STEP, SHIFT_X, SHIFT_Y and BIT_SHIFT of a component. */
+ * expressions: N_PLANES, HAS_ALPHA, PLANE_BYTES (plane) for BLOCK_WIDTH pixels, PLANE_SHIFT_Y
+ * (plane), and MAXIMUM (0 if absent), PLANE, OFFSET, STEP, SHIFT_X, SHIFT_Y and BIT_SHIFT of a
+ * component. */
 
 #define BLOCK_WIDTH 4
 #define BLOCK_HEIGHT (1 << SHIFT_Y (1))
@@ -12,6 +13,7 @@ subsampled (int pixels, int shift)
   return (pixels + (1 << shift) - 1) >> shift;
 }
 
+/* Samples are weighted by their alpha, if @c is a colour and there is one. */
 FUNCTION float
 cell_mean (int x, int y, const GsReduceParams *p, GLOBAL const uchar *frame, int c)
 {
@@ -21,26 +23,63 @@ cell_mean (int x, int y, const GsReduceParams *p, GLOBAL const uchar *frame, int
   const int across = p->cell >> SHIFT_X (c), down = p->cell >> SHIFT_Y (c);
   const int columns = min (across, subsampled (p->size.width, SHIFT_X (c)) - x * across);
   const int rows = min (down, subsampled (p->size.height, SHIFT_Y (c)) - y * down);
-  const GsBytePlane plane = p->in.planes[PLANE (c)];
+  const GsBytePlane plane = p->in.planes[PLANE (c)], alpha_plane = p->in.planes[PLANE (3)];
   GLOBAL const uchar *row =
       frame + plane.offset + (ulong) (y * down) * plane.stride + x * across * STEP (c) + OFFSET (c);
-  uint sum = 0;
+  GLOBAL const uchar *alphas = frame + alpha_plane.offset +
+      (ulong) (y * p->cell) * alpha_plane.stride + x * p->cell * STEP (3) + OFFSET (3);
+  uint sum = 0, weights = 0;
+
+  for (int j = 0; j < rows; j++, row += plane.stride, alphas += alpha_plane.stride << SHIFT_Y (c)) {
+    for (int i = 0; i < columns; i++) {
+      const uint weight = HAS_ALPHA && c < 3 ? alphas[(i << SHIFT_X (c)) * STEP (3)] : 1;
+      sum += weight *
+          (IS_DEEP (c) ? (row[i * STEP (c)] | row[i * STEP (c) + 1] << 8) >> BIT_SHIFT (c)
+                       : row[i * STEP (c)]);
+      weights += weight;
+    }
+  }
+  return (float) sum / (fmax ((float) weights, 1.0f) * MAXIMUM (c));
+}
+
+/* The same for all four components, where a pixel is one aligned word. */
+FUNCTION float4
+packed_means (int x, int y, const GsReduceParams *p, GLOBAL const uchar *frame)
+{
+  const int columns = min (p->cell, p->size.width - x * p->cell);
+  const int rows = min (p->cell, p->size.height - y * p->cell);
+  const GsBytePlane plane = p->in.planes[0];
+  GLOBAL const uchar *row = frame + plane.offset + (ulong) (y * p->cell) * plane.stride;
+  uint sums[3] = { 0, 0, 0 }, weights = 0;
 
   for (int j = 0; j < rows; j++, row += plane.stride) {
-    for (int i = 0; i < columns; i++)
-      sum += IS_DEEP (c) ? (row[i * STEP (c)] | row[i * STEP (c) + 1] << 8) >> BIT_SHIFT (c)
-                         : row[i * STEP (c)];
+    for (int i = 0; i < columns; i++) {
+      const uint pixel = ((GLOBAL const uint *) row)[x * p->cell + i];
+      const uint weight = HAS_ALPHA ? pixel >> 8 * OFFSET (3) & 255 : 255;
+      UNROLL
+      for (int c = 0; c < 3; c++)
+        sums[c] += weight * (pixel >> 8 * OFFSET (c) & 255);
+      weights += weight;
+    }
   }
-  return (float) sum / ((float) (rows * columns) * MAXIMUM (c));
+  const float scale = 1.0f / (fmax ((float) weights, 1.0f) * 255.0f);
+  return make_float4 (
+      sums[0] * scale, sums[1] * scale, sums[2] * scale, weights / (255.0f * (rows * columns)));
 }
 
 FUNCTION void
 reduce (int x, int y, const GsReduceParams *p, GLOBAL const uchar *RESTRICT frame,
     GLOBAL float4 *RESTRICT cells)
 {
-  GLOBAL float4 *cell = cells + y * p->items.width + x;
-  *cell = update_cell (*cell, cell_mean (x, y, p, frame, 0), cell_mean (x, y, p, frame, 1),
-      cell_mean (x, y, p, frame, 2), p->keep_motion);
+  const int i = y * p->items.width + x;
+  const float4 mean = N_PLANES == 1 && STEP (0) == 4 && p->in.alignment >= 4
+      ? packed_means (x, y, p, frame)
+      : make_float4 (cell_mean (x, y, p, frame, 0), cell_mean (x, y, p, frame, 1),
+            cell_mean (x, y, p, frame, 2), HAS_ALPHA ? cell_mean (x, y, p, frame, 3) : 1.0f);
+
+  cells[i] = update_cell (cells[i], mean.x, mean.y, mean.z, p->keep_motion);
+  if (HAS_ALPHA)
+    CELL_ALPHAS (cells, p->items)[i] = mean.w;
 }
 STAGE (reduce, GsReduceParams, (x, y, &p, BUFFER (0), BUFFER (1)))
 
@@ -231,19 +270,43 @@ find_backdrop (Samples *back, const GsComposeParams *p, GLOBAL const void *backd
 
 FUNCTION void
 mix_block (Block *block, const GsComposeParams *p, float matte[BLOCK_HEIGHT][BLOCK_WIDTH],
-    GLOBAL const void *backdrop, int x, int y)
+    const Samples *back)
 {
-  Samples back;
-
-  find_backdrop (&back, p, backdrop, x, y);
   FOR_SAMPLES (c, i, j) {
     const int i1 = i | SHIFT_X (c), j1 = j | SHIFT_Y (c);
     const float cover = i1 == i && j1 == j
         ? matte[j][i]
         : 0.25f * ((matte[j][i] + matte[j][i1]) + (matte[j1][i] + matte[j1][i1]));
     set_sample (block, c, i, j,
-        lerp_to (
-            get_sample (block, c, i, j), back.codes[j][i][c], p->mix[c] + p->mix_slope[c] * cover));
+        lerp_to (get_sample (block, c, i, j), back->codes[j][i][c],
+            p->mix[c] + p->mix_slope[c] * cover));
+  }
+}
+
+FUNCTION void
+layer_block (Block *block, const GsComposeParams *p, float matte[BLOCK_HEIGHT][BLOCK_WIDTH],
+    const Samples *back, int x)
+{
+  Layers layers[BLOCK_HEIGHT][BLOCK_WIDTH];
+
+  FOR_SAMPLES (c, i, j) {
+    if (c == 3)
+      layers[j][i] = SHIFT_X (1) && i % 2 && x * BLOCK_WIDTH + i >= p->size.width
+          ? layers[j][i & ~1]
+          : weigh_layers (
+                matte[j][i] * get_level (block, 3, i, j), back->codes[j][i][3] * (1.0f / 255));
+  }
+  FOR_SAMPLES (c, i, j) {
+    const int i1 = i | SHIFT_X (c), j1 = j | SHIFT_Y (c);
+    Layers own = layers[j][i];
+    if (i1 != i || j1 != j) {
+      own.front += layers[j][i1].front + layers[j1][i].front + layers[j1][i1].front;
+      own.back += layers[j][i1].back + layers[j1][i].back + layers[j1][i1].back;
+    }
+    set_sample (block, c, i, j,
+        c == 3 ? (own.front + own.back) * 255.0f
+               : blend_layers (own, get_sample (block, c, i, j), back->codes[j][i][c],
+                     p->black[c] * MAXIMUM (c)));
   }
 }
 
@@ -253,11 +316,16 @@ compose (int x, int y, const GsComposeParams *p, GLOBAL const uchar *RESTRICT in
     GLOBAL uchar *RESTRICT out)
 {
   Block block;
+  Samples back;
   float matte[BLOCK_HEIGHT][BLOCK_WIDTH];
 
   load_block (&block, p, &p->in, in, x, y);
   find_matte (matte, p, &block, grid, x, y);
-  mix_block (&block, p, matte, backdrop, x, y);
+  find_backdrop (&back, p, backdrop, x, y);
+  if (HAS_ALPHA && p->layered)
+    layer_block (&block, p, matte, &back, x);
+  else
+    mix_block (&block, p, matte, &back);
   FOR_BLOCK_ROWS (plane, row) {
     if (y * BLOCK_HEIGHT + row < p->size.height)
       store_row (out + locate (p, &p->out, x, y, plane, row), block.words[plane][row],

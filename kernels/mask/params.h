@@ -3,14 +3,14 @@
 #ifndef GS_MASK_PARAMS_H
 #define GS_MASK_PARAMS_H
 
-#define GS_STAGE_GROUP_X 32
-#define GS_STAGE_GROUP_Y 8
-
 /* The most cells that the blur reaches to either side. */
 #define GS_BLUR_REACH 4
 
 /* The steepness of the contrast curve that follows refinement. */
 #define GS_REFINE_GAIN 2.5f
+
+/* An alpha that would round to less than 8 of 255 becomes 0, and its pixel black. */
+#define GS_LEAST_ALPHA (7.5f / 255)
 
 typedef struct {
   int width, height;
@@ -48,6 +48,8 @@ typedef struct {
   int kind;            /* GsScoresKind */
   int channels;
   int n_classes;
+  int independent; /* channel c is label c + 1, and label 0 is where none is over the bar */
+  float bar;
 } GsScores;
 
 typedef struct {
@@ -65,6 +67,17 @@ typedef struct {
   GsGridMap to_cells; /* mask pixel to guide cell */
   int byte_stride;    /* of the labels and the matte that go out */
 } GsDecodeParams;
+
+typedef struct {
+  GsExtent items; /* cells */
+  int slack;      /* how many cells a colour may have moved, and still count as unchanged */
+} GsChangeParams;
+
+typedef struct {
+  GsExtent items;
+  GsGridMap to_cells;
+  int byte_stride;
+} GsWithholdParams;
 
 typedef struct {
   GsExtent items;
@@ -89,6 +102,7 @@ typedef struct {
   int factor;        /* cells to an item, on each axis */
   GsGridMap to_mask; /* from a cell */
   int brightness;    /* the component that stands for it, or -1 to weigh all levels alike */
+  int has_alpha;
 } GsGatherParams;
 
 typedef struct {
@@ -100,7 +114,6 @@ typedef struct {
 typedef struct {
   GsExtent items;
   GsGridMap to_mask;
-  float from_rgb[3][4]; /* to components from 0 to 1 */
 } GsTintParams;
 
 typedef struct {
@@ -158,7 +171,8 @@ typedef enum {
   GS_BACKDROP_FRAME,
 } GsBackdropKind;
 
-/* Each component becomes in + (backdrop - in) * (mix + mix_slope * matte). */
+/* Each component becomes in + (backdrop - in) * (mix + mix_slope * matte). If layered, the matte
+ * instead scales the input's alpha, and the input is put over the backdrop. */
 typedef struct {
   GsExtent items;
   GsExtent size;
@@ -170,6 +184,8 @@ typedef struct {
   GsGridMap to_backdrop;
   float colour[4]; /* from 0 to 1 */
   float mix[4], mix_slope[4];
+  int layered; /* only in a format with alpha */
+  float black[4];
 } GsComposeParams;
 
 #endif

@@ -4,6 +4,7 @@ image_sources = files(
   'light.c',
   'mapping.c',
   'matrix.c',
+  'methods.c',
   'pass.c',
   'plan.c',
   'points.c',
@@ -30,8 +31,9 @@ foreach name, flags : isa_levels
     dependencies: device_dep)
 endforeach
 
+image_deps = [device_dep, dependency('gobject-2.0')]
 image_lib = static_library('gs-image', image_sources,
   include_directories: image_kernels_inc,
   link_with: image_simd_libs,
-  dependencies: [device_dep, dependency('yaml-0.1')])
-image_dep = declare_dependency(link_with: image_lib, dependencies: device_dep)
+  dependencies: [image_deps, dependency('yaml-0.1')])
+image_dep = declare_dependency(link_with: image_lib, dependencies: image_deps)

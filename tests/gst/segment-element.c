@@ -323,7 +323,7 @@ test_converts (GsDevice *device, gconstpointer data)
   g_assert_cmpstr (format_of (output), ==, "RGBA");
   g_assert_cmpint (gs_sample_at (output, 0, 10, 10), >=, 253);
   g_assert_cmpint (gs_sample_at (output, 3, 10, 10), ==, 255);
-  g_assert_cmpint (gs_sample_at (output, 2, 110, 10), >=, 253);
+  g_assert_cmpint (gs_sample_at (output, 2, 110, 10), ==, 0);
   g_assert_cmpint (gs_sample_at (output, 3, 110, 10), ==, 0);
 }
 

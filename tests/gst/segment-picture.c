@@ -49,24 +49,27 @@ bilinear (const GstVideoFrame *mask, double x, double y)
   return (top * (1 - (y - y0)) + bottom * (y - y0)) / 255;
 }
 
-/* The stretched mask's mean over the pixels that a sample covers. */
+/* The mean of the stretched mask times alpha, over the pixels that a sample covers. */
 static double
-cover_of (const GstVideoFrame *mask, const GstVideoInfo *info, int c, int x, int y)
+cover_of (const GstVideoFrame *mask, const GstVideoFrame *frame, int c, int x, int y)
 {
+  const GstVideoInfo *info = &frame->info;
   const int across = 1 << info->finfo->w_sub[c], down = 1 << info->finfo->h_sub[c];
   double sum = 0;
 
   for (int i = 0; i < across * down; i++) {
     int px = MIN (x / across * across + i % across, info->width - 1);
     int py = MIN (y / down * down + i / across, info->height - 1);
-    sum += bilinear (mask, (px + 0.5) * mask->info.width / info->width - 0.5,
-        (py + 0.5) * mask->info.height / info->height - 0.5);
+    double alpha = GST_VIDEO_INFO_HAS_ALPHA (info) ? gs_frame_at (frame, 3, px, py) / 255.0 : 1;
+    sum += alpha *
+        bilinear (mask, (px + 0.5) * mask->info.width / info->width - 0.5,
+            (py + 0.5) * mask->info.height / info->height - 0.5);
   }
   return sum / (across * down);
 }
 
-/* Replacing by transparent black must give in * matte + black * (1 - matte), by the meta's matte.
- */
+/* Replacing by black must give in * cover + black * (1 - cover), where the cover is the meta's
+ * matte times the input's alpha. */
 static void
 check_replacement (GstSample *input, GstSample *output)
 {
@@ -78,10 +81,10 @@ check_replacement (GstSample *input, GstSample *output)
   gs_sample_map (matte, &mask);
   for (guint c = 0; c < in.info.finfo->n_components; c++) {
     const int scale = 1 << (in.info.finfo->depth[c] - 8);
-    const int black = !GST_VIDEO_INFO_IS_YUV (&in.info) || c == 3 ? 0 : (c ? 128 : 16) * scale;
+    const int black = c == 3 ? 255 : GST_VIDEO_INFO_IS_YUV (&in.info) ? (c ? 128 : 16) * scale : 0;
     FOR_EACH_PIXEL (in, x, y) {
       double expected =
-          black + (gs_frame_at (&in, c, x, y) - black) * cover_of (&mask, &in.info, c, x, y);
+          black + (c < 3) * (gs_frame_at (&in, c, x, y) - black) * cover_of (&mask, &in, c, x, y);
       g_assert_cmpfloat_with_epsilon (gs_frame_at (&out, c, x, y), expected, 1.1 * scale);
     }
   }
@@ -106,7 +109,7 @@ test_format (GsDevice *device, gconstpointer format)
   const char *renders[] = { "blur", "pixelate", "overlay", "mask" };
   const int scale = 1 << (gs_format_find (format)->components[0].depth - 8);
   g_autoptr (GsRig) rig =
-      level_rig (device, "render=replace background-color=0 refine=false smoothing=0");
+      level_rig (device, "render=replace background-color=0xff000000 refine=false smoothing=0");
 
   for (guint i = 0; i < G_N_ELEMENTS (sizes); i++) {
     g_autoptr (GstSample) input = blobs (format, sizes[i][0], sizes[i][1]);
@@ -350,11 +353,11 @@ test_interval (GsDevice *device, gconstpointer data)
       "gpusegment name=s model-file=\"%s\" render=mask refine=false interval=3", gs_toy ("red"));
 
   for (int i = 0; i < 7; i++) {
-    g_autoptr (GstSample) mask = draw_square (rig, 20 + 40 * i);
-    assert_run (mask, 240, 20 + 40 * (i / 3 * 3), 160, 1);
+    g_autoptr (GstSample) mask = draw_square (rig, 20 + 2 * i);
+    assert_run (mask, 240, 20 + 2 * (i / 3 * 3), 160, 0);
   }
   gs_rig_set (rig, "s", "invert", "true");
-  g_autoptr (GstSample) inverted = draw_square (rig, 260);
+  g_autoptr (GstSample) inverted = draw_square (rig, 32);
   g_assert_cmpint (gs_sample_at (inverted, 0, 5, 5), ==, 255);
 }
 

@@ -5,6 +5,7 @@
 typedef struct {
   GstStructure *fields; /* NULL ends the thread */
   GStrv names;
+  guint first_class;
   GsExtent frame, mask;
   GsGridMap to_mask;
   GstBuffer *tallies;
@@ -60,7 +61,7 @@ post (GsReporter *self, Report *report)
     return;
   g_value_init (&classes, GST_TYPE_ARRAY);
   for (guint id = 0; report->names[id]; id++) {
-    const GsClassTally *tally = (const GsClassTally *) map.data + id;
+    const GsClassTally *tally = (const GsClassTally *) map.data + report->first_class + id;
     GValue item = G_VALUE_INIT;
     if (!tally->area)
       continue;
@@ -116,24 +117,25 @@ gs_reporter_free (GsReporter *self)
 }
 
 void
-gs_reporter_add (GsReporter *self, GstBuffer *frame, GsExtent frame_size,
-    const GsMaskOutput *output, const GsMatte *matte, GstBuffer *tallies)
+gs_reporter_add (
+    GsReporter *self, GstBuffer *frame, GsExtent frame_size, const GsMask *mask, GstBuffer *tallies)
 {
   const GstSegment *segment = &self->element->segment;
   const GstClockTime time = GST_BUFFER_PTS (frame);
   const gboolean timed = segment->format == GST_FORMAT_TIME;
   const Report report = {
-    .fields = gst_structure_new ("gpusegment", "name", G_TYPE_STRING, output->name, "timestamp",
+    .fields = gst_structure_new ("gpusegment", "name", G_TYPE_STRING, mask->name, "timestamp",
         G_TYPE_UINT64, time, "duration", G_TYPE_UINT64, GST_BUFFER_DURATION (frame), "stream-time",
         G_TYPE_UINT64,
         timed ? gst_segment_to_stream_time (segment, GST_FORMAT_TIME, time) : GST_CLOCK_TIME_NONE,
         "running-time", G_TYPE_UINT64,
         timed ? gst_segment_to_running_time (segment, GST_FORMAT_TIME, time) : GST_CLOCK_TIME_NONE,
         NULL),
-    .names = g_strdupv (output->class_names),
+    .names = g_strdupv (mask->label_names + mask->first_class),
+    .first_class = mask->first_class,
     .frame = frame_size,
-    .mask = matte->config.size,
-    .to_mask = matte->from_frame,
+    .mask = mask->matte->config.size,
+    .to_mask = mask->matte->from_frame,
     .tallies = tallies,
   };
   g_queue_push_tail (&self->held, g_memdup2 (&report, sizeof report));

@@ -1,7 +1,7 @@
 /* Posts each frame's areas and boxes from a thread of its own, once the device has counted them. */
 #pragma once
 
-#include "elements/segment/inference.h"
+#include "segment/decode/decoder.h"
 
 #include <gst/base/gstbasetransform.h>
 
@@ -14,7 +14,7 @@ void gs_reporter_free (GsReporter *reporter);
 
 /* Holds the report on @frame, which the streaming thread is handling. Takes @tallies. */
 void gs_reporter_add (GsReporter *reporter, GstBuffer *frame, GsExtent frame_size,
-    const GsMaskOutput *output, const GsMatte *matte, GstBuffer *tallies);
+    const GsMask *mask, GstBuffer *tallies);
 
 /* Hands over the reports that are held, once their frame is fenced, or drops them if it failed. */
 void gs_reporter_release (GsReporter *reporter, gboolean post);

@@ -9,7 +9,12 @@
 /* The matte is classified in runs of this many pixels. Most are wholly on one side of it. */
 #define CHUNK 32
 
-typedef enum { CHUNK_OUTSIDE, CHUNK_INSIDE, CHUNK_MIXED } ChunkState;
+typedef enum {
+  CHUNK_OUTSIDE,
+  CHUNK_INSIDE,
+  CHUNK_MIXED,
+  CHUNK_LAYERED, /* a plain mix would get its alpha wrong */
+} ChunkState;
 
 /* A plane as an array of bytes, or of 16-bit words. */
 typedef struct {
@@ -43,7 +48,8 @@ typedef struct {
   float *models[2][4];
   guint8 *state; /* of the rows in hand */
   float *matte[2];
-  float *levels[3];
+  float *levels[GS_MAX_COMPONENTS];
+  float *front[2], *behind[2]; /* the Layers of the rows in hand */
   float *mix, *back;
 } Work;
 
@@ -101,9 +107,12 @@ lay_out (Work *w, const GsFrameDesc *picture, gpointer memory)
   }
   for (int k = 0; k < 8; k++)
     w->models[k / 4][k % 4] = take_row (&scratch, pixels);
-  for (int k = 0; k < 2; k++)
+  for (int k = 0; k < 2; k++) {
     w->matte[k] = take_row (&scratch, pixels);
-  for (int k = 0; k < 3; k++)
+    w->front[k] = take_row (&scratch, pixels);
+    w->behind[k] = take_row (&scratch, pixels);
+  }
+  for (int k = 0; k < GS_MAX_COMPONENTS; k++)
     w->levels[k] = take_row (&scratch, pixels);
   w->grid_state = take_row (&scratch, w->n_chunks);
   w->lower_state = take_row (&scratch, w->n_chunks);
@@ -197,12 +206,41 @@ reduce_plane (Work *w, const GsReduceParams *p, const GsFrame *in, guint index, 
     else
       WITH_CONSTANT (n, add_rows, sums, row, stride, shape, j == 0, 1);
   }
-  for (int k = 0; k < 3; k++) {
+  for (int k = 0; k < 3 + gs_format_has_alpha (format); k++) {
     const GsComponent *c = &format->components[k];
     if (c->depth && c->plane == index)
       WITH_CONSTANT (p->cell >> c->shift_x, average_cells, w->levels[k],
           sums + c->offset / gs_component_bytes (c), gs_subsampled (p->size.width, c->shift_x),
           c->step / gs_component_bytes (c), 1 / (rows * shape.maximum));
+  }
+}
+
+/* The mean of a component over a cell, weighted by alpha. */
+static float
+weighted_mean (const Work *w, const GsReduceParams *p, const GsFrame *in, int k, int x, int y)
+{
+  const GsComponent c = w->picture->format->components[k];
+  const GsComponent a = w->picture->format->components[GS_ALPHA];
+  guint32 sum = 0, weights = 0;
+
+  for (int j = y * p->cell; j < min ((y + 1) * p->cell, p->size.height); j += 1 << c.shift_y) {
+    const guint8 *row = gs_plane_row (&in->planes[c.plane], j >> c.shift_y) + c.offset;
+    const guint8 *alphas = gs_plane_row (&in->planes[a.plane], j) + a.offset;
+    for (int i = x * p->cell; i < min ((x + 1) * p->cell, p->size.width); i += 1 << c.shift_x) {
+      sum += alphas[i * a.step] * row[(i >> c.shift_x) * c.step];
+      weights += alphas[i * a.step];
+    }
+  }
+  return sum / (MAX (weights, 1) * 255.0f);
+}
+
+static void
+weigh_by_alpha (Work *w, const GsReduceParams *p, const GsFrame *in, float *alphas, int y)
+{
+  memcpy (alphas, w->levels[GS_ALPHA], p->items.width * sizeof (float));
+  for (int x = 0; x < p->items.width; x++) {
+    for (int k = 0; k < 3 && alphas[x] < 0.9999f; k++)
+      w->levels[k][x] = alphas[x] > 0 ? weighted_mean (w, p, in, k, x, y) : 0;
   }
 }
 
@@ -219,6 +257,8 @@ reduce (const GsFrameDesc *picture, const GsReduceParams *p, const GsFrame *in, 
     float4 *row = (float4 *) cells + y * p->items.width;
     for (guint i = 0; i < picture->format->n_planes; i++)
       reduce_plane (&w, p, in, i, y);
+    if (gs_format_has_alpha (picture->format))
+      weigh_by_alpha (&w, p, in, CELL_ALPHAS ((float4 *) cells, p->items) + y * p->items.width, y);
     for (int x = 0; x < p->items.width; x++)
       row[x] = update_cell (row[x], w.levels[0][x], w.levels[1][x], w.levels[2][x], p->keep_motion);
   }
@@ -565,6 +605,8 @@ mix_row (Work *w, guint index, int y, const float *top, const float *bottom)
     const ChunkState state = w->state[chunk];
     const int first = chunk * shape.per_chunk, end = min (next * shape.per_chunk, shape.n_elements);
 
+    if (state == CHUNK_LAYERED)
+      continue;
     if (state != CHUNK_MIXED && plane->is_kept[state]) {
       memcpy (row.out + (first << shape.deep), row.in + (first << shape.deep),
           (end - first) << shape.deep);
@@ -584,6 +626,136 @@ mix_row (Work *w, guint index, int y, const float *top, const float *bottom)
   }
 }
 
+/* ---- Layers with alpha; all such formats have 8 bits ---- */
+
+static const guint8 *
+samples_of (const Work *w, const GsFrame *frame, int k, int y)
+{
+  const GsComponent *c = &w->picture->format->components[k];
+  return gs_plane_row (&frame->planes[c->plane], y >> c->shift_y) + c->offset;
+}
+
+FUNCTION gboolean
+all_opaque (const guint8 *alphas, int count, int step)
+{
+  guint8 all = 255;
+  for (int x = 0; x < count; x++)
+    all &= alphas[x * step];
+  return all == 255;
+}
+
+static gboolean
+is_opaque (const Work *w, const GsFrame *frame, int chunk, const int rows[2])
+{
+  const int step = w->picture->format->components[GS_ALPHA].step;
+  const int count = min (CHUNK, w->picture->width - chunk * CHUNK);
+
+  for (int k = 0; frame && k < 2; k++) {
+    if (!WITH_CONSTANT (step, all_opaque,
+            samples_of (w, frame, GS_ALPHA, rows[k]) + chunk * CHUNK * step, count))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* Gives component @k of the input and of the backdrop, from 0 to 1, in levels[0] and levels[1]. */
+static void
+read_layers (Work *w, int k, int y, int x0, int x1)
+{
+  const GsComponent c = w->picture->format->components[k];
+
+  WITH_CONSTANT (
+      c.step, read_levels, w->levels[0], samples_of (w, w->job->in, k, y), c, x0, x1, FALSE);
+  if (w->job->background) {
+    WITH_CONSTANT (c.step, read_levels, w->levels[1], samples_of (w, w->job->background, k, y), c,
+        x0, x1, FALSE);
+    return;
+  }
+  for (int x = x0; x < x1; x++)
+    w->levels[1][x] = w->p->colour[k];
+}
+
+static void
+weigh_row (Work *w, int slot, int y, int x0, int x1)
+{
+  float *restrict front = w->front[slot], *restrict behind = w->behind[slot];
+  const float *matte = w->matte[slot], *own = w->levels[0], *back = w->levels[1];
+
+  read_layers (w, GS_ALPHA, y, x0, x1);
+  for (int x = x0; x < x1; x++) {
+    const Layers layers = weigh_layers (matte[x] * own[x], back[x]);
+    front[x] = layers.front;
+    behind[x] = layers.back;
+  }
+  if (x1 % 2) {
+    front[x1] = front[x1 - 1];
+    behind[x1] = behind[x1 - 1];
+  }
+}
+
+FUNCTION void
+write_levels (guint8 *restrict out, const float *restrict levels, int first, int end, int step)
+{
+  for (int i = first; i < end; i++)
+    out[i * step] = round_level (levels[i] * 255);
+}
+
+static void
+layer_component (Work *w, int k, int slot, int y, int x0, int x1)
+{
+  const GsComponent c = w->picture->format->components[k];
+  const float *front = w->front[slot], *behind = w->behind[slot];
+  const float *own = w->levels[0], *back = w->levels[1], black = w->p->black[k];
+  float *restrict result = w->levels[2];
+
+  read_layers (w, k, y, x0, x1);
+  if (k == GS_ALPHA) {
+    for (int x = x0; x < x1; x++)
+      result[x] = front[x] + behind[x];
+  } else if (!c.shift_x) {
+    for (int x = x0; x < x1; x++)
+      result[x] = blend_layers ((Layers){ front[x], behind[x] }, own[x], back[x], black);
+  } else {
+    for (int x = x0; x < x1; x += 2) {
+      const Layers sum = { front[x] + front[x + 1] + w->front[1][x] + w->front[1][x + 1],
+        behind[x] + behind[x + 1] + w->behind[1][x] + w->behind[1][x + 1] };
+      result[x / 2] = blend_layers (sum, own[x], back[x], black);
+    }
+  }
+  WITH_CONSTANT (c.step, write_levels, (guint8 *) samples_of (w, w->job->out, k, y), result,
+      x0 >> c.shift_x, gs_subsampled (x1, c.shift_x));
+}
+
+/* Draws the chunks of two rows that a plain mix would get wrong, and marks them as done. */
+static void
+layer_pair (Work *w, const int rows[2])
+{
+  for (int chunk = 0; chunk < w->n_chunks; chunk++) {
+    const ChunkState state = w->state[chunk];
+    if (state != CHUNK_MIXED &&
+        is_opaque (w, state == CHUNK_INSIDE ? w->job->in : w->job->background, chunk, rows))
+      continue;
+    fill_chunk (w->matte[0], chunk, state);
+    fill_chunk (w->matte[1], chunk, state);
+    w->state[chunk] = CHUNK_LAYERED;
+  }
+  for (int chunk = 0, next; chunk < w->n_chunks; chunk = next) {
+    next = end_of_run (w->state, chunk, w->n_chunks);
+    const int x0 = chunk * CHUNK, x1 = min (next * CHUNK, w->picture->width);
+    if (w->state[chunk] != CHUNK_LAYERED)
+      continue;
+    weigh_row (w, 0, rows[0], x0, x1);
+    weigh_row (w, 1, rows[1], x0, x1);
+    for (int k = 0; k < GS_MAX_COMPONENTS; k++) {
+      layer_component (w, k, 0, rows[0], x0, x1);
+      if (!w->picture->format->components[k].shift_y)
+        layer_component (w, k, 1, rows[1], x0, x1);
+    }
+  }
+}
+
+/* ---- Rows ---- */
+
 /* Row @y, which is even, and the next if there is one. */
 static void
 compose_pair (Work *w, int y)
@@ -600,6 +772,8 @@ compose_pair (Work *w, int y)
     fill_chunk (w->matte[1], chunk, w->grid_state[chunk]);
     w->state[chunk] = CHUNK_MIXED;
   }
+  if (w->p->layered)
+    layer_pair (w, (int[]){ y, y + has_second });
 
   for (guint i = 0; i < w->picture->format->n_planes; i++) {
     const int shift = w->planes[i].shape.shift_y;

@@ -13,7 +13,7 @@
     G_GNUC_UNUSED void *const buffer0 = buffers[0], *const buffer1 = buffers[1], \
                               *const buffer2 = buffers[2], *const buffer3 = buffers[3], \
                               *const buffer4 = buffers[4], *const buffer5 = buffers[5], \
-                              *const buffer6 = buffers[6]; \
+                              *const buffer6 = buffers[6], *const buffer7 = buffers[7]; \
     for (int y = first; y < end; y++) { \
       for (int x = 0; x < p.items.width; x++) \
         name arguments; /* NOLINT(bugprone-macro-parentheses) */ \
@@ -21,6 +21,8 @@
   }
 
 #include "mask/common.cl"
+
+#include "mask/motion.cl"
 
 #include "mask/backdrop.cl"
 #include "mask/decode.cl"

@@ -6,10 +6,6 @@
 /* smoothing=1 still lets a still picture's matte settle within a second or two. */
 #define MAX_SMOOTHING 0.95f
 
-/* A cell is a little larger than a mask pixel: colour brings back the detail. */
-#define CELL_PER_MASK_PIXEL 1.25
-#define MAX_CELLS 160000.0
-
 #define SCRUB_WIDTH 1024
 
 /* Mask pixels beside the frame, in a letterbox, are never sampled. */
@@ -77,32 +73,54 @@ mask_to_cells (GsAxis from_frame, GsAxis to_cells)
   return to_cells;
 }
 
+static GsGridMap
+map_to_cells (const GsMatte *self, const GsGuide *guide)
+{
+  const GsGridMap map = gs_grid_map_new (guide->size, guide->cell, guide->cell);
+  return (GsGridMap){ mask_to_cells (self->from_frame.x, map.x),
+    mask_to_cells (self->from_frame.y, map.y), map.stride };
+}
+
 gboolean
 gs_matte_update (GsMatte *self, const GsMaskRun *run, const GsGuide *guide,
-    const GsMatteOptions *options, const GsPlane *labels_out, const GsPlane *matte_out,
+    const GsMatteOptions *options, const GsMaskPlanes *out, const GsBuffer *no_number,
     GError **error)
 {
+  GsScores *scores = &self->config.scores;
+
   if (memcmp (options->selected, self->last_options.selected, sizeof options->selected) != 0)
     gs_matte_reset (self);
+  scores->bar = scores->kind == GS_SCORES_PROBABILITIES
+      ? options->threshold
+      : CLAMP (logf (options->threshold / (1 - options->threshold)), -G_MAXFLOAT, G_MAXFLOAT);
 
   GsDecodeParams params = {
     .items = self->config.size,
-    .scores = self->config.scores,
+    .scores = *scores,
     .invert = options->invert,
     .threshold = options->threshold,
     .smoothing = self->has_history ? MIN (options->smoothing, MAX_SMOOTHING) : 0,
     .is_first = !self->has_history,
-    .to_cells = gs_grid_map_new (guide->size, guide->cell, guide->cell),
-    .byte_stride = labels_out->stride,
+    .to_cells = map_to_cells (self, guide),
+    .byte_stride = out->labels.stride,
   };
   memcpy (params.selected, options->selected, sizeof params.selected);
-  params.to_cells.x = mask_to_cells (self->from_frame.x, params.to_cells.x);
-  params.to_cells.y = mask_to_cells (self->from_frame.y, params.to_cells.y);
 
   self->last_options = *options;
   self->has_history = GS_RUN_STAGE (run, error, decode, params, self->config.tensor, guide->cells,
-      self->history, self->values, self->labels, labels_out->buffer, matte_out->buffer);
+      self->history, self->values, self->labels, out->labels.buffer, out->matte.buffer, no_number);
   return self->has_history;
+}
+
+gboolean
+gs_matte_keep (GsMatte *self, const GsMaskRun *run, const GsGuide *guide, const GsMaskPlanes *out,
+    GError **error)
+{
+  const GsWithholdParams params = { self->config.size, map_to_cells (self, guide),
+    out->labels.stride };
+
+  return GS_RUN_STAGE (run, error, withhold, params, guide->marks, self->values, self->labels,
+      out->labels.buffer, out->matte.buffer);
 }
 
 gboolean
@@ -153,36 +171,4 @@ gs_tensor_scrub (const GsMaskRun *run, const GsBuffer *tensor, gsize offset, gsi
   const GsScrubParams params = { { SCRUB_WIDTH, (count + SCRUB_WIDTH - 1) / SCRUB_WIDTH }, offset,
     count, half };
   return GS_RUN_STAGE (run, error, scrub, params, tensor);
-}
-
-GsGuide *
-gs_guide_new (const GsStages *stages, const GsMatte *matte, GError **error)
-{
-  GsDevice *device = gs_stages_get_device (stages);
-  const GsFrameDesc *picture = gs_stages_get_picture (stages);
-  const GsExtent frame = { picture->width, picture->height };
-  const double mask_pixel = 1 / sqrt (matte->from_frame.x.scale * matte->from_frame.y.scale);
-  const double finest = sqrt (gs_extent_area (frame) / MAX_CELLS);
-  /* The cap keeps a blur's grid fine when the mask is tiny. */
-  const double cell = CLAMP (mask_pixel * CELL_PER_MASK_PIXEL, finest, 3 * finest);
-  g_autoptr (GsGuide) self = g_new0 (GsGuide, 1);
-
-  self->cell = 2 * MAX ((int) (cell / 2 + 0.5), 1);
-  self->size = gs_extent_in_cells (frame, self->cell);
-  self->cells = gs_buffer_new (device, gs_extent_area (self->size) * 4 * sizeof (float), error);
-
-  /* The first frame's motion is measured against these. */
-  g_autoptr (GsQueue) queue = self->cells ? gs_queue_new (device, error) : NULL;
-  if (!queue || !gs_queue_zero (queue, self->cells, 0, self->cells->size, error) ||
-      !gs_queue_finish (queue, error))
-    return NULL;
-  return g_steal_pointer (&self);
-}
-
-void
-gs_guide_free (GsGuide *self)
-{
-  if (self)
-    gs_buffer_free (self->cells);
-  g_free (self);
 }

@@ -1,7 +1,7 @@
 /* One output of a network, as labels and a matte at the mask's own size, steady over time. */
 #pragma once
 
-#include "image/mask/stages.h"
+#include "image/mask/guide.h"
 
 #define GS_MATTE_MAX_CLASSES 256
 
@@ -21,13 +21,11 @@ typedef struct {
   float smoothing; /* 0 to 1 */
 } GsMatteOptions;
 
-/* The frame as small squares: each one's mean colour, and how much that has just changed. Smoothing
- * and refining both follow it. */
+/* Where a frame's mask goes: two GRAY8 planes of the mask's size, which start their buffers and
+ * have the same stride. */
 typedef struct {
-  int cell; /* pixels on a side; even */
-  GsExtent size;
-  GsBuffer *cells;
-} GsGuide;
+  GsPlane labels, matte;
+} GsMaskPlanes;
 
 /* Read-only outside matte.c. */
 typedef struct {
@@ -49,11 +47,15 @@ void gs_matte_reset (GsMatte *matte);
 /* Row-major, from a pixel index of the frame to one of the mask. */
 void gs_matte_get_matrix (const GsMatte *matte, double matrix[9]);
 
-/* Reads the tensor. With smoothing, @guide must be up to date. The two GRAY8 planes, of the mask's
- * size, start their buffers and have the same stride. */
+/* Reads the tensor. With smoothing, @guide must be up to date. The int that starts @no_number
+ * becomes 1 if a score is not finite. */
 gboolean gs_matte_update (GsMatte *matte, const GsMaskRun *run, const GsGuide *guide,
-    const GsMatteOptions *options, const GsPlane *labels_out, const GsPlane *matte_out,
+    const GsMatteOptions *options, const GsMaskPlanes *out, const GsBuffer *no_number,
     GError **error);
+
+/* Keeps the matte for another frame, less what gs_guide_find_changes() has marked. */
+gboolean gs_matte_keep (GsMatte *matte, const GsMaskRun *run, const GsGuide *guide,
+    const GsMaskPlanes *out, GError **error);
 
 /* Writes the last matte, or zeros after a reset, to one channel of a network's input of @size. */
 gboolean gs_matte_feed_back (const GsMatte *matte, const GsMaskRun *run, const GsBuffer *input,
@@ -72,9 +74,4 @@ gboolean gs_matte_pack_labels (const GsMatte *matte, const GsMaskRun *run, const
 gboolean gs_tensor_scrub (const GsMaskRun *run, const GsBuffer *tensor, gsize offset, gsize count,
     gboolean half, GError **error);
 
-/* A guide whose cells suit @matte. */
-GsGuide *gs_guide_new (const GsStages *stages, const GsMatte *matte, GError **error);
-void gs_guide_free (GsGuide *guide);
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsMatte, gs_matte_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsGuide, gs_guide_free)

@@ -21,6 +21,7 @@
 struct GsRender {
   GsRenderKind kind;
   GsFrameDesc picture;
+  int upright_height;
   const GsMatte *matte;
   const GsGuide *guide;
   int fine_cell; /* for radii too small for the guide's cells */
@@ -28,6 +29,7 @@ struct GsRender {
   GsBuffer *gaps, *grown;    /* at the mask's size */
   GsBuffer *coarse, *models; /* at the guide's */
   GsBuffer *fine, *sums, *backdrop;
+  GsBuffer *palette; /* a float4 for each label */
 };
 
 static GsExtent
@@ -36,15 +38,55 @@ frame_size (const GsRender *self)
   return (GsExtent){ self->picture.width, self->picture.height };
 }
 
+/* The colour 0xAARRGGBB as components from 0 to 1. */
+static void
+encode_colour (const GsFrameDesc *picture, guint32 argb, float levels[GS_MAX_COMPONENTS])
+{
+  double codes[GS_MAX_COMPONENTS];
+
+  gs_colour_encode (picture->format, &picture->colour, argb, codes);
+  for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
+    const GsComponent *component = &picture->format->components[c];
+    levels[c] = component->depth ? CLAMP (codes[c] / gs_component_max (component), 0, 1) : 0;
+  }
+}
+
+/* Steps of the golden ratio keep any run of labels far apart in hue. Label 1 is green. */
+static guint32
+colour_of_label (int label)
+{
+  const double peak = label / 8 % 2 ? 0.6 : 1, pale = label / 16 % 3 * 0.3;
+  guint32 argb = 0xff;
+
+  for (int c = 0; c < 3; c++) {
+    const double hue = fmod (0.715 + 0.618034 * label + (3 - c) / 3.0, 1);
+    const double pure = CLAMP (fabs (6 * hue - 3) - 1, 0, 1);
+    argb = argb << 8 | lround ((pure * (1 - pale) + pale) * peak * 255);
+  }
+  return argb;
+}
+
+static GsBuffer *
+new_palette (GsDevice *device, const GsFrameDesc *picture, GError **error)
+{
+  float colours[GS_MATTE_MAX_CLASSES][GS_MAX_COMPONENTS];
+
+  for (int label = 0; label < GS_MATTE_MAX_CLASSES; label++)
+    encode_colour (picture, colour_of_label (label), colours[label]);
+  return gs_buffer_new_filled (device, colours, sizeof colours, error);
+}
+
 GsRender *
 gs_render_new (const GsStages *stages, GsRenderKind kind, const GsMatte *matte,
-    const GsGuide *guide, GError **error)
+    const GsGuide *guide, gboolean on_its_side, GError **error)
 {
   g_autoptr (GsRender) self = g_new0 (GsRender, 1);
 
   *self = (GsRender){
     .kind = kind,
     .picture = *gs_stages_get_picture (stages),
+    .upright_height = on_its_side ? gs_stages_get_picture (stages)->width
+                                  : gs_stages_get_picture (stages)->height,
     .matte = matte,
     .guide = guide,
     .fine_cell = MAX (guide->cell / 4 * 2, 2),
@@ -62,7 +104,7 @@ gs_render_new (const GsStages *stages, GsRenderKind kind, const GsMatte *matte,
     { &self->grown, matte->values->size },
     { &self->coarse, cells * sizeof (float) },
     { &self->models, cells * FLOAT4_SIZE },
-    { &self->fine, fine * FLOAT4_SIZE },
+    { &self->fine, fine * GS_CELL_BYTES },
     { &self->sums, fine * FLOAT4_SIZE },
     { &self->backdrop, MAX (fine, cells) * FLOAT4_SIZE },
   };
@@ -71,6 +113,9 @@ gs_render_new (const GsStages *stages, GsRenderKind kind, const GsMatte *matte,
     if (!*buffers[i].buffer)
       return NULL;
   }
+  if (kind == GS_RENDER_OVERLAY &&
+      !(self->palette = new_palette (gs_stages_get_device (stages), &self->picture, error)))
+    return NULL;
   return g_steal_pointer (&self);
 }
 
@@ -80,7 +125,7 @@ gs_render_free (GsRender *self)
   if (!self)
     return;
   GsBuffer *buffers[] = { self->gaps, self->grown, self->coarse, self->models, self->fine,
-    self->sums, self->backdrop };
+    self->sums, self->backdrop, self->palette };
   for (guint i = 0; i < G_N_ELEMENTS (buffers); i++)
     gs_buffer_free (buffers[i]);
   g_free (self);
@@ -152,13 +197,6 @@ set_mix (GsComposeParams *params, float outside, float inside)
 }
 
 static void
-replace_alpha (const GsRender *self, GsComposeParams *params)
-{
-  params->mix[GS_ALPHA] = gs_format_has_alpha (self->picture.format);
-  params->mix_slope[GS_ALPHA] = -params->mix[GS_ALPHA];
-}
-
-static void
 use_grid (const GsRender *self, GsComposition *job, GsBackdropKind kind, int cell)
 {
   job->backdrop = self->backdrop;
@@ -184,7 +222,7 @@ obscure (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options,
     const GsBuffer *matte, GsComposition *job, GError **error)
 {
   const gboolean blurs = self->kind == GS_RENDER_BLUR;
-  const float automatic = self->picture.height * RADIUS_PER_ROW * (blurs ? 1 : 2);
+  const float automatic = self->upright_height * RADIUS_PER_ROW * (blurs ? 1 : 2);
   const float radius = options->radius > 0 ? options->radius : automatic;
   const float block = blurs ? radius / MIN_DISC_CELLS : radius;
   const gboolean is_fine = block < self->guide->cell && self->fine_cell < self->guide->cell;
@@ -197,6 +235,7 @@ obscure (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options,
     .factor = factor,
     .to_mask = gs_grid_map_from_cells (self->matte->from_frame, cell),
     .brightness = blurs ? self->picture.format->model == GS_MODEL_RGB : -1,
+    .has_alpha = gs_format_has_alpha (self->picture.format),
   };
   GsBlurParams blur = { .items = gather.items, .weights[0][GS_BLUR_REACH] = 1 };
   if (blurs)
@@ -214,39 +253,29 @@ obscure (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options,
 static gboolean
 tint (GsRender *self, const GsMaskRun *run, float opacity, GsComposition *job, GError **error)
 {
-  const GsFormat *format = self->picture.format;
-  const GsColourMap map = gs_colour_from_rgb (format, &self->picture.colour);
-  GsTintParams params = {
-    .items = self->guide->size,
-    .to_mask = gs_grid_map_from_cells (self->matte->from_frame, self->guide->cell),
-  };
+  const GsTintParams params = { self->guide->size,
+    gs_grid_map_from_cells (self->matte->from_frame, self->guide->cell) };
 
-  for (int c = 0; c < 3; c++) {
-    for (int k = 0; k < 4; k++)
-      params.from_rgb[c][k] = map.m[c][k] / gs_component_max (&format->components[0]);
-  }
   set_mix (&job->params, 0, opacity);
   use_grid (self, job, GS_BACKDROP_SMOOTH, self->guide->cell);
-  return GS_RUN_STAGE (
-      run, error, tint, params, self->matte->labels, self->matte->values, self->backdrop);
+  return GS_RUN_STAGE (run, error, tint, params, self->matte->labels, self->matte->values,
+      self->palette, self->backdrop);
 }
 
 static void
-replace (const GsRender *self, const GsRenderOptions *options, GsComposition *job)
+replace (const GsRender *self, guint32 colour, const GsFrame *background, GsComposition *job)
 {
-  const GsFormat *format = self->picture.format;
-  double codes[GS_MAX_COMPONENTS];
+  GsComposeParams *params = &job->params;
 
-  gs_colour_encode (format, &self->picture.colour, options->colour, codes);
-  for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
-    const GsComponent *component = &format->components[c];
-    job->params.colour[c] =
-        component->depth ? CLAMP (codes[c] / gs_component_max (component), 0, 1) : 0;
-  }
-  job->background = options->background;
-  job->params.backdrop = options->background ? GS_BACKDROP_FRAME : GS_BACKDROP_COLOUR;
-  set_mix (&job->params, 1, 0);
-  replace_alpha (self, &job->params);
+  params->layered = gs_format_has_alpha (self->picture.format);
+  encode_colour (&self->picture, 0, params->black);
+  encode_colour (&self->picture,
+      params->layered && colour >> 24 < GS_LEAST_ALPHA * 255 ? 0 : colour, params->colour);
+  job->background = background;
+  params->backdrop = background ? GS_BACKDROP_FRAME : GS_BACKDROP_COLOUR;
+  set_mix (params, 1, 0);
+  params->mix[GS_ALPHA] = params->layered;
+  params->mix_slope[GS_ALPHA] = -params->layered;
 }
 
 static gboolean
@@ -272,11 +301,10 @@ prepare_backdrop (GsRender *self, const GsMaskRun *run, const GsRenderOptions *o
     case GS_RENDER_PIXELATE:
       return obscure (self, run, options, matte, job, error);
     case GS_RENDER_REPLACE:
-      replace (self, options, job);
+      replace (self, options->colour, options->background, job);
       return TRUE;
     case GS_RENDER_ALPHA:
-      job->params.backdrop = GS_BACKDROP_COLOUR;
-      replace_alpha (self, &job->params);
+      replace (self, 0, NULL, job);
       return TRUE;
     default:
       job->matte_only = TRUE;

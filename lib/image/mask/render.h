@@ -14,6 +14,21 @@ typedef enum {
   GS_RENDER_NONE,
 } GsRenderKind;
 
+/* Whether the output is GRAY8, and no picture. */
+static inline gboolean
+gs_render_is_grey (GsRenderKind kind)
+{
+  return kind == GS_RENDER_MASK || kind == GS_RENDER_LABELS;
+}
+
+/* Whether what the matte leaves out cannot be seen. */
+static inline gboolean
+gs_render_hides (GsRenderKind kind)
+{
+  return kind == GS_RENDER_BLUR || kind == GS_RENDER_PIXELATE || kind == GS_RENDER_REPLACE ||
+      kind == GS_RENDER_ALPHA;
+}
+
 typedef struct {
   gboolean refine;
   float grow;   /* frame pixels */
@@ -25,9 +40,10 @@ typedef struct {
 
 typedef struct GsRender GsRender;
 
-/* @matte and @guide are borrowed. @kind is not GS_RENDER_NONE. */
+/* @matte and @guide are borrowed. @kind is not GS_RENDER_NONE. A picture that is shown
+ * @on_its_side has its width for a height. */
 GsRender *gs_render_new (const GsStages *stages, GsRenderKind kind, const GsMatte *matte,
-    const GsGuide *guide, GError **error);
+    const GsGuide *guide, gboolean on_its_side, GError **error);
 void gs_render_free (GsRender *render);
 
 /* Whether the guide has to be up to date. */

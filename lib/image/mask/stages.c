@@ -20,6 +20,7 @@ struct GsStages {
   GsDevice *device;
   GsFrameDesc picture;
 
+  GsExtent group; /* work-items */
   GsProgram *programs[N_PROGRAMS];
   GsKernel *kernels[N_KERNELS];
 
@@ -54,6 +55,7 @@ define_format (GString *source, const GsFormat *format)
     }
   }
   gs_source_define_int (source, "N_PLANES", format->n_planes);
+  gs_source_define_int (source, "HAS_ALPHA", gs_format_has_alpha (format));
   define_table (source, "PLANE_BYTES", plane_bytes);
   define_table (source, "PLANE_SHIFT_Y", plane_shift_y);
   define_table (source, "MAXIMUM", maximum);
@@ -69,12 +71,18 @@ static gboolean
 build_kernels (GsStages *self, GError **error)
 {
   g_autoptr (GString) grid = g_string_new (NULL);
+  const int most = MIN (gs_device_get_info (self->device)->max_group_size, 256);
+
+  self->group = (GsExtent){ MIN (most, 32), MAX (most / 32, 1) };
+  gs_source_define_int (grid, "STAGE_GROUP_X", self->group.width);
+  gs_source_define_int (grid, "STAGE_GROUP_Y", self->group.height);
   gs_source_include (grid, "mask/params.h");
   gs_source_include (grid, "mask/common.cl");
 
   g_autoptr (GString) frame = g_string_new (grid->str);
   define_format (frame, self->picture.format);
   gs_source_include (frame, "mask/frame.cl");
+  gs_source_include (grid, "mask/motion.cl");
   gs_source_include (grid, "mask/decode.cl");
   gs_source_include (grid, "mask/edge.cl");
   gs_source_include (grid, "mask/backdrop.cl");
@@ -86,7 +94,7 @@ build_kernels (GsStages *self, GError **error)
   for (guint i = 0; i < N_KERNELS; i++) {
     self->kernels[i] =
         gs_kernel_new (self->programs[i < GS_N_GRID_STAGES ? GRID_PROGRAM : FRAME_PROGRAM],
-            kernel_names[i], GS_STAGE_GROUP_X, GS_STAGE_GROUP_Y, error);
+            kernel_names[i], self->group.width, self->group.height, error);
     if (!self->kernels[i])
       return FALSE;
   }
@@ -147,9 +155,9 @@ static gboolean
 launch (const GsMaskRun *run, guint kernel, gconstpointer params, gsize size,
     const GsBuffer *const buffers[GS_STAGE_BUFFERS], GError **error)
 {
-  const GsExtent *items = params;
-  const GsGrid grid = { (items->width + GS_STAGE_GROUP_X - 1) / GS_STAGE_GROUP_X,
-    (items->height + GS_STAGE_GROUP_Y - 1) / GS_STAGE_GROUP_Y, 1 };
+  const GsExtent *items = params, group = run->stages->group;
+  const GsGrid grid = { (items->width + group.width - 1) / group.width,
+    (items->height + group.height - 1) / group.height, 1 };
   GsArg args[1 + GS_STAGE_BUFFERS] = { { .value = params, .size = size } };
 
   for (guint i = 0; i < GS_STAGE_BUFFERS; i++)
@@ -270,6 +278,20 @@ gs_stages_compose (const GsMaskRun *run, GsComposition *job, GError **error)
     job->out->planes[0].buffer };
   return launch (
       run, job->matte_only ? KERNEL_DRAW_MATTE : KERNEL_COMPOSE, p, sizeof *p, buffers, error);
+}
+
+GsBuffer *
+gs_buffer_new_filled (GsDevice *device, gconstpointer data, gsize size, GError **error)
+{
+  g_autoptr (GsBuffer) buffer = gs_buffer_new (device, size, error);
+  g_autoptr (GsQueue) queue = buffer ? gs_queue_new (device, error) : NULL;
+
+  if (!queue ||
+      !(data ? gs_queue_upload (queue, buffer, 0, data, size, error)
+             : gs_queue_zero (queue, buffer, 0, size, error)) ||
+      !gs_queue_finish (queue, error))
+    return NULL;
+  return g_steal_pointer (&buffer);
 }
 
 GsGridMap

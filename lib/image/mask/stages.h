@@ -9,6 +9,8 @@
 #define GS_GRID_STAGES(X) \
   X (decode) \
   X (spread_labels) \
+  X (find_changes) \
+  X (withhold) \
   X (feed_back) \
   X (scrub) \
   X (measure) \
@@ -23,7 +25,7 @@
 #define GS_STAGE_ENUMERATOR(name) GS_STAGE_##name,
 typedef enum { GS_GRID_STAGES (GS_STAGE_ENUMERATOR) GS_N_GRID_STAGES } GsStage;
 
-#define GS_STAGE_BUFFERS 7
+#define GS_STAGE_BUFFERS 8
 
 /* For frames of one format and size, used by one thread at a time. */
 typedef struct GsStages GsStages;
@@ -49,7 +51,11 @@ typedef struct {
 gboolean gs_stages_run (const GsMaskRun *run, GsStage stage, gconstpointer params, gsize size,
     const GsBuffer *const buffers[GS_STAGE_BUFFERS], GError **error);
 
-/* Updates @cells, a float4 for each square of @cell pixels (even), from @in. */
+/* The bytes of a cell: a float4 of its colour and motion, and its share of the alphas behind them.
+ */
+#define GS_CELL_BYTES (5 * sizeof (float))
+
+/* Updates @cells, one for each square of @cell pixels (even), from @in. */
 gboolean gs_stages_reduce (const GsMaskRun *run, const GsFrame *in, int cell, gboolean keep_motion,
     const GsBuffer *cells, GError **error);
 
@@ -63,6 +69,9 @@ typedef struct {
 } GsComposition;
 
 gboolean gs_stages_compose (const GsMaskRun *run, GsComposition *composition, GError **error);
+
+/* A new buffer that holds @data, or zeros if that is NULL. It waits for the copy. */
+GsBuffer *gs_buffer_new_filled (GsDevice *device, gconstpointer data, gsize size, GError **error);
 
 /* The map onto a whole grid of @size whose elements each cover @cell_x by @cell_y positions. */
 GsGridMap gs_grid_map_new (GsExtent size, double cell_x, double cell_y);

@@ -4,7 +4,7 @@
 
 typedef struct {
   const GsGraph *given; /* the runner's graph is a lowered copy, with the same ports */
-  GsRunner *runner;
+  GsLauncher *runner;
   GsSequence *sequence;
   char **step_names;
 } Executor;
@@ -15,12 +15,12 @@ destroy (gpointer state)
   Executor *self = state;
 
   g_clear_pointer (&self->sequence, gs_sequence_free);
-  gs_runner_free (self->runner);
+  gs_launcher_free (self->runner);
   g_strfreev (self->step_names);
   g_free (self);
 }
 
-static GsRunner *
+static GsLauncher *
 new_runner (const GsExecutorSetup *setup, GError **error)
 {
   GsTarget target;
@@ -33,14 +33,14 @@ new_runner (const GsExecutorSetup *setup, GError **error)
   if (!graph)
     return NULL;
   if (target.half && target.guard)
-    return gs_runner_new_guarded (setup, graph, &target, error);
-  return gs_runner_new (setup->device, graph, &target, setup->key, error);
+    return gs_launcher_new_guarded (setup, graph, &target, error);
+  return gs_launcher_new (setup->device, graph, &target, setup->key, error);
 }
 
 static gpointer
 create (const GsExecutorSetup *setup, GsPlanInfo *info, GError **error)
 {
-  GsRunner *runner = new_runner (setup, error);
+  GsLauncher *runner = new_runner (setup, error);
 
   if (!runner)
     return NULL;
@@ -52,7 +52,7 @@ create (const GsExecutorSetup *setup, GsPlanInfo *info, GError **error)
     g_new0 (char *, schedule->steps->len + 1) };
   for (guint i = 0; i < schedule->steps->len; i++)
     self->step_names[i] = gs_step_describe (gs_schedule_step (schedule, i));
-  gs_runner_record (runner, self->sequence);
+  gs_launcher_record (runner, self->sequence);
   if (!gs_sequence_seal (self->sequence, error)) {
     destroy (self);
     return NULL;
@@ -77,7 +77,7 @@ locate (gpointer state, const GsNode *node, GsBinding *binding)
 
   for (guint i = 0; i < given->len; i++) {
     if (g_array_index (given, GsPort, i).node == node)
-      gs_runner_locate (self->runner, g_array_index (ours, GsPort, i).node, binding);
+      gs_launcher_locate (self->runner, g_array_index (ours, GsPort, i).node, binding);
   }
 }
 
@@ -96,7 +96,7 @@ get_step_name (gpointer state, guint step)
 static gboolean
 run_step (gpointer state, GsQueue *queue, guint step, GError **error)
 {
-  return gs_runner_launch (((Executor *) state)->runner, queue, step, error);
+  return gs_launcher_launch (((Executor *) state)->runner, queue, step, error);
 }
 
 const GsExecutor gs_gpu_executor = {

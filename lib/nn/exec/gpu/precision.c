@@ -52,7 +52,7 @@ is_state (const GsGraph *graph, guint input)
 }
 
 static gboolean
-write_test_picture (const GsRunner *runner, const GsPort *port, GsQueue *queue, GError **error)
+write_test_picture (const GsLauncher *runner, const GsPort *port, GsQueue *queue, GError **error)
 {
   const GsNode *node = port->node;
   const gsize count = gs_shape_count (&node->shape), channels = gs_node_channels (node);
@@ -68,7 +68,7 @@ write_test_picture (const GsRunner *runner, const GsPort *port, GsQueue *queue, 
 
     values[i] = (float) (port->low + range * test_picture (row / width, row % width, i % channels));
   }
-  gs_runner_locate (runner, node, &binding);
+  gs_launcher_locate (runner, node, &binding);
   return gs_binding_write (&binding, queue, GS_TYPE_F32, values, error);
 }
 
@@ -80,7 +80,7 @@ typedef struct {
 } Measures;
 
 static gboolean
-measure_step (const GsRunner *runner, GsQueue *queue, GsKernel *kernel, const GsBuffer *results,
+measure_step (const GsLauncher *runner, GsQueue *queue, GsKernel *kernel, const GsBuffer *results,
     guint step, GError **error)
 {
   const GsNode *node = gs_schedule_step (runner->schedule, step)->root;
@@ -88,7 +88,7 @@ measure_step (const GsRunner *runner, GsQueue *queue, GsKernel *kernel, const Gs
 
   if (!node)
     return TRUE;
-  gs_runner_locate (runner, node, &binding);
+  gs_launcher_locate (runner, node, &binding);
 
   const guint32 values[] = { step * SURVEY_THREADS, binding.offset / 16,
     binding.type == GS_TYPE_F16, gs_node_rows (node), gs_node_channels (node),
@@ -104,7 +104,7 @@ measure_step (const GsRunner *runner, GsQueue *queue, GsKernel *kernel, const Gs
 
 /* Runs the test picture, and leaves the arena as zeros. Returns SURVEY_THREADS measures a step. */
 static Measures *
-measure (const GsRunner *runner, GError **error)
+measure (const GsLauncher *runner, GError **error)
 {
   const GsGraph *graph = runner->graph;
   const guint steps = runner->schedule->steps->len;
@@ -120,7 +120,7 @@ measure (const GsRunner *runner, GError **error)
     ok =
         is_state (graph, i) || write_test_picture (runner, gs_graph_input (graph, i), queue, error);
   for (guint i = 0; ok && i < steps; i++) {
-    ok = gs_runner_launch (runner, queue, i, error) &&
+    ok = gs_launcher_launch (runner, queue, i, error) &&
         measure_step (runner, queue, kernel, results, i, error);
   }
   ok = ok && gs_queue_download (queue, measures, results, 0, size, error) &&
@@ -171,7 +171,7 @@ is_at_risk (const GsSchedule *schedule, const GsNode *node, const Measures *shar
 
 /* Sets risky[id] for each stored node at risk, and @any if there is one. */
 static gboolean
-find_risks (const GsRunner *runner, guint8 *risky, gboolean *any, GError **error)
+find_risks (const GsLauncher *runner, guint8 *risky, gboolean *any, GError **error)
 {
   const GsSchedule *schedule = runner->schedule;
   g_autofree Measures *measures = measure (runner, error);
@@ -191,7 +191,7 @@ find_risks (const GsRunner *runner, guint8 *risky, gboolean *any, GError **error
 /* The fp16 runner, which is needed anyway, shows whether there is any doubt. Only then is an fp32
  * one built, with every tensor stored, to tell which. */
 static gboolean
-survey (const GsRunner *runner, const char *key, guint8 *risky, GError **error)
+survey (const GsLauncher *runner, const char *key, guint8 *risky, GError **error)
 {
   GsTarget exact = runner->schedule->target;
   gboolean any;
@@ -202,7 +202,8 @@ survey (const GsRunner *runner, const char *key, guint8 *risky, GError **error)
     return TRUE;
   exact.half = exact.epilogues = exact.inlining = FALSE;
 
-  g_autoptr (GsRunner) plain = gs_runner_new (runner->device, runner->graph, &exact, key, error);
+  g_autoptr (GsLauncher) plain =
+      gs_launcher_new (runner->device, runner->graph, &exact, key, error);
 
   return plain && find_risks (plain, risky, &any, error);
 }
@@ -240,30 +241,30 @@ verdict_key (const GsExecutorSetup *setup, const GsTarget *target)
       gs_device_get_info (setup->device)->name, NULL);
 }
 
-GsRunner *
-gs_runner_new_guarded (
+GsLauncher *
+gs_launcher_new_guarded (
     const GsExecutorSetup *setup, GsGraph *graph, const GsTarget *target, GError **error)
 {
   const guint count = graph->nodes->len;
   g_autofree char *key = verdict_key (setup, target);
   g_autoptr (GBytes) verdict = setup->graph->key ? gs_cache_load (key) : NULL;
-  g_autoptr (GsRunner) runner = NULL;
+  g_autoptr (GsLauncher) runner = NULL;
 
   if (!verdict || g_bytes_get_size (verdict) != count) {
     guint8 *risky = g_malloc0 (count);
 
     g_clear_pointer (&verdict, g_bytes_unref);
     verdict = g_bytes_new_take (risky, count);
-    runner = gs_runner_new (setup->device, graph, target, setup->key, error);
+    runner = gs_launcher_new (setup->device, graph, target, setup->key, error);
     if (!runner || !survey (runner, setup->key, risky, error))
       return NULL;
     if (setup->graph->key)
       gs_cache_store (key, verdict);
   }
   if (mark (graph, g_bytes_get_data (verdict, NULL))) {
-    g_clear_pointer (&runner, gs_runner_free);
-    return gs_runner_new (setup->device, graph, target, key, error);
+    g_clear_pointer (&runner, gs_launcher_free);
+    return gs_launcher_new (setup->device, graph, target, key, error);
   }
   return runner ? g_steal_pointer (&runner)
-                : gs_runner_new (setup->device, graph, target, setup->key, error);
+                : gs_launcher_new (setup->device, graph, target, setup->key, error);
 }

@@ -5,5 +5,5 @@
 
 /* Returns a runner for @graph in fp16, but with those tensors in fp32. It marks them in @graph,
  * which nothing else may be using. */
-GsRunner *gs_runner_new_guarded (
+GsLauncher *gs_launcher_new_guarded (
     const GsExecutorSetup *setup, GsGraph *graph, const GsTarget *target, GError **error);

@@ -8,7 +8,7 @@
 #define MIN_PROGRAM_KERNELS 4
 
 static gboolean
-build_programs (GsRunner *self, GError **error)
+build_programs (GsLauncher *self, GError **error)
 {
   const guint most = gs_device_get_info (self->device)->is_gpu ? GS_MAX_PROGRAMS : 1;
   g_auto (GStrv) sources = g_new0 (char *, most + 1);
@@ -21,7 +21,7 @@ build_programs (GsRunner *self, GError **error)
 }
 
 static gboolean
-open_kernels (GsRunner *self, GError **error)
+open_kernels (GsLauncher *self, GError **error)
 {
   const GsSchedule *schedule = self->schedule;
 
@@ -72,7 +72,7 @@ fill_pack (guint index, guint slot, gpointer data)
 static gpointer
 make_weights (gpointer data, GError **error)
 {
-  const GsRunner *self = data;
+  const GsLauncher *self = data;
   const gsize size = MAX (self->schedule->weight_bytes, GS_BUFFER_ALIGNMENT);
   g_autofree guint8 *bytes = size <= GS_MAX_CONSTANT_BYTES ? g_try_malloc0 (size) : NULL;
   Packing packing = { self->schedule, bytes };
@@ -88,7 +88,7 @@ make_weights (gpointer data, GError **error)
 }
 
 static gboolean
-allocate (GsRunner *self, const char *graph_key, GError **error)
+allocate (GsLauncher *self, const char *graph_key, GError **error)
 {
   g_autofree char *target = gs_target_print (&self->schedule->target);
   g_autofree char *key = g_strconcat (graph_key, " ", target, NULL);
@@ -101,11 +101,11 @@ allocate (GsRunner *self, const char *graph_key, GError **error)
   return self->weights != NULL;
 }
 
-GsRunner *
-gs_runner_new (
+GsLauncher *
+gs_launcher_new (
     GsDevice *device, GsGraph *graph, const GsTarget *target, const char *key, GError **error)
 {
-  g_autoptr (GsRunner) self = g_new0 (GsRunner, 1);
+  g_autoptr (GsLauncher) self = g_new0 (GsLauncher, 1);
 
   self->device = device;
   self->graph = gs_graph_ref (graph);
@@ -117,7 +117,7 @@ gs_runner_new (
 }
 
 void
-gs_runner_free (GsRunner *self)
+gs_launcher_free (GsLauncher *self)
 {
   if (!self)
     return;
@@ -135,7 +135,7 @@ gs_runner_free (GsRunner *self)
 }
 
 void
-gs_runner_locate (const GsRunner *self, const GsNode *node, GsBinding *binding)
+gs_launcher_locate (const GsLauncher *self, const GsNode *node, GsBinding *binding)
 {
   const GsSchedule *schedule = self->schedule;
   const GsArenaBlock *block = gs_schedule_block (schedule, schedule->values[node->id].block);
@@ -160,7 +160,7 @@ typedef struct {
 } Launch;
 
 static void
-prepare_launch (const GsRunner *self, guint index, Launch *launch)
+prepare_launch (const GsLauncher *self, guint index, Launch *launch)
 {
   const GsStep *step = gs_schedule_step (self->schedule, index);
 
@@ -188,7 +188,7 @@ starts_early (const GsSchedule *schedule, guint index)
 }
 
 void
-gs_runner_record (const GsRunner *self, GsSequence *sequence)
+gs_launcher_record (const GsLauncher *self, GsSequence *sequence)
 {
   for (guint i = 0; i < self->schedule->steps->len; i++) {
     Launch launch;
@@ -201,7 +201,7 @@ gs_runner_record (const GsRunner *self, GsSequence *sequence)
 }
 
 gboolean
-gs_runner_launch (const GsRunner *self, GsQueue *queue, guint step, GError **error)
+gs_launcher_launch (const GsLauncher *self, GsQueue *queue, guint step, GError **error)
 {
   Launch launch;
 

@@ -14,17 +14,17 @@ typedef struct {
   GsKernel **kernels;
   GsBuffer *weights; /* from the device's shared table */
   GsBuffer *arena;   /* starts as zeros */
-} GsRunner;
+} GsLauncher;
 
 /* @key names @graph with its weights and precision marks. */
-GsRunner *gs_runner_new (
+GsLauncher *gs_launcher_new (
     GsDevice *device, GsGraph *graph, const GsTarget *target, const char *key, GError **error);
-void gs_runner_free (GsRunner *runner);
+void gs_launcher_free (GsLauncher *runner);
 
 /* Sets the buffer, offset, size, type and strides of a stored @node. */
-void gs_runner_locate (const GsRunner *runner, const GsNode *node, GsBinding *binding);
+void gs_launcher_locate (const GsLauncher *runner, const GsNode *node, GsBinding *binding);
 
-void gs_runner_record (const GsRunner *runner, GsSequence *sequence);
-gboolean gs_runner_launch (const GsRunner *runner, GsQueue *queue, guint step, GError **error);
+void gs_launcher_record (const GsLauncher *runner, GsSequence *sequence);
+gboolean gs_launcher_launch (const GsLauncher *runner, GsQueue *queue, guint step, GError **error);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsRunner, gs_runner_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsLauncher, gs_launcher_free)

@@ -1,10 +1,10 @@
-#include "elements/segment/loader.h"
+#include "segment/loader.h"
 
 #include "base/cancel.h"
 
 struct GsLoader {
   GThread *thread;
-  GsEngineSpec spec; /* its inference and background are the result's */
+  GsSegmenterSpec spec; /* its runner and background are the result's */
   gboolean loads_model, loads_background;
   guint n_threads;
   GsLoaded result;
@@ -14,18 +14,16 @@ struct GsLoader {
 static gboolean
 load_model (GsLoader *self, GError **error)
 {
-  const GsEngineSpec *spec = &self->spec;
-  guint32 selected[GS_MATTE_MAX_CLASSES / 32];
-  g_autoptr (GsInference) inference =
-      gs_inference_new (gst_gpuseg_context_get_device (spec->context), spec->settings, NULL,
-          (GsExtent){ spec->in.width, spec->in.height }, self->n_threads, error);
+  const GsSegmenterSpec *spec = &self->spec;
+  g_autoptr (GsRunner) runner = gs_runner_new (spec->device, spec->settings, NULL,
+      gs_stream_upright_size (&spec->stream), self->n_threads, error);
 
   /* With the wrong classes, a render would show what it is meant to hide. */
-  if (!inference ||
-      !gs_select_classes (&inference->network->masks[0], spec->settings->classes, selected, error))
+  if (!runner ||
+      !gs_runner_check_classes (runner, spec->settings->classes, spec->settings->render, error))
     return FALSE;
-  gs_inference_unref (self->result.inference);
-  self->result.inference = g_steal_pointer (&inference);
+  gs_runner_unref (self->result.runner);
+  self->result.runner = g_steal_pointer (&runner);
   return TRUE;
 }
 
@@ -42,12 +40,12 @@ load_background (GsLoader *self, GError **error)
 }
 
 static gboolean
-build_engine (GsLoader *self, GError **error)
+build_segmenter (GsLoader *self, GError **error)
 {
-  self->spec.inference = self->result.inference;
+  self->spec.runner = self->result.runner;
   self->spec.background = self->result.background;
-  self->result.engine = gs_segment_engine_new (&self->spec, error);
-  return self->result.engine != NULL;
+  self->result.segmenter = gs_segmenter_new (&self->spec, error);
+  return self->result.segmenter != NULL;
 }
 
 static gboolean
@@ -73,23 +71,24 @@ load (gpointer data)
   gboolean has_background = self->loads_background && attempt (self, load_background);
 
   if (has_model || has_background)
-    attempt (self, build_engine);
+    attempt (self, build_segmenter);
   self->done = TRUE;
   return NULL;
 }
 
 GsLoader *
-gs_loader_start (const GsEngineSpec *current, gboolean model, gboolean background, guint n_threads)
+gs_loader_start (
+    const GsSegmenterSpec *current, gboolean model, gboolean background, guint n_threads)
 {
   GsLoader *self = g_new0 (GsLoader, 1);
   GError *error = NULL;
 
   self->spec = *current;
-  gs_segment_settings_ref (current->settings);
+  gs_settings_ref (current->settings);
   self->loads_model = model;
   self->loads_background = background;
   self->n_threads = n_threads;
-  self->result.inference = gs_inference_ref (current->inference);
+  self->result.runner = gs_runner_ref (current->runner);
   g_set_object (&self->result.background, current->background);
   self->result.errors = g_ptr_array_new_with_free_func ((GDestroyNotify) g_error_free);
 
@@ -113,10 +112,10 @@ gs_loader_free (GsLoader *self)
   self->abandoned = TRUE;
   if (self->thread)
     g_thread_join (self->thread);
-  g_clear_pointer (&self->result.engine, gs_segment_engine_free);
-  g_clear_pointer (&self->result.inference, gs_inference_unref);
+  g_clear_pointer (&self->result.segmenter, gs_segmenter_free);
+  g_clear_pointer (&self->result.runner, gs_runner_unref);
   g_clear_object (&self->result.background);
   g_ptr_array_unref (self->result.errors);
-  gs_segment_settings_unref (self->spec.settings);
+  gs_settings_unref (self->spec.settings);
   g_free (self);
 }

@@ -1,4 +1,4 @@
-#include "elements/methods.h"
+#include "image/methods.h"
 
 static GType
 register_once (gsize *type, const char *name, const GEnumValue *values)

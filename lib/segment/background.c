@@ -1,4 +1,4 @@
-#include "elements/segment/background.h"
+#include "segment/background.h"
 
 #include "image/pass.h"
 
@@ -42,10 +42,41 @@ centre_crop (const GsFrameDesc *picture, double aspect)
   return (GsRect){ (picture->width - width) / 2, (picture->height - height) / 2, width, height };
 }
 
-GsBuffer *
-gs_background_cover (GdkPixbuf *picture, GsDevice *device, const GsFrameDesc *desc,
-    double pixel_aspect, GsFrame *frame, GError **error)
+static void
+replace_picture (GdkPixbuf **slot, GdkPixbuf *taken)
 {
+  g_object_unref (*slot);
+  *slot = taken;
+}
+
+/* Returns NULL if there is no memory for it. */
+static GdkPixbuf *
+lay_picture (GdkPixbuf *upright, GsOrientation orientation)
+{
+  GdkPixbuf *picture = g_object_ref (upright);
+
+  /* Transposing is a mirror and a quarter turn. */
+  if (orientation.mirrored_x != orientation.transposed)
+    replace_picture (&picture, gdk_pixbuf_flip (picture, TRUE));
+  if (picture && orientation.mirrored_y)
+    replace_picture (&picture, gdk_pixbuf_flip (picture, FALSE));
+  if (picture && orientation.transposed)
+    replace_picture (
+        &picture, gdk_pixbuf_rotate_simple (picture, GDK_PIXBUF_ROTATE_COUNTERCLOCKWISE));
+  return picture;
+}
+
+GsBuffer *
+gs_background_cover (GdkPixbuf *upright, GsDevice *device, const GsStreamDesc *stream,
+    GsFrame *frame, GError **error)
+{
+  g_autoptr (GdkPixbuf) picture = lay_picture (upright, stream->orientation);
+  if (!picture) {
+    g_set_error_literal (error, GS_ERROR, GS_ERROR_NO_MEMORY, "no memory to turn the background");
+    return NULL;
+  }
+
+  const GsFrameDesc *desc = &stream->out;
   const GsPassConfig config = {
     .in = { gs_format_find (gdk_pixbuf_get_has_alpha (picture) ? "RGBA" : "RGB"),
         gdk_pixbuf_get_width (picture), gdk_pixbuf_get_height (picture), { .full_range = TRUE } },
@@ -55,7 +86,7 @@ gs_background_cover (GdkPixbuf *picture, GsDevice *device, const GsFrameDesc *de
   };
   const gsize size = gdk_pixbuf_get_byte_length (picture);
   GsGeometry geometry = gs_geometry_default (&config);
-  geometry.source = centre_crop (&config.in, desc->width * pixel_aspect / desc->height);
+  geometry.source = centre_crop (&config.in, desc->width * stream->pixel_aspect / desc->height);
 
   /* The queue is declared last, so that it is drained before the rest is freed. */
   g_autoptr (GsBuffer) result = gs_frame_allocate (device, desc, frame, error);

@@ -1,6 +1,6 @@
-#include "elements/segment/settings.h"
+#include "segment/settings.h"
 
-#include "elements/methods.h"
+#include "image/methods.h"
 
 #include <string.h>
 
@@ -59,10 +59,9 @@ typedef struct {
 } Property;
 
 #define PROPERTY(name_, field, group_, kind_, nick_, blurb_) \
-  .name = (name_), .offset = offsetof (GsSegmentSettings, field), .group = GS_SETTINGS_##group_, \
+  .name = (name_), .offset = offsetof (GsSettings, field), .group = GS_SETTINGS_##group_, \
   .kind = (kind_), .nick = (nick_), .blurb = (blurb_)
 
-/* A property's id is its index plus one. */
 static const Property properties[] = {
   { PROPERTY ("model-file", model_file, MODEL, TEXT, "Model",
       "An ONNX or TFLite file (unset: the person model that `gpuseg fetch` installs)") },
@@ -137,23 +136,20 @@ static const Property properties[] = {
 #define FOR_EACH_PROPERTY(p) \
   for (const Property *(p) = properties; (p) < properties + G_N_ELEMENTS (properties); (p)++)
 
-static GParamSpec *
-make_spec (const Property *p)
+GParamSpec *
+gs_setting_describe (guint index, GParamFlags flags)
 {
-  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
-  if (p->group == GS_SETTINGS_FRAME && p->kind != CHOICE)
-    flags |= GST_PARAM_CONTROLLABLE;
+  if (index >= G_N_ELEMENTS (properties))
+    return NULL;
 
+  const Property *p = &properties[index];
+  flags |= G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS;
   switch (p->kind) {
     case TEXT:
       return g_param_spec_string (p->name, p->nick, p->blurb, NULL, flags);
     case NUMBERS:
-      return gst_param_spec_array (p->name, p->nick, p->blurb,
-          g_param_spec_double (
-              "value", "Value", "One channel's", -G_MAXDOUBLE, G_MAXDOUBLE, 0, flags),
-          flags);
+      return g_param_spec_pointer (p->name, p->nick, p->blurb, flags);
     case CHOICE:
-      gst_type_mark_as_plugin_api (p->choices (), 0);
       return g_param_spec_enum (p->name, p->nick, p->blurb, p->choices (), p->initial, flags);
     case FLAG:
       return g_param_spec_boolean (p->name, p->nick, p->blurb, p->initial, flags);
@@ -166,24 +162,14 @@ make_spec (const Property *p)
   }
 }
 
-void
-gs_segment_settings_install (GObjectClass *klass)
+GsSettingsGroup
+gs_setting_get_group (guint index)
 {
-  FOR_EACH_PROPERTY (p)
-    g_object_class_install_property (klass, p - properties + 1, make_spec (p));
+  return properties[index].group;
 }
 
 static void
-store_numbers (GsChannelValues *numbers, const GValue *array)
-{
-  memset (numbers, 0, sizeof *numbers);
-  numbers->count = gst_value_array_get_size (array);
-  for (guint i = 0; i < MIN (numbers->count, 3); i++)
-    numbers->values[i] = g_value_get_double (gst_value_array_get_value (array, i));
-}
-
-static void
-store (GsSegmentSettings *self, const Property *p, const GValue *value)
+store (GsSettings *self, const Property *p, const GValue *value)
 {
   switch (p->kind) {
     case TEXT:
@@ -192,7 +178,7 @@ store (GsSegmentSettings *self, const Property *p, const GValue *value)
           g_strcmp0 (g_value_get_string (value), "") ? g_value_dup_string (value) : NULL;
       break;
     case NUMBERS:
-      store_numbers (&FIELD (GsChannelValues, self, p), value);
+      FIELD (GsNumbers, self, p) = *(const GsNumbers *) g_value_get_pointer (value);
       break;
     case CHOICE:
       FIELD (int, self, p) = g_value_get_enum (value);
@@ -212,28 +198,17 @@ store (GsSegmentSettings *self, const Property *p, const GValue *value)
   }
 }
 
-static void
-load_numbers (const GsChannelValues *numbers, GValue *array)
-{
-  for (guint i = 0; i < MIN (numbers->count, 3); i++) {
-    GValue number = G_VALUE_INIT;
-    g_value_init (&number, G_TYPE_DOUBLE);
-    g_value_set_double (&number, numbers->values[i]);
-    gst_value_array_append_and_take_value (array, &number);
-  }
-}
-
 void
-gs_segment_settings_get (const GsSegmentSettings *self, guint id, GValue *value)
+gs_settings_get (const GsSettings *self, guint index, GValue *value)
 {
-  const Property *p = &properties[id - 1];
+  const Property *p = &properties[index];
 
   switch (p->kind) {
     case TEXT:
       g_value_set_string (value, FIELD (char *, self, p));
       break;
     case NUMBERS:
-      load_numbers (&FIELD (GsChannelValues, self, p), value);
+      g_value_set_pointer (value, &FIELD (GsNumbers, self, p));
       break;
     case CHOICE:
       g_value_set_enum (value, FIELD (int, self, p));
@@ -253,18 +228,22 @@ gs_segment_settings_get (const GsSegmentSettings *self, guint id, GValue *value)
   }
 }
 
-GsSegmentSettings *
-gs_segment_settings_new (GObjectClass *klass)
+GsSettings *
+gs_settings_new (void)
 {
-  GsSegmentSettings *self = g_atomic_rc_box_new0 (GsSegmentSettings);
+  GsSettings *self = g_atomic_rc_box_new0 (GsSettings);
 
-  FOR_EACH_PROPERTY (p)
-    store (self, p, g_param_spec_get_default_value (g_object_class_find_property (klass, p->name)));
+  FOR_EACH_PROPERTY (p) {
+    if (p->kind == REAL)
+      FIELD (double, self, p) = p->initial;
+    else if (p->kind != TEXT && p->kind != NUMBERS)
+      FIELD (guint, self, p) = (gint64) p->initial;
+  }
   return self;
 }
 
-GsSegmentSettings *
-gs_segment_settings_ref (GsSegmentSettings *self)
+GsSettings *
+gs_settings_ref (GsSettings *self)
 {
   return g_atomic_rc_box_acquire (self);
 }
@@ -279,16 +258,23 @@ free_texts (gpointer self)
 }
 
 void
-gs_segment_settings_unref (GsSegmentSettings *self)
+gs_settings_unref (GsSettings *self)
 {
   g_atomic_rc_box_release_full (self, free_texts);
 }
 
-GsSegmentSettings *
-gs_segment_settings_with (const GsSegmentSettings *self, guint id, const GValue *value)
+void
+gs_settings_set (GsSettings **slot, GsSettings *settings)
 {
-  const Property *changed = &properties[id - 1];
-  GsSegmentSettings *copy = g_atomic_rc_box_dup (sizeof *self, (GsSegmentSettings *) self);
+  g_autoptr (GsSettings) old = *slot;
+  *slot = settings ? gs_settings_ref (settings) : NULL;
+}
+
+GsSettings *
+gs_settings_with (const GsSettings *self, guint index, const GValue *value)
+{
+  const Property *changed = &properties[index];
+  GsSettings *copy = g_atomic_rc_box_dup (sizeof *self, (GsSettings *) self);
 
   FOR_EACH_PROPERTY (p) {
     if (p->kind == TEXT)
@@ -301,20 +287,23 @@ gs_segment_settings_with (const GsSegmentSettings *self, guint id, const GValue 
 }
 
 static gboolean
-field_differs (const GsSegmentSettings *a, const GsSegmentSettings *b, const Property *p)
+field_differs (const GsSettings *a, const GsSettings *b, const Property *p)
 {
-  gsize size = p->kind == NUMBERS ? sizeof (GsChannelValues)
-      : p->kind == REAL           ? sizeof (double)
-                                  : sizeof (int);
-
   if (p->kind == TEXT)
     return g_strcmp0 (FIELD (char *, a, p), FIELD (char *, b, p)) != 0;
-  return memcmp (&FIELD (char, a, p), &FIELD (char, b, p), size) != 0;
+  if (p->kind == NUMBERS) {
+    const GsNumbers *x = &FIELD (GsNumbers, a, p), *y = &FIELD (GsNumbers, b, p);
+    gboolean differs = x->count != y->count;
+    for (guint i = 0; i < G_N_ELEMENTS (x->values); i++)
+      differs |= x->values[i] != y->values[i];
+    return differs;
+  }
+  return p->kind == REAL ? FIELD (double, a, p) != FIELD (double, b, p)
+                         : FIELD (int, a, p) != FIELD (int, b, p);
 }
 
 gboolean
-gs_segment_settings_differ (
-    const GsSegmentSettings *a, const GsSegmentSettings *b, GsSettingsGroup group)
+gs_settings_differ (const GsSettings *a, const GsSettings *b, GsSettingsGroup group)
 {
   FOR_EACH_PROPERTY (p) {
     if (a != b && p->group == group && field_differs (a, b, p))
@@ -326,5 +315,6 @@ gs_segment_settings_differ (
 const char *
 gs_render_kind_name (GsRenderKind kind)
 {
-  return g_enum_get_value (g_type_class_peek (render_type ()), kind)->value_nick;
+  g_autoptr (GEnumClass) renders = g_type_class_ref (render_type ());
+  return g_enum_get_value (renders, kind)->value_nick;
 }

@@ -5,8 +5,8 @@
 
 #include "image/pass.h"
 
-#define GST_TYPE_GPUSEG_RESIZE_METHOD (gs_resize_method_get_type ())
+#define GS_TYPE_RESIZE_METHOD (gs_resize_method_get_type ())
 GType gs_resize_method_get_type (void);
 
-#define GST_TYPE_GPUSEG_WARP_METHOD (gs_warp_method_get_type ())
+#define GS_TYPE_WARP_METHOD (gs_warp_method_get_type ())
 GType gs_warp_method_get_type (void);

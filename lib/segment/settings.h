@@ -1,5 +1,6 @@
-/* gpusegment's properties. A set of values never changes once it is shared: setting a property
- * makes a new one, so each frame and each background load sees one consistent set. */
+/* A segmenter's settings, which are gpusegment's properties. A set of values never changes once it
+ * is shared: changing one makes a new set, so each frame and each background load sees one
+ * consistent set. */
 #pragma once
 
 #include "image/mask/render.h"
@@ -7,21 +8,21 @@
 #include "nn/exec/plan.h"
 #include "nn/model/model.h"
 
-#include <gst/gst.h>
+#include <glib-object.h>
 
 typedef enum { GS_FIT_STRETCH, GS_FIT_LETTERBOX } GsFit;
 
 typedef struct {
-  guint count; /* as given; only the first three are kept */
-  double values[3];
-} GsChannelValues;
+  guint count; /* as given; only the first four are kept */
+  double values[4];
+} GsNumbers;
 
 /* Unset strings are NULL. */
 typedef struct {
   char *model_file;
   GsPrecision precision;
   GsEngine engine;
-  GsChannelValues mean, std;
+  GsNumbers mean, std;
   GsChannelOrder channel_order;
   GsOutputActivation activation;
   char *output_name, *inputs, *states, *labels_file;
@@ -42,7 +43,7 @@ typedef struct {
 
   /* How often a file of each group has been named. Naming the same one again reads it again. */
   guint namings[2];
-} GsSegmentSettings;
+} GsSettings;
 
 /* What a change of a property calls for. */
 typedef enum {
@@ -53,21 +54,26 @@ typedef enum {
   GS_SETTINGS_FRAME,      /* nothing: each frame reads it */
 } GsSettingsGroup;
 
-void gs_segment_settings_install (GObjectClass *klass);
+/* Describes the setting number @index, or returns NULL past the last. A pointer stands for
+ * GsNumbers. The result is floating. */
+GParamSpec *gs_setting_describe (guint index, GParamFlags flags);
+GsSettingsGroup gs_setting_get_group (guint index);
 
-GsSegmentSettings *gs_segment_settings_new (GObjectClass *klass);
-GsSegmentSettings *gs_segment_settings_ref (GsSegmentSettings *settings);
-void gs_segment_settings_unref (GsSegmentSettings *settings);
+/* The defaults. */
+GsSettings *gs_settings_new (void);
+GsSettings *gs_settings_ref (GsSettings *settings);
+void gs_settings_unref (GsSettings *settings);
 
-/* Returns a copy in which the property @id has @value. */
-GsSegmentSettings *gs_segment_settings_with (
-    const GsSegmentSettings *settings, guint id, const GValue *value);
-void gs_segment_settings_get (const GsSegmentSettings *settings, guint id, GValue *value);
+/* Makes *@slot a reference to @settings, which may be NULL. */
+void gs_settings_set (GsSettings **slot, GsSettings *settings);
 
-gboolean gs_segment_settings_differ (
-    const GsSegmentSettings *a, const GsSegmentSettings *b, GsSettingsGroup group);
+/* Returns a copy in which the setting number @index has @value. */
+GsSettings *gs_settings_with (const GsSettings *settings, guint index, const GValue *value);
+void gs_settings_get (const GsSettings *settings, guint index, GValue *value);
+
+gboolean gs_settings_differ (const GsSettings *a, const GsSettings *b, GsSettingsGroup group);
 
 /* As the render property spells it. */
 const char *gs_render_kind_name (GsRenderKind kind);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsSegmentSettings, gs_segment_settings_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsSettings, gs_settings_unref)

@@ -1,0 +1,178 @@
+#include "elements/segment/metas.h"
+
+#include "core/mask-meta.h"
+#include "core/pool.h"
+#include "elements/segment/reporter.h"
+#include "interop/analytics.h"
+
+/* Hands out GRAY8 buffers of one size. */
+typedef struct {
+  GstBufferPool *pool;
+  GsExtent size;
+} Supply;
+
+typedef struct {
+  Supply planes, packed;
+  GstBuffer *labels, *matte; /* this frame's; borrowed from it */
+} MaskSupplies;
+
+struct GstGpusegMetas {
+  GstGpusegBase *element;
+  MaskSupplies masks[GS_MAX_MASKS];
+  GsMaskPlanes planes[GS_MAX_MASKS];
+  Supply tallies;
+  GsReporter *reporter;
+  gboolean warned_of_analytics;
+};
+
+GstGpusegMetas *
+gst_gpuseg_metas_new (GstGpusegBase *element)
+{
+  GstGpusegMetas *self = g_new0 (GstGpusegMetas, 1);
+  self->element = element;
+  return self;
+}
+
+void
+gst_gpuseg_metas_free (GstGpusegMetas *self)
+{
+  gst_gpuseg_metas_drain (self);
+  for (guint i = 0; i < G_N_ELEMENTS (self->masks); i++) {
+    gst_gpuseg_pool_clear (&self->masks[i].planes.pool);
+    gst_gpuseg_pool_clear (&self->masks[i].packed.pool);
+  }
+  gst_gpuseg_pool_clear (&self->tallies.pool);
+  g_free (self);
+}
+
+/* Takes a buffer for this frame's work to write. It is borrowed from the frame, until its end. */
+static GstBuffer *
+take (GstGpusegMetas *self, Supply *supply, GsExtent size, const GstGpusegWork *work,
+    GsPlane *plane, GError **error)
+{
+  GstVideoInfo info;
+  GsFrame frame;
+
+  if (size.width != supply->size.width || size.height != supply->size.height) {
+    gst_gpuseg_pool_clear (&supply->pool);
+    gst_video_info_set_format (&info, GST_VIDEO_FORMAT_GRAY8, size.width, size.height);
+    supply->pool = gst_gpuseg_pool_new (
+        gst_gpuseg_base_get_context (self->element), NULL, self->element->alarm, &info, 0);
+    supply->size = size;
+  }
+
+  g_autoptr (GstBuffer) buffer = gst_gpuseg_pool_take (supply->pool, error);
+  if (!buffer || !gst_gpuseg_frames_write_kept (work->frames, buffer, &frame, error))
+    return NULL;
+  *plane = frame.planes[0];
+  return buffer;
+}
+
+static gboolean
+attach_analytics (GstGpusegMetas *self, const GsMask *mask, Supply *supply, const GsMaskRun *run,
+    const GstGpusegWork *work, GError **error)
+{
+  if (!gst_gpuseg_analytics_available ()) {
+    g_autoptr (GError) warning = g_error_new_literal (GS_ERROR, GS_ERROR_INVALID,
+        "analytics-meta needs the plugin to be built with GStreamer 1.26 or later");
+    if (!self->warned_of_analytics)
+      gst_gpuseg_base_post_warning (self->element, warning);
+    self->warned_of_analytics = TRUE;
+    return TRUE;
+  }
+
+  GsPlane plane;
+  GsExtent size;
+  GstBuffer *labels = take (self, supply, mask->matte->config.size, work, &plane, error);
+  if (!labels || !gs_matte_pack_labels (mask->matte, run, plane.buffer, &size, error))
+    return FALSE;
+
+  GstVideoMeta *layout = gst_buffer_get_video_meta (labels);
+  layout->width = layout->stride[0] = size.width;
+  layout->height = size.height;
+  gst_gpuseg_analytics_attach (work->out_buffer, work->source.width, work->source.height,
+      gst_buffer_ref (labels), (const char *const *) mask->label_names);
+  return TRUE;
+}
+
+static gboolean
+report (GstGpusegMetas *self, const GsMask *mask, const GsMaskRun *run, const GstGpusegWork *work,
+    GError **error)
+{
+  const GsExtent size = { sizeof (GsClassTally), GS_MATTE_MAX_CLASSES };
+  GstBuffer *tallies;
+  GsPlane plane;
+
+  if ((!self->reporter &&
+          !(self->reporter = gs_reporter_new (GST_BASE_TRANSFORM (self->element), error))) ||
+      !(tallies = take (self, &self->tallies, size, work, &plane, error)) ||
+      !gs_matte_measure (mask->matte, run, plane.buffer, error))
+    return FALSE;
+  gs_reporter_add (self->reporter, work->in_buffer,
+      (GsExtent){ work->source.width, work->source.height }, mask, gst_buffer_ref (tallies));
+  return TRUE;
+}
+
+static gboolean
+take_planes (
+    GstGpusegMetas *self, const GsAnswer *answer, const GstGpusegWork *work, GError **error)
+{
+  for (guint i = 0; i < answer->n_masks; i++) {
+    const GsExtent size = answer->masks[i].matte->config.size;
+    MaskSupplies *own = &self->masks[i];
+
+    if (!(own->labels = take (self, &own->planes, size, work, &self->planes[i].labels, error)) ||
+        !(own->matte = take (self, &own->planes, size, work, &self->planes[i].matte, error)))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+gboolean
+gst_gpuseg_metas_process (GstGpusegMetas *self, GsSegmenter *segmenter, const GsSettings *settings,
+    const GstGpusegWork *work, GError **error)
+{
+  const GsAnswer *answer = gs_segmenter_get_answer (segmenter);
+  const GsMaskRun run = { gs_segmenter_get_stages (segmenter), self->element->queue,
+    work->n_threads };
+  const GsSegmentJob job = {
+    .queue = run.queue,
+    .n_threads = run.n_threads,
+    .settings = settings,
+    .in = &work->in,
+    .out = &work->out,
+    .planes = self->planes,
+    .is_discontinuous = GST_BUFFER_IS_DISCONT (work->in_buffer),
+  };
+
+  if (!take_planes (self, answer, work, error) || !gs_segmenter_process (segmenter, &job, error))
+    return FALSE;
+  /* A buffer lists its metas in the order of their adding. */
+  for (guint i = 0; i < answer->n_masks; i++) {
+    const GsMask *mask = &answer->masks[i];
+    MaskSupplies *own = &self->masks[i];
+    double matrix[9];
+
+    gs_matte_get_matrix (mask->matte, matrix);
+    gst_gpuseg_mask_meta_add (work->out_buffer, mask->name, own->labels, own->matte,
+        (const char *const *) mask->label_names, matrix);
+    if ((settings->analytics_meta &&
+            !attach_analytics (self, mask, &own->packed, &run, work, error)) ||
+        (settings->post_messages && !report (self, mask, &run, work, error)))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+void
+gst_gpuseg_metas_end_frame (GstGpusegMetas *self, gboolean succeeded)
+{
+  if (self->reporter)
+    gs_reporter_release (self->reporter, succeeded);
+}
+
+void
+gst_gpuseg_metas_drain (GstGpusegMetas *self)
+{
+  g_clear_pointer (&self->reporter, gs_reporter_free);
+}

@@ -1,0 +1,69 @@
+#include "elements/segment/orientation-tag.h"
+
+#include <gst/video/video.h>
+
+#define MAX_ELEMENTS_UPSTREAM 64
+
+static GstPad *
+find_source_of (GstPad *sink)
+{
+  GstPad *pad = gst_pad_get_peer (sink);
+
+  while (pad && GST_IS_PROXY_PAD (pad)) {
+    g_autoptr (GstPad) outer = pad;
+    g_autoptr (GstPad) inner = GST_PAD (gst_proxy_pad_get_internal (GST_PROXY_PAD (outer)));
+    pad = inner ? gst_pad_get_peer (inner) : NULL;
+  }
+  return pad;
+}
+
+/* videoflip turns the pixels, and most of its versions leave the tag as it was. */
+static gboolean
+is_turned_upstream (GstPad *pad)
+{
+  g_autoptr (GstPad) sink = gst_object_ref (pad);
+
+  for (int i = 0; sink && i < MAX_ELEMENTS_UPSTREAM; i++) {
+    g_autoptr (GstPad) source = find_source_of (sink);
+    g_autoptr (GstElement) element = source ? gst_pad_get_parent_element (source) : NULL;
+    GstVideoOrientationMethod method = GST_VIDEO_ORIENTATION_IDENTITY;
+
+    if (element && GST_IS_VIDEO_DIRECTION (element))
+      g_object_get (element, "video-direction", &method, NULL);
+    if (method != GST_VIDEO_ORIENTATION_IDENTITY)
+      return TRUE;
+    gst_object_unref (sink);
+    sink = element ? gst_element_get_static_pad (element, "sink") : NULL;
+  }
+  return FALSE;
+}
+
+gboolean
+gst_gpuseg_orientation_follow (GsOrientation *orientation, GstPad *pad, GstEvent *event)
+{
+  static const GsOrientation orientations[] = {
+    [GST_VIDEO_ORIENTATION_90R] = { .transposed = TRUE, .mirrored_x = TRUE },
+    [GST_VIDEO_ORIENTATION_180] = { .mirrored_x = TRUE, .mirrored_y = TRUE },
+    [GST_VIDEO_ORIENTATION_90L] = { .transposed = TRUE, .mirrored_y = TRUE },
+    [GST_VIDEO_ORIENTATION_HORIZ] = { .mirrored_x = TRUE },
+    [GST_VIDEO_ORIENTATION_VERT] = { .mirrored_y = TRUE },
+    [GST_VIDEO_ORIENTATION_UL_LR] = { .transposed = TRUE },
+    [GST_VIDEO_ORIENTATION_UR_LL] = { TRUE, TRUE, TRUE },
+  };
+  GstVideoOrientationMethod method = GST_VIDEO_ORIENTATION_IDENTITY;
+  GstTagList *tags;
+
+  if (GST_EVENT_TYPE (event) == GST_EVENT_TAG) {
+    gst_event_parse_tag (event, &tags);
+    if (!gst_video_orientation_from_tag (tags, &method) || method >= G_N_ELEMENTS (orientations))
+      return FALSE;
+    if (is_turned_upstream (pad))
+      method = GST_VIDEO_ORIENTATION_IDENTITY;
+  } else if (GST_EVENT_TYPE (event) != GST_EVENT_STREAM_START) {
+    return FALSE;
+  }
+
+  const gboolean differs = memcmp (orientation, &orientations[method], sizeof *orientation) != 0;
+  *orientation = orientations[method];
+  return differs;
+}

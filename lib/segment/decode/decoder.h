@@ -1,0 +1,63 @@
+/* A decoder knows one kind of model, and turns that model's outputs into masks. decoders.c lists
+ * them. */
+#pragma once
+
+#include "segment/classes.h"
+#include "segment/input.h"
+
+#define GS_MAX_MASKS 256
+
+/* One of the masks that each frame gets. */
+typedef struct {
+  const char *name;
+  GsMatte *matte;
+  GStrv label_names;
+  guint first_class; /* the label of class 0; any label before it is the background */
+} GsMask;
+
+/* What a decoder has made of the last frame. Each decoder's own state starts with this. */
+typedef struct {
+  guint n_masks; /* at least 1; the first is the one that is rendered */
+  GsMask *masks;
+} GsAnswer;
+
+/* What it points at outlives the answer, except the settings. */
+typedef struct {
+  GsStages *stages;
+  const GsRunner *runner;
+  const GsInput *input;
+  const GsStreamDesc *stream;
+  const GsSettings *settings;
+} GsAnswerSetup;
+
+/* One frame's work for a decoder. */
+typedef struct {
+  const GsMaskRun *run;
+  const GsSettings *settings;
+  const GsGuide *guide;
+  float smoothing;            /* the setting, or 0 while the guide's motion is unknown */
+  gboolean hides_all;         /* every class is foreground, so the first matte is inverted */
+  const GsMaskPlanes *planes; /* for each mask */
+  const GsBuffer *notices;    /* see notices.h */
+} GsDecodeJob;
+
+typedef struct {
+  const char *name;
+
+  /* Allocates and compiles all that frames will need. The default classes are selected. */
+  GsAnswer *(*create) (const GsAnswerSetup *setup, GError **error);
+  void (*free) (GsAnswer *answer);
+
+  /* Sets the foreground, with the queue idle. @classes is valid for the first mask. */
+  gboolean (*select) (GsAnswer *answer, const char *classes, GError **error);
+
+  /* Forgets the frames so far. */
+  void (*reset) (GsAnswer *answer);
+
+  /* Each frame calls one of these: the first after an inference, and the second between two, when
+   * the guide has marked what has changed since the last. They only enqueue. */
+  gboolean (*decode) (GsAnswer *answer, const GsDecodeJob *job, GError **error);
+  gboolean (*keep) (GsAnswer *answer, const GsDecodeJob *job, GError **error);
+} GsDecoder;
+
+const GsDecoder *gs_decoder_for (const GsNetwork *network);

@@ -1,0 +1,255 @@
+#include "segment/segmenter.h"
+
+/* A subject that is shown may move by this many cells under a kept mask. One that is hidden may be
+ * any change at all. */
+#define SUBJECT_SLACK 2
+
+struct GsSegmenter {
+  GsSegmenterSpec spec;
+  GsInput *input;
+  const GsDecoder *decoder;
+  GsAnswer *answer;
+  GsNotices *notices;
+  GsClassSet classes;
+
+  /* Renders keep the format, so another one is reached first. */
+  GsPass *convert;
+  GsBuffer *converted_buffer, *background_buffer;
+  GsFrame converted, background;
+
+  GsStages *stages;
+  GsGuide *guide;
+  GsRender *render;
+
+  gboolean has_past;
+  gboolean knows_motion; /* the guide has seen the last inference's frame and every one since */
+  guint since_inference; /* frames */
+  /* Whether the last inference's masks can be kept, and the settings that they were made with. */
+  gboolean can_keep, invert;
+  double threshold;
+};
+
+static gboolean
+build_conversion (GsSegmenter *self, GError **error)
+{
+  const GsStreamDesc *stream = &self->spec.stream;
+  const GsPassConfig config = {
+    .in = stream->in, .out = stream->out, .map = GS_MAP_RESIZE, .method = GS_METHOD_BILINEAR
+  };
+
+  if (!(self->convert = gs_pass_new (self->spec.device, &config, error)))
+    return FALSE;
+  return self->spec.render == GS_RENDER_NONE ||
+      (self->converted_buffer =
+              gs_frame_allocate (self->spec.device, &config.out, &self->converted, error));
+}
+
+static gboolean
+build_answer (GsSegmenter *self, GError **error)
+{
+  const GsSegmenterSpec *spec = &self->spec;
+  const GsAnswerSetup setup = { self->stages, spec->runner, self->input, &spec->stream,
+    spec->settings };
+
+  self->decoder = gs_decoder_for (spec->runner->network);
+  return gs_class_set_parse (&self->classes, &spec->runner->network->masks[0], NULL, error) &&
+      (self->answer = self->decoder->create (&setup, error));
+}
+
+static gboolean
+build (GsSegmenter *self, GError **error)
+{
+  const GsSegmenterSpec *spec = &self->spec;
+  const GsStreamDesc *stream = &spec->stream;
+  const GsFrameDesc *picture = gs_render_is_grey (spec->render) ? &stream->in : &stream->out;
+  const gboolean converts = !gs_frame_desc_equal (picture, &stream->in) ||
+      (spec->render == GS_RENDER_NONE && stream->copies);
+
+  if (!(self->input = gs_input_new (spec->device, spec->runner, stream, spec->settings, error)) ||
+      (converts && !build_conversion (self, error)) ||
+      !(self->stages = gs_stages_new (spec->device, picture, error)) ||
+      !(self->notices = gs_notices_new (spec->device, error)) || !build_answer (self, error))
+    return FALSE;
+
+  const GsMatte *matte = self->answer->masks[0].matte;
+  if (!(self->guide = gs_guide_new (self->stages, &matte->from_frame, error)))
+    return FALSE;
+  if (spec->render == GS_RENDER_REPLACE && spec->background &&
+      !(self->background_buffer = gs_background_cover (
+            spec->background, spec->device, stream, &self->background, error)))
+    return FALSE;
+  return spec->render == GS_RENDER_NONE ||
+      (self->render = gs_render_new (
+           self->stages, spec->render, matte, self->guide, stream->orientation.transposed, error));
+}
+
+GsSegmenter *
+gs_segmenter_new (const GsSegmenterSpec *spec, GError **error)
+{
+  g_autoptr (GsSegmenter) self = g_new0 (GsSegmenter, 1);
+
+  self->spec = *spec;
+  gs_settings_ref (spec->settings);
+  gs_runner_ref (spec->runner);
+  if (spec->background)
+    g_object_ref (spec->background);
+  return build (self, error) ? g_steal_pointer (&self) : NULL;
+}
+
+void
+gs_segmenter_free (GsSegmenter *self)
+{
+  gs_render_free (self->render);
+  gs_guide_free (self->guide);
+  if (self->answer)
+    self->decoder->free (self->answer);
+  g_clear_pointer (&self->notices, gs_notices_free);
+  gs_stages_free (self->stages);
+  gs_buffer_free (self->background_buffer);
+  gs_buffer_free (self->converted_buffer);
+  g_clear_pointer (&self->convert, gs_pass_free);
+  g_clear_pointer (&self->input, gs_input_free);
+  g_clear_object (&self->spec.background);
+  gs_runner_unref (self->spec.runner);
+  gs_settings_unref (self->spec.settings);
+  g_free (self);
+}
+
+gboolean
+gs_segmenter_matches (const GsSegmenter *self, const GsSegmenterSpec *spec)
+{
+  const GsSegmenterSpec *own = &self->spec;
+  return own->runner == spec->runner && own->background == spec->background &&
+      own->render == spec->render && gs_stream_desc_equal (&own->stream, &spec->stream) &&
+      !gs_settings_differ (own->settings, spec->settings, GS_SETTINGS_INPUT);
+}
+
+gboolean
+gs_segmenter_select (GsSegmenter *self, const char *classes, GError **error)
+{
+  self->can_keep = FALSE;
+  return gs_class_set_parse (
+             &self->classes, &self->spec.runner->network->masks[0], classes, error) &&
+      self->decoder->select (self->answer, classes, error);
+}
+
+void
+gs_segmenter_reset (GsSegmenter *self)
+{
+  self->has_past = self->can_keep = FALSE;
+  self->decoder->reset (self->answer);
+}
+
+const GsAnswer *
+gs_segmenter_get_answer (const GsSegmenter *self)
+{
+  return self->answer;
+}
+
+GsNotices *
+gs_segmenter_get_notices (const GsSegmenter *self)
+{
+  return self->notices;
+}
+
+GsStages *
+gs_segmenter_get_stages (const GsSegmenter *self)
+{
+  return self->stages;
+}
+
+/* Returns the frame in the format that is drawn. */
+static const GsFrame *
+convert (GsSegmenter *self, const GsSegmentJob *job, GError **error)
+{
+  const GsFrame *to = self->converted_buffer ? &self->converted : job->out;
+  const GsRect whole = { 0, 0, self->spec.stream.in.width, self->spec.stream.in.height };
+  const GsGeometry geometry = { .source = whole, .target = whole };
+
+  if (!self->convert)
+    return job->in;
+  return gs_pass_enqueue (self->convert, job->queue, job->in, to, &geometry, job->n_threads, error)
+      ? to
+      : NULL;
+}
+
+static gboolean
+infer (GsSegmenter *self, const GsFrame *frame, const GsDecodeJob *job, GError **error)
+{
+  GsRunner *runner = self->spec.runner;
+
+  self->since_inference = 0;
+  self->can_keep = job->settings->interval > 1;
+  self->invert = job->settings->invert;
+  self->threshold = job->settings->threshold;
+  return gs_input_fill (self->input, job->run, frame, self->answer->masks[0].matte, error) &&
+      gs_runner_run (runner, job->run, !self->has_past, error) &&
+      self->decoder->decode (self->answer, job, error) &&
+      gs_runner_carry_states (runner, job->run, error) &&
+      (!self->can_keep || gs_guide_remember (self->guide, job->run, error));
+}
+
+static gboolean
+may_keep (const GsSegmenter *self, const GsSegmentJob *job)
+{
+  const GsSettings *settings = job->settings;
+  return self->can_keep && !job->is_discontinuous &&
+      self->since_inference + 1 < settings->interval && self->invert == settings->invert &&
+      self->threshold == settings->threshold;
+}
+
+static gboolean
+find_masks (GsSegmenter *self, const GsMaskRun *run, const GsSegmentJob *job, GError **error)
+{
+  const GsDecodeJob decoding = {
+    .run = run,
+    .settings = job->settings,
+    .guide = self->guide,
+    .smoothing = self->knows_motion ? job->settings->smoothing : 0,
+    .hides_all = self->classes.is_everything && gs_render_hides (self->spec.render),
+    .planes = job->planes,
+    .notices = gs_notices_get_flags (self->notices),
+  };
+
+  if (!may_keep (self, job))
+    return infer (self, job->in, &decoding, error);
+  if (!gs_guide_find_changes (self->guide, run, self->invert ? 0 : SUBJECT_SLACK, error))
+    return FALSE;
+  if (gs_guide_knows_of_cut (self->guide))
+    return infer (self, job->in, &decoding, error);
+  self->since_inference++;
+  return self->decoder->keep (self->answer, &decoding, error);
+}
+
+gboolean
+gs_segmenter_process (GsSegmenter *self, const GsSegmentJob *job, GError **error)
+{
+  const GsSettings *settings = job->settings;
+  const GsMaskRun run = { self->stages, job->queue, job->n_threads };
+  const GsRenderOptions options = {
+    .refine = settings->refine,
+    .grow = settings->mask_grow,
+    .radius = settings->blur_radius,
+    .opacity = settings->opacity,
+    .colour = settings->background_color,
+    .background = self->background_buffer ? &self->background : NULL,
+  };
+  const gboolean needs_guide = settings->smoothing > 0 || settings->interval > 1 ||
+      (self->render && gs_render_needs_guide (self->render, &options));
+  const GsFrame *picture = convert (self, job, error);
+
+  self->knows_motion &= needs_guide;
+  if (!picture ||
+      (needs_guide &&
+          !gs_guide_update (self->guide, &run, picture, self->since_inference > 0, error)) ||
+      !find_masks (self, &run, job, error) ||
+      (self->render &&
+          !gs_render_enqueue (self->render, &run, &options, picture, job->out, error)) ||
+      !gs_notices_follow (self->notices, job->queue, error)) {
+    gs_segmenter_reset (self);
+    return FALSE;
+  }
+  self->has_past = TRUE;
+  self->knows_motion = needs_guide;
+  return TRUE;
+}

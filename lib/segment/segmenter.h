@@ -1,0 +1,57 @@
+/* All that is done to frames of one kind with one model: input, runner, decoder, matte, render. */
+#pragma once
+
+#include "segment/background.h"
+#include "segment/decode/decoder.h"
+#include "segment/notices.h"
+
+/* What a segmenter is built for. Building touches nothing that a running segmenter uses, so it may
+ * be done on any thread. */
+typedef struct {
+  GsDevice *device;
+  GsSettings *settings; /* only the input group is used */
+  GsRunner *runner;
+  GdkPixbuf *background; /* may be NULL */
+  GsRenderKind render;
+  GsStreamDesc stream;
+} GsSegmenterSpec;
+
+typedef struct GsSegmenter GsSegmenter;
+
+/* Takes references of its own to what @spec points at, except the device. */
+GsSegmenter *gs_segmenter_new (const GsSegmenterSpec *spec, GError **error);
+
+/* Its queued work must have ended. */
+void gs_segmenter_free (GsSegmenter *segmenter);
+
+gboolean gs_segmenter_matches (const GsSegmenter *segmenter, const GsSegmenterSpec *spec);
+
+/* Sets the foreground, with the queue idle; on failure it stays as it was. If that is everything,
+ * a render that hides the background hides it all. */
+gboolean gs_segmenter_select (GsSegmenter *segmenter, const char *classes, GError **error);
+
+/* Makes the next frame the first of a stream: no smoothing, no recurrent state. */
+void gs_segmenter_reset (GsSegmenter *segmenter);
+
+/* The masks that each frame gets. */
+const GsAnswer *gs_segmenter_get_answer (const GsSegmenter *segmenter);
+GsNotices *gs_segmenter_get_notices (const GsSegmenter *segmenter);
+
+/* The stages for further work on the mattes. */
+GsStages *gs_segmenter_get_stages (const GsSegmenter *segmenter);
+
+/* One frame. All memory is the caller's. */
+typedef struct {
+  GsQueue *queue;
+  guint n_threads;
+  const GsSettings *settings; /* only the frame group is used */
+  const GsFrame *in;
+  const GsFrame *out;         /* unused if nothing is drawn or copied */
+  const GsMaskPlanes *planes; /* for each mask */
+  gboolean is_discontinuous;  /* frames are missing before it */
+} GsSegmentJob;
+
+/* Enqueues the frame's work, and neither allocates nor waits. */
+gboolean gs_segmenter_process (GsSegmenter *segmenter, const GsSegmentJob *job, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsSegmenter, gs_segmenter_free)

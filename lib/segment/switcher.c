@@ -1,0 +1,232 @@
+#include "segment/switcher.h"
+
+#include "segment/loader.h"
+
+struct GsSwitcher {
+  GsWarnFunc warn;
+  gpointer warn_data;
+
+  /* Holds references. There is no runner until the first configuration. */
+  GsSegmenterSpec spec;
+  GsModel *model;        /* until then */
+  GsSettings *attempted; /* whose model and background were last loaded, or tried */
+  char *classes;         /* the last list that made sense */
+  guint told;            /* the notices */
+
+  GsSegmenter *segmenter;
+  GsLoader *loader;
+  GsSegmenter *prebuilt; /* the loader's */
+};
+
+static void G_GNUC_PRINTF (2, 3) warn (GsSwitcher *self, const char *format, ...)
+{
+  va_list arguments;
+  va_start (arguments, format);
+  g_autoptr (GError) warning = g_error_new_valist (GS_ERROR, GS_ERROR_INVALID, format, arguments);
+  va_end (arguments);
+  self->warn (warning, self->warn_data);
+}
+
+static void
+set_classes (GsSwitcher *self, const char *classes)
+{
+  g_free (self->classes);
+  self->classes = g_strdup (classes);
+}
+
+/* Reads the files that the first frame needs, unless that has been done. */
+static gboolean
+open_files (GsSwitcher *self, GError **error)
+{
+  GsSettings *settings = self->spec.settings;
+
+  if (gs_settings_differ (self->attempted, settings, GS_SETTINGS_MODEL))
+    g_clear_pointer (&self->model, gs_model_unref);
+  if (gs_settings_differ (self->attempted, settings, GS_SETTINGS_BACKGROUND))
+    g_clear_object (&self->spec.background);
+  gs_settings_set (&self->attempted, settings);
+  set_classes (self, settings->classes);
+
+  return (self->model || (self->model = gs_model_open (settings->model_file, error))) &&
+      (self->spec.background || !settings->background_file ||
+          (self->spec.background = gs_background_load (settings->background_file, error)));
+}
+
+GsSwitcher *
+gs_switcher_new (
+    GsDevice *device, GsSettings *settings, GsWarnFunc warn, gpointer data, GError **error)
+{
+  g_autoptr (GsSwitcher) self = g_new0 (GsSwitcher, 1);
+
+  self->warn = warn;
+  self->warn_data = data;
+  self->spec.device = device;
+  self->spec.settings = gs_settings_ref (settings);
+  self->attempted = gs_settings_ref (settings);
+  return open_files (self, error) ? g_steal_pointer (&self) : NULL;
+}
+
+void
+gs_switcher_free (GsSwitcher *self)
+{
+  g_clear_pointer (&self->loader, gs_loader_free);
+  g_clear_pointer (&self->prebuilt, gs_segmenter_free);
+  g_clear_pointer (&self->segmenter, gs_segmenter_free);
+  g_clear_pointer (&self->spec.runner, gs_runner_unref);
+  g_clear_pointer (&self->model, gs_model_unref);
+  g_clear_object (&self->spec.background);
+  gs_settings_unref (self->attempted);
+  gs_settings_unref (self->spec.settings);
+  g_free (self->classes);
+  g_free (self);
+}
+
+static void
+take_runner (GsSwitcher *self, GsRunner *runner)
+{
+  g_clear_pointer (&self->spec.runner, gs_runner_unref);
+  self->spec.runner = runner;
+}
+
+static gboolean
+fit_runner (GsSwitcher *self, guint n_threads, GError **error)
+{
+  const GsSegmenterSpec *spec = &self->spec;
+  const GsExtent frame = gs_stream_upright_size (&spec->stream);
+  g_autoptr (GsRunner) runner = NULL;
+
+  if (spec->runner) {
+    runner = gs_runner_refit (spec->runner, spec->device, frame, n_threads, error);
+  } else if (open_files (self, error)) {
+    runner = gs_runner_new (spec->device, spec->settings, self->model, frame, n_threads, error);
+    if (runner && !gs_runner_check_classes (runner, self->classes, spec->render, error))
+      return FALSE;
+  }
+  if (!runner)
+    return FALSE;
+  take_runner (self, g_steal_pointer (&runner));
+  g_clear_pointer (&self->model, gs_model_unref);
+  return TRUE;
+}
+
+GsSegmenter *
+gs_switcher_configure (GsSwitcher *self, const GsStreamDesc *stream, GsRenderKind render,
+    guint n_threads, GError **error)
+{
+  const gboolean is_new_render = render != self->spec.render;
+  g_autoptr (GError) flaw = NULL;
+
+  gs_switcher_pass_on_notices (self);
+  self->spec.stream = *stream;
+  self->spec.render = render;
+  if (!fit_runner (self, n_threads, error))
+    return NULL;
+  if (is_new_render && !gs_runner_check_classes (self->spec.runner, self->classes, render, &flaw))
+    warn (self, "%s; until then, everything is hidden", flaw->message);
+
+  if (self->prebuilt) {
+    g_clear_pointer (&self->segmenter, gs_segmenter_free);
+    self->segmenter = g_steal_pointer (&self->prebuilt);
+    self->told = 0;
+  }
+  if (self->segmenter && !gs_segmenter_matches (self->segmenter, &self->spec))
+    g_clear_pointer (&self->segmenter, gs_segmenter_free);
+  if (!self->segmenter && !(self->segmenter = gs_segmenter_new (&self->spec, error)))
+    return NULL;
+  return gs_segmenter_select (self->segmenter, self->classes, error) ? self->segmenter : NULL;
+}
+
+/* Returns whether the loader has built a segmenter. */
+static gboolean
+collect_load (GsSwitcher *self)
+{
+  GsLoaded *loaded = self->loader ? gs_loader_poll (self->loader) : NULL;
+  const gboolean has_built = loaded && loaded->segmenter;
+
+  if (!loaded)
+    return FALSE;
+  for (guint i = 0; i < loaded->errors->len; i++)
+    warn (self, "%s; the previous one stays", ((GError *) loaded->errors->pdata[i])->message);
+  if (has_built) {
+    if (loaded->runner->model != self->spec.runner->model)
+      set_classes (self, loaded->runner->settings->classes);
+    take_runner (self, g_steal_pointer (&loaded->runner));
+    g_set_object (&self->spec.background, loaded->background);
+    g_clear_pointer (&self->prebuilt, gs_segmenter_free);
+    self->prebuilt = g_steal_pointer (&loaded->segmenter);
+  }
+  g_clear_pointer (&self->loader, gs_loader_free);
+  return has_built;
+}
+
+static gboolean
+follow_classes (GsSwitcher *self)
+{
+  const GsSettings *settings = self->spec.settings;
+  g_autoptr (GError) error = NULL;
+
+  if (!gs_runner_check_classes (self->spec.runner, settings->classes, self->spec.render, &error)) {
+    warn (self, "%s; the previous classes stay", error->message);
+    return FALSE;
+  }
+  set_classes (self, settings->classes);
+  return TRUE;
+}
+
+/* Acts on what has changed in the model, background and classes since the last attempt, and returns
+ * whether there are new classes. Those that come with a new model are meant for it, and may be what
+ * it was refused for. */
+static gboolean
+follow_slow_settings (GsSwitcher *self, guint n_threads)
+{
+  const GsSettings *now = self->spec.settings, *before = self->attempted;
+  const gboolean classes = gs_settings_differ (before, now, GS_SETTINGS_CLASSES);
+  const gboolean background = gs_settings_differ (before, now, GS_SETTINGS_BACKGROUND);
+  const gboolean is_new = gs_settings_differ (before, now, GS_SETTINGS_MODEL);
+  const gboolean model = is_new ||
+      (classes && gs_settings_differ (self->spec.runner->settings, now, GS_SETTINGS_MODEL));
+
+  if (model || background)
+    self->loader = gs_loader_start (&self->spec, model, background, n_threads);
+  gs_settings_set (&self->attempted, self->spec.settings);
+  return classes && !is_new && follow_classes (self);
+}
+
+gboolean
+gs_switcher_follow (GsSwitcher *self, GsSettings *settings, guint n_threads)
+{
+  gboolean is_due = gs_settings_differ (self->spec.settings, settings, GS_SETTINGS_INPUT);
+
+  gs_settings_set (&self->spec.settings, settings);
+  if (!self->spec.runner)
+    return is_due;
+
+  is_due |= collect_load (self);
+  if (!self->loader && self->attempted != settings)
+    is_due |= follow_slow_settings (self, n_threads);
+  return is_due ||
+      (gs_device_is_cpu (self->spec.device) && self->spec.runner->n_threads != n_threads);
+}
+
+gboolean
+gs_switcher_delays_render (const GsSwitcher *self, const GsSettings *settings, GsRenderKind render)
+{
+  if (!self->spec.runner || settings->render != GS_RENDER_REPLACE || !settings->background_file)
+    return FALSE;
+  /* If the picture cannot be used, the colour is still better than hiding nothing. */
+  return self->loader || gs_settings_differ (self->attempted, settings, GS_SETTINGS_BACKGROUND) ||
+      (!self->spec.background && gs_render_hides (render));
+}
+
+void
+gs_switcher_pass_on_notices (GsSwitcher *self)
+{
+  const guint raised =
+      self->segmenter ? gs_notices_poll (gs_segmenter_get_notices (self->segmenter)) : 0;
+
+  for (guint notice = 0; notice < GS_N_NOTICES; notice++) {
+    if ((raised & ~self->told) >> notice & 1)
+      warn (self, "%s", gs_notice_get_text (notice));
+  }
+  self->told |= raised;
+}
