@@ -217,6 +217,11 @@ gboolean gs_queue_copy (GsQueue *queue, const GsBuffer *to, gsize to_offset, con
 gboolean gs_queue_zero (
     GsQueue *queue, const GsBuffer *buffer, gsize offset, gsize size, GError **error);
 
+/* Downloads the few words of @from into the pinned @to. The trace tells it from a frame's download.
+ */
+gboolean gs_queue_download_flags (
+    GsQueue *queue, const GsBuffer *to, const GsBuffer *from, GError **error);
+
 /* Values are copied before this returns. */
 gboolean gs_queue_launch (
     GsQueue *queue, GsKernel *kernel, GsGrid grid, const GsArg *args, guint n_args, GError **error);

@@ -81,6 +81,15 @@ gs_queue_download (
 }
 
 gboolean
+gs_queue_download_flags (GsQueue *self, const GsBuffer *to, const GsBuffer *from, GError **error)
+{
+  const gsize size = from->size;
+
+  g_return_val_if_fail (to->pinned && to->size == size, FALSE);
+  return TRACED_COPY ("flags", self->device->ops->download (self, to->data, from, 0, size, error));
+}
+
+gboolean
 gs_queue_copy (GsQueue *self, const GsBuffer *to, gsize to_offset, const GsBuffer *from,
     gsize from_offset, gsize size, GError **error)
 {

@@ -46,7 +46,7 @@ gs_notices_fetch (GsNotices *self, GsQueue *queue, GError **error)
 {
   g_clear_pointer (&self->copied, gs_event_unref);
   self->next_fetch = g_get_monotonic_time () + MICROSECONDS_BETWEEN_FETCHES;
-  if (gs_queue_download (queue, self->copy->data, self->flags, 0, FLAGS_SIZE, error))
+  if (gs_queue_download_flags (queue, self->copy, self->flags, error))
     self->copied = gs_queue_signal (queue, error);
   return self->copied;
 }
