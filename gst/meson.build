@@ -29,6 +29,7 @@ gst_sources = files(
   'core/mask-meta.c',
   'core/memory.c',
   'core/pacer.c',
+  'core/placed-meta.c',
   'core/pool.c',
   'register.c',
 )

@@ -64,12 +64,18 @@ gst_gpuseg_base_query_sink_caps (GstBaseTransform *transform, GstQuery *query)
   return TRUE;
 }
 
+static GstPad *
+other_pad (GstBaseTransform *transform, GstPadDirection direction)
+{
+  return direction == GST_PAD_SINK ? transform->srcpad : transform->sinkpad;
+}
+
 /* Returns those of the @candidates for @caps that are in the memory that the peer prefers. */
 static GstCaps *
 choose_memory (
     GstBaseTransform *transform, GstPadDirection direction, GstCaps *caps, GstCaps *candidates)
 {
-  GstPad *pad = direction == GST_PAD_SINK ? transform->srcpad : transform->sinkpad;
+  GstPad *pad = other_pad (transform, direction);
   g_autoptr (GstCaps) all = gst_pad_get_pad_template_caps (pad);
   g_autoptr (GstCaps) open =
       GST_BASE_TRANSFORM_GET_CLASS (transform)->transform_caps (transform, direction, caps, NULL);
@@ -100,7 +106,10 @@ fixate_caps (
   if (gst_caps_is_empty (chosen))
     return g_steal_pointer (&chosen);
   const GstGpusegForeign *kind = gst_gpuseg_foreign_from_caps (chosen, 0);
-  g_autoptr (GstStructure) to = gst_gpuseg_caps_choose_format (from, chosen);
+  g_autoptr (GstCaps) direct = draws_mask (transform)
+      ? gst_caps_ref (chosen)
+      : gst_gpuseg_caps_spare_converter (from, chosen, other_pad (transform, direction));
+  g_autoptr (GstStructure) to = gst_gpuseg_caps_choose_format (from, direct);
 
   if ((klass->fixate_size && !klass->fixate_size (self, direction, from, to, &error)) ||
       !gst_gpuseg_caps_fixate_colour (

@@ -2,7 +2,7 @@
 #include "core/base-private.h"
 #include "core/delivery.h"
 #include "core/layout.h"
-#include "core/mask-meta.h"
+#include "core/placed-meta.h"
 #include "core/pool.h"
 
 #include <string.h>
@@ -52,8 +52,10 @@ transform_meta (GstBaseTransform *transform, GstBuffer *out, GstMeta *meta, GstB
   gboolean keeps_geometry = !GST_GPUSEG_BASE_GET_CLASS (self)->changes_geometry ||
       gst_gpuseg_base_private (self)->mode != GST_GPUSEG_MODE_RENDER;
 
-  if (meta->info == gst_gpuseg_mask_meta_get_info ())
-    return TRUE;
+  if (keeps_geometry && gst_gpuseg_meta_is_placed (meta)) {
+    gst_gpuseg_placed_meta_copy (out, (GstCustomMeta *) meta, NULL);
+    return FALSE;
+  }
   for (const char *const *tag = gst_meta_api_type_get_tags (meta->info->api); tag && *tag; tag++) {
     gboolean is_geometry = g_str_equal (*tag, GST_META_TAG_VIDEO_SIZE_STR) ||
         g_str_equal (*tag, GST_META_TAG_VIDEO_ORIENTATION_STR);

@@ -45,7 +45,7 @@ typedef struct {
   GstBaseTransformClass parent_class;
 
   /* Whether the element moves pixels. If so it is given crop metas, and metas tagged with size or
-   * orientation are not copied, except the mask metas: see gst_gpuseg_mask_meta_remap(). */
+   * orientation are left for process() to carry over. */
   gboolean changes_geometry;
 
   /* Optional. Whether the output is a mask, which has nothing of the input's colour. Called from

@@ -143,6 +143,56 @@ colorimetry_of (const GstStructure *structure)
       gst_structure_get_string (structure, "colorimetry"));
 }
 
+static gboolean
+takes_any_picture (const GstStructure *structure)
+{
+  const GsFormat *format;
+
+  for (guint f = 0; (format = gs_format_nth (f)); f++) {
+    if (!allows (structure, "format", format->name))
+      return FALSE;
+  }
+  return !gst_structure_has_field (structure, "colorimetry");
+}
+
+/* A converter lists what the element behind it takes, and then any picture. Returns the formats and
+ * colours of the former, or nothing if @listed is not a converter's. */
+static GstCaps *
+look_past_converter (const GstCaps *listed)
+{
+  static const char *const fields[] = { "format", "colorimetry" };
+  g_autoptr (GstCaps) wishes = gst_caps_new_empty ();
+
+  for (guint i = 0; i < gst_caps_get_size (listed); i++) {
+    const GstStructure *structure = gst_caps_get_structure (listed, i);
+    if (takes_any_picture (structure))
+      return g_steal_pointer (&wishes);
+    GstStructure *wish = gst_structure_new_empty (gst_structure_get_name (structure));
+    for (guint f = 0; f < G_N_ELEMENTS (fields); f++) {
+      if (gst_structure_has_field (structure, fields[f]))
+        gst_structure_set_value (wish, fields[f], gst_structure_get_value (structure, fields[f]));
+    }
+    gst_gpuseg_caps_add (wishes, wish, gst_caps_features_copy (gst_caps_get_features (listed, i)));
+  }
+  return gst_caps_new_empty ();
+}
+
+GstCaps *
+gst_gpuseg_caps_spare_converter (const GstStructure *from, GstCaps *candidates, GstPad *pad)
+{
+  if (!format_of (from))
+    return gst_caps_ref (candidates);
+  const GstVideoColorimetry colorimetry = colorimetry_of (from);
+  if (!gst_gpuseg_colorimetry_is_wide (&colorimetry))
+    return gst_caps_ref (candidates);
+
+  g_autoptr (GstCaps) listed = gst_pad_peer_query_caps (pad, NULL);
+  g_autoptr (GstCaps) wishes = look_past_converter (listed);
+  g_autoptr (GstCaps) direct =
+      gst_caps_intersect_full (candidates, wishes, GST_CAPS_INTERSECT_FIRST);
+  return gst_caps_ref (gst_caps_is_empty (direct) ? candidates : direct);
+}
+
 /* Losing HDR ranks between losing alpha and losing chroma resolution. */
 static int
 light_cost (const GstGpusegSource *source, const GsFormat *format, const GstStructure *candidate)

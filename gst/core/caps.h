@@ -22,6 +22,12 @@ GstCaps *gst_gpuseg_caps_put_grey_last (const GstCaps *caps);
 /* Returns what @caps can be converted to: first in their own format, then in any. */
 GstCaps *gst_gpuseg_caps_open_format (const GstCaps *caps);
 
+/* videoconvert and its kin change the format of HDR and wide gamuts, but not their colours. If
+ * @from is such and @pad's peer a converter, returns those of @candidates that leave it nothing to
+ * do, where there are any. Otherwise it returns them all. */
+GstCaps *gst_gpuseg_caps_spare_converter (
+    const GstStructure *from, GstCaps *candidates, GstPad *pad);
+
 /* Returns the structure of @candidates (not empty) whose format and colour are nearest to @from's,
  * with its format fixed. */
 GstStructure *gst_gpuseg_caps_choose_format (const GstStructure *from, const GstCaps *candidates);

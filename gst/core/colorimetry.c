@@ -60,6 +60,12 @@ is_hdr (const GstVideoColorimetry *colorimetry)
   return convert_transfer (colorimetry->transfer) != GS_TRANSFER_SDR;
 }
 
+gboolean
+gst_gpuseg_colorimetry_is_wide (const GstVideoColorimetry *colorimetry)
+{
+  return is_hdr (colorimetry) || convert_primaries (colorimetry->primaries) != GS_PRIMARIES_BT709;
+}
+
 /* gst_video_info_from_caps() resets every field when one is unknown, range included. */
 GstVideoColorimetry
 gst_gpuseg_colorimetry_read (const GsFormat *format, int rows, const char *text)
@@ -126,7 +132,7 @@ gst_gpuseg_colorimetry_follow (const GstGpusegSource *source, const GsFormat *fo
 {
   const GstVideoColorimetry *own = &source->colorimetry;
   const gboolean same_model = source->format->model == format->model;
-  const gboolean is_wide = is_hdr (own) || convert_primaries (own->primaries) != GS_PRIMARIES_BT709;
+  const gboolean is_wide = gst_gpuseg_colorimetry_is_wide (own);
   GstVideoColorimetry result = gst_gpuseg_colorimetry_read (format, rows, NULL);
 
   /* Readers of RGB and grey, from windows to PNG files, take it for sRGB whatever its caps say. */

@@ -15,6 +15,9 @@ GstVideoColorimetry gst_gpuseg_colorimetry_read (
 /* Sets all of @colour but the chroma siting. */
 void gst_gpuseg_colorimetry_describe (const GstVideoColorimetry *colorimetry, GsColour *colour);
 
+/* Whether it is HDR, or has a wide gamut. */
+gboolean gst_gpuseg_colorimetry_is_wide (const GstVideoColorimetry *colorimetry);
+
 /* What an output is made of. */
 typedef struct {
   const GsFormat *format;

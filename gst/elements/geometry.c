@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/mask-meta.h"
+#include "core/placed-meta.h"
 #include "image/matrix.h"
 #include "image/points.h"
 
@@ -131,9 +131,37 @@ release (GstGpusegBase *base)
 
   g_clear_pointer (&self->pass, gs_pass_free);
   self->described = FALSE;
+  self->turn = (GstGpusegTurn){ 0 };
   GST_OBJECT_LOCK (self);
   self->picture = (GsRect){ 0 };
   GST_OBJECT_UNLOCK (self);
+}
+
+/* An animation would otherwise have the player turn the picture as it passed through a right angle.
+ */
+static GstGpusegTurn
+measure_turn (GstGpusegGeometry *self)
+{
+  g_autoptr (GstControlBinding) binding =
+      gst_object_get_control_binding (GST_OBJECT (self), "rotation");
+
+  return binding || !self->picture.width ? (GstGpusegTurn){ 0 }
+                                         : gst_gpuseg_turn_measure (self->map, &self->geometry);
+}
+
+/* Sends the stream's tags again if the turn has changed. */
+static void
+follow_turn (GstGpusegGeometry *self)
+{
+  GstBaseTransform *transform = GST_BASE_TRANSFORM (self);
+  const GstGpusegTurn turn = measure_turn (self);
+  GstEvent *tags;
+
+  if (turn.to_top == self->turn.to_top && turn.mirrors == self->turn.mirrors)
+    return;
+  self->turn = turn;
+  for (guint i = 0; (tags = gst_pad_get_sticky_event (transform->sinkpad, GST_EVENT_TAG, i)); i++)
+    gst_pad_push_event (transform->srcpad, gst_gpuseg_turn_update_tags (turn, tags));
 }
 
 static gboolean
@@ -147,6 +175,7 @@ begin_frame (GstGpusegBase *base, GstBuffer *buffer, GError **error)
 
   if (!update (self, picture, crop != NULL, &config, error))
     return FALSE;
+  follow_turn (self);
   if (!self->pass || config.map != self->config.map || config.method != self->config.method ||
       config.edges != self->config.edges || config.in.width != self->config.in.width ||
       config.in.height != self->config.in.height) {
@@ -188,28 +217,49 @@ is_scalable (const GstMetaInfo *info)
       return FALSE;
     is_geometric |= !g_str_equal (*tag, GST_META_TAG_VIDEO_STR);
   }
-  return is_geometric && info->transform_func && info->api != GST_VIDEO_CROP_META_API_TYPE &&
-      info != gst_gpuseg_mask_meta_get_info ();
+  return is_geometric && info->transform_func && info->api != GST_VIDEO_CROP_META_API_TYPE;
+}
+
+static void
+scale_meta (GstGpusegGeometry *self, GstMeta *meta, GstBuffer *in, GstBuffer *out)
+{
+  GstVideoMetaTransform scale = { &self->parent.in_info, &self->parent.out_info };
+
+  if (only_scales (self)) {
+    meta->info->transform_func (out, meta, in, gst_video_meta_transform_scale_get_quark (), &scale);
+    return;
+  }
+#if GST_CHECK_VERSION(1, 28, 0)
+  /* Borders, as videoscale describes them. */
+  if (self->map == GS_MAP_RESIZE && is_whole (&self->geometry.source, scale.in_info)) {
+    const GsRect *target = &self->geometry.target;
+    const GstVideoRectangle from = { 0, 0, scale.in_info->width, scale.in_info->height };
+    const GstVideoRectangle to = { target->x, target->y, target->width, target->height };
+    GstVideoMetaTransformMatrix move;
+
+    gst_video_meta_transform_matrix_init (&move, scale.in_info, &from, scale.out_info, &to);
+    meta->info->transform_func (out, meta, in, gst_video_meta_transform_matrix_get_quark (), &move);
+  }
+#endif
 }
 
 static void
 move_metas (GstGpusegGeometry *self, GstBuffer *in, GstBuffer *out)
 {
-  GstVideoMetaTransform scale = { &self->parent.in_info, &self->parent.out_info };
   gpointer state = NULL;
   double matrix[9];
+  const gboolean has_matrix = gs_geometry_as_matrix (self->map, &self->geometry, matrix);
 
   for (GstMeta *meta; (meta = gst_buffer_iterate_meta (in, &state));) {
-    if (meta->info->api == GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE)
+    if (gst_gpuseg_meta_is_placed (meta)) {
+      if (has_matrix)
+        gst_gpuseg_placed_meta_copy (out, (GstCustomMeta *) meta, matrix);
+    } else if (meta->info->api == GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE) {
       move_region (self, (GstVideoRegionOfInterestMeta *) meta, out);
-    else if (is_scalable (meta->info) && only_scales (self))
-      meta->info->transform_func (
-          out, meta, in, gst_video_meta_transform_scale_get_quark (), &scale);
+    } else if (is_scalable (meta->info)) {
+      scale_meta (self, meta, in, out);
+    }
   }
-  if (gs_geometry_as_matrix (self->map, &self->geometry, matrix))
-    gst_gpuseg_mask_meta_remap (out, matrix);
-  else
-    gst_gpuseg_mask_meta_remove_all (out);
 }
 
 static gboolean
@@ -248,6 +298,16 @@ move_pointer (GstGpusegGeometry *self, GstEvent *event)
   gst_structure_set (gst_event_writable_structure (event), "pointer_x", G_TYPE_DOUBLE,
       in[0] + 0.5 - picture.x, "pointer_y", G_TYPE_DOUBLE, in[1] + 0.5 - picture.y, NULL);
   return event;
+}
+
+static gboolean
+sink_event (GstBaseTransform *transform, GstEvent *event)
+{
+  if (GST_EVENT_TYPE (event) == GST_EVENT_TAG) {
+    follow_turn (GEOMETRY (transform));
+    event = gst_gpuseg_turn_update_tags (GEOMETRY (transform)->turn, event);
+  }
+  return PARENT_CLASS->sink_event (transform, event);
 }
 
 static gboolean
@@ -317,6 +377,7 @@ gst_gpuseg_geometry_class_init (GstGpusegGeometryClass *klass)
           "What fills the output where there is no picture, as 0xAARRGGBB", 0, G_MAXUINT32,
           0xFF000000, GST_GPUSEG_LIVE_PARAM | G_PARAM_CONSTRUCT));
 
+  GST_BASE_TRANSFORM_CLASS (klass)->sink_event = sink_event;
   GST_BASE_TRANSFORM_CLASS (klass)->src_event = src_event;
   GST_BASE_TRANSFORM_CLASS (klass)->before_transform = before_transform;
   base_class->changes_geometry = TRUE;

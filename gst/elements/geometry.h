@@ -1,8 +1,9 @@
-/* What gpuwarp and gpuresize share: one image pass, the choice of passthrough, and carrying metas
- * and pointer events through the geometry. A subclass only describes the pass. */
+/* What gpuwarp and gpuresize share: one image pass, the choice of passthrough, and carrying metas,
+ * tags and pointer events through the geometry. A subclass only describes the pass. */
 #pragma once
 
 #include "core/base.h"
+#include "elements/upright.h"
 #include "image/pass.h"
 #include "image/transform.h"
 
@@ -19,6 +20,7 @@ typedef struct {
   GsPass *pass;
   GsPassConfig config;
   gboolean described; /* the config is the current frame's, and awaits its pass */
+  GstGpusegTurn turn; /* what the tags that were sent allow for */
 
   /* Under the object lock; the streaming thread alone writes the last three. */
   guint32 border;

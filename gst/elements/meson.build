@@ -7,4 +7,5 @@ gst_sources += files(
   'segment/orientation-tag.c',
   'segment/properties.c',
   'segment/reporter.c',
+  'upright.c',
 )

@@ -52,6 +52,42 @@ test_meta (GsDevice *device, gconstpointer data)
     g_assert_cmpfloat (gst_analytics_cls_mtd_get_level (&classes, i), ==, -1);
 }
 
+/* It lies on the picture, or it is gone. */
+static void
+test_meta_moves (GsDevice *device, gconstpointer data)
+{
+  static const struct {
+    const char *elements;
+    int place[4];
+  } cases[] = {
+    { "gpuresize ! video/x-raw,width=320,height=180", { 0, 0, 320, 180 } },
+    { "gpuresize ! video/x-raw,width=320,height=320,pixel-aspect-ratio=1/1",
+        { 0, 70, GST_CHECK_VERSION (1, 28, 0) ? 320 : 0, 180 } },
+    { "gpuwarp rotation=180", { 0 } },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GsRig) rig =
+        gs_rig_new (device, "gpusegment model-file=\"%s\" render=none analytics-meta=true ! %s",
+            gs_toy ("colours"), cases[i].elements);
+    g_autoptr (GstSample) output = segment_box (rig);
+    GstAnalyticsRelationMeta *meta =
+        gst_buffer_get_analytics_relation_meta (gst_sample_get_buffer (output));
+    GstAnalyticsMtd regions;
+    gpointer state = NULL;
+    int place[4];
+
+    g_assert_cmpint (meta != NULL, ==, cases[i].place[2] > 0);
+    if (!meta)
+      continue;
+    g_assert_true (gst_analytics_relation_meta_iterate (
+        meta, &state, gst_analytics_segmentation_mtd_get_mtd_type (), &regions));
+    gst_buffer_unref (gst_analytics_segmentation_mtd_get_mask (
+        &regions, &place[0], &place[1], (guint *) &place[2], (guint *) &place[3]));
+    g_assert_cmpmem (place, sizeof place, cases[i].place, sizeof place);
+  }
+}
+
 #else
 
 static void
@@ -71,5 +107,8 @@ main (int argc, char **argv)
 {
   gs_rig_init (&argc, &argv);
   gs_test_add_per_backend ("/analytics/meta", test_meta, NULL);
+#ifdef GS_HAVE_ANALYTICS
+  gs_test_add_on_cpu ("/analytics/meta-moves", test_meta_moves, NULL);
+#endif
   return g_test_run ();
 }

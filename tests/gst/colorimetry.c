@@ -52,6 +52,11 @@ test_tags (GsDevice *device, gconstpointer data)
     { HLG, SEGMENT "render=none ! video/x-raw,format=NV12", "NV12", "bt601" },
     { HLG, "gpuresize ! video/x-raw,format=BGRx", "BGRx", "sRGB" },
     { "format=GRAY8,colorimetry=bt2100-hlg", SEGMENT "render=mask", "GRAY8", "1:4:7:1" },
+    /* videoconvert would keep the curve, in 8 bits or under another tag. */
+    { PQ, SEGMENT "! videoconvert ! video/x-raw,format=I420", "I420", "bt601" },
+    { PQ, SEGMENT "! queue ! videoconvert ! video/x-raw,format={NV12,P010_10LE}", "P010_10LE",
+        "bt2100-pq" },
+    { PQ, SEGMENT "! videoconvert", "I420_10LE", "bt2100-pq" },
     /* Some cameras record HLG in 8 bits. */
     { "format=NV12,colorimetry=bt2100-hlg", "gpuresize ! video/x-raw,format=I420", "I420",
         "bt2100-hlg" },

@@ -267,6 +267,59 @@ test_metas_through_a_lens (void)
 }
 
 static void
+send_orientation (GsRig *rig, const char *orientation)
+{
+  /* appsrc would send it ahead of its caps. */
+  gst_sample_unref (gs_rig_process (rig, blank ("format=GRAY8,width=8,height=8")));
+  gst_element_send_event (gs_rig_element (rig, "in"),
+      gst_event_new_tag (gst_tag_list_new (GST_TAG_IMAGE_ORIENTATION, orientation, NULL)));
+}
+
+static void
+assert_orientation (GsRig *rig, const char *expected)
+{
+  g_autoptr (GstSample) out = gs_rig_process (rig, blank ("format=GRAY8,width=8,height=8"));
+  g_autoptr (GstPad) pad = gst_element_get_static_pad (gs_rig_element (rig, "out"), "sink");
+  g_autoptr (GstEvent) event = gst_pad_get_sticky_event (pad, GST_EVENT_TAG, 0);
+  g_autofree char *orientation = NULL;
+  GstTagList *tags;
+
+  gst_event_parse_tag (event, &tags);
+  gst_tag_list_get_string (tags, GST_TAG_IMAGE_ORIENTATION, &orientation);
+  g_assert_cmpstr (orientation, ==, expected);
+}
+
+/* The tag's turns are clockwise, and gpuwarp's anticlockwise. */
+static void
+test_orientation_tag (void)
+{
+  static const char *const cases[][3] = {
+    { "rotate-90", "gpuresize ! video/x-raw,width=20,height=4", "rotate-90" },
+    { "rotate-90", "gpuwarp rotation=5 zoom=2", "rotate-90" },
+    { "rotate-90", "gpuwarp rotation=90", "rotate-90" },
+    { "rotate-0", "gpuwarp rotation=90", "rotate-0" },
+    { "rotate-90", "gpuwarp rotation=-90 expand=true", "rotate-0" },
+    { "rotate-270", "gpuwarp rotation=93", "rotate-0" },
+    { "rotate-180", "gpuwarp rotation=180", "rotate-0" },
+    { "flip-rotate-90", "gpuwarp matrix=\"<0,1,0,1,0,0>\"", "rotate-0" },
+    { "flip-rotate-180", "gpuwarp rotation=180", "flip-rotate-0" },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GsRig) rig = gs_rig_new (NULL, "%s", cases[i][1]);
+    send_orientation (rig, cases[i][0]);
+    assert_orientation (rig, cases[i][2]);
+  }
+
+  g_autoptr (GsRig) rig = gs_rig_new (NULL, "gpuwarp name=w");
+  send_orientation (rig, "rotate-90");
+  for (int n = 0; n < 3; n++) {
+    gs_rig_set (rig, "w", "rotation", n % 2 ? "270" : "0");
+    assert_orientation (rig, n % 2 ? "rotate-0" : "rotate-90");
+  }
+}
+
+static void
 test_errors (void)
 {
   static const char *const cases[][2] = {
@@ -337,6 +390,52 @@ test_segment_in_bytes (void)
   assert_shape (rig, "format=NV12,width=64,height=48", "48x64 1/1");
 }
 
+static GstSample *
+frame_of_width (int width)
+{
+  g_autofree char *fields = g_strdup_printf ("format=RGBA,width=%d,height=8", width);
+  return blank (fields);
+}
+
+static gboolean
+send_caps (GstPad *pad, GstSample *frame)
+{
+  return gst_pad_send_event (pad, gst_event_new_caps (gst_sample_get_caps (frame)));
+}
+
+static GstPadActivateModeFunction activate_source;
+
+/* A stop has shut the source pad and not yet cleared its caps, while upstream still runs. */
+static gboolean
+change_caps_while_stopping (GstPad *pad, GstObject *element, GstPadMode mode, gboolean active)
+{
+  GstPad *sink = GST_BASE_TRANSFORM_SINK_PAD (element);
+  g_autoptr (GstSample) old = frame_of_width (8), new = frame_of_width (9);
+
+  if (!active) {
+    g_assert_false (send_caps (sink, new));
+    g_assert_true (send_caps (sink, old));
+    g_assert_cmpint (
+        gst_pad_chain (sink, gst_buffer_ref (gst_sample_get_buffer (old))), ==, GST_FLOW_FLUSHING);
+  }
+  return activate_source (pad, element, mode, active);
+}
+
+/* Only the element has taken the new caps, so GstBaseTransform sees no change when the old return.
+ */
+static void
+test_caps_return_during_a_stop (void)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (NULL, "gpuwarp name=w rotation=5");
+  GstPad *source = GST_BASE_TRANSFORM_SRC_PAD (gs_rig_element (rig, "w"));
+
+  gst_sample_unref (gs_rig_process (rig, frame_of_width (8)));
+  activate_source = GST_PAD_ACTIVATEMODEFUNC (source);
+  gst_pad_set_activatemode_function (source, change_caps_while_stopping);
+  gst_pad_set_active (source, FALSE);
+  g_assert_false (gs_rig_has_error (rig));
+}
+
 static void
 test_interlaced_is_refused (void)
 {
@@ -362,10 +461,12 @@ main (int argc, char **argv)
   g_test_add_func ("/geometry/metas-move", test_metas_move);
   g_test_add_func ("/geometry/pointer-moves", test_pointer_moves);
   g_test_add_func ("/geometry/metas-through-a-lens", test_metas_through_a_lens);
+  g_test_add_func ("/geometry/orientation-tag", test_orientation_tag);
   g_test_add_func ("/geometry/errors", test_errors);
   g_test_add_func ("/geometry/errors-while-playing", test_errors_while_playing);
   g_test_add_func ("/geometry/new-size-is-refused", test_new_size_is_refused);
   g_test_add_func ("/geometry/segment-in-bytes", test_segment_in_bytes);
+  g_test_add_func ("/geometry/caps-return-during-a-stop", test_caps_return_during_a_stop);
   g_test_add_func ("/geometry/interlaced-is-refused", test_interlaced_is_refused);
   return g_test_run ();
 }

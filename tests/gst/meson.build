@@ -16,7 +16,7 @@ custom_target('toy-models',
   command: [python, files('toy_models.py'), '@OUTDIR@'],
   build_by_default: true)
 
-foreach name : ['analytics', 'colorimetry', 'core', 'random-caps', 'segment-element',
+foreach name : ['analytics', 'colorimetry', 'core', 'placed-meta', 'random-caps', 'segment-element',
     'segment-hiding', 'segment-picture']
   test_programs += [[name, files(name + '.c'), harness_dep]]
 endforeach

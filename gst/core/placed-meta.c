@@ -1,0 +1,196 @@
+#include "core/placed-meta.h"
+
+#include "image/matrix.h"
+
+#include <gst/video/video.h>
+#include <math.h>
+
+/* A decoder's video meta may count the padding up to a whole block. */
+#define MAX_PADDING 64
+
+static GQuark
+placed_quark (void)
+{
+  return g_quark_from_static_string ("gpuseg-placed-meta");
+}
+
+gboolean
+gst_gpuseg_meta_is_placed (const GstMeta *meta)
+{
+  return g_type_get_qdata (meta->info->api, placed_quark ()) != NULL;
+}
+
+/* Applications can add such a meta and edit its fields, so none is taken for granted. */
+void
+gst_gpuseg_placed_meta_get_matrix (GstCustomMeta *meta, double matrix[9])
+{
+  const GValue *array = gst_structure_get_value (gst_custom_meta_get_structure (meta), "matrix");
+  const guint count = array && GST_VALUE_HOLDS_ARRAY (array) ? gst_value_array_get_size (array) : 0;
+
+  for (guint i = 0; i < 9; i++) {
+    const GValue *number = i < count ? gst_value_array_get_value (array, i) : NULL;
+    matrix[i] = number && G_VALUE_HOLDS_DOUBLE (number) ? g_value_get_double (number) : i % 4 == 0;
+  }
+}
+
+void
+gst_gpuseg_placed_meta_set_matrix (GstCustomMeta *meta, const double matrix[9])
+{
+  GValue array = G_VALUE_INIT;
+
+  gst_value_array_init (&array, 9);
+  for (guint i = 0; i < 9; i++) {
+    GValue number = G_VALUE_INIT;
+    g_value_init (&number, G_TYPE_DOUBLE);
+    g_value_set_double (&number, matrix[i]);
+    gst_value_array_append_and_take_value (&array, &number);
+  }
+  gst_structure_take_value (gst_custom_meta_get_structure (meta), "matrix", &array);
+}
+
+void
+gst_gpuseg_placed_meta_copy (GstBuffer *buffer, GstCustomMeta *meta, const double new_to_old[9])
+{
+  const GstStructure *fields = gst_custom_meta_get_structure (meta);
+  GstCustomMeta *copy = gst_buffer_add_custom_meta (buffer, g_type_name (meta->meta.info->type));
+  double matrix[9];
+
+  for (int i = 0; i < gst_structure_n_fields (fields); i++) {
+    const char *name = gst_structure_nth_field_name (fields, i);
+    gst_structure_set_value (
+        gst_custom_meta_get_structure (copy), name, gst_structure_get_value (fields, name));
+  }
+  if (!new_to_old)
+    return;
+  gst_gpuseg_placed_meta_get_matrix (meta, matrix);
+  gs_matrix_multiply (matrix, new_to_old, matrix);
+  gst_gpuseg_placed_meta_set_matrix (copy, matrix);
+}
+
+/* ---- Other parties' elements ---- */
+
+/* Some copy every meta, whatever they do to the picture. */
+static gboolean
+has_other_size (GstBuffer *from, GstBuffer *to)
+{
+  const GstVideoMeta *old = gst_buffer_get_video_meta (from), *new = gst_buffer_get_video_meta (to);
+
+  return old && new &&
+      (new->width > old->width || new->height > old->height ||
+          old->width - new->width >= MAX_PADDING || old->height - new->height >= MAX_PADDING);
+}
+
+/* Makes @row take the @out pixels along @axis onto @in pixels, from edge to edge. */
+static void
+span (double row[3], int axis, int out, int in, gboolean reversed)
+{
+  const double step = (double) in / out;
+
+  row[axis] = reversed ? -step : step;
+  row[!axis] = 0;
+  row[2] = reversed ? in - (step + 1) / 2 : (step - 1) / 2;
+}
+
+static double
+shape_of (const GstVideoInfo *info)
+{
+  return (double) info->width * MAX (info->par_n, 1) / info->par_d / info->height;
+}
+
+/* A picture that changes its shape has been given borders, stretched or turned: nothing says which.
+ */
+static gboolean
+read_scale (const GstVideoMetaTransform *scale, double new_to_old[9])
+{
+  const GstVideoInfo *in = scale->in_info, *out = scale->out_info;
+  const double widening = shape_of (out) / shape_of (in);
+  const double border =
+      widening > 1 ? out->width * (1 - 1 / widening) : out->height * (1 - widening);
+
+  span (new_to_old, 0, out->width, in->width, FALSE);
+  span (new_to_old + 3, 1, out->height, in->height, FALSE);
+  return border <= 1;
+}
+
+#if GST_CHECK_VERSION(1, 28, 0)
+/* Whether @m takes the whole of one rectangle onto the other, upright, turned or mirrored. */
+static gboolean
+fills (const double m[9], const int in[2], const int out[2])
+{
+  const int swaps = m[0] == 0;
+
+  return m[6] == 0 && m[7] == 0 && m[!swaps] == 0 && m[3 + swaps] == 0 &&
+      fabs (fabs (m[swaps]) * in[swaps] - out[0]) < 1 &&
+      fabs (fabs (m[3 + !swaps]) * in[!swaps] - out[1]) < 1;
+}
+
+/* videoflip's matrix counts from the centre of the first pixel, and videoscale's from its corner.
+ * So where the rectangles settle the move, the matrix gives only its directions. */
+static gboolean
+read_matrix (const GstVideoMetaTransformMatrix *move, double new_to_old[9])
+{
+  const GstVideoRectangle *from = &move->in_rectangle, *to = &move->out_rectangle;
+  const int in[2] = { from->w, from->h }, out[2] = { to->w, to->h };
+  double m[9];
+
+  for (int i = 0; i < 9; i++)
+    m[i] = move->matrix[i / 3][i % 3];
+  if (MIN (in[0], in[1]) <= 0 || MIN (out[0], out[1]) <= 0)
+    return FALSE;
+  if (fills (m, in, out)) {
+    for (int axis = 0; axis < 2; axis++) {
+      const int along = m[0] == 0 ? !axis : axis;
+      span (new_to_old + 3 * axis, along, out[along], in[axis], m[3 * along + axis] < 0);
+    }
+  } else if (!gs_matrix_invert (m, new_to_old)) {
+    return FALSE;
+  }
+  gs_matrix_multiply (new_to_old, (double[]){ 1, 0, -to->x, 0, 1, -to->y, 0, 0, 1 }, new_to_old);
+  gs_matrix_multiply ((double[]){ 1, 0, from->x, 0, 1, from->y, 0, 0, 1 }, new_to_old, new_to_old);
+  return TRUE;
+}
+#endif
+
+static gboolean
+read_move (GQuark type, gconstpointer data, double new_to_old[9])
+{
+#if GST_CHECK_VERSION(1, 28, 0)
+  if (GST_VIDEO_META_TRANSFORM_IS_MATRIX (type))
+    return read_matrix (data, new_to_old);
+#endif
+  return GST_VIDEO_META_TRANSFORM_IS_SCALE (type) && read_scale (data, new_to_old);
+}
+
+static gboolean
+transform (GstBuffer *to, GstCustomMeta *meta, GstBuffer *from, GQuark type, gpointer data,
+    gpointer user_data)
+{
+  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta (from);
+  double move[9] = GS_MATRIX_IDENTITY;
+
+  if (GST_META_TRANSFORM_IS_COPY (type)) {
+    if (has_other_size (from, to))
+      return FALSE;
+    gst_gpuseg_placed_meta_copy (to, meta, NULL);
+    return TRUE;
+  }
+  if (!read_move (type, data, move))
+    return FALSE;
+  /* The element's input was the crop, and the matrix is for the whole buffer. */
+  if (crop)
+    gs_matrix_multiply ((double[]){ 1, 0, crop->x, 0, 1, crop->y, 0, 0, 1 }, move, move);
+  gst_gpuseg_placed_meta_copy (to, meta, move);
+  return TRUE;
+}
+
+const GstMetaInfo *
+gst_gpuseg_placed_meta_register (const char *name)
+{
+  static const char *tags[] = { GST_META_TAG_VIDEO_STR, GST_META_TAG_VIDEO_SIZE_STR,
+    GST_META_TAG_VIDEO_ORIENTATION_STR, NULL };
+  const GstMetaInfo *info = gst_meta_register_custom (name, tags, transform, NULL, NULL);
+
+  if (info)
+    g_type_set_qdata (info->api, placed_quark (), GINT_TO_POINTER (TRUE));
+  return info;
+}
