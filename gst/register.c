@@ -1,5 +1,6 @@
 #include "core/context.h"
 #include "core/mask-meta.h"
+#include "device/exit.h"
 #include "elements/geometry.h"
 #include "elements/gpusegment.h"
 
@@ -26,6 +27,8 @@ gst_gpuseg_register (GstPlugin *plugin)
   GST_DEBUG_CATEGORY_INIT (gst_gpuseg_debug, "gpuseg", 0, "GPU warping, resizing and segmentation");
   gboolean ok = gst_gpuseg_mask_meta_get_info () != NULL;
 
+  /* This is usually the thread that will exit, whichever opens the device. */
+  gs_exit_come_first ();
   if (plugin)
     depend_on_this_library (plugin);
   ok &= GST_ELEMENT_REGISTER (gpuwarp, plugin);

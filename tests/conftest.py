@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from dataclasses import dataclass
 
 import environment
 import pytest
@@ -30,6 +31,33 @@ def backend(request):
     if reason := environment.why_absent(request.param):
         _missing(request.param, reason)
     return request.param
+
+
+@dataclass(frozen=True)
+class Driver:
+    name: str
+    backend: str
+    variables: dict[str, str]
+
+
+@pytest.fixture(
+    scope="session",
+    params=[
+        "stand-in" if kind == "nvrtc" else kind
+        for kind in (*environment.BACKENDS, "nvrtc")
+        if environment.listed("GPUSEG_TEST_BACKENDS", kind, True)
+    ],
+)
+def driver(request):
+    """Each back end in turn, and then CUDA's over the stand-in."""
+    if request.param != "stand-in":
+        if reason := environment.why_absent(request.param):
+            _missing(request.param, reason)
+        return Driver(request.param, request.param, {})
+    variables = {"GPUSEG_CUDA_DRIVER": str(environment.BUILD / "tests/support/libcuda-stand-in.so")}
+    if b"NVRTC" in subprocess.check_output(["gpuseg", "devices"], env={**os.environ, **variables}):
+        _missing("nvrtc", "NVRTC is missing")
+    return Driver(request.param, "cuda", variables)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@
 static void
 print_device (const GsDeviceInfo *info)
 {
-  /* A listed device may still not open: CUDA needs NVRTC too. */
+  /* A listed device may still not work: it needs its compiler too. */
   g_autoptr (GError) error = NULL;
   g_autoptr (GsDevice) device = gs_device_open (info->backend, info->id, &error);
 
@@ -18,7 +18,7 @@ print_device (const GsDeviceInfo *info)
                              : "GPU",
       info->compute_units, info->is_gpu ? "compute units" : "threads", info->memory >> 20,
       *info->driver ? ", " : "", info->driver);
-  if (!device)
+  if (!device || !gs_device_check_compiler (device, &error))
     printf ("  %s\n", error->message);
 }
 

@@ -53,6 +53,17 @@ gst_gpuseg_context_init (GstGpusegContext *self)
   g_mutex_init (&self->transfer_lock);
 }
 
+/* A compiler adds exit handlers in its first call. Made here, that call is over before the pipeline
+ * plays, and they cannot run ahead of ours (device/exit.h), whichever thread exits. */
+static void
+warm_up_compiler (GsDevice *device)
+{
+  static atomic_bool is_warm[GS_BACKEND_CPU + 1];
+
+  if (!atomic_exchange (&is_warm[gs_device_get_info (device)->backend], TRUE))
+    gs_device_check_compiler (device, NULL);
+}
+
 /* Takes @device, which may be NULL. */
 static GstGpusegContext *
 context_new (GsDevice *device, GError **error)
@@ -64,6 +75,7 @@ context_new (GsDevice *device, GError **error)
   self->transfer = device ? gs_queue_new (device, error) : NULL;
   if (!self->transfer)
     return NULL;
+  warm_up_compiler (device);
   gs_queue_set_name (self->transfer, "late downloads");
   return g_steal_pointer (&self);
 }

@@ -2,6 +2,7 @@
  * back end fills in each one's handle. Its release functions are called only after success. */
 #pragma once
 
+#include "device/exit.h"
 #include "device/native.h"
 
 #include <stdatomic.h>
@@ -18,15 +19,6 @@ typedef struct {
 
 typedef enum { GS_SPAN_PENDING, GS_SPAN_TIMED, GS_SPAN_LOST } GsSpanState;
 
-struct GsQueue {
-  GsDevice *device;
-  gpointer handle;
-  gpointer native; /* given to GsBackendOps.queue_open if @adopted, and else set by it */
-  gboolean adopted;
-  GsTrack *track; /* only when tracing */
-  GsSpan *span;   /* only while a traced command is being enqueued */
-};
-
 struct GsEvent {
   gatomicrefcount refs;
   GsDevice *device;
@@ -37,6 +29,17 @@ struct GsEvent {
   atomic_bool succeeded;
   _Atomic gint64 ended_after, ended_by; /* see gs_event_get_end() */
   GError *failure;                      /* set once, atomically */
+};
+
+struct GsQueue {
+  GsDevice *device;
+  gpointer handle;
+  gpointer native; /* given to GsBackendOps.queue_open if @adopted, and else set by it */
+  gboolean adopted;
+  GsTrack *track; /* only when tracing */
+  GsSpan *span;   /* only while a traced command is being enqueued */
+  GList link;     /* these two are for the exit handler */
+  GsEvent last;
 };
 
 struct GsProgram {
@@ -144,12 +147,38 @@ struct GsDevice {
   GsSharedTable *shared;
   GsTimeline *timeline; /* only when tracing; set before GsBackendOps.open */
   guint timeout_seconds;
+  atomic_bool has_compiled;
   atomic_bool abandoned;
-  GsBackendOps abandoned_ops;
 };
 
-/* From now on @device refuses all work, and its driver's objects are never released. */
-void gs_device_abandon (GsDevice *device);
+/* These surround each call into a back end. The first fails once the device has been given up or
+ * the process is ending, after which nothing starts and nothing is released. The second returns
+ * @result. */
+gboolean gs_device_enter (const GsDevice *device, GError **error);
+gboolean gs_device_leave (const GsDevice *device, gboolean result);
+
+/* Calls one of GsBackendOps that can fail, whose last argument is @error. */
+#define GS_DEVICE_CALL(device, error, op, ...) \
+  (gs_device_enter (device, error) && \
+      gs_device_leave (device, (device)->ops->op (__VA_ARGS__, error)))
+
+/* Calls one that returns nothing, if the back end has it. */
+#define GS_DEVICE_DO(device, op, ...) \
+  G_STMT_START \
+  { \
+    if ((device)->ops->op && gs_device_enter (device, NULL)) { \
+      (device)->ops->op (__VA_ARGS__); \
+      gs_device_leave (device, TRUE); \
+    } \
+  } \
+  G_STMT_END
+
+/* The exit handler waits for the work of the queues that it has been given. */
+void gs_exit_add_queue (GsQueue *queue);
+void gs_exit_remove_queue (GsQueue *queue);
+
+/* Whether it has seen all of that work end well. */
+gboolean gs_exit_has_drained (void);
 
 extern const GsBackendOps gs_cpu_ops;
 extern const GsBackendOps gs_cuda_ops;

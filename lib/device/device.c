@@ -43,13 +43,35 @@ gs_backend_apply_environment (GsBackend *backend, GError **error)
   return FALSE;
 }
 
+/* Drivers register exit handlers as they start, so ours is renewed on both sides of that. */
+static gboolean
+begin_start (GsBackend backend, GError **error)
+{
+  gs_exit_come_first ();
+  return backend == GS_BACKEND_CPU || gs_exit_hold (error);
+}
+
+static gboolean
+end_start (GsBackend backend, gboolean result)
+{
+  gs_exit_come_first ();
+  if (backend != GS_BACKEND_CPU)
+    gs_exit_let_go ();
+  return result;
+}
+
+/* Calls one of GsBackendOps before there is a device. */
+#define START(backend, error, op, ...) \
+  (begin_start (backend, error) && \
+      end_start (backend, backends[backend].ops->op (__VA_ARGS__, error)))
+
 GArray *
 gs_backend_list_devices (GsBackend backend, GError **error)
 {
   g_return_val_if_fail (backend != GS_BACKEND_AUTO, NULL);
 
   g_autoptr (GArray) infos = g_array_new (FALSE, TRUE, sizeof (GsDeviceInfo));
-  if (!backends[backend].ops->list (infos, error))
+  if (!START (backend, error, list, infos))
     return NULL;
   for (guint i = 0; i < infos->len; i++) {
     g_array_index (infos, GsDeviceInfo, i).backend = backend;
@@ -98,7 +120,7 @@ open_described (
     self->native = *native;
   self->timeline = timeline;
   self->timeout_seconds = GS_EVENT_TIMEOUT_SECONDS;
-  if (!self->ops->open (self, error)) {
+  if (!START (info->backend, error, open, self)) {
     gs_object_free (self);
     return NULL;
   }
@@ -122,13 +144,27 @@ open_named (GsBackend backend, int id, gboolean gpu_only, GsTimeline *timeline, 
   return self;
 }
 
+/* A failure ends with the device closed and its timeline left to the caller. */
+static GsDevice *
+open_if_it_compiles (GsBackend backend, int id, GsTimeline *timeline, GError **error)
+{
+  GsDevice *self = open_named (backend, id, backend != GS_BACKEND_CPU, timeline, error);
+
+  if (!self || gs_device_check_compiler (self, error))
+    return self;
+  g_prefix_error (error, "cannot use %s: ", backends[backend].name);
+  self->timeline = NULL;
+  gs_device_unref (self);
+  return NULL;
+}
+
 static GsDevice *
 open_first (int id, GsTimeline *timeline, GError **error)
 {
   g_autoptr (GString) reasons = g_string_new (NULL);
   for (GsBackend backend = GS_BACKEND_CUDA; backend <= GS_BACKEND_CPU; backend++) {
     g_autoptr (GError) reason = NULL;
-    GsDevice *self = open_named (backend, id, backend != GS_BACKEND_CPU, timeline, &reason);
+    GsDevice *self = open_if_it_compiles (backend, id, timeline, &reason);
     if (self) {
       self->fallback_reason = reasons->len ? g_strdup (reasons->str) : NULL;
       return self;
@@ -160,8 +196,7 @@ gs_device_adopt (const GsNativeDevice *native, GError **error)
   GsDeviceInfo info = { .backend = native->backend };
   GsTrace *trace;
 
-  if (!backends[native->backend].ops->identify (native, &info, error) ||
-      !gs_trace_open (&trace, error))
+  if (!START (native->backend, error, identify, native, &info) || !gs_trace_open (&trace, error))
     return NULL;
   GsTimeline *timeline = trace ? gs_timeline_new (trace) : NULL;
   GsDevice *self = open_described (&info, native, timeline, error);
@@ -192,13 +227,42 @@ gs_device_unref (GsDevice *self)
   gs_shared_table_free (self->shared);
   gs_shared_table_free (self->programs);
   gs_workers_free (self->workers);
-  self->ops->close (self);
-  if (self->notify && !self->abandoned)
-    self->notify (self->notify_data);
+  if (gs_device_enter (self, NULL)) {
+    self->ops->close (self);
+    if (self->notify)
+      self->notify (self->notify_data);
+    gs_device_leave (self, TRUE);
+  }
   g_clear_pointer (&self->timeline, gs_timeline_free);
   g_free (self->compiler);
   g_free (self->fallback_reason);
   gs_object_free (self);
+}
+
+/* No driver can cancel work that does not end. Releasing an object would wait for that work, or
+ * free memory that it may yet write. */
+gboolean
+gs_device_enter (const GsDevice *self, GError **error)
+{
+  if (self->abandoned)
+    return gs_fail (error, GS_ERROR_DEVICE,
+        "the device was given up, because work on it did not end within %u seconds",
+        self->timeout_seconds);
+  return gs_device_is_cpu (self) || gs_exit_hold (error);
+}
+
+gboolean
+gs_device_leave (const GsDevice *self, gboolean result)
+{
+  if (!gs_device_is_cpu (self))
+    gs_exit_let_go ();
+  return result;
+}
+
+gboolean
+gs_device_is_abandoned (const GsDevice *self)
+{
+  return self->abandoned;
 }
 
 const GsDeviceInfo *
@@ -244,7 +308,7 @@ allocate (GsBuffer *buffer, GError **error)
   if (buffer->size > device->info.max_buffer_size)
     return gs_fail (
         error, GS_ERROR_NO_MEMORY, "the limit is %" G_GUINT64_FORMAT, device->info.max_buffer_size);
-  return device->ops->buffer_alloc (buffer, error);
+  return GS_DEVICE_CALL (device, error, buffer_alloc, buffer);
 }
 
 static GsBuffer *
@@ -287,6 +351,6 @@ gs_buffer_free (GsBuffer *self)
 {
   if (!self)
     return;
-  self->device->ops->buffer_release (self);
+  GS_DEVICE_DO (self->device, buffer_release, self);
   gs_object_free (self);
 }

@@ -38,7 +38,8 @@ typedef struct {
   gboolean is_gpu;
   gboolean integrated;  /* shares its memory with the host */
   guint ptx_arch;       /* compute capability, as 87 or 90, where kernels may hold inline PTX
-                         * (CUDA, and NVIDIA's OpenCL); else 0. Kernels see it as GS_PTX_ARCH. */
+                         * (CUDA, and NVIDIA's OpenCL); else 0. Kernels see it as GS_PTX_ARCH. For an
+                         * open device it is what the compiler targets, which may be older. */
   guint compute_units;  /* multiprocessors, or cores */
   guint clock_mhz;      /* 0 if unknown */
   guint max_group_size; /* work-items */
@@ -51,7 +52,7 @@ typedef struct {
 GArray *gs_backend_list_devices (GsBackend backend, GError **error);
 
 /* Opens device @id (-1: the first). GS_BACKEND_AUTO takes the first that works of CUDA, an OpenCL
- * GPU and the CPU; a named back end never falls back. */
+ * GPU and the CPU, which takes a working compiler too; a named back end never falls back. */
 GsDevice *gs_device_open (GsBackend backend, int id, GError **error);
 GsDevice *gs_device_ref (GsDevice *device);
 void gs_device_unref (GsDevice *device);
@@ -163,6 +164,9 @@ void gs_program_release (GsProgram *program);
  * those of @programs that are not NULL. */
 gboolean gs_programs_acquire (GsDevice *device, const char *name, guint count,
     const char *const *sources, GsProgram **programs, GError **error);
+
+/* Whether @device can build programs at all. It compiles one, unless it has already. */
+gboolean gs_device_check_compiler (GsDevice *device, GError **error);
 
 /* The kernel declared as `KERNEL (group_x, group_y) name (...)`. Free it before releasing @program.
  * 256 work-items a group suit every GPU. */

@@ -13,15 +13,13 @@ gs_queue_signal (GsQueue *queue, GError **error)
   g_atomic_ref_count_init (&self->refs);
   self->device = queue->device;
   self->queue = queue->adopted ? NULL : queue;
-  if (self->device->ops->signal (queue, self, error)) {
+  if (GS_DEVICE_CALL (self->device, error, signal, queue, self)) {
     if (queue->track)
       gs_track_collect (queue->track);
     return self;
   }
 
-  const GsBackendOps *ops = self->device->ops;
-  if (ops->queue_drain)
-    ops->queue_drain (queue);
+  GS_DEVICE_DO (self->device, queue_drain, queue);
   gs_object_free (self);
   return NULL;
 }
@@ -38,7 +36,7 @@ gs_event_unref (GsEvent *self)
 {
   if (!g_atomic_ref_count_dec (&self->refs))
     return;
-  self->device->ops->event_release (self);
+  GS_DEVICE_DO (self->device, event_release, self);
   g_clear_error (&self->failure);
   gs_object_free (self);
 }
@@ -50,6 +48,19 @@ take_failure (GsEvent *self, GError *failure)
     g_error_free (failure);
 }
 
+/* This alone still reaches a device that was given up, whose earlier work may have ended. */
+static gboolean
+poll_event (GsEvent *self, GError **failure)
+{
+  const GsDevice *device = self->device;
+
+  if (gs_device_is_cpu (device) || gs_exit_hold (failure))
+    return gs_device_leave (device, device->ops->event_poll (self, failure));
+  if (self->queue && gs_exit_has_drained ())
+    g_clear_error (failure);
+  return TRUE;
+}
+
 gboolean
 gs_event_is_done (GsEvent *self)
 {
@@ -58,7 +69,7 @@ gs_event_is_done (GsEvent *self)
   if (self->succeeded || g_atomic_pointer_get (&self->failure))
     return TRUE;
   const gint64 now = g_get_monotonic_time ();
-  if (!self->device->ops->event_poll (self, &failure)) {
+  if (!poll_event (self, &failure)) {
     self->ended_after = now;
     return FALSE;
   }
@@ -83,14 +94,14 @@ check_failure (GsEvent *self, GError **error)
   const GError *failure = g_atomic_pointer_get (&self->failure);
   if (!failure)
     return TRUE;
-  return gs_fail (
-      error, GS_ERROR_DEVICE, "work on %s failed: %s", self->device->info.name, failure->message);
+  return gs_fail (error, failure->code == GS_ERROR_CANCELLED ? GS_ERROR_CANCELLED : GS_ERROR_DEVICE,
+      "work on %s failed: %s", self->device->info.name, failure->message);
 }
 
 static void
 time_out (GsEvent *self)
 {
-  gs_device_abandon (self->device);
+  self->device->abandoned = TRUE;
   take_failure (self,
       g_error_new (GS_ERROR, GS_ERROR_DEVICE,
           "it did not end within %u seconds; the device's memory stays taken until the process "
@@ -127,12 +138,16 @@ gs_queue_wait (GsQueue *queue, GsEvent *event, GError **error)
   g_return_val_if_fail (event->device == queue->device, FALSE);
 
   return check_failure (event, error) &&
-      (event->succeeded || event->queue == queue || queue->device->ops->wait (queue, event, error));
+      (event->succeeded || event->queue == queue ||
+          GS_DEVICE_CALL (queue->device, error, wait, queue, event));
 }
 
 gboolean
 gs_queue_finish (GsQueue *queue, GError **error)
 {
+  if (!queue->adopted && gs_exit_has_drained ())
+    return TRUE;
+
   g_autoptr (GsEvent) event = gs_queue_signal (queue, error);
   return event && gs_event_wait (event, error);
 }

@@ -3,7 +3,6 @@ dl_dep = cc.find_library('dl', required: false)
 
 device_lib = static_library('gs-device',
   files(
-    'abandon.c',
     'counters.c',
     'cpu/cpu.c',
     'cuda/cuda.c',
@@ -15,9 +14,9 @@ device_lib = static_library('gs-device',
     'cuda/timing.c',
     'device.c',
     'event.c',
+    'exit.c',
     'opencl/discover.c',
     'opencl/opencl.c',
-    'opencl/slice.c',
     'opencl/status.c',
     'program.c',
     'queue.c',

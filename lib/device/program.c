@@ -32,25 +32,34 @@ keep_first_error (GError *error)
 }
 
 static gboolean
-load_or_compile (GsProgram *self, const Recipe *recipe, GError **error)
+compile (GsProgram *self, const char *source, GBytes **binary, GError **error)
 {
-  const GsBackendOps *ops = self->device->ops;
-  g_autoptr (GBytes) cached = gs_cache_load (recipe->key);
-  g_autoptr (GBytes) binary = NULL;
   GError *failure = NULL;
 
+  if (GS_DEVICE_CALL (self->device, &failure, program_compile, self, source, binary)) {
+    self->device->has_compiled = TRUE;
+    return TRUE;
+  }
+  if (failure->code == GS_ERROR_BUILD)
+    keep_first_error (failure);
+  g_propagate_prefixed_error (
+      error, failure, "cannot build %s for %s: ", self->name, self->device->info.name);
+  return FALSE;
+}
+
+static gboolean
+load_or_compile (GsProgram *self, const Recipe *recipe, GError **error)
+{
+  g_autoptr (GBytes) cached = gs_cache_load (recipe->key);
+  g_autoptr (GBytes) binary = NULL;
+
   gs_counter_add (GS_COUNTER_BUILDS, 1);
-  if (cached && ops->program_load (self, cached, NULL))
+  if (cached && GS_DEVICE_CALL (self->device, NULL, program_load, self, cached))
     return TRUE;
 
   gs_counter_add (GS_COUNTER_COMPILATIONS, 1);
-  if (!ops->program_compile (self, recipe->source, &binary, &failure)) {
-    if (failure->code == GS_ERROR_BUILD)
-      keep_first_error (failure);
-    g_propagate_prefixed_error (
-        error, failure, "cannot build %s for %s: ", self->name, self->device->info.name);
+  if (!compile (self, recipe->source, &binary, error))
     return FALSE;
-  }
   if (binary)
     gs_cache_store (recipe->key, binary);
   return TRUE;
@@ -61,7 +70,7 @@ program_free (gpointer data)
 {
   GsProgram *self = data;
   if (self->handle)
-    self->device->ops->program_release (self);
+    GS_DEVICE_DO (self->device, program_release, self);
   g_free (self->name);
   gs_object_free (self);
 }
@@ -76,7 +85,37 @@ program_make (gpointer data, GError **error)
   self->name = g_strdup (recipe->name);
   if (!gs_cancel_check (error) || !load_or_compile (self, recipe, error))
     g_clear_pointer (&self, program_free);
+  gs_exit_come_first ();
   return self;
+}
+
+static GString *
+behind_prelude (const GsDevice *device, const char *source)
+{
+  GString *text = g_string_new (NULL);
+
+  gs_source_define_int (text, "GS_PTX_ARCH", device->info.ptx_arch);
+  gs_source_include (text, device->ops->prelude);
+  g_string_append_printf (text, "#line 1 \"generated\"\n%s", source);
+  return text;
+}
+
+/* Not through the disk cache, which would hide a compiler that has broken since. */
+gboolean
+gs_device_check_compiler (GsDevice *device, GError **error)
+{
+  if (gs_device_is_cpu (device) || device->has_compiled)
+    return TRUE;
+
+  g_autoptr (GString) text = behind_prelude (device, "KERNEL (1, 1) k (GLOBAL int *x) { *x = 0; }");
+  g_autoptr (GBytes) binary = NULL;
+  GsProgram *program = gs_object_new (sizeof *program);
+
+  *program = (GsProgram){ .device = device, .name = g_strdup ("any kernel") };
+  const gboolean works = compile (program, text->str, &binary, error);
+  program_free (program);
+  gs_exit_come_first ();
+  return works;
 }
 
 GsProgram *
@@ -84,11 +123,7 @@ gs_program_acquire (GsDevice *device, const char *name, const char *source, GErr
 {
   g_return_val_if_fail (!gs_device_is_cpu (device), NULL);
 
-  g_autoptr (GString) text = g_string_new (NULL);
-  gs_source_define_int (text, "GS_PTX_ARCH", device->info.ptx_arch);
-  gs_source_include (text, device->ops->prelude);
-  g_string_append_printf (text, "#line 1 \"generated\"\n%s", source);
-
+  g_autoptr (GString) text = behind_prelude (device, source);
   g_autofree char *key =
       gs_cache_key (text->str, device->compiler, device->info.name, device->info.driver, NULL);
   Recipe recipe = { device, name, text->str, key };
@@ -144,7 +179,7 @@ gs_kernel_new (GsProgram *program, const char *name, guint group_x, guint group_
   *self = (GsKernel){
     .program = program, .name = g_strdup (name), .group_x = group_x, .group_y = group_y
   };
-  if (!program->device->ops->kernel_open (self, error)) {
+  if (!GS_DEVICE_CALL (program->device, error, kernel_open, self)) {
     g_prefix_error (error, "cannot use kernel %s of %s on %s: ", name, program->name,
         program->device->info.name);
     g_clear_pointer (&self, gs_kernel_free);
@@ -157,9 +192,8 @@ gs_kernel_free (GsKernel *self)
 {
   if (!self)
     return;
-  const GsBackendOps *ops = self->program->device->ops;
-  if (self->handle && ops->kernel_release)
-    ops->kernel_release (self);
+  if (self->handle)
+    GS_DEVICE_DO (self->program->device, kernel_release, self);
   g_free (self->name);
   gs_object_free (self);
 }

@@ -1,18 +1,23 @@
 /* Queues, and the copies and launches that go into them. */
 #include "device/timeline.h"
 
-#define TRACED_COPY(what, command) \
-  GS_TRACED (self, command, .category = "copy", .name = (what), .unit = "bytes", .amount = size)
+#define TRACED_COPY(op, ...) \
+  GS_TRACED (self, GS_DEVICE_CALL (self->device, error, op, self, __VA_ARGS__), \
+      .category = "copy", .name = #op, .unit = "bytes", .amount = size)
 
 GsQueue *
 gs_queue_new (GsDevice *device, GError **error)
 {
   GsQueue *self = gs_object_new (sizeof *self);
   self->device = device;
-  if (!device->ops->queue_open (self, error))
-    g_clear_pointer (&self, gs_object_free);
-  else if (device->timeline)
+  if (!GS_DEVICE_CALL (device, error, queue_open, self)) {
+    gs_object_free (self);
+    return NULL;
+  }
+  if (device->timeline)
     self->track = gs_track_new (self);
+  if (!gs_device_is_cpu (device))
+    gs_exit_add_queue (self);
   return self;
 }
 
@@ -27,7 +32,7 @@ gs_queue_adopt (GsDevice *device, gpointer native, GError **error)
 
   GsQueue *self = gs_object_new (sizeof *self);
   *self = (GsQueue){ .device = device, .native = native, .adopted = TRUE };
-  if (!device->ops->queue_open (self, error))
+  if (!GS_DEVICE_CALL (device, error, queue_open, self))
     g_clear_pointer (&self, gs_object_free);
   return self;
 }
@@ -46,7 +51,9 @@ gs_queue_free (GsQueue *self)
   if (!self->adopted)
     gs_queue_finish (self, NULL);
   g_clear_pointer (&self->track, gs_track_free);
-  self->device->ops->queue_release (self);
+  if (self->link.data)
+    gs_exit_remove_queue (self);
+  GS_DEVICE_DO (self->device, queue_release, self);
   gs_object_free (self);
 }
 
@@ -67,8 +74,7 @@ gs_queue_upload (
     GsQueue *self, const GsBuffer *to, gsize offset, gconstpointer from, gsize size, GError **error)
 {
   g_return_val_if_fail (holds (to, offset, size), FALSE);
-  return !size ||
-      TRACED_COPY ("upload", self->device->ops->upload (self, to, offset, from, size, error));
+  return !size || TRACED_COPY (upload, to, offset, from, size);
 }
 
 gboolean
@@ -76,8 +82,7 @@ gs_queue_download (
     GsQueue *self, gpointer to, const GsBuffer *from, gsize offset, gsize size, GError **error)
 {
   g_return_val_if_fail (holds (from, offset, size), FALSE);
-  return !size ||
-      TRACED_COPY ("download", self->device->ops->download (self, to, from, offset, size, error));
+  return !size || TRACED_COPY (download, to, from, offset, size);
 }
 
 gboolean
@@ -94,16 +99,14 @@ gs_queue_copy (GsQueue *self, const GsBuffer *to, gsize to_offset, const GsBuffe
     gsize from_offset, gsize size, GError **error)
 {
   g_return_val_if_fail (holds (to, to_offset, size) && holds (from, from_offset, size), FALSE);
-  return !size ||
-      TRACED_COPY (
-          "copy", self->device->ops->copy (self, to, to_offset, from, from_offset, size, error));
+  return !size || TRACED_COPY (copy, to, to_offset, from, from_offset, size);
 }
 
 gboolean
 gs_queue_zero (GsQueue *self, const GsBuffer *buffer, gsize offset, gsize size, GError **error)
 {
   g_return_val_if_fail (holds (buffer, offset, size), FALSE);
-  return !size || TRACED_COPY ("zero", self->device->ops->zero (self, buffer, offset, size, error));
+  return !size || TRACED_COPY (zero, buffer, offset, size);
 }
 
 static gboolean
@@ -117,8 +120,8 @@ enqueue_launch (GsQueue *self, const GsLaunch *launch, GError **error)
 {
   const GsGrid *grid = &launch->grid;
 
-  if (GS_TRACED (self, self->device->ops->launch (self, launch, error), .category = "kernel",
-          .name = launch->kernel->name, .unit = "groups",
+  if (GS_TRACED (self, GS_DEVICE_CALL (self->device, error, launch, self, launch),
+          .category = "kernel", .name = launch->kernel->name, .unit = "groups",
           .amount = (guint64) grid->x * grid->y * grid->z))
     return TRUE;
   g_prefix_error (error, "cannot launch %s: ", launch->kernel->name);
@@ -200,7 +203,8 @@ gs_sequence_seal (GsSequence *self, GError **error)
 
   g_return_val_if_fail (!self->sealed, FALSE);
   self->sealed = !self->launches->len ||
-      (ops->sequence_seal ? ops->sequence_seal (self, error) : copy_kernels (self, error));
+      (ops->sequence_seal ? GS_DEVICE_CALL (self->device, error, sequence_seal, self)
+                          : copy_kernels (self, error));
   return self->sealed;
 }
 
@@ -210,7 +214,7 @@ gs_sequence_free (GsSequence *self)
   if (!self)
     return;
   if (self->handle)
-    self->device->ops->sequence_release (self);
+    GS_DEVICE_DO (self->device, sequence_release, self);
   g_array_unref (self->launches);
   g_ptr_array_unref (self->storage);
   g_ptr_array_unref (self->kernels);
@@ -223,7 +227,7 @@ gs_queue_run (GsQueue *self, GsSequence *sequence, GError **error)
   g_return_val_if_fail (sequence->sealed, FALSE);
 
   if (sequence->handle)
-    return GS_TRACED (self, self->device->ops->sequence_run (self, sequence, error),
+    return GS_TRACED (self, GS_DEVICE_CALL (self->device, error, sequence_run, self, sequence),
         .category = "kernel", .name = "network", .unit = "kernels",
         .amount = sequence->launches->len);
   for (guint i = 0; i < sequence->launches->len; i++) {

@@ -81,10 +81,7 @@ gs_queue_set_name (GsQueue *queue, const char *name)
 static void
 drop (GsTrack *self, Command *command)
 {
-  const GsBackendOps *ops = self->queue->device->ops;
-
-  if (ops->span_release)
-    ops->span_release (self->queue, &command->span);
+  GS_DEVICE_DO (self->queue->device, span_release, self->queue, &command->span);
   g_free (command->name);
   g_free (command);
 }
@@ -101,11 +98,21 @@ gs_track_free (GsTrack *self)
   g_free (self);
 }
 
+static gpointer
+stamp (GsQueue *queue)
+{
+  const GsDevice *device = queue->device;
+
+  if (!device->ops->span_stamp || !gs_device_enter (device, NULL))
+    return NULL;
+  gpointer event = device->ops->span_stamp (queue);
+  gs_device_leave (device, TRUE);
+  return event;
+}
+
 void
 gs_track_begin (GsTrack *self, const GsTraceSpan *what)
 {
-  const GsBackendOps *ops = self->queue->device->ops;
-
   if (self->depth++)
     return;
   Command *command = g_new0 (Command, 1);
@@ -115,20 +122,18 @@ gs_track_begin (GsTrack *self, const GsTraceSpan *what)
   command->event.start_ns = host_ns ();
   g_queue_push_tail (&self->pending, command);
   self->queue->span = &command->span;
-  if (ops->span_stamp)
-    command->span.before = ops->span_stamp (self->queue);
+  command->span.before = stamp (self->queue);
 }
 
 gboolean
 gs_track_end (GsTrack *self, gboolean enqueued)
 {
-  const GsBackendOps *ops = self->queue->device->ops;
   Command *command = g_queue_peek_tail (&self->pending);
 
   if (--self->depth)
     return enqueued;
-  if (ops->span_stamp)
-    command->span.after = ops->span_stamp (self->queue);
+  if (!command->span.after)
+    command->span.after = stamp (self->queue);
   command->event.end_ns = host_ns ();
   self->queue->span = NULL;
   if (!enqueued)
@@ -161,9 +166,12 @@ read_times (GsTrack *self, Command *command)
 
   if (!ops->span_read)
     return GS_SPAN_TIMED;
+  if (!gs_exit_hold (NULL))
+    return GS_SPAN_LOST;
 
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&timeline->lock);
   const GsSpanState state = ops->span_read (self->queue, &command->span, &start, &end);
+  gs_exit_let_go ();
   if (state != GS_SPAN_TIMED)
     return state;
   if (!timeline->started)

@@ -130,6 +130,22 @@ use_mapped (Bench *bench)
       bench->first->handle, from->handle, bench->buffer->handle, 0, 0, SIZE, 0, NULL, NULL);
 }
 
+static cl_mem
+new_part (const GsBuffer *whole)
+{
+  const cl_buffer_region region = { 0, SIZE / 2 };
+  return clCreateSubBuffer (whole->handle, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL);
+}
+
+static void
+whole_before_part (Bench *bench)
+{
+  cl_mem part = new_part (bench->other);
+  if (!bench->cured)
+    g_clear_pointer (&bench->other, gs_buffer_free);
+  clReleaseMemObject (part);
+}
+
 static const Misuse misuses[] = {
   { "copies-race", copies_race, "*a download races with a fill*", TRUE },
   { "free-in-use", free_in_use, "*while an upload may still use*", TRUE },
@@ -140,6 +156,7 @@ static const Misuse misuses[] = {
   { "wait-unflushed", wait_unflushed, "*waits for an event whose queue was not flushed*", FALSE },
   { "poll-unflushed", poll_unflushed, "*polls an event whose queue was not flushed*", FALSE },
   { "use-mapped", use_mapped, "*a copy uses a mapped buffer*", FALSE },
+  { "whole-before-part", whole_before_part, "*released before its sub-buffers*", FALSE },
 };
 
 static void

@@ -7,10 +7,7 @@ import resource
 import signal
 import subprocess
 
-import environment
 import pytest
-
-KINDS = {"cuda": "cuda", "opencl": "opencl", "stand-in": "nvrtc"}
 
 
 class Player:
@@ -48,22 +45,11 @@ class Player:
         )
 
 
-@pytest.fixture(
-    params=[
-        k for k, word in KINDS.items() if environment.listed("GPUSEG_TEST_BACKENDS", word, True)
-    ]
-)
-def player(request, build, missing, tmp_path):
-    backend, variables = request.param, {}
-    if backend == "stand-in":
-        backend = "cuda"
-        variables = {"GPUSEG_CUDA_DRIVER": str(build / "tests/support/libcuda-stand-in.so")}
-        report = subprocess.check_output(["gpuseg", "devices"], env={**os.environ, **variables})
-        if b"NVRTC" in report:
-            missing("nvrtc", "NVRTC is missing")
-    elif reason := environment.why_absent(backend):
-        missing(backend, reason)
-    return Player(backend, variables, tmp_path / "cache")
+@pytest.fixture
+def player(driver, tmp_path):
+    if driver.backend == "cpu":
+        pytest.skip("the CPU compiles nothing")
+    return Player(driver.backend, driver.variables, tmp_path / "cache")
 
 
 def test_empty_warm_and_damaged(player):

@@ -14,6 +14,7 @@ test_programs += [
     [cards_dep, dependency('gstreamer-check-1.0'), declare_dependency(link_args: wrapped)]],
   ['waiting', files('waiting.c', '../support/gate.c'), [cards_dep, opencl_dep, dl_dep]],
 ]
+test_programs += [['capture', files('capture.c'), cards_dep]]
 foreach name : ['allocation', 'contexts', 'events', 'stopping']
   test_programs += [[name, files(name + '.c'), cards_dep]]
 endforeach

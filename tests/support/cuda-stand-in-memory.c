@@ -121,6 +121,7 @@ CuStatus
 cuMemAlloc_v2 (CuAddress *address, size_t size)
 {
   GS_STAND_IN_ENTER ();
+  GS_STAND_IN_UNSAFE_IN_CAPTURE ();
   *address = (guintptr) gs_stand_in_memory_new (size, FALSE);
   return *address ? CU_SUCCESS : CU_ERROR_OUT_OF_MEMORY;
 }
@@ -129,6 +130,7 @@ CuStatus
 cuMemFree_v2 (CuAddress address)
 {
   GS_STAND_IN_LOCK ();
+  GS_STAND_IN_UNSAFE_IN_CAPTURE ();
   gs_stand_in_memory_free (GSIZE_TO_POINTER (address), FALSE);
   return CU_SUCCESS;
 }
@@ -137,6 +139,7 @@ CuStatus
 cuMemHostAlloc (void **data, size_t size, unsigned flags)
 {
   GS_STAND_IN_ENTER ();
+  GS_STAND_IN_UNSAFE_IN_CAPTURE ();
   *data = gs_stand_in_memory_new (size, TRUE);
   return *data ? CU_SUCCESS : CU_ERROR_OUT_OF_MEMORY;
 }
@@ -145,6 +148,7 @@ CuStatus
 cuMemFreeHost (void *data)
 {
   GS_STAND_IN_LOCK ();
+  GS_STAND_IN_UNSAFE_IN_CAPTURE ();
   gs_stand_in_memory_free (data, TRUE);
   return CU_SUCCESS;
 }

@@ -63,6 +63,7 @@ CuStatus
 cuStreamSynchronize (CuHandle stream)
 {
   GS_STAND_IN_LOCK ();
+  GS_STAND_IN_UNSAFE_IN_CAPTURE ();
   gs_order_drain (gs_stand_in_queue (stream));
   return CU_SUCCESS;
 }
@@ -124,6 +125,7 @@ CuStatus
 cuEventQuery (CuHandle event)
 {
   GS_STAND_IN_LOCK ();
+  GS_STAND_IN_UNSAFE_IN_CAPTURE ();
   Event *self = recorded (event);
 
   if (self->polls++ < POLLS_UNTIL_READY && gs_order_is_pending (self->mark))
@@ -144,12 +146,23 @@ cuEventElapsedTime (float *milliseconds, CuHandle from, CuHandle to)
 
 /* ---- Kernels. A function's handle is its module's, so it is stale once that is unloaded. ---- */
 
+/* The assembler judges an instruction by the text's own target, whatever the device. */
+static gboolean
+is_past_its_target (const char *ptx)
+{
+  const char *target = strstr (ptx, ".target sm_");
+  return target && g_ascii_strtoll (target + strlen (".target sm_"), NULL, 10) < 90 &&
+      strstr (ptx, "griddepcontrol");
+}
+
 CuStatus
 cuModuleLoadData (CuHandle *module, const void *image)
 {
   GS_STAND_IN_ENTER ();
   if (memcmp (image, "\177ELF", 4) != 0 && !strstr (image, ".version"))
     return CU_ERROR_INVALID_VALUE;
+  if (is_past_its_target (image))
+    return CU_ERROR_INVALID_PTX;
   *module = gs_stand_in_new ("module", sizeof (GsStandInObject));
   return CU_SUCCESS;
 }

@@ -1,6 +1,9 @@
 /* The stand-in's devices, contexts, handles and failures. */
 #include "support/cuda-stand-in.h"
 
+#include <stdatomic.h>
+#include <stdlib.h>
+
 #define N_DEVICES 2
 #define MAX_DEPTH 16
 #define TEXTURE_ALIGNMENT 14 /* an attribute */
@@ -24,9 +27,13 @@ static struct {
   gboolean came;
 } failure;
 
+static atomic_bool is_shut_down;
+
 GRecMutexLocker *
 gs_stand_in_lock (void)
 {
+  if (is_shut_down)
+    gs_order_breach ("the driver is called after exit() has shut it down");
   return g_rec_mutex_locker_new (&lock);
 }
 
@@ -189,9 +196,19 @@ cuCtxPopCurrent_v2 (CuHandle *context)
 
 /* ---- Devices ---- */
 
+static void
+shut_down (void)
+{
+  is_shut_down = TRUE;
+}
+
 CuStatus
 cuInit (unsigned flags)
 {
+  static atomic_bool has_handler;
+
+  if (!atomic_exchange (&has_handler, TRUE))
+    atexit (shut_down);
   return CU_SUCCESS;
 }
 

@@ -3,8 +3,8 @@
  * Device memory is host memory, and launches do nothing. Copies happen as late as the driver may
  * do them: when the host sees an event after them. The process aborts on whatever the driver might
  * forgive or leave unreported: a stale or foreign handle, no current context, the default stream, a
- * copy past an allocation, a race between streams (order.h), freeing memory that is in use, and a
- * context that ends with objects left.
+ * copy past an allocation, a race between streams (order.h), freeing memory that is in use, a
+ * context that ends with objects left, and a call after its exit handler.
  *
  * This header is for the stand-in's own files, and for tests that call its controls by dlsym(). */
 #pragma once
@@ -18,7 +18,18 @@
 GS_CUDA_FUNCTIONS (X)
 #undef X
 
-enum { CU_ERROR_INVALID_VALUE = 1, CU_ERROR_ILLEGAL_ADDRESS = 700, CU_ERROR_UNKNOWN = 999 };
+/* For tests that play the application. */
+GS_STAND_IN_EXPORT CuStatus cuStreamBeginCapture_v2 (CuHandle stream, int mode);
+GS_STAND_IN_EXPORT CuStatus cuStreamEndCapture (CuHandle stream, CuHandle *graph);
+
+enum {
+  CU_ERROR_INVALID_VALUE = 1,
+  CU_ERROR_INVALID_PTX = 218,
+  CU_ERROR_ILLEGAL_ADDRESS = 700,
+  CU_ERROR_CAPTURE_UNSUPPORTED = 900,
+  CU_ERROR_CAPTURE_INVALIDATED = 901,
+  CU_ERROR_UNKNOWN = 999,
+};
 
 /* ---- Controls ---- */
 
@@ -43,6 +54,15 @@ CuStatus gs_stand_in_next_status (void);
   const CuStatus due = gs_stand_in_next_status (); \
   if (due != CU_SUCCESS) \
   return due
+
+/* Whether a capture forbids the calling thread a call that allocates, frees, polls or waits. The
+ * capture is then spoilt. */
+gboolean gs_stand_in_meets_capture (void);
+
+/* Follows the start of such an entry point. */
+#define GS_STAND_IN_UNSAFE_IN_CAPTURE() \
+  if (gs_stand_in_meets_capture ()) \
+  return CU_ERROR_CAPTURE_UNSUPPORTED
 
 /* A handle points at a struct that starts with this. */
 typedef struct GsStandInObject {

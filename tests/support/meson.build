@@ -7,7 +7,8 @@ support_lib = static_library('gs-test-support', 'support.c',
 support_dep = declare_dependency(link_with: support_lib, include_directories: tests_inc,
   dependencies: device_dep)
 
-stand_in_sources = files('cuda-stand-in.c', 'cuda-stand-in-memory.c', 'cuda-stand-in-work.c', 'order.c')
+stand_in_sources = files('cuda-stand-in.c', 'cuda-stand-in-capture.c', 'cuda-stand-in-memory.c',
+  'cuda-stand-in-work.c', 'order.c')
 shims = [shared_module('cuda-stand-in', stand_in_sources,
   include_directories: [lib_inc, tests_inc],
   dependencies: glib_dep)]

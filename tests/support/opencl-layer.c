@@ -8,6 +8,7 @@
  * end;
  * - a kernel or copy that uses a mapped buffer;
  * - two threads setting one kernel's arguments;
+ * - releasing a buffer for the last time before its sub-buffers;
  * - releasing a context for the last time with objects left.
  *
  * A download reaches its target only once the host has seen it end, so an early reader gets stale
@@ -38,6 +39,8 @@ typedef struct Object {
   /* A buffer's. */
   gsize size;
   GsOrderAccess mapping;
+  cl_mem parent;
+  guint n_parts;
 
   /* A kernel's. */
   const char *name;
@@ -105,6 +108,10 @@ count (gpointer handle, int change)
     return;
   if (self->mapping.size)
     gs_order_breach ("a buffer is released while it is mapped");
+  if (self->n_parts)
+    gs_order_breach ("a buffer is released before its sub-buffers");
+  if (self->parent)
+    find (self->parent)->n_parts--;
   if (!self->context)
     check_nothing_left (handle);
   g_hash_table_remove (objects, handle);
@@ -159,6 +166,20 @@ create_buffer (cl_context context, cl_mem_flags flags, size_t size, void *host, 
 {
   return created (real.clCreateBuffer (context, flags, size, host, status),
       (Object){ .kind = "buffer", .context = context, .size = size });
+}
+
+static cl_mem
+create_sub_buffer (cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type, const void *region,
+    cl_int *status)
+{
+  cl_mem part = real.clCreateSubBuffer (whole, flags, type, region, status);
+  LOCKED ();
+  Object *parent = find (whole);
+
+  if (!part || !parent)
+    return part;
+  parent->n_parts++;
+  return add (part, (Object){ .kind = "sub-buffer", .context = parent->context, .parent = whole });
 }
 
 static cl_program
@@ -579,6 +600,7 @@ clInitLayer (cl_uint n_entries, const cl_icd_dispatch *target, cl_uint *n_own_en
   layer.clCreateContext = create_context;
   layer.clCreateCommandQueue = create_queue;
   layer.clCreateBuffer = create_buffer;
+  layer.clCreateSubBuffer = create_sub_buffer;
   layer.clCreateProgramWithSource = create_program_with_source;
   layer.clCreateProgramWithBinary = create_program_with_binary;
   layer.clBuildProgram = build_program;

@@ -1,6 +1,30 @@
 /* The device vtable on the CUDA driver API: devices, memory, copies and modules. */
 #include "device/cuda/cuda.h"
 
+static _Thread_local int callers_capture_mode;
+
+/* While any thread captures a stream in the global mode, as PyTorch does, a poll or an allocation
+ * in the default mode fails and spoils that capture. Ours concern only streams of our own. */
+void
+gs_cuda_enter (const GsCuda *cuda)
+{
+  callers_capture_mode = CU_CAPTURE_RELAXED;
+  cuda->driver.cuThreadExchangeStreamCaptureMode (&callers_capture_mode);
+  if (cuda->context)
+    cuda->driver.cuCtxPushCurrent (cuda->context);
+}
+
+CuStatus
+gs_cuda_leave (const GsCuda *cuda, CuStatus status)
+{
+  CuHandle ours;
+
+  if (cuda->context)
+    cuda->driver.cuCtxPopCurrent (&ours);
+  cuda->driver.cuThreadExchangeStreamCaptureMode (&callers_capture_mode);
+  return status;
+}
+
 static guint
 attribute (const GsCudaDriver *driver, int device, int which)
 {
@@ -55,16 +79,17 @@ cuda_list (GArray *infos, GError **error)
 static gboolean
 cuda_identify (const GsNativeDevice *native, GsDeviceInfo *info, GError **error)
 {
-  GsCuda cuda = { .context = native->context };
+  GsCudaDriver driver;
+  CuHandle context = native->context;
 
-  if (!gs_cuda_driver_load (&cuda.driver, error) ||
-      !gs_cuda_check (
-          &cuda.driver, cuda.driver.cuCtxPushCurrent (cuda.context), "cuCtxPushCurrent", error))
+  if (!gs_cuda_driver_load (&driver, error) ||
+      !gs_cuda_check (&driver, driver.cuCtxPushCurrent (context), "cuCtxPushCurrent", error))
     return FALSE;
   /* A CUdevice is its ordinal. */
-  CuStatus status = gs_cuda_leave (&cuda, cuda.driver.cuCtxGetDevice (&info->id));
-  return gs_cuda_check (&cuda.driver, status, "cuCtxGetDevice", error) &&
-      describe (&cuda.driver, info->id, info, error);
+  const CuStatus status = driver.cuCtxGetDevice (&info->id);
+  driver.cuCtxPopCurrent (&context);
+  return gs_cuda_check (&driver, status, "cuCtxGetDevice", error) &&
+      describe (&driver, info->id, info, error);
 }
 
 static gboolean
@@ -82,12 +107,13 @@ cuda_open (GsDevice *device, GError **error)
     return FALSE;
   /* The primary context is the one that the runtime API, and so the application, uses too. */
   if (!device->adopted &&
-      !gs_cuda_check (driver, driver->cuDevicePrimaryCtxRetain (&cuda.context, cuda.device),
-          "cuDevicePrimaryCtxRetain", error)) {
+      !GS_CUDA_CALL (
+          &cuda, error, cuDevicePrimaryCtxRetain, &device->native.context, cuda.device)) {
     gs_nvrtc_free (cuda.nvrtc);
     return FALSE;
   }
-  device->native.context = cuda.context;
+  cuda.context = device->native.context;
+  device->info.ptx_arch = gs_nvrtc_get_arch (cuda.nvrtc);
   device->handle = g_memdup2 (&cuda, sizeof cuda);
   device->compiler = gs_nvrtc_describe (cuda.nvrtc);
   return TRUE;
@@ -99,8 +125,9 @@ cuda_close (GsDevice *device)
   GsCuda *cuda = device->handle;
   if (cuda->anchor)
     GS_CUDA_STATUS (cuda, cuEventDestroy, cuda->anchor);
+  cuda->context = NULL;
   if (!device->adopted)
-    cuda->driver.cuDevicePrimaryCtxRelease (cuda->device);
+    GS_CUDA_STATUS (cuda, cuDevicePrimaryCtxRelease, cuda->device);
   gs_nvrtc_free (cuda->nvrtc);
   g_free (cuda);
 }

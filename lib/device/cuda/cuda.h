@@ -15,7 +15,7 @@ typedef struct {
   gint64 anchor_ns;
 } GsCuda;
 
-/* Calls a driver function with our context current, and leaves the thread's own as it was. */
+/* Calls a driver function between gs_cuda_enter() and gs_cuda_leave(). */
 #define GS_CUDA_STATUS(cuda, function, ...) \
   gs_cuda_leave (cuda, (gs_cuda_enter (cuda), (cuda)->driver.function (__VA_ARGS__)))
 
@@ -23,19 +23,12 @@ typedef struct {
 #define GS_CUDA_CALL(cuda, error, function, ...) \
   gs_cuda_check (&(cuda)->driver, GS_CUDA_STATUS (cuda, function, __VA_ARGS__), #function, error)
 
-static inline void
-gs_cuda_enter (const GsCuda *cuda)
-{
-  cuda->driver.cuCtxPushCurrent (cuda->context);
-}
+/* Makes our context current, if there is one yet, and lets the thread make any call while the
+ * application captures a graph. They do not nest. */
+void gs_cuda_enter (const GsCuda *cuda);
 
-static inline CuStatus
-gs_cuda_leave (const GsCuda *cuda, CuStatus status)
-{
-  CuHandle ours;
-  cuda->driver.cuCtxPopCurrent (&ours);
-  return status;
-}
+/* Leaves the thread as it was, and returns @status. */
+CuStatus gs_cuda_leave (const GsCuda *cuda, CuStatus status);
 
 /* stream.c */
 CuHandle gs_cuda_stream (const GsQueue *queue);

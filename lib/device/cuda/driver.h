@@ -40,6 +40,8 @@ typedef struct {
 
 enum { CU_HOST_ALLOC_DEVICE_MAP = 2 };
 
+enum { CU_CAPTURE_GLOBAL, CU_CAPTURE_THREAD_LOCAL, CU_CAPTURE_RELAXED };
+
 enum { CU_MEMORY_HOST = 1, CU_MEMORY_DEVICE, CU_MEMORY_ARRAY };
 
 typedef struct {
@@ -79,6 +81,7 @@ typedef struct {
   X (cuCtxPushCurrent, _v2, (CuHandle context)) \
   X (cuCtxPopCurrent, _v2, (CuHandle * context)) \
   X (cuCtxGetDevice, , (int *device)) \
+  X (cuThreadExchangeStreamCaptureMode, , (int *mode)) \
   X (cuMemAlloc, _v2, (CuAddress * address, size_t size)) \
   X (cuMemFree, _v2, (CuAddress address)) \
   X (cuMemHostAlloc, , (void **data, size_t size, unsigned flags)) \

@@ -20,7 +20,9 @@ gs_cuda_copy_plane (GsQueue *queue, const GsCudaPlane *to, const GsCudaPlane *fr
   const GsCuda *cuda = queue->device->handle;
   const CuCopy2d copy = { describe_side (from), describe_side (to), row_bytes, rows };
   return GS_TRACED (queue,
-      GS_CUDA_CALL (cuda, error, cuMemcpy2DAsync, &copy, gs_cuda_stream (queue)),
+      gs_device_enter (queue->device, error) &&
+          gs_device_leave (queue->device,
+              GS_CUDA_CALL (cuda, error, cuMemcpy2DAsync, &copy, gs_cuda_stream (queue))),
       .category = "copy", .name = "copy", .unit = "bytes", .amount = row_bytes * rows);
 }
 
@@ -81,8 +83,10 @@ GsCudaImage *
 gs_cuda_image_new (GsDevice *device, gpointer egl_image, GError **error)
 {
   CuEglFrame frame = { 0 };
+  if (!gs_device_enter (device, error))
+    return NULL;
   CuHandle resource = register_image (device->handle, egl_image, &frame, error);
-  if (!resource)
+  if (!gs_device_leave (device, resource != NULL))
     return NULL;
 
   GsCudaImage *self = gs_object_new (sizeof *self);
@@ -101,7 +105,10 @@ gs_cuda_image_new (GsDevice *device, gpointer egl_image, GError **error)
 void
 gs_cuda_image_free (GsCudaImage *self)
 {
-  unregister (self->device->handle, self->resource);
+  if (gs_exit_hold (NULL)) {
+    unregister (self->device->handle, self->resource);
+    gs_exit_let_go ();
+  }
   gs_device_unref (self->device);
   gs_object_free (self);
 }

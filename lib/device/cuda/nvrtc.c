@@ -22,6 +22,7 @@ struct GsNvrtc {
   Output log, cubin, ptx;
 
   int major, minor;
+  int arch;
   gboolean native; /* FALSE: the GPU is newer than this NVRTC, so the driver finishes from PTX */
   char target[48];
 };
@@ -61,6 +62,7 @@ choose_target (GsNvrtc *self, int arch)
     if (archs[i] <= arch)
       best = MAX (best, archs[i]);
   }
+  self->arch = best;
   self->native = best == arch;
   g_snprintf (self->target, sizeof self->target, "--gpu-architecture=%s_%d",
       self->native ? "sm" : "compute", best);
@@ -81,23 +83,56 @@ bind_symbols (GsNvrtc *self, const char *path)
   return self->version (&self->major, &self->minor) == 0;
 }
 
+/* NVRTC opens this library by its bare name, and release 13 has no RUNPATH to find it beside
+ * itself. A library that is loaded already answers to its name. */
+static void
+load_builtins (const GsNvrtc *self)
+{
+  Dl_info library;
+
+  if (!dladdr ((const void *) self->version, &library))
+    return;
+  g_autofree char *folder = g_path_get_dirname (library.dli_fname);
+  g_autofree char *path =
+      g_strdup_printf ("%s/libnvrtc-builtins.so.%d.%d", folder, self->major, self->minor);
+  dlopen (path, RTLD_NOW | RTLD_LOCAL);
+}
+
+static GPtrArray *
+list_candidates (const char *named)
+{
+  GPtrArray *paths = g_ptr_array_new_with_free_func (g_free);
+
+  if (named)
+    g_ptr_array_add (paths, g_strdup (named));
+  for (guint l = 0; !named && l < G_N_ELEMENTS (libraries); l++) {
+    for (guint f = 0; f < G_N_ELEMENTS (folders); f++)
+      g_ptr_array_add (paths, g_strconcat (folders[f], libraries[l], NULL));
+  }
+  return paths;
+}
+
 GsNvrtc *
 gs_nvrtc_new (guint arch, int driver_version, GError **error)
 {
+  const char *setting = g_getenv ("GPUSEG_NVRTC"), *named = setting && *setting ? setting : NULL;
+  g_autoptr (GPtrArray) paths = list_candidates (named);
   GsNvrtc self = { 0 };
 
-  for (guint l = 0; l < G_N_ELEMENTS (libraries); l++) {
-    for (guint f = 0; f < G_N_ELEMENTS (folders); f++) {
-      g_autofree char *path = g_strconcat (folders[f], libraries[l], NULL);
-      if (bind_symbols (&self, path) && self.major <= driver_version / 1000 &&
-          choose_target (&self, arch))
-        return g_memdup2 (&self, sizeof self);
+  for (guint i = 0; i < paths->len; i++) {
+    if (bind_symbols (&self, paths->pdata[i]) && self.major <= driver_version / 1000 &&
+        choose_target (&self, arch)) {
+      load_builtins (&self);
+      return g_memdup2 (&self, sizeof self);
     }
   }
   if (self.major)
     g_set_error (error, GS_ERROR, GS_ERROR_UNSUPPORTED,
         "NVRTC %d.%d cannot compile for compute capability %u.%u under a CUDA %d driver",
         self.major, self.minor, arch / 10, arch % 10, driver_version / 1000);
+  else if (named)
+    g_set_error (error, GS_ERROR, GS_ERROR_NOT_FOUND,
+        "GPUSEG_NVRTC names %s, which is no NVRTC library of release 11.2 or later", named);
   else
     g_set_error_literal (error, GS_ERROR, GS_ERROR_NOT_FOUND,
         "NVRTC (libnvrtc.so, from the CUDA toolkit 11.2 or later) is missing");
@@ -108,6 +143,12 @@ void
 gs_nvrtc_free (GsNvrtc *self)
 {
   g_free (self);
+}
+
+guint
+gs_nvrtc_get_arch (const GsNvrtc *self)
+{
+  return self->arch;
 }
 
 char *

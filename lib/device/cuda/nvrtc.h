@@ -6,9 +6,12 @@
 typedef struct GsNvrtc GsNvrtc;
 
 /* Finds the newest NVRTC whose output runs on compute capability @arch (87, 90) under a driver of
- * @driver_version (12060). */
+ * @driver_version (12060), or takes the library that $GPUSEG_NVRTC names. */
 GsNvrtc *gs_nvrtc_new (guint arch, int driver_version, GError **error);
 void gs_nvrtc_free (GsNvrtc *nvrtc);
+
+/* The compute capability that it compiles for: the newest that it knows, up to the device's. */
+guint gs_nvrtc_get_arch (const GsNvrtc *nvrtc);
 
 /* Names the version and options. */
 char *gs_nvrtc_describe (const GsNvrtc *nvrtc);

@@ -2,6 +2,7 @@
  * GPU it is the same, with oneDNN's layers offloaded. */
 #include "nn/exec/onednn/executor.h"
 
+#include "device/exit.h"
 #include "nn/exec/arena.h"
 #include "nn/exec/onednn/dnnl/dnnl.h"
 #include "nn/exec/onednn/dnnl/gpu.h"
@@ -91,16 +92,28 @@ run_on_host (Executor *self, const GsCpuStage *stage, GError **error)
 }
 
 static gboolean
-run_step (gpointer state, GsQueue *queue, guint step, GError **error)
+run_stage (Executor *self, const GsCpuStage *stage, GsQueue *queue, GError **error)
 {
-  Executor *self = state;
-  const GsCpuStage *stage = &g_array_index (self->stages, GsCpuStage, step);
-
   if (!self->offload)
     return run_on_host (self, stage, error);
   return gs_cpu_offload_begin (self->offload, stage, queue, error) &&
       (gs_cpu_stage_is_on_device (self->program, stage) || run_on_host (self, stage, error)) &&
       gs_cpu_offload_end (self->offload, stage, queue, error);
+}
+
+static gboolean
+run_step (gpointer state, GsQueue *queue, guint step, GError **error)
+{
+  Executor *self = state;
+  const GsCpuStage *stage = &g_array_index (self->stages, GsCpuStage, step);
+
+  if (!self->program->dnnl)
+    return run_stage (self, stage, queue, error);
+  if (!gs_exit_hold (error))
+    return FALSE;
+  const gboolean ok = run_stage (self, stage, queue, error);
+  gs_exit_let_go ();
+  return ok;
 }
 
 static gboolean
@@ -184,10 +197,8 @@ make_slots (Executor *self, GError **error)
 static gboolean
 offload (Executor *self, GError **error)
 {
-  self->offload = gs_cpu_offload_new (self->program, self->arena, error);
-  return self->offload &&
-      gs_dnnl_gpu_bind (
-          self->program, gs_cpu_offload_get_arena (self->offload), self->arena->data, error);
+  self->offload = gs_cpu_offload_new (self->program, error);
+  return self->offload && gs_dnnl_gpu_bind (self->program, self->offload, error);
 }
 
 /* Such as "conv depthwise conv -> 1x64x64x16 in 2 bands". */
@@ -218,9 +229,8 @@ destroy (gpointer state)
   g_free (self);
 }
 
-gpointer
-gs_cpu_executor_new (
-    const GsExecutorSetup *setup, const GsCpuTuning *tuning, GsPlanInfo *info, GError **error)
+static Executor *
+build (const GsExecutorSetup *setup, const GsCpuTuning *tuning, GsPlanInfo *info, GError **error)
 {
   GsCpuProgram *program = gs_cpu_program_new (setup, tuning, error);
   if (!program)
@@ -250,6 +260,19 @@ gs_cpu_executor_new (
     .weight_bytes = program->weight_bytes,
     .n_steps = self->stages->len,
   };
+  return self;
+}
+
+/* Any layer may turn out to be oneDNN's. */
+gpointer
+gs_cpu_executor_new (
+    const GsExecutorSetup *setup, const GsCpuTuning *tuning, GsPlanInfo *info, GError **error)
+{
+  if (!gs_exit_hold (error))
+    return NULL;
+  Executor *self = build (setup, tuning, info, error);
+  gs_exit_come_first ();
+  gs_exit_let_go ();
   return self;
 }
 
@@ -301,8 +324,8 @@ locate (gpointer state, const GsNode *node, GsBinding *binding)
       ? find_own_node (graph->inputs, own->inputs, node)
       : find_own_node (graph->outputs, own->outputs, node);
   const GsCpuValue *value = self->program->values[own_node->id];
-  binding->buffer = self->offload ? gs_cpu_offload_get_arena (self->offload) : self->arena;
-  binding->offset = (guint8 *) value->data - self->arena->data;
+  binding->buffer = self->offload ? gs_cpu_offload_locate (self->offload, value) : self->arena;
+  binding->offset = self->offload ? 0 : (guint8 *) value->data - self->arena->data;
   binding->size = value->size * sizeof (float);
   binding->type = GS_TYPE_F32;
   gs_shape_strides (&node->shape, binding->strides);

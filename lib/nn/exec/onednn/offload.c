@@ -1,9 +1,11 @@
 #include "nn/exec/onednn/offload.h"
 
+/* oneDNN takes a cl_mem and no offset, and sub-buffers are no answer: drivers differ in the
+ * alignment that they ask, and NVIDIA's crashed on releasing them. So each tensor starts a whole
+ * buffer. Those with one address on the host never live at once, and share it. */
 struct GsCpuOffload {
   const GsCpuProgram *program;
-  const GsBuffer *host;
-  GsBuffer *arena;
+  GHashTable *buffers;  /* by that address */
   GHashTable *crossing; /* the values that the other side needs */
 };
 
@@ -29,18 +31,57 @@ find_crossings (GsCpuOffload *self)
   }
 }
 
-GsCpuOffload *
-gs_cpu_offload_new (GsCpuProgram *program, const GsBuffer *host, GError **error)
+static void
+make_room (const GsCpuOffload *self, GHashTable *sizes, const GsCpuValue *value)
 {
-  g_autoptr (GsQueue) queue = gs_queue_new (program->setup.device, error);
+  const gsize size = (value->size + GS_CPU_SLACK) * sizeof (float);
+
+  if ((is_made_on_device (value) || g_hash_table_contains (self->crossing, value)) &&
+      size > GPOINTER_TO_SIZE (g_hash_table_lookup (sizes, value->data)))
+    g_hash_table_insert (sizes, value->data, GSIZE_TO_POINTER (size));
+}
+
+static const GsCpuValue *
+input_value (const GsCpuProgram *program, guint index)
+{
+  return program->values[gs_graph_input (program->graph, index)->node->id];
+}
+
+static gboolean
+make_buffers (GsCpuOffload *self, GsQueue *queue, GError **error)
+{
+  const GsCpuProgram *program = self->program;
+  g_autoptr (GHashTable) sizes = g_hash_table_new (NULL, NULL);
+  GHashTableIter all;
+  gpointer address, size;
+
+  for (guint i = 0; i < program->graph->inputs->len; i++)
+    make_room (self, sizes, input_value (program, i));
+  for (guint i = 0; i < program->layers->len; i++)
+    make_room (self, sizes, gs_cpu_layer (program, i)->output);
+
+  for (g_hash_table_iter_init (&all, sizes); g_hash_table_iter_next (&all, &address, &size);) {
+    GsBuffer *buffer = gs_buffer_new (program->setup.device, GPOINTER_TO_SIZE (size), error);
+    g_hash_table_insert (self->buffers, address, buffer);
+    if (!buffer || !gs_queue_zero (queue, buffer, 0, buffer->size, error))
+      return FALSE;
+  }
+  return gs_queue_finish (queue, error);
+}
+
+GsCpuOffload *
+gs_cpu_offload_new (GsCpuProgram *program, GError **error)
+{
+  GsQueue *queue = gs_queue_new (program->setup.device, error);
   GsCpuOffload *self = g_new0 (GsCpuOffload, 1);
 
   self->program = program;
-  self->host = host;
+  self->buffers = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) gs_buffer_free);
   self->crossing = g_hash_table_new (NULL, NULL);
   find_crossings (self);
-  if (!queue || !(self->arena = gs_buffer_new (program->setup.device, host->size, error)) ||
-      !gs_queue_zero (queue, self->arena, 0, host->size, error) || !gs_queue_finish (queue, error))
+  const gboolean made = queue && make_buffers (self, queue, error);
+  gs_queue_free (queue);
+  if (!made)
     g_clear_pointer (&self, gs_cpu_offload_free);
   return self;
 }
@@ -49,14 +90,14 @@ void
 gs_cpu_offload_free (GsCpuOffload *self)
 {
   g_hash_table_unref (self->crossing);
-  gs_buffer_free (self->arena);
+  g_hash_table_unref (self->buffers);
   g_free (self);
 }
 
 const GsBuffer *
-gs_cpu_offload_get_arena (const GsCpuOffload *self)
+gs_cpu_offload_locate (const GsCpuOffload *self, const GsCpuValue *value)
 {
-  return self->arena;
+  return g_hash_table_lookup (self->buffers, value->data);
 }
 
 static gboolean
@@ -65,21 +106,17 @@ send_across (GsCpuOffload *self, const GsCpuValue *value, GsQueue *queue, GError
   if (!g_hash_table_contains (self->crossing, value))
     return TRUE;
 
-  const gsize offset = (guint8 *) value->data - self->host->data,
-              size = value->size * sizeof (float);
-  return is_made_on_device (value)
-      ? gs_queue_download (queue, value->data, self->arena, offset, size, error)
-      : gs_queue_upload (queue, self->arena, offset, value->data, size, error);
+  const GsBuffer *buffer = gs_cpu_offload_locate (self, value);
+  const gsize size = value->size * sizeof (float);
+  return is_made_on_device (value) ? gs_queue_download (queue, value->data, buffer, 0, size, error)
+                                   : gs_queue_upload (queue, buffer, 0, value->data, size, error);
 }
 
 gboolean
 gs_cpu_offload_begin (GsCpuOffload *self, const GsCpuStage *stage, GsQueue *queue, GError **error)
 {
-  const GsGraph *graph = self->program->graph;
-
-  for (guint i = 0; stage->first == 0 && i < graph->inputs->len; i++) {
-    if (!send_across (
-            self, self->program->values[gs_graph_input (graph, i)->node->id], queue, error))
+  for (guint i = 0; stage->first == 0 && i < self->program->graph->inputs->len; i++) {
+    if (!send_across (self, input_value (self->program, i), queue, error))
       return FALSE;
   }
   return gs_cpu_stage_is_on_device (self->program, stage) || gs_queue_finish (queue, error);

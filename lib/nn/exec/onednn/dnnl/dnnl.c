@@ -1,5 +1,6 @@
 #include "nn/exec/onednn/dnnl/dnnl.h"
 
+#include "device/exit.h"
 #include "nn/exec/onednn/dnnl/describe.h"
 #include "nn/exec/onednn/dnnl/gpu.h"
 #include "nn/exec/onednn/layers/layers.h"
@@ -305,8 +306,11 @@ gs_cpu_dnnl_uses_bf16 (const GsCpuDnnl *dnnl)
 void
 gs_cpu_dnnl_free (GsCpuDnnl *dnnl)
 {
+  if (!gs_exit_hold (NULL))
+    return;
   g_ptr_array_unref (dnnl->primitives);
   g_clear_pointer (&dnnl->gpu, gs_dnnl_gpu_free);
   dnnl_engine_destroy (dnnl->engine);
   g_free (dnnl);
+  gs_exit_let_go ();
 }

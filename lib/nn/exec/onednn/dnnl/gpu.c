@@ -1,7 +1,6 @@
 #include "nn/exec/onednn/dnnl/gpu.h"
 
 #include "device/native.h"
-#include "device/opencl/slice.h"
 #include "nn/exec/onednn/dnnl/describe.h"
 #include "nn/exec/onednn/schedule.h"
 
@@ -18,14 +17,14 @@ struct GsDnnlGpu {
   GsDevice *device;
   GsQueue *set_up;
   GHashTable *streams; /* by their cl_command_queue, which each retains */
-  GPtrArray *buffers;  /* the scratchpad, and slices of the arena */
+  GsBuffer *scratchpad;
 };
 
 typedef struct {
   GsCpuLayer layer;
   GsCpuDnnl *dnnl;
   GsDnnlPrimitive *primitive;
-  /* By argument. It is a tensor of the arena, or a constant. */
+  /* By argument. It is a tensor that changes, or a constant. */
   const GsCpuValue *values[GS_DNNL_MAX_ARGUMENTS];
   const GsBuffer *constants[GS_DNNL_MAX_ARGUMENTS];
 } Layer;
@@ -67,7 +66,6 @@ gs_dnnl_gpu_new (GsDevice *device, dnnl_engine_t *engine, GError **error)
 
   self->device = device;
   self->streams = g_hash_table_new_full (NULL, NULL, NULL, destroy_stream);
-  self->buffers = g_ptr_array_new_with_free_func ((GDestroyNotify) gs_buffer_free);
   if (!(self->set_up = gs_queue_new (device, error)) || !open_engine (self, engine, error))
     g_clear_pointer (&self, gs_dnnl_gpu_free);
   return self;
@@ -78,7 +76,7 @@ gs_dnnl_gpu_free (GsDnnlGpu *self)
 {
   g_hash_table_unref (self->streams);
   gs_queue_free (self->set_up);
-  g_ptr_array_unref (self->buffers);
+  gs_buffer_free (self->scratchpad);
   g_free (self);
 }
 
@@ -272,16 +270,8 @@ gs_dnnl_gpu_add_binary (GsCpuProgram *program, GsBinary kind, GsCpuValue *x, con
   return add_ending (program, GS_OP_BINARY, (GsParams){ .binary = kind }, x, b);
 }
 
-static const GsBuffer *
-keep (GsDnnlGpu *gpu, GsBuffer *buffer)
-{
-  if (buffer)
-    g_ptr_array_add (gpu->buffers, buffer);
-  return buffer;
-}
-
 gboolean
-gs_dnnl_gpu_bind (GsCpuProgram *program, const GsBuffer *arena, const guint8 *host, GError **error)
+gs_dnnl_gpu_bind (GsCpuProgram *program, const GsCpuOffload *offload, GError **error)
 {
   GsDnnlGpu *gpu = program->dnnl->gpu;
   gsize floats = 0;
@@ -289,20 +279,18 @@ gs_dnnl_gpu_bind (GsCpuProgram *program, const GsBuffer *arena, const guint8 *ho
   /* One will do, since the queue runs one primitive at a time. */
   for (guint i = 0; i < program->dnnl->primitives->len; i++)
     floats = MAX (floats, ((const GsDnnlPrimitive *) program->dnnl->primitives->pdata[i])->scratch);
-  const GsBuffer *scratch = keep (gpu, gs_buffer_new (gpu->device, floats * sizeof (float), error));
+  if (!(gpu->scratchpad = gs_buffer_new (gpu->device, floats * sizeof (float), error)))
+    return FALSE;
 
-  for (guint i = 0; scratch && i < program->layers->len; i++) {
+  for (guint i = 0; i < program->layers->len; i++) {
     const Layer *self = (const Layer *) gs_cpu_layer (program, i);
     for (int a = 0; self->layer.klass->enqueue && a < self->primitive->n_arguments; a++) {
-      const GsCpuValue *value = self->values[a];
-      const GsBuffer *buffer = a == SCRATCHPAD ? scratch : self->constants[a];
-      if (value)
-        buffer = keep (gpu,
-            gs_opencl_buffer_slice (
-                arena, (const guint8 *) value->data - host, value->size * sizeof (float), error));
-      if (!buffer || !bind_argument (gpu, self->primitive, a, buffer, error))
+      const GsBuffer *buffer = a == SCRATCHPAD ? gpu->scratchpad
+          : self->values[a]                    ? gs_cpu_offload_locate (offload, self->values[a])
+                                               : self->constants[a];
+      if (!bind_argument (gpu, self->primitive, a, buffer, error))
         return FALSE;
     }
   }
-  return scratch != NULL;
+  return TRUE;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "nn/exec/onednn/dnnl/primitive.h"
+#include "nn/exec/onednn/offload.h"
 
 /* Makes an engine on @device's own context, or says why oneDNN cannot run there. */
 GsDnnlGpu *gs_dnnl_gpu_new (GsDevice *device, dnnl_engine_t *engine, GError **error);
@@ -20,6 +21,5 @@ GsCpuValue *gs_dnnl_gpu_add_activation (
 GsCpuValue *gs_dnnl_gpu_add_binary (
     GsCpuProgram *program, GsBinary kind, GsCpuValue *x, const GsNode *b);
 
-/* Gives the layers their tensors, which lie in @arena as their data lies after @host. */
-gboolean gs_dnnl_gpu_bind (
-    GsCpuProgram *program, const GsBuffer *arena, const guint8 *host, GError **error);
+/* Gives the layers their tensors. */
+gboolean gs_dnnl_gpu_bind (GsCpuProgram *program, const GsCpuOffload *offload, GError **error);
