@@ -91,7 +91,9 @@ gs_queue_download_flags (GsQueue *self, const GsBuffer *to, const GsBuffer *from
   const gsize size = from->size;
 
   g_return_val_if_fail (to->pinned && to->size == size, FALSE);
-  return TRACED_COPY ("flags", self->device->ops->download (self, to->data, from, 0, size, error));
+  return GS_TRACED (self,
+      GS_DEVICE_CALL (self->device, error, download, self, to->data, from, 0, size),
+      .category = "copy", .name = "flags", .unit = "bytes", .amount = size);
 }
 
 gboolean
