@@ -168,7 +168,36 @@ def conv(operands: list[Tensor], result: Tensor, **options: int) -> Case:
     return Case("CONV_2D", operands, ("Conv2D", window(2, 1, **options)), [result])
 
 
+def with_dead_channel(case: Case, channel: int, bias_scale: float) -> Case:
+    """Adds zero weights with an infinite scale, as converters write them, and a bias."""
+    weights = case.inputs[1]
+    count = weights.data.shape[weights.axis]
+    scales = [np.inf if c == channel else 0.002 for c in range(count)]
+    np.moveaxis(weights.data, weights.axis, 0)[channel] = 0
+    weights.scale = scales
+    bias = ints(np.arange(count) * 400 - 900).data
+    case.inputs.append(Tensor(bias, True, [min(0.02 * s, bias_scale) for s in scales]))
+    case.outputs = [out("int8", [0.01], -20)]
+    return case
+
+
+def int8(*shape: int, axis: int = 0) -> Tensor:
+    return quantised("int8", shape, True, (), 0, axis)
+
+
 CASES = [
+    with_dead_channel(conv([I8, int8(3, 3, 3, 4)], out()), 0, np.inf),
+    with_dead_channel(conv([I8, int8(3, 3, 3, 4)], out()), 1, 4e-5),
+    with_dead_channel(conv([I8, int8(1, 3, 3, 4)], out()), 0, np.inf),
+    with_dead_channel(
+        Case(
+            "DEPTHWISE_CONV_2D",
+            [I8, int8(1, 3, 3, 4, axis=3)],
+            ("DepthwiseConv2D", window(1, 1, depthMultiplier=1)),
+        ),
+        1,
+        np.inf,
+    ),
     *(Case(name, [PICTURE]) for name in UNARY.split()),
     *(Case(name, [POSITIVE]) for name in ("LOG", "SQRT", "RSQRT")),
     *(Case(name, [PICTURE, w(4)]) for name in BINARY.split()),

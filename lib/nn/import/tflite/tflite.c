@@ -289,35 +289,41 @@ tflite_parse (GsModelFile *file, GBytes *bytes, GError **error)
 
 /* ---- Building ---- */
 
+/* Converters give a channel of zero weights an infinite scale. LiteRT's multiplier for it is 0. */
 static GsNode *
 quantisation_node (GsGraph *graph, GsFlatTable tensor, guint field, int rank)
 {
   GsFlatVector values = quantisation (tensor, field);
+  GsShape shape = values.length > 1 ? GS_SHAPE ((int) values.length) : (GsShape){ 0 };
+  float *finite = gs_graph_allocate (graph, &shape, sizeof (float));
   double axis = gs_flat_scalar (
       gs_flat_table (tensor, TENSOR_QUANTISATION), QUANTISATION_AXIS, GS_TYPE_I32, 0);
 
-  if (values.length <= 1)
-    return gs_build_scalar (graph, gs_flat_element (values, 0));
+  for (guint i = 0; finite && i < values.length; i++)
+    finite[i] = isfinite (gs_flat_element (values, i)) ? (float) gs_flat_element (values, i) : 0;
+
+  GsNode *node = gs_build_constant_take (graph, shape, finite);
   /* Some converters give a bias the axis of its weights. */
-  return gs_lower_along (graph,
-      gs_build_constant (graph, values.type, GS_SHAPE ((int) values.length), values.data),
-      rank == 1 ? 0 : (int) axis, rank);
+  return shape.rank ? gs_lower_along (graph, node, rank == 1 ? 0 : (int) axis, rank) : node;
 }
 
 static GsNode *
 to_real (GsGraph *graph, GsFlatTable tensor, const GsTensorInfo *info, GsNode *x)
 {
-  gboolean per_channel = quantisation (tensor, QUANTISATION_SCALES).length > 1;
+  GsFlatVector scales = quantisation (tensor, QUANTISATION_SCALES);
+  gboolean is_dead = x && x->op == GS_OP_CONSTANT && info->type > GS_TYPE_BOOL &&
+      !isfinite (gs_flat_element (scales, 0));
 
-  if (!x || (info->scale == 0 && !per_channel))
+  if (!x || (info->scale == 0 && scales.length <= 1 && !is_dead))
     return x;
   return gs_lower_dequantise (graph, x,
       quantisation_node (graph, tensor, QUANTISATION_SCALES, x->shape.rank),
       quantisation_node (graph, tensor, QUANTISATION_ZERO_POINTS, x->shape.rank));
 }
 
+/* @scale, unless it is NULL, replaces the tensor's own. */
 static GsNode *
-build_constant (Reader *self, GsFlatTable tensor)
+build_constant (Reader *self, GsFlatTable tensor, GsNode *scale)
 {
   GsGraph *graph = self->import->graph;
   GsFlatVector data = tensor_data (self, tensor);
@@ -334,8 +340,10 @@ build_constant (Reader *self, GsFlatTable tensor)
         "nothing makes tensor '%s', and its data does not fill %s", name,
         gs_shape_text (&info.shape).text);
   }
-  return to_real (
-      graph, tensor, &info, gs_build_constant (graph, info.type, info.shape, data.data));
+
+  GsNode *stored = gs_build_constant (graph, info.type, info.shape, data.data);
+  return scale && info.type > GS_TYPE_BOOL ? gs_lower_dequantise (graph, stored, scale, NULL)
+                                           : to_real (graph, tensor, &info, stored);
 }
 
 /* Where the value of element @i of @indices is kept; or NULL if there is no such tensor. */
@@ -352,8 +360,35 @@ value_at (Reader *self, GsFlatVector indices, guint i)
   GsNode **slot = slot_at (self, indices, i);
 
   if (slot && !*slot)
-    *slot = build_constant (self, tensor_at (self, indices, i));
+    *slot = build_constant (self, tensor_at (self, indices, i), NULL);
   return slot ? *slot : NULL;
+}
+
+/* LiteRT adds an integer bias to the integer sums, so its scale is theirs, whatever it declares. */
+static void
+rescale_bias (Reader *self, int code, GsFlatVector inputs, GsNode **in)
+{
+  enum {
+    CONV_2D = 3,
+    DEPTHWISE_CONV_2D = 4,
+    FULLY_CONNECTED = 9,
+    TRANSPOSE_CONV = 67,
+    WEIGHTS = 1
+  };
+  const guint data = code == TRANSPOSE_CONV ? 2 : 0, bias = code == TRANSPOSE_CONV ? 3 : 2;
+  GsGraph *graph = self->import->graph;
+
+  if ((code != CONV_2D && code != DEPTHWISE_CONV_2D && code != FULLY_CONNECTED &&
+          code != TRANSPOSE_CONV) ||
+      !in[bias] || tensor_data (self, tensor_at (self, inputs, bias)).length == 0)
+    return;
+
+  GsFlatTable x = tensor_at (self, inputs, data), weights = tensor_at (self, inputs, WEIGHTS);
+  if (quantisation (x, QUANTISATION_SCALES).length == 1 &&
+      quantisation (weights, QUANTISATION_SCALES).length > 0)
+    in[bias] = build_constant (self, tensor_at (self, inputs, bias),
+        gs_build_binary (graph, GS_BINARY_MUL, quantisation_node (graph, x, QUANTISATION_SCALES, 1),
+            quantisation_node (graph, weights, QUANTISATION_SCALES, 1)));
 }
 
 static GsNode *
@@ -436,6 +471,7 @@ build_operator (Reader *self, GsFlatTable operation)
     if (!in[i] && i < entry->n_required)
       gs_graph_fail (op.graph, GS_ERROR_INVALID, "input %u is missing", i + 1);
   }
+  rescale_bias (self, entry->code, inputs, in);
   op.x = in[0];
   if (!op.graph->error &&
       describe_tensor (tensor_at (self, inputs, 0), &op.input, &op.graph->error) &&
