@@ -1,5 +1,6 @@
 /* gpuseg bench: the time of inferences that run back to back on one queue. */
 #include "base/compare.h"
+#include "base/json.h"
 #include "commands.h"
 #include "session.h"
 
@@ -69,42 +70,41 @@ measure (GsSession *session, guint step, double seconds, Timing *timing, GError 
 }
 
 static void
-print_json_text (const char *key, const char *text)
-{
-  g_autofree char *valid = g_utf8_make_valid (text, -1);
-
-  printf ("\"%s\": \"", key);
-  for (const char *c = valid; *c; c++)
-    printf (*c == '"' || *c == '\\' ? "\\%c" : (guchar) *c < ' ' ? "\\u%04x" : "%c", *c);
-  printf ("\", ");
-}
-
-static void
 print_json (const GsSession *session, const Timing *whole, const Timing *layers)
 {
   const GsDeviceInfo *device = gs_device_get_info (session->device);
   const GsPlanInfo *info = gs_plan_get_info (session->plan);
+  g_autoptr (cJSON) report = cJSON_CreateObject ();
+  g_autoptr (GString) text = g_string_new (NULL);
 
-  printf ("{");
-  print_json_text ("model", session->model->path);
-  print_json_text ("backend", gs_backend_name (device->backend));
-  print_json_text ("device", device->name);
-  print_json_text ("engine", info->engine);
-  print_json_text ("precision", gs_type_name (info->compute_type));
-  printf ("\"threads\": %u, \"macs\": %" G_GUINT64_FORMAT ", \"steps\": %u, ",
-      gs_workers_count (gs_device_get_workers (session->device), MAX (session->n_threads, 0)),
-      gs_graph_count_macs (gs_plan_get_graph (session->plan)), info->n_steps);
-  printf ("\"arena_bytes\": %" G_GSIZE_FORMAT ", \"weight_bytes\": %" G_GSIZE_FORMAT ", ",
-      info->arena_bytes, info->weight_bytes);
-  printf ("\"runs\": %u, \"median_us\": %.2f, \"min_us\": %.2f, \"max_us\": %.2f, \"cpu_us\": %.2f",
-      whole->n_runs, whole->median_us, whole->min_us, whole->max_us, whole->cpu_us);
+  gs_json_add_text (report, "model", session->model->path);
+  gs_json_add_text (report, "backend", gs_backend_name (device->backend));
+  gs_json_add_text (report, "device", device->name);
+  gs_json_add_text (report, "engine", info->engine);
+  gs_json_add_text (report, "precision", gs_type_name (info->compute_type));
+  gs_json_add_integer (report, "threads",
+      gs_workers_count (gs_device_get_workers (session->device), MAX (session->n_threads, 0)));
+  gs_json_add_integer (
+      report, "macs", (gint64) gs_graph_count_macs (gs_plan_get_graph (session->plan)));
+  gs_json_add_integer (report, "steps", info->n_steps);
+  gs_json_add_integer (report, "arena_bytes", (gint64) info->arena_bytes);
+  gs_json_add_integer (report, "weight_bytes", (gint64) info->weight_bytes);
+  gs_json_add_integer (report, "runs", whole->n_runs);
+  gs_json_add_real (report, "median_us", whole->median_us, 2);
+  gs_json_add_real (report, "min_us", whole->min_us, 2);
+  gs_json_add_real (report, "max_us", whole->max_us, 2);
+  gs_json_add_real (report, "cpu_us", whole->cpu_us, 2);
+
+  cJSON *list = layers ? gs_json_add_array (report, "layers") : NULL;
   for (guint step = 0; layers && step < info->n_steps; step++) {
-    printf ("%s\n  {", step ? "," : ", \"layers\": [");
-    print_json_text ("name", gs_plan_get_step_name (session->plan, step));
-    printf ("\"median_us\": %.2f, \"min_us\": %.2f}%s", layers[step].median_us, layers[step].min_us,
-        step + 1 == info->n_steps ? "]" : "");
+    cJSON *layer = gs_json_add_object (list, NULL);
+
+    gs_json_add_text (layer, "name", gs_plan_get_step_name (session->plan, step));
+    gs_json_add_real (layer, "median_us", layers[step].median_us, 2);
+    gs_json_add_real (layer, "min_us", layers[step].min_us, 2);
   }
-  printf ("}\n");
+  gs_json_append (text, report);
+  puts (text->str);
 }
 
 static void

@@ -1,11 +1,13 @@
 /* gpuseg fetch: the only code that uses the network. */
 #include "base/error.h"
 #include "commands.h"
+#include "nn/import/import.h"
 #include "nn/model/known.h"
 
 #include <curl/curl.h>
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <zip.h>
 
 #define MAX_BYTES (512 << 20)
@@ -93,11 +95,12 @@ verify (const GsKnownModel *model, GBytes *bytes, GError **error)
           error, GS_ERROR_INVALID, "it is not the model '%s': its SHA-256 is %s", model->name, sum);
 }
 
-static GBytes *
-read_file (const char *path, GError **error)
+/* A small file is judged by its checksum. */
+static gboolean
+check_head (const char *head, gsize size, GError **error)
 {
-  g_autoptr (GMappedFile) file = g_mapped_file_new (path, FALSE, error);
-  return file ? g_mapped_file_get_bytes (file) : NULL;
+  return size < GS_FILE_HEAD_BYTES || memcmp (head, "PK", 2) == 0 ||
+      gs_model_file_check_head (head, size, error);
 }
 
 /* @place is a URL or a file. */
@@ -107,13 +110,13 @@ obtain (const GsKnownModel *model, const char *place, GError **error)
   gboolean is_url = g_str_has_prefix (place, "https://") || g_str_has_prefix (place, "http://");
 
   if (is_url)
-    fprintf (stderr, "Downloading %s\n", place);
-  g_autoptr (GBytes) whole = is_url ? download (place, error) : read_file (place, error);
+    gs_print (stderr, "Downloading %s\n", place);
+  g_autoptr (GBytes) whole =
+      is_url ? download (place, error) : gs_read_file (place, MAX_BYTES, check_head, error);
   g_autoptr (GBytes) bytes = whole ? unpack (model, whole) : NULL;
   if (bytes && verify (model, bytes, error))
     return g_steal_pointer (&bytes);
-  if (whole || is_url)
-    g_prefix_error (error, "%s: ", place);
+  g_prefix_error (error, "%s: ", place);
   return NULL;
 }
 
@@ -125,7 +128,7 @@ obtain_from_publisher (const GsKnownModel *model, GError **error)
     GBytes *bytes = obtain (model, source->url, &failure);
     if (bytes)
       return bytes;
-    fprintf (stderr, "  %s\n", failure->message);
+    gs_print (stderr, "  %s\n", failure->message);
   }
   g_set_error (error, GS_ERROR, GS_ERROR_NOT_FOUND,
       "%s; if you have the file, run `gpuseg fetch %s --from FILE`",
@@ -157,7 +160,8 @@ list_models (void)
 
   for (const GsKnownModel *model = models; model < models + count; model++) {
     g_autofree char *path = gs_known_model_find (model, NULL);
-    printf ("%s: %s\n  licence: %s\n  %s\n", model->name, model->description, model->licence,
+    gs_print (stdout, "%s: %s\n  licence: %s\n  %s\n", model->name, model->description,
+        model->licence,
         path                        ? path
             : model->sources[0].url ? "not installed"
                                     : "not installed; needs --from FILE");
@@ -180,7 +184,7 @@ fetch (const char *name, const char *from, GError **error)
     if (!bytes || !install (path, bytes, error))
       return FALSE;
   }
-  printf ("%s (%s) is installed as %s\n", model->name, model->licence, path);
+  gs_print (stdout, "%s (%s) is installed as %s\n", model->name, model->licence, path);
   return TRUE;
 }
 

@@ -1,8 +1,8 @@
 /* gpuseg inspect: what a model holds, and all that gpusegment infers about it. */
 #include "commands.h"
+#include "inspect.h"
 #include "nn/exec/arena.h"
-#include "nn/model/model-private.h"
-#include "nn/model/text.h"
+#include "nn/model/values.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 typedef struct {
   gboolean graph, operators, write;
   char *frame, *mean, *std, *channel_order, *activation;
-  char *output_name, *inputs, *states, *labels_file;
+  char *output_name, *inputs, *states, *labels_file, *photo;
   int model_width, model_height;
 } Options;
 
@@ -18,7 +18,7 @@ static void
 options_clear (Options *o)
 {
   char *texts[] = { o->frame, o->mean, o->std, o->channel_order, o->activation, o->output_name,
-    o->inputs, o->states, o->labels_file };
+    o->inputs, o->states, o->labels_file, o->photo };
 
   for (gsize i = 0; i < G_N_ELEMENTS (texts); i++)
     g_free (texts[i]);
@@ -36,6 +36,8 @@ parse_options (Options *o, int *argc, char ***argv, GError **error)
     { "graph", 0, 0, G_OPTION_ARG_NONE, &o->graph, "Print the optimised graph too", NULL },
     { "write-modelinfo", 0, 0, G_OPTION_ARG_NONE, &o->write, "Save the result as MODEL.modelinfo",
         NULL },
+    { "try", 0, 0, G_OPTION_ARG_FILENAME, &o->photo,
+        "Draw SHEET.png: this picture's result under each usual normalisation", "PHOTO" },
     { "operators", 0, 0, G_OPTION_ARG_NONE, &o->operators, "List the supported operators instead",
         NULL },
     { "mean", 0, 0, G_OPTION_ARG_STRING, &o->mean, property, "R,G,B" },
@@ -50,9 +52,16 @@ parse_options (Options *o, int *argc, char ***argv, GError **error)
     { "labels-file", 0, 0, G_OPTION_ARG_FILENAME, &o->labels_file, property, "FILE" },
     { 0 },
   };
-  GsCmdSyntax syntax = { "[MODEL]", "Describes a model, or else the default one.", entries, 0, 1 };
+  GsCmdSyntax syntax = { "[MODEL] [--try PHOTO SHEET.png]",
+    "Describes a model, or else the default one.", entries, 0, 2 };
 
-  return gs_cmd_parse (&syntax, argc, argv, error);
+  if (!gs_cmd_parse (&syntax, argc, argv, error))
+    return FALSE;
+  if (o->photo ? *argc > 1 : *argc < 3)
+    return TRUE;
+  g_set_error (error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "usage: %s [OPTION...] %s",
+      g_get_prgname (), syntax.operands);
+  return FALSE;
 }
 
 static gboolean
@@ -94,19 +103,6 @@ print_operators (void)
     printf ("tflite %s\n", name);
 }
 
-/* An open size is @open. */
-static void
-append_dims (GString *text, const GsShape *shape, const char *separator, const char *open)
-{
-  for (int axis = 0; axis < shape->rank; axis++) {
-    g_string_append (text, axis ? separator : "");
-    if (shape->dims[axis] < 0)
-      g_string_append (text, open);
-    else
-      g_string_append_printf (text, "%d", shape->dims[axis]);
-  }
-}
-
 static void
 print_ports (const char *direction, const GArray *ports)
 {
@@ -116,7 +112,9 @@ print_ports (const char *direction, const GArray *ports)
             : port->shape.rank                                    ? ""
                                                                   : "scalar");
 
-    append_dims (dims, &port->shape, "x", "?");
+    for (int axis = 0; axis < port->shape.rank; axis++)
+      g_string_append_printf (dims, "%s%d", axis ? "x" : "", port->shape.dims[axis]);
+    g_string_replace (dims, "-1", "?", 0);
     printf ("%-10s '%s' %s %s", direction, port->name, gs_type_name (port->type), dims->str);
     if (port->scale != 0)
       printf (", scale %g, zero point %g", port->scale, port->zero_point);
@@ -127,14 +125,19 @@ print_ports (const char *direction, const GArray *ports)
 static void
 print_file (const GsModel *model)
 {
-  printf ("%-10s %s\n", "file", model->path);
+  g_autofree char *path = gs_escape (model->path);
+
+  printf ("%-10s %s\n", "file", path);
   printf ("%-10s %s, %u layers\n", "format", model->file->description, model->file->n_layers);
   printf ("%-10s %s\n", "sha256", model->sha256);
   if (model->known)
     printf ("%-10s %s: %s (%s)\n", "known as", model->known->name, model->known->description,
         model->known->licence);
   if (model->info)
-    printf ("%-10s %s\n", "modelinfo", model->info->path);
+    gs_print (stdout, "%-10s %s\n", "modelinfo", model->info->path);
+  for (guint i = 0; i < GS_N_HINTS; i++)
+    if (model->hints[i].fault)
+      gs_print (stdout, "%-10s %s\n", "not used", model->hints[i].fault);
   print_ports ("input", model->file->inputs);
   print_ports ("output", model->file->outputs);
   fflush (stdout);
@@ -160,103 +163,6 @@ print_cost (const GsGraph *graph, GError **error)
   return TRUE;
 }
 
-/* ---- Writing a .modelinfo ---- */
-
-static void
-append_section (GString *text, const GsTensorInfo *port, const char *direction)
-{
-  g_string_append_printf (text, "\n[%s]\nid=%s\ndir=%s\ntype=%s\n", port->name, port->name,
-      direction, gs_type_name (port->type));
-  if (port->shape.rank > 0) {
-    g_string_append (text, "dims=");
-    append_dims (text, &port->shape, ",", "-1");
-    g_string_append (text, "\ndims-order=row-major\n");
-  }
-}
-
-/* As ranges, which GStreamer's own inference elements read too. */
-static void
-append_normalisation (GString *text, const GsPictureInput *picture)
-{
-  for (int c = 0; c < MIN (picture->channels, 3); c++) {
-    double mean = picture->mean[c], std = picture->std[c];
-    g_string_append_printf (
-        text, "%s%.10g,%.10g", c ? ";" : "ranges=", (0 - mean) / std, (255 - mean) / std);
-  }
-  g_string_append_printf (text, "\nchannel-order=%s\n", picture->bgr ? "bgr" : "rgb");
-}
-
-static void
-append_mask (GString *text, const GsMaskOutput *mask)
-{
-  static const char *const activations[] = { "none", "sigmoid", "softmax", "none" };
-  g_autofree char *last = g_strdup_printf ("%u", mask->n_classes - 1);
-
-  g_string_append_printf (text, "activation=%s\n", activations[mask->kind]);
-  if (g_str_equal (mask->class_names[mask->n_classes - 1], last))
-    return;
-  for (guint label = 0; label < mask->n_classes; label++) {
-    const char *quote = strchr (mask->class_names[label], '"') ? "'" : "\"";
-    g_string_append_printf (
-        text, "%s%s%s%s", label ? ", " : "labels=[", quote, mask->class_names[label], quote);
-  }
-  g_string_append (text, "]\n");
-}
-
-static void
-append_settings (GString *text, const GsModelOverrides *settings)
-{
-  const char *keys[] = { "output-name", "inputs", "states" };
-  const char *values[] = { settings->output_name, settings->inputs, settings->states };
-
-  for (gsize i = 0; i < G_N_ELEMENTS (keys); i++) {
-    g_autofree char *line = values[i] ? g_strdelimit (g_strdup (values[i]), "\r\n", ' ') : NULL;
-    if (line)
-      g_string_append_printf (text, "%s=%s\n", keys[i], line);
-  }
-  if (settings->model_width > 0)
-    g_string_append_printf (text, "model-width=%d\n", settings->model_width);
-  if (settings->model_height > 0)
-    g_string_append_printf (text, "model-height=%d\n", settings->model_height);
-}
-
-static gboolean
-write_modelinfo (const GsModel *model, const GsModelOverrides *settings, const GsNetwork *network,
-    GError **error)
-{
-  g_autofree char *path = g_strconcat (model->path, ".modelinfo", NULL);
-  g_autoptr (GString) text = g_string_new ("[modelinfo]\nversion=1.0\ngroup-id=segmentation\n");
-
-  if (model->info)
-    return gs_fail (error, GS_ERROR_INVALID, "%s exists; move it away first", model->info->path);
-  append_settings (text, settings);
-  for (guint i = 0; i < model->file->inputs->len; i++) {
-    const GsTensorInfo *input = gs_model_file_input (model->file, i);
-
-    append_section (text, input, "input");
-    if (g_str_equal (input->name, gs_graph_input (network->graph, 0)->name))
-      append_normalisation (text, &network->picture);
-  }
-  for (guint i = 0; i < model->file->outputs->len; i++) {
-    const GsTensorInfo *output = gs_model_file_output (model->file, i);
-
-    append_section (text, output, "output");
-    for (guint m = 0; m < network->n_masks; m++)
-      if (g_str_equal (output->name, network->masks[m].name))
-        append_mask (text, &network->masks[m]);
-  }
-
-  g_autoptr (GBytes) bytes = g_bytes_new (text->str, text->len);
-  g_autoptr (GsModelInfo) check = gs_model_info_parse (bytes, NULL);
-  if (!check)
-    return gs_fail (
-        error, GS_ERROR_UNSUPPORTED, "a tensor's name cannot head a .modelinfo section");
-  if (!g_file_set_contents (path, text->str, (gssize) text->len, error))
-    return FALSE;
-  printf ("wrote %s\n", path);
-  return TRUE;
-}
-
 gboolean
 gs_cmd_inspect (int argc, char **argv, GError **error)
 {
@@ -272,26 +178,36 @@ gs_cmd_inspect (int argc, char **argv, GError **error)
     return TRUE;
   }
 
+  const char *sheet = options.photo ? argv[--argc] : NULL;
   g_autoptr (GsModel) model = gs_model_read (argc > 1 ? argv[1] : NULL, error);
   if (!model)
     return FALSE;
   print_file (model);
-  if (!gs_model_file_check_operators (model->file, error))
-    return gs_model_blame (model, error) != NULL;
+  if (!gs_model_check_operators (model, error))
+    return FALSE;
 
+  g_autoptr (GError) unknown = NULL;
   g_autoptr (GsNetwork) network =
-      gs_model_prepare (model, &overrides, (int) frame[0], (int) frame[1], error);
+      gs_model_describe (model, &overrides, (int) frame[0], (int) frame[1], &unknown, error);
   if (!network)
     return FALSE;
   printf (
       "\n%s%s", network->follows_frame ? "the size follows the frame's\n" : "", network->report);
   if (!print_cost (network->graph, error))
     return gs_model_blame (model, error) != NULL;
-  if (network->warning)
-    printf ("warning: %s\n", network->warning);
   if (options.graph) {
     g_autofree char *listing = gs_graph_print (network->graph);
     printf ("\n%s", listing);
   }
-  return !options.write || write_modelinfo (model, &overrides, network, error);
+  if (sheet &&
+      !gs_inspect_try (
+          model, network, &(GsTrial){ options.photo, sheet, &overrides, !unknown }, error))
+    return FALSE;
+  if (unknown && options.write) {
+    g_propagate_error (error, g_steal_pointer (&unknown));
+    return gs_model_blame (model, error) != NULL;
+  }
+  if (unknown && !sheet)
+    gs_print (stdout, "\ngpusegment refuses it as it is: %s\n", unknown->message);
+  return !options.write || gs_inspect_write_modelinfo (model, &overrides, network, error);
 }

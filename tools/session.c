@@ -2,6 +2,9 @@
 
 #include "commands.h"
 
+#include <errno.h>
+#include <glib/gstdio.h>
+
 gboolean
 gs_session_parse (GsSession *self, const char *summary, const GOptionEntry *own, int argc,
     char **argv, GError **error)
@@ -57,24 +60,24 @@ parse_shape (const char *text, const GsShape *declared, GsShape *shape, GError *
 
 /* An open batch size is 1, and one other open size follows from the file's length. */
 static gboolean
-complete_shape (const GsTensorInfo *info, GBytes *data, GsShape *shape, GError **error)
+complete_shape (const GsTensorInfo *info, const GStatBuf *file, GsShape *shape, GError **error)
 {
   int open = -1, n_open = 0;
 
   *shape = info->shape;
   for (int axis = shape->rank - 1; axis >= 0; axis--) {
-    if (shape->dims[axis] < 0 && (axis > 0 || (n_open == 0 && data))) {
+    if (shape->dims[axis] < 0 && (axis > 0 || (n_open == 0 && file))) {
       open = axis;
       n_open++;
     }
     shape->dims[axis] = ABS (shape->dims[axis]);
   }
-  if (shape->rank < 0 || n_open > (data ? 1 : 0))
+  if (shape->rank < 0 || n_open > (file ? 1 : 0))
     return gs_fail (error, GS_ERROR_INVALID, "its shape, %s, is open; give it with --shape",
         shape->rank < 0 ? "of any rank" : gs_shape_text (&info->shape).text);
-  if (open >= 0 && gs_shape_is_valid (shape) && gs_shape_count (shape) > 0)
+  if (file && open >= 0 && gs_shape_is_valid (shape) && gs_shape_count (shape) > 0)
     shape->dims[open] =
-        (int) (g_bytes_get_size (data) / gs_type_size (info->type) / gs_shape_count (shape));
+        (int) MIN (file->st_size / gs_type_size (info->type) / gs_shape_count (shape), G_MAXINT);
   return TRUE;
 }
 
@@ -94,14 +97,14 @@ load_input (const GsSession *self, guint index, GsShape *shape, GError **error)
 {
   const GsTensorInfo *info = gs_model_file_input (self->model->file, index);
   const char *path = item (self->input_files, index), *text = item (self->shapes, index);
-  g_autoptr (GBytes) data = path ? gs_read_file (path, GS_MAX_FILE_BYTES, NULL, error) : NULL;
+  GStatBuf file;
 
-  if (path && !data) {
-    g_prefix_error (error, "%s: ", path);
+  if (path && g_stat (path, &file) != 0) {
+    g_set_error (error, GS_ERROR, GS_ERROR_NOT_FOUND, "%s: %s", path, g_strerror (errno));
     return NULL;
   }
   if (!(text && *text ? parse_shape (text, &info->shape, shape, error)
-                      : complete_shape (info, data, shape, error)))
+                      : complete_shape (info, path ? &file : NULL, shape, error)))
     return NULL;
   if (!gs_shape_is_valid (shape)) {
     g_set_error (error, GS_ERROR, GS_ERROR_UNSUPPORTED, "%s is past the limit of %d elements",
@@ -110,13 +113,22 @@ load_input (const GsSession *self, guint index, GsShape *shape, GError **error)
   }
 
   gsize size = gs_shape_count (shape) * gs_type_size (info->type);
-  if (data && g_bytes_get_size (data) != size) {
+  if (!path)
+    return invent_data (info->type, gs_shape_count (shape));
+
+  /* A file of another length is not read, and one that changes meanwhile is not used. */
+  gboolean may_fit = !S_ISREG (file.st_mode) || (gsize) file.st_size == size;
+  g_autoptr (GBytes) data = may_fit ? gs_read_file (path, GS_MAX_FILE_BYTES, NULL, error) : NULL;
+  if (data && g_bytes_get_size (data) == size)
+    return g_steal_pointer (&data);
+  if (may_fit && !data)
+    g_prefix_error (error, "%s: ", path);
+  else
     g_set_error (error, GS_ERROR, GS_ERROR_INVALID,
         "%s has %" G_GSIZE_FORMAT " bytes, but %s of %s takes %" G_GSIZE_FORMAT, path,
-        g_bytes_get_size (data), gs_shape_text (shape).text, gs_type_name (info->type), size);
-    return NULL;
-  }
-  return data ? g_steal_pointer (&data) : invent_data (info->type, gs_shape_count (shape));
+        data ? g_bytes_get_size (data) : (gsize) file.st_size, gs_shape_text (shape).text,
+        gs_type_name (info->type), size);
+  return NULL;
 }
 
 static gboolean

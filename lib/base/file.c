@@ -21,7 +21,6 @@ read_start (int fd, char *data, gsize *size, GError **error)
   return TRUE;
 }
 
-/* What a file is says more than its size, so that is judged first. */
 static gboolean
 judge (int fd, gsize limit, GsHeadCheck check, gsize *size, GError **error)
 {
@@ -31,12 +30,18 @@ judge (int fd, gsize limit, GsHeadCheck check, gsize *size, GError **error)
 
   if (fstat (fd, &status) != 0 || !S_ISREG (status.st_mode))
     return gs_fail (error, GS_ERROR_INVALID, "it is not a regular file");
-  if (check && !(read_start (fd, head, &head_size, error) && check (head, head_size, error)))
-    return FALSE;
   *size = status.st_size;
-  return (guint64) status.st_size <= limit ||
-      gs_fail (error, GS_ERROR_UNSUPPORTED, "its size is past the limit of %" G_GSIZE_FORMAT " MiB",
-          (limit + 1) >> 20);
+
+  g_autofree char *excess = (guint64) status.st_size <= limit
+      ? NULL
+      : g_strdup_printf (
+            "its size is past the limit of %" G_GSIZE_FORMAT " MiB", (limit + 1) >> 20);
+  if (check && !(read_start (fd, head, &head_size, error) && check (head, head_size, error))) {
+    if (excess)
+      g_prefix_error (error, "%s, and ", excess);
+    return FALSE;
+  }
+  return !excess || gs_fail (error, GS_ERROR_UNSUPPORTED, "%s", excess);
 }
 
 static GBytes *

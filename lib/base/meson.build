@@ -1,9 +1,23 @@
+base_deps = [glib_dep, m_dep, dependency('libcjson'), dependency('uchardet'), dependency('yaml-0.1')]
 base_lib = static_library('gs-base',
-  files('cache.c', 'cancel.c', 'error.c', 'escape.c', 'file.c', 'isa.c', 'shared.c', 'trace.c', 'workers.c'),
+  files(
+    'cache.c',
+    'cancel.c',
+    'document.c',
+    'error.c',
+    'escape.c',
+    'file.c',
+    'isa.c',
+    'json.c',
+    'shared.c',
+    'text.c',
+    'trace.c',
+    'workers.c',
+  ),
   include_directories: lib_inc,
-  dependencies: [glib_dep, m_dep])
+  dependencies: base_deps)
 base_dep = declare_dependency(link_with: base_lib, include_directories: lib_inc,
-  dependencies: [glib_dep, m_dep])
+  dependencies: base_deps)
 
 # The builds of a SIMD template (see isa.h), as name : c_args. Make one static library for each.
 isa_flags = {'baseline': ['-DGS_VECTOR_BYTES=16']}

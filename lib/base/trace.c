@@ -1,5 +1,8 @@
 #include "base/trace.h"
 
+#include "base/escape.h"
+#include "base/json.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -102,65 +105,53 @@ gs_trace_new_id (void)
   return ++last;
 }
 
-static void
-add_text (GString *batch, const char *key, const char *text)
+static cJSON *
+new_event (const char *phase, GsTraceRow row, const char *name)
 {
-  g_autofree char *valid = g_utf8_make_valid (text, -1);
+  cJSON *event = cJSON_CreateObject ();
 
-  g_string_append_printf (batch, "\"%s\":\"", key);
-  for (const guchar *c = (const guchar *) valid; *c; c++) {
-    if (*c < ' ' || *c == '"' || *c == '\\')
-      g_string_append_printf (batch, "\\u%04x", *c);
-    else
-      g_string_append_c (batch, *c);
-  }
-  g_string_append_c (batch, '"');
-}
-
-/* Times are in microseconds. Integers print the same in every locale. */
-static void
-add_time (GString *batch, const char *key, gint64 ns)
-{
-  ns = MAX (ns, 0);
-  g_string_append_printf (
-      batch, ",\"%s\":%" G_GINT64_FORMAT ".%03d", key, ns / 1000, (int) (ns % 1000));
+  gs_json_add_text (event, "ph", phase);
+  gs_json_add_integer (event, "pid", row.group);
+  gs_json_add_integer (event, "tid", row.row);
+  gs_json_add_text (event, "name", name);
+  return event;
 }
 
 static void
-begin_event (GString *batch, char phase, GsTraceRow row, const char *name)
+add_microseconds (cJSON *event, const char *key, gint64 ns)
 {
-  g_string_append_printf (
-      batch, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,", phase, row.group, row.row);
-  add_text (batch, "name", name);
+  gs_json_add_real (event, key, (double) MAX (ns, 0) / 1000, 3);
 }
 
 void
 gs_trace_add_name (GString *batch, GsTraceRow row, const char *name)
 {
-  begin_event (batch, 'M', row, row.row ? "thread_name" : "process_name");
-  g_string_append (batch, ",\"args\":{");
-  add_text (batch, "name", name);
-  g_string_append (batch, "}}");
+  g_autoptr (cJSON) event = new_event ("M", row, row.row ? "thread_name" : "process_name");
+
+  gs_json_add_text (gs_json_add_object (event, "args"), "name", name);
+  gs_json_append (g_string_append (batch, ",\n"), event);
 }
 
 void
 gs_trace_add_span (GString *batch, GsTraceRow row, const GsTraceSpan *span)
 {
-  begin_event (batch, 'X', row, span->name);
-  g_string_append_c (batch, ',');
-  add_text (batch, "cat", span->category);
-  add_time (batch, "ts", span->start_ns);
-  add_time (batch, "dur", span->end_ns - span->start_ns);
+  g_autoptr (cJSON) event = new_event ("X", row, span->name);
+
+  gs_json_add_text (event, "cat", span->category);
+  add_microseconds (event, "ts", span->start_ns);
+  add_microseconds (event, "dur", span->end_ns - span->start_ns);
   if (span->unit)
-    g_string_append_printf (
-        batch, ",\"args\":{\"%s\":%" G_GUINT64_FORMAT "}", span->unit, span->amount);
-  g_string_append_c (batch, '}');
+    gs_json_add_integer (gs_json_add_object (event, "args"), span->unit, (gint64) span->amount);
+  gs_json_append (g_string_append (batch, ",\n"), event);
 }
 
 static void
 cut_short (GsTrace *self)
 {
-  g_message ("GPUSEG_TRACE: %s ends early: %s", self->path, g_strerror (errno));
+  const char *reason = g_strerror (errno);
+  g_autofree char *shown = gs_escape (self->path);
+
+  g_message ("GPUSEG_TRACE: %s ends early: %s", shown, reason);
   self->full = TRUE;
   if (ftruncate (self->fd, self->length + strlen (TAIL)) == 0)
     write_at (self->fd, TAIL, strlen (TAIL), self->length);

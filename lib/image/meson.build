@@ -17,7 +17,7 @@ image_sources = files(
   'gpu/resize.c',
   'gpu/warp.c',
   'lens/calibration.c',
-  'lens/document.c',
+  'lens/dialects.c',
 )
 
 # The templates' loops vectorise only at -O3, and only where comparing floats cannot trap.
@@ -35,5 +35,5 @@ image_deps = [device_dep, dependency('gobject-2.0')]
 image_lib = static_library('gs-image', image_sources,
   include_directories: image_kernels_inc,
   link_with: image_simd_libs,
-  dependencies: [image_deps, dependency('yaml-0.1')])
+  dependencies: [image_deps])
 image_dep = declare_dependency(link_with: image_lib, dependencies: image_deps)

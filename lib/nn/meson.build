@@ -19,17 +19,27 @@ nn_sources = files(
   'ir/print.c',
   'ir/resize.c',
   'ir/shape.c',
+  'model/axes.c',
+  'model/choice.c',
+  'model/classes.c',
+  'model/families.c',
+  'model/hints.c',
+  'model/hugging-face.c',
   'model/inputs.c',
   'model/known.c',
   'model/labels.c',
   'model/meaning.c',
+  'model/metadata.c',
   'model/model.c',
   'model/modelinfo.c',
+  'model/normalisation.c',
   'model/outputs.c',
   'model/prepare.c',
+  'model/probe.c',
   'model/ranges.c',
   'model/sizes.c',
-  'model/text.c',
+  'model/trial.c',
+  'model/values.c',
   'passes/fold.c',
   'passes/fuse.c',
   'passes/idioms.c',
@@ -40,7 +50,7 @@ nn_sources = files(
   'passes/share.c',
   'passes/simplify.c',
 )
-nn_deps = [device_dep]
+nn_deps = [device_dep, dependency('zlib')]
 subdir('import/onnx')
 subdir('exec/gpu')
 subdir('exec/onednn')

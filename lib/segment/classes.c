@@ -2,18 +2,6 @@
 
 #define MAX_NAMES_IN_ERROR 30
 
-static int
-find_class (const GsMaskOutput *mask, const char *word)
-{
-  guint64 id;
-
-  for (guint i = 0; i < mask->n_classes; i++) {
-    if (g_ascii_strcasecmp (word, mask->class_names[i]) == 0)
-      return i;
-  }
-  return g_ascii_string_to_unsigned (word, 10, 0, mask->n_classes - 1, &id, NULL) ? (int) id : -1;
-}
-
 static char *
 list_classes (const GsMaskOutput *mask)
 {
@@ -37,7 +25,7 @@ gs_class_set_parse (GsClassSet *set, const GsMaskOutput *mask, const char *class
   for (char **word = words; *word; word++) {
     if (!*g_strstrip (*word))
       continue;
-    const int id = find_class (mask, *word);
+    const int id = gs_mask_find_class (mask, *word);
     if (id < 0) {
       g_autofree char *list = list_classes (mask);
       return gs_fail (

@@ -1,1 +1,1 @@
-test_programs += [['base', files('base.c'), []]]
+test_programs += [['base', files('base.c'), []], ['base-text', files('text.c'), []]]

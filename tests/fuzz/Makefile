@@ -1,6 +1,6 @@
 # Run by run.sh. The fuzzers need only the compiler's front half, so they skip the full build.
 CC = clang
-PACKAGES = glib-2.0 libprotobuf-c
+PACKAGES = glib-2.0 libcjson libprotobuf-c uchardet yaml-0.1 zlib
 CFLAGS = -std=c11 -D_GNU_SOURCE -O1 -gline-tables-only -MMD -I$(SOURCE)/lib -I. \
   $(shell pkg-config --cflags $(PACKAGES)) -fsanitize=fuzzer-no-link,address,undefined \
   -fno-sanitize-recover=all
@@ -8,9 +8,11 @@ LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm
 
 SCHEMA = nn/import/onnx/schema.pb-c
 FOLDERS = ir import import/onnx import/tflite model passes
-SOURCES = $(foreach folder,$(FOLDERS),$(wildcard $(SOURCE)/lib/nn/$(folder)/*.c)) \
-  $(addprefix $(SOURCE)/lib/,base/cancel.c base/error.c base/escape.c base/file.c base/workers.c \
-  nn/exec/reference/constants.c nn/exec/reference/operators.c)
+# run.c stands in for trial.c, which needs a device.
+SOURCES = $(filter-out %/trial.c,$(foreach folder,$(FOLDERS),$(wildcard $(SOURCE)/lib/nn/$(folder)/*.c))) \
+  $(addprefix $(SOURCE)/lib/base/,cache.c cancel.c document.c error.c escape.c file.c text.c workers.c) \
+  $(addprefix $(SOURCE)/lib/nn/exec/reference/,constants.c operators.c) \
+  $(SOURCE)/tests/fuzz/run.c
 OBJECTS = $(SOURCES:$(SOURCE)/%.c=%.o) $(SCHEMA).o
 TARGETS = tests/fuzz/model.o tests/fuzz/text.o
 

@@ -1,46 +1,12 @@
 /* Fuzzes a model's whole way: parse, build, infer its meaning, optimise and run. The seeds decide
  * which importer that exercises. */
-#include "nn/exec/reference/reference.h"
 #include "nn/model/model-private.h"
 #include "nn/passes/passes.h"
 
 #define OPEN_SIZE 4
 #define MAX_INPUT_ELEMENTS 4096
-#define MAX_WORK 200000
 
 int LLVMFuzzerTestOneInput (const guint8 *data, size_t size);
-
-static double
-count_work (const GsGraph *graph)
-{
-  double work = 0;
-
-  for (guint id = 0; id < graph->nodes->len; id++)
-    work += gs_node_estimate_work (gs_graph_node (graph, id));
-  return work;
-}
-
-/* Each tensor has a block of its own, so that a sanitizer sees any step outside one. */
-static void
-run (const GsGraph *graph)
-{
-  g_autoptr (GPtrArray) tensors = g_ptr_array_new_with_free_func (g_free);
-
-  if (count_work (graph) > MAX_WORK)
-    return;
-  for (guint id = 0; id < graph->nodes->len; id++) {
-    const GsNode *node = gs_graph_node (graph, id);
-    g_autofree GsTensorData *operands = g_new0 (GsTensorData, node->n_inputs);
-    gsize size = gs_shape_count (&node->shape) * sizeof (float);
-    float *result = node->data ? g_memdup2 (gs_node_floats (node), size) : g_malloc0 (size);
-
-    for (guint i = 0; i < node->n_inputs; i++)
-      operands[i].floats = node->inputs[i] ? tensors->pdata[node->inputs[i]->id] : NULL;
-    if (node->op > GS_OP_CONSTANT)
-      gs_reference_compute (node, operands, (GsTensorData){ result, NULL }, NULL, 1);
-    g_ptr_array_add (tensors, result);
-  }
-}
 
 static void
 try_as_it_is (const GsModel *model)
@@ -63,20 +29,20 @@ try_as_it_is (const GsModel *model)
   g_autoptr (GsGraph) optimised = graph ? gs_graph_optimise (graph, 0, &error) : NULL;
   g_assert_true ((optimised == NULL) == (error != NULL));
   if (optimised)
-    run (optimised);
+    gs_graph_run_once (optimised, NULL, 0, NULL, NULL);
 }
 
 static void
 try_as_segmenter (GsModel *model)
 {
-  GsModelOverrides overrides = { .defer_upsampling = TRUE };
+  GsModelOverrides overrides = { .n_std = 1, .std = { 255 }, .defer_upsampling = TRUE };
   g_autoptr (GError) error = NULL;
   g_autoptr (GsNetwork) network = gs_model_prepare (model, &overrides, 16, 12, &error);
 
   g_assert_true ((network == NULL) == (error != NULL));
   g_assert_true (g_utf8_validate (network ? network->report : error->message, -1, NULL));
   if (network)
-    run (network->graph);
+    gs_graph_run_once (network->graph, NULL, 0, NULL, NULL);
 }
 
 int
@@ -89,8 +55,12 @@ LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
 
   g_assert_true ((file == NULL) == (error != NULL));
   if (file) {
+    g_autoptr (GsItem) metadata = gs_metadata_read (file);
+
+    gs_hints_from_metadata (&model.hints[GS_HINTS_METADATA], metadata);
     try_as_it_is (&model);
     try_as_segmenter (&model);
+    gs_hints_clear (&model.hints[GS_HINTS_METADATA]);
   }
   return 0;
 }

@@ -23,7 +23,7 @@ for target in "${targets[@]}"; do
   program=./fuzz-model
   [ "$target" != text ] || program=./fuzz-text
   mkdir -p "corpus/$target"
-  if ! G_SLICE=always-malloc G_DEBUG=fatal-warnings "$program" -seed=1 -max_len=16384 -timeout=120 \
+  if ! GPUSEG_CACHE_DIR=$work/cache G_SLICE=always-malloc G_DEBUG=fatal-warnings "$program" -seed=1 -max_len=16384 -timeout=120 \
     -rss_limit_mb=4096 -max_total_time="$seconds" -artifact_prefix="$target-" \
     "corpus/$target" "seeds/$target" 2>"$target.log"; then
     tail -n 60 "$target.log"

@@ -9,11 +9,23 @@ import onnx_toys
 import tflite_cases
 
 LABELS = ["background\nperson\n", "id,name\r\n0,a\r\n2,'b c'\r\n", "{0: 'a', 1: \"b\"}", "a;b;c"]
+LABELS += [
+    "Idx\tRatio\tName\n1\t0.5\ta, b\n",
+    '{"categories": [{"id": 1, "name": "a"}]}',
+    "names:\n- a",
+]
 
 
 def onnx_seeds() -> list[bytes]:
     """Node tests with all but their first input built in, and whole segmenters."""
     models = [onnx_toys.recurrent(), onnx_toys.threshold(), onnx_toys.with_branch()]
+    names = {"stride": "32", "names": "{0: 'a'}", "rfdetr_inference": '{"means": [0], "stds": 1}'}
+    onnx.helper.set_model_props(models[1], names)
+    models += [
+        onnx_toys.segmenter(
+            "mask = Sigmoid(x) side = Conv(mask, w)", 3, "float[] mask, float[] side"
+        )
+    ]
     for case in onnx_cases.debian_cases():
         for port, tensor in list(zip(case.model.graph.input, case.inputs, strict=False))[1:]:
             assert isinstance(tensor, onnx.TensorProto)

@@ -1,5 +1,5 @@
 /* Fuzzes the parsers of .modelinfo and labels files. */
-#include "nn/model/text.h"
+#include "nn/model/labels.h"
 #include "nn/model/modelinfo.h"
 
 int LLVMFuzzerTestOneInput (const guint8 *data, size_t size);
@@ -14,6 +14,6 @@ LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
 
   g_assert_true ((info == NULL) == (info_error != NULL));
   g_assert_true ((labels == NULL) == (labels_error != NULL));
-  g_assert_true (!labels || g_strv_length (labels) <= GS_MAX_CLASSES);
+  g_assert_true (!labels || g_strv_length (labels) <= GS_MAX_CLASSES + 1);
   return 0;
 }

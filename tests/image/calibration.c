@@ -8,6 +8,7 @@
 
 #define K "[500.5, 0, 320, 0, 510, 240.25, 0, 0, 1]"
 #define D "[-0.25, 0.125, 0.001, -0.002, 0.5]"
+#define INTRINSICS "[500.5, 510, 320, 240.25]"
 #define SIZE "image_width: 640\nimage_height: 480\n"
 #define CAMERA SIZE "camera_matrix: " K "\n"
 
@@ -36,6 +37,16 @@ static const char *const forms[] = {
   "roi:\n  height: 0\n  width: 0\n---\n",
   "width: 9\nfront:\n  K: " K "\n  R: [0, 1, 0, 1, 0, 0, 0, 0, 1]\n  resolution: [640, 480]\n"
   "  D:\n  - -0.25\n  - 0.125\n  - 1e-3\n  - -0.002\n  - 0.5\n",
+  /* The ost.txt of ROS's calibrator. */
+  "# oST version 5.0 parameters\n\n\n[image]\n\nwidth\n640\n\nheight\n480\n\n[narrow_stereo]\n\n"
+  "camera matrix\n500.500000 0.000000 320.000000\n0.000000 510.000000 240.250000\n0 0 1\n\n"
+  "distortion\n-0.250000 0.125000 0.001000 -0.002000 0.500000\n\n"
+  "rectification\n1 0 0\n0 1 0\n0 0 1\n\nprojection\n500.5 0 320 0\n0 510 240.25 0\n0 0 1 0\n",
+  /* Kalibr's keys. */
+  "cam0:\n  cam_overlaps: []\n  camera_model: pinhole\n  distortion_coeffs: " D "\n"
+  "  distortion_model: radtan\n  intrinsics: " INTRINSICS "\n  resolution: [640, 480]\n",
+  "note: \"the \xE2\x80\x9Cleft\xE2\x80\x9D one\"\nintrinsics: {K: " K ", D: " D
+  ", DIM: [640, 480]}\n",
 };
 
 static void
@@ -81,6 +92,19 @@ test_forms (gconstpointer locale)
 }
 
 static void
+test_kalibr_fisheye (void)
+{
+  static const char text[] =
+      "cam0:\n  camera_model: pinhole\n  intrinsics: " INTRINSICS "\n"
+      "  distortion_model: equidistant\n  distortion_coeffs: [0.1, 0.2, 0.3, 0.4]\n";
+  GsCalibration got;
+
+  g_assert_true (gs_calibration_parse (&got, text, strlen (text), GS_LENS_AUTO, NULL));
+  g_assert_cmpint (got.map, ==, GS_MAP_FISHEYE);
+  g_assert_cmpfloat (got.coefficients[3], ==, 0.4);
+}
+
+static void
 test_faults (void)
 {
   static const char *const cases[][2] = {
@@ -106,6 +130,12 @@ test_faults (void)
     { CAMERA "D: " D "\nroi: {x_offset: 9, height: 240, width: 320}", "roi is a part" },
     { "K: [500, 0, 0, 0, 510, 0, 320, 240, 1]\nD: " D, "K must have the rows" },
     { "left: {K: " K "}\nright: {K: " K "}", "K for more than one camera" },
+    { "cam0: {intrinsics: " INTRINSICS "}\ncam1: {intrinsics: " INTRINSICS "}",
+        "more than one camera" },
+    { "cam0: {camera_model: omni, intrinsics: [1, 5, 5, 3, 2]}", "camera_model \"omni\" is not" },
+    { "cam0: {intrinsics: [500,5, 510, 320, 240]}", "intrinsics has 5 numbers" },
+    { "camera matrix\n500,5 0 320\n", "camera matrix holds \"500,5\"" },
+    { "camera matrix\n1 0 3\n0 1 2\n0 0 1\ncamera matrix\n2 0 3\n0 2 2\n0 0 1\n", "keep one" },
     { "<a><K>500,5 0 320</K></a>", "K holds \"500,5\"" },
     { "<a><K>1</a>", "not valid XML" },
     { "a: 1\nK: [1, 2\nD: 3", "not valid YAML: line 3" },
@@ -148,6 +178,7 @@ main (int argc, char **argv)
   gs_test_init (&argc, &argv);
   g_test_add_data_func ("/calibration/forms", "C", test_forms);
   g_test_add_data_func ("/calibration/forms-with-decimal-comma-locale", "de_DE.UTF-8", test_forms);
+  g_test_add_func ("/calibration/kalibr-fisheye", test_kalibr_fisheye);
   g_test_add_func ("/calibration/faults", test_faults);
   g_test_add_func ("/calibration/damage", test_damage);
   return g_test_run ();

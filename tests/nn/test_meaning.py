@@ -1,24 +1,12 @@
 """What is inferred about a model, and what its .modelinfo, labels and metadata add."""
 
+import numpy as np
 import onnx
 import onnx_toys
 import pytest
+from gst.launching import segment
 from nnsupport import Refused, gpuseg
 from onnx_toys import MODELINFO, noise, parse, segmenter
-
-
-@pytest.fixture
-def inspect(tmp_path):
-    """inspect(model, options.., info=text or bytes) gives the report."""
-
-    def run(model, *options, info=None):
-        onnx.save(model, tmp_path / "m.onnx")
-        if info is not None:
-            (tmp_path / "m.modelinfo").write_bytes(info.encode() if isinstance(info, str) else info)
-        return gpuseg("inspect", tmp_path / "m.onnx", "--frame", "64x48", *options).stdout
-
-    return run
-
 
 MIN_MAX = "a = ReduceMin(p) b = ReduceMax(p) up = Sub(p, a) span = Sub(b, a) mask = Div(up, span)"
 AXIS = "axis = Constant<value_ints = [1]>()"
@@ -136,13 +124,13 @@ def test_classifier_is_refused(inspect):
 
 def test_precedence_of_normalisation(inspect):
     model = onnx_toys.threshold()
-    assert "RGB from 0 to 1 is assumed" in inspect(model)
+    assert "nothing says how its input is normalised" in inspect(model)
     onnx.helper.set_model_props(model, {"Image.NominalPixelRange": "Normalized_1_1"})
     assert "mean 127.5,127.5,127.5 (from the model's metadata)" in inspect(model)
     assert "mean 127.5,50,0 (from the .modelinfo)" in inspect(model, info=MODELINFO)
     report = inspect(model, "--mean", "<1,2,3>")
     assert "mean 1,2,3 (from the properties) and std 127.5,100,1 (from the .modelinfo)" in report
-    assert "warning" not in report
+    assert "refuses" not in report
 
 
 def test_tflite_metadata(tmp_path):
@@ -192,13 +180,94 @@ def test_decimal_comma_is_refused(inspect, line):
         b'["sky", "traffic light", "caf\\u00e9"]',
         "name,r,g,b\nsky,0,0,0\ntraffic light,1,2,3\ncafé,4,5,6".encode(),
         "# label:color_rgb\nsky:0,0,0::\ntraffic light:1,2,3::\ncafé:4,5,6::".encode(),
+        "sky\ntraffic light\ncafé\n".encode("utf-16-le"),
+        "sky\ntraffic light\ncafé\n".encode("utf-16-be"),
+        "[sky\ntraffic light\ncafé]".encode(),
+        "{0:'sky',1:'traffic light',2:'café'}".encode(),
+        "[“sky”, “traffic light”, “café”,]".encode("cp1252"),
+        b'{"traffic light": 1, "sky": 0, "caf\\u00e9": 2}',
+        b'{"id2label": {"0": "sky", "1": "traffic light", "2": "caf\\u00e9"}, "n": 3}',
+        """{"categories": [{"id": 2, "name": "traffic light"}, {"id": 1, "name": "sky"},
+        {"id": 3, "name": "café"}]}""".encode(),
+        "path: data\nnc: 3\nnames:\n  0: sky\n  1: traffic light\n  2: café\n".encode(),
+        "Idx\tRatio\tVal\tName\n1\t0.2\t11\tsky\n2\t0.1\t6\ttraffic light\n3\t0\t8\tcafé".encode(),
+        "Idx  Ratio Name\n1    0.2   sky\n2    0.1   traffic light\n3    0.1   café".encode(),
+        "Nr;Anteil;Klasse\n1;0,2;sky\n2;0,1;traffic light\n3;0,1;café".encode(),
+        "Classes\n\nr,g,b,name\n0,0,0,sky\n9,0,0,traffic light\n9,9,0,café".encode(),
+        "group,name,id\nair,sky,0\nshop,café,2\nroad,traffic light,1".encode(),
+        "1 sky\n2 traffic light\n3 café".encode(),
     ],
-    ids=range(11),
+    ids=range(26),
 )
 def test_labels_as_people_save_them(inspect, tmp_path, saved):
     (tmp_path / "names.txt").write_bytes(saved)
     report = inspect(segmenter("mask = Relu(x)", 3), info="[mask]\nlabels-file=names.txt")
     assert "): sky, traffic light, café\n" in report
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("bébé,niño,Öl", "cp1252"),
+        ("дорога,человек,автомобиль", "cp1251"),
+        ("道路和人行道,行人,汽车和卡车", "gbk"),
+        ("どうろ,ひと,くるま", "cp932"),
+    ],
+)
+def test_labels_in_a_code_page(inspect, tmp_path, names, encoding):
+    (tmp_path / "names.txt").write_bytes(names.replace(",", "\r\n").encode(encoding))
+    report = inspect(segmenter("mask = Relu(x)", 3), "--labels-file", tmp_path / "names.txt")
+    assert f"): {names.replace(',', ', ')}\n" in report
+
+
+def test_table_with_ids_from_1(inspect, tmp_path):
+    """As ADE20K's: a model may or may not have a class before them, and names have synonyms."""
+    table = tmp_path / "objectInfo.txt"
+    table.write_text("Idx\tRatio\tName\n1\t0.2\twall\n2\t0.1\tperson, someone\n3\t0.1\tsky\n")
+    assert "): background, wall, " in inspect(
+        segmenter("mask = Relu(x)", 4), "--labels-file", table
+    )
+
+    text = "(float[1,3,8,8] image) => (float[] mask) { mask = Conv(image, w) }"
+    onnx.save(
+        parse(text, {"w": 20 * np.eye(3, dtype="f").reshape(3, 3, 1, 1)}), tmp_path / "m.onnx"
+    )
+    frames = [np.full((8, 8, 3), colour, np.uint8) for colour in 255 * np.eye(3)]
+    properties = [
+        "render=mask",
+        "std=<255>",
+        "smoothing=0",
+        f"labels-file={table}",
+        "classes=person",
+    ]
+    assert segment(frames, "cpu", tmp_path / "m.onnx", *properties)[:, 4, 4].tolist() == [0, 255, 0]
+
+
+@pytest.mark.parametrize(
+    ("info", "fact"),
+    [
+        ("[input]\nmeans=1,2,3\nstddev=4", "mean 1,2,3 (from the .modelinfo) and std 4,4,4"),
+        ("[image]\ncolor_format=BGR\nauthor=me", "BGR"),
+        ("[output]\nclass_names=room,cat", "): room, cat"),
+    ],
+)
+def test_modelinfo_keys_of_other_tools(inspect, info, fact):
+    assert fact in inspect(onnx_toys.threshold(), info=info)
+
+
+@pytest.mark.parametrize(
+    ("info", "cause"),
+    [
+        ("[modelinfo]\nfit=letterbox", "fit: it has no effect"),
+        ("[mask]\nclasses=person", "classes: it has no effect"),
+        ("[mask]\ndir=output\nranges=0,1", "has an input's keys, but there is no input 'mask'"),
+        ("[image]\ndir=input\nactivation=none", "has an output's keys"),
+        ("[a]\nlabels=cat\n[b]\nlabels=dog", "there is no output 'a', only 'mask'"),
+    ],
+)
+def test_modelinfo_keys_are_not_passed_over(inspect, info, cause):
+    with pytest.raises(Refused, match=cause):
+        inspect(onnx_toys.threshold(), info=info)
 
 
 def test_wrong_number_of_labels(inspect, tmp_path):

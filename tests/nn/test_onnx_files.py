@@ -1,7 +1,10 @@
 """ONNX files in forms that the node tests lack, against ONNX Runtime; and bad files."""
 
+import json
 import os
 import resource
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -136,6 +139,22 @@ def test_external_data_stays_in_the_folder(location, tmp_path):
         gpuseg("inspect", tmp_path / "inner/m.onnx")
 
 
+def test_external_data_of_a_linked_model(tmp_path):
+    """It may lie beside the link or beside the target, and nowhere else."""
+    store, work, other = (tmp_path / name for name in ("store", "work", "other"))
+    for folder in (store, work, other):
+        folder.mkdir()
+    onnx.save(onnx_toys.threshold(), store / "m.onnx", **EXTERNAL)
+    (work / "m.onnx").symlink_to(store / "m.onnx")
+    gpuseg("inspect", work / "m.onnx")
+    (store / "m.data").rename(work / "m.data")
+    gpuseg("inspect", work / "m.onnx")
+    (work / "m.data").rename(other / "m.data")
+    (work / "m.data").symlink_to(other / "m.data")
+    with pytest.raises(Refused, match="outside the model's folder"):
+        gpuseg("inspect", work / "m.onnx")
+
+
 # ---- Bad files and limits ----
 
 
@@ -182,6 +201,10 @@ def unknown_tflite():
     return cases.build(cases.Case("edgetpu-custom-op", [cases.PICTURE]))
 
 
+PEAK = """import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:]).returncode
+print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
 BAD_FILES = {
     "the file is empty": lambda: b"",
     "Git LFS pointer": lambda: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n",
@@ -226,6 +249,55 @@ def test_what_is_not_a_model_file(tmp_path):
     }.items():
         with pytest.raises(Refused, match=cause):
             gpuseg("inspect", tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [b"\0\0\0 ftypisom", b"\x1aE\xdf\xa3\xa3B\x86\x81\1", b"RIFF\0\0\0\0AVI ", b"G@\x11\x10"],
+)
+def test_video_is_refused_unread(head, tmp_path):
+    video, model = tmp_path / "video", tmp_path / "m.onnx"
+    onnx.save(onnx_toys.threshold(), model)
+    video.write_bytes(head)
+    os.truncate(video, 500 << 20)
+    for name in ("n.modelinfo", "preprocessor_config.json"):
+        (tmp_path / name).symlink_to(video)
+    (tmp_path / "n.onnx").symlink_to(model)
+    for arguments in (
+        ["inspect", video],
+        ["inspect", tmp_path / "n.onnx"],
+        ["inspect", model, "--labels-file", video],
+        ["infer", model, "--input", video, "--shape", "1x3x8x8", "--output", tmp_path / "out"],
+        ["fetch", "--from", video],
+    ):
+        # A child's peak memory counts that of its parent, so the measuring one is a fresh Python.
+        done = subprocess.run(
+            [sys.executable, "-c", PEAK, "gpuseg", *arguments], capture_output=True
+        )
+        status, kibibytes = map(int, done.stdout.split()[-2:])
+        assert status == 1 and kibibytes < 200 << 10, arguments
+
+
+def test_names_do_not_act_on_the_terminal(tmp_path):
+    hostile = "a\x1b[2J\x9b\u202e\rb"
+    model = onnx_toys.threshold()
+    model.graph.node[0].name = model.graph.node[1].name = hostile
+    model.graph.node[1].output[0] = model.graph.output[0].name = hostile
+    helper.set_model_props(model, {"labels": f'["room", {json.dumps(hostile)}]'})
+    path = tmp_path / f"{hostile}.onnx"
+    onnx.save(model, path)
+    element = ["videotestsrc", "num-buffers=1", "!", "gpusegment", f'model-file="{path}"']
+    for command in (
+        ["gpuseg", "inspect", "--graph", path],
+        ["gpuseg", "inspect", path, "--std", "255", "--write-modelinfo"],
+        ["gpuseg", "inspect", f"{path}.absent"],
+        ["gpuseg", hostile],
+        ["gst-launch-1.0", *element, "backend=cpu", "classes=cat", "!", "fakesink"],
+    ):
+        done = subprocess.run(command, capture_output=True)
+        shown = (done.stdout + done.stderr).decode()
+        assert r"a\x1b[2J\u009b\u202e\x0db" in shown, command
+        assert not set(shown) & set("\x1b\x9b\u202e\r"), command
 
 
 def test_long_graph_loads_in_linear_time(tmp_path):

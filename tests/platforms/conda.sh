@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 # The compiler, the OpenCL drivers and the small libraries stay the system's.
-packages=(gdk-pixbuf libcurl libzip zlib expat)
+packages=(cairo gdk-pixbuf libcurl libzip zlib expat)
 options=(-Dwerror=true)
 case ${1:-} in
 newest)

@@ -1,18 +1,20 @@
 #include "image/lens/calibration.h"
 
-#include <errno.h>
-#include <glib/gstdio.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/escape.h"
-#include "image/lens/document.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "image/lens/dialects.h"
 #include "image/matrix.h"
 
+#define MAX_FILE_BYTES (16 << 20)
 #define MAX_NUMBERS 16
 
 /* The spellings of each key, in lower case and without separators, between spaces. */
 #define CAMERA_KEYS " cameramatrix intrinsicmatrix k mtx "
+#define KALIBR_CAMERA_KEYS " intrinsics "
 #define DISTORTION_KEYS \
   " distortioncoefficients distortioncoeffs distcoeffs distcoeff distortion dist d "
 
@@ -35,11 +37,11 @@ is_one_of (const char *word, const char *spellings)
   return plain->len > 1 && strstr (spellings, g_string_append_c (plain, ' ')->str);
 }
 
-static const GsNode *
-find_child (const GsNode *node, const char *keys)
+static const GsItem *
+find_child (const GsItem *item, const char *keys)
 {
-  for (guint i = 0; i < gs_node_n_children (node); i++) {
-    const GsNode *child = node->children->pdata[i];
+  for (guint i = 0; i < gs_item_n_children (item); i++) {
+    const GsItem *child = gs_item_child (item, i);
     if (is_one_of (child->key, keys))
       return child;
   }
@@ -62,20 +64,20 @@ add_number (Numbers *numbers, const char *word, gsize length, GError **error)
   return TRUE;
 }
 
-/* Adds every number under @node, in order. XML has many in one text. */
+/* Adds every number under @item, in order. XML has many in one text. */
 static gboolean
-add_numbers (Numbers *numbers, const GsNode *node, GError **error)
+add_numbers (Numbers *numbers, const GsItem *item, GError **error)
 {
   static const char spaces[] = " \r\n";
 
-  for (const char *word = node->text; word && *(word += strspn (word, spaces));) {
+  for (const char *word = item->text; word && *(word += strspn (word, spaces));) {
     gsize length = strcspn (word, spaces);
     if (!add_number (numbers, word, length, error))
       return FALSE;
     word += length;
   }
-  for (guint i = 0; i < gs_node_n_children (node); i++) {
-    const GsNode *child = node->children->pdata[i];
+  for (guint i = 0; i < gs_item_n_children (item); i++) {
+    const GsItem *child = gs_item_child (item, i);
     if (child->key) {
       return gs_fail (error, GS_ERROR_INVALID, "%s must be a list of numbers, or have one as data",
           numbers->key);
@@ -88,13 +90,13 @@ add_numbers (Numbers *numbers, const GsNode *node, GError **error)
 
 /* A decimal comma shows here, as more numbers than the stated shape holds. */
 static gboolean
-check_shape (const Numbers *numbers, const GsNode *node, GError **error)
+check_shape (const Numbers *numbers, const GsItem *item, GError **error)
 {
   Numbers shape = { .key = numbers->key };
   double size = 1;
 
-  for (guint i = 0; i < gs_node_n_children (node); i++) {
-    const GsNode *child = node->children->pdata[i];
+  for (guint i = 0; i < gs_item_n_children (item); i++) {
+    const GsItem *child = gs_item_child (item, i);
     if (is_one_of (child->key, " rows cols sizes ") && !add_numbers (&shape, child, error))
       return FALSE;
   }
@@ -107,16 +109,16 @@ check_shape (const Numbers *numbers, const GsNode *node, GError **error)
 
 /* Reads @parent's child with one of @keys. Several must agree. */
 static gboolean
-read_numbers (Numbers *numbers, const GsNode *parent, const char *keys, GError **error)
+read_numbers (Numbers *numbers, const GsItem *parent, const char *keys, GError **error)
 {
   *numbers = (Numbers){ 0 };
-  for (guint i = 0; i < gs_node_n_children (parent); i++) {
-    const GsNode *node = parent->children->pdata[i];
-    if (!is_one_of (node->key, keys))
+  for (guint i = 0; i < gs_item_n_children (parent); i++) {
+    const GsItem *item = gs_item_child (parent, i);
+    if (!is_one_of (item->key, keys))
       continue;
-    const GsNode *data = find_child (node, " data ");
-    Numbers found = { .key = node->key };
-    if (!add_numbers (&found, data ? data : node, error) || !check_shape (&found, node, error))
+    const GsItem *data = find_child (item, " data ");
+    Numbers found = { .key = item->key };
+    if (!add_numbers (&found, data ? data : item, error) || !check_shape (&found, item, error))
       return FALSE;
     gboolean differs = found.count != numbers->count;
     for (int n = 0; n < found.count; n++)
@@ -130,20 +132,20 @@ read_numbers (Numbers *numbers, const GsNode *parent, const char *keys, GError *
   return TRUE;
 }
 
-/* Finds the one mapping, at any depth, that holds a camera matrix. */
+/* Finds the one mapping, at any depth, that holds one of @keys. */
 static gboolean
-find_camera (const GsNode *node, const GsNode **camera, GError **error)
+find_camera (const GsItem *item, const char *keys, const GsItem **camera, GError **error)
 {
-  const GsNode *matrix = find_child (node, CAMERA_KEYS);
+  const GsItem *matrix = find_child (item, keys);
 
   if (matrix && *camera) {
     return gs_fail (error, GS_ERROR_INVALID, "it has a %s for more than one camera: keep only one",
         matrix->key);
   }
   if (matrix)
-    *camera = node;
-  for (guint i = 0; !matrix && i < gs_node_n_children (node); i++) {
-    if (!find_camera (node->children->pdata[i], camera, error))
+    *camera = item;
+  for (guint i = 0; !matrix && i < gs_item_n_children (item); i++) {
+    if (!find_camera (gs_item_child (item, i), keys, camera, error))
       return FALSE;
   }
   return TRUE;
@@ -175,18 +177,43 @@ take_camera_matrix (double m[9], const Numbers *numbers, int most_columns, GErro
           numbers->key);
 }
 
+/* Kalibr lists fu, fv, pu and pv. Its other projections put more numbers first. */
+static gboolean
+read_camera (Numbers *camera, const GsItem *item, GError **error)
+{
+  const GsItem *model = find_child (item, " cameramodel ");
+
+  if (find_child (item, CAMERA_KEYS))
+    return read_numbers (camera, item, CAMERA_KEYS, error);
+  if (model && model->text && !is_one_of (model->text, " pinhole ")) {
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "%s \"%.40s\" is not supported: calibrate with Kalibr's pinhole-equi or pinhole-radtan",
+        model->key, model->text);
+  }
+  if (!read_numbers (camera, item, KALIBR_CAMERA_KEYS, error))
+    return FALSE;
+
+  const Numbers list = *camera;
+  const double *v = list.values;
+  if (list.count == 4)
+    *camera = (Numbers){ list.key, 9, { v[0], 0, v[2], 0, v[1], v[3], 0, 0, 1 } };
+  return camera->count == 9 ||
+      gs_fail (error, GS_ERROR_INVALID, "%s has %d numbers, not the 4 of fu, fv, pu and pv",
+          list.key, list.count);
+}
+
 /* Alone, R and P are more likely a camera's pose than ROS's rectification and projection. */
 static gboolean
-read_matrices (GsCalibration *calibration, const GsNode *node, GError **error)
+read_matrices (GsCalibration *calibration, const GsItem *item, GError **error)
 {
-  gboolean is_message = find_child (node, " r ") && find_child (node, " p ");
+  gboolean is_message = find_child (item, " r ") && find_child (item, " p ");
   Numbers camera, rectification, projection;
   double inverse[9];
 
-  if (!read_numbers (&camera, node, CAMERA_KEYS, error) ||
+  if (!read_camera (&camera, item, error) ||
       !take_camera_matrix (calibration->camera, &camera, 3, error) ||
-      !read_numbers (&rectification, node, is_message ? " r " : " rectificationmatrix ", error) ||
-      !read_numbers (&projection, node, is_message ? " p " : " projectionmatrix ", error))
+      !read_numbers (&rectification, item, is_message ? " r " : " rectificationmatrix ", error) ||
+      !read_numbers (&projection, item, is_message ? " p " : " projectionmatrix ", error))
     return FALSE;
 
   if (!is_zero_from (&rectification, 0)) {
@@ -225,9 +252,9 @@ check_size (const GsCalibration *calibration, const char *key, GError **error)
 
 /* ROS's frames are then a part of the calibrated picture, which rescaling would misplace. */
 static gboolean
-check_region (const GsCalibration *calibration, const GsNode *node, GError **error)
+check_region (const GsCalibration *calibration, const GsItem *item, GError **error)
 {
-  const GsNode *region = find_child (node, " roi ");
+  const GsItem *region = find_child (item, " roi ");
   Numbers width = { 0 }, height = { 0 };
 
   if (region &&
@@ -241,13 +268,13 @@ check_region (const GsCalibration *calibration, const GsNode *node, GError **err
 }
 
 static gboolean
-read_size (GsCalibration *calibration, const GsNode *node, GError **error)
+read_size (GsCalibration *calibration, const GsItem *item, GError **error)
 {
   Numbers size, sides[2];
 
-  if (!read_numbers (&size, node, " imagesize imgsize cameraresolution resolution dim ", error) ||
-      !read_numbers (&sides[0], node, " imagewidth imgwidth width ", error) ||
-      !read_numbers (&sides[1], node, " imageheight imgheight height ", error))
+  if (!read_numbers (&size, item, " imagesize imgsize cameraresolution resolution dim ", error) ||
+      !read_numbers (&sides[0], item, " imagewidth imgwidth width ", error) ||
+      !read_numbers (&sides[1], item, " imageheight imgheight height ", error))
     return FALSE;
   if (!size.key && !sides[0].key && !sides[1].key)
     return TRUE;
@@ -263,24 +290,24 @@ read_size (GsCalibration *calibration, const GsNode *node, GError **error)
     *(axis ? &calibration->height : &calibration->width) = pixels;
   }
   return check_size (calibration, sides[0].key ? sides[0].key : size.key, error) &&
-      check_region (calibration, node, error);
+      check_region (calibration, item, error);
 }
 
 static gboolean
-read_model (const GsNode *node, GsLensModel *model, GError **error)
+read_model (const GsItem *item, GsLensModel *model, GError **error)
 {
   static const struct {
     const char *keys, *pinhole, *fisheye;
   } statements[] = {
-    { " distortionmodel ", " plumbbob rationalpolynomial radtan pinhole ",
-        " equidistant fisheye " },
+    { " distortionmodel ", " plumbbob rationalpolynomial radtan radialtangential pinhole none ",
+        " equidistant equi fisheye " },
     { " fisheyemodel ", " 0 false ", " 1 true " },
   };
 
-  for (guint i = 0; i < gs_node_n_children (node) * G_N_ELEMENTS (statements); i++) {
-    const GsNode *child = node->children->pdata[i / G_N_ELEMENTS (statements)];
+  for (guint i = 0; i < gs_item_n_children (item) * G_N_ELEMENTS (statements); i++) {
+    const GsItem *child = gs_item_child (item, i / G_N_ELEMENTS (statements));
     guint s = i % G_N_ELEMENTS (statements);
-    const GsNode *value = gs_node_n_children (child) ? child->children->pdata[0] : child;
+    const GsItem *value = gs_item_n_children (child) ? gs_item_child (child, 0) : child;
     if (!is_one_of (child->key, statements[s].keys) || !value->text || !*value->text)
       continue;
     gboolean is_fisheye = is_one_of (value->text, statements[s].fisheye);
@@ -309,12 +336,12 @@ has_split_decimals (const Numbers *numbers)
 }
 
 static gboolean
-read_distortion (GsCalibration *calibration, const GsNode *node, GsLensModel model, GError **error)
+read_distortion (GsCalibration *calibration, const GsItem *item, GsLensModel model, GError **error)
 {
   Numbers k;
 
-  if (!read_numbers (&k, node, DISTORTION_KEYS, error) ||
-      (model == GS_LENS_AUTO && !read_model (node, &model, error)))
+  if (!read_numbers (&k, item, DISTORTION_KEYS, error) ||
+      (model == GS_LENS_AUTO && !read_model (item, &model, error)))
     return FALSE;
   if (!k.key)
     return gs_fail (error, GS_ERROR_INVALID, "distortion_coefficients is missing");
@@ -344,41 +371,33 @@ gboolean
 gs_calibration_parse (
     GsCalibration *calibration, const char *bytes, gsize size, GsLensModel model, GError **error)
 {
-  g_autoptr (GsNode) root = gs_document_parse (bytes, size, error);
-  const GsNode *camera = NULL;
+  g_autoptr (GBytes) whole = g_bytes_new_static (bytes, size);
+  g_autofree char *text = gs_text_decode (whole, error);
+  g_autoptr (GsItem) root = text ? gs_lens_document_parse (text, error) : NULL;
+  const GsItem *camera = NULL;
 
   *calibration = (GsCalibration){ .rectification = GS_MATRIX_IDENTITY };
-  if (!root || !find_camera (root, &camera, error))
+  if (!root || !find_camera (root, CAMERA_KEYS, &camera, error) ||
+      (!camera && !find_camera (root, KALIBR_CAMERA_KEYS, &camera, error)))
     return FALSE;
-  if (!camera)
-    return gs_fail (error, GS_ERROR_INVALID, "camera_matrix is missing");
+  if (!camera) {
+    return gs_fail (error, GS_ERROR_INVALID,
+        "camera_matrix is missing: the forms that are read are OpenCV's YAML, XML and JSON, ROS's "
+        "YAML and ost.txt, and Kalibr's camchain.yaml");
+  }
   return read_matrices (calibration, camera, error) && read_size (calibration, camera, error) &&
       read_distortion (calibration, camera, model, error);
-}
-
-static gboolean
-read_file (const char *path, char **bytes, gsize *size, GError **error)
-{
-  GStatBuf status;
-
-  if (g_stat (path, &status) != 0)
-    return gs_fail (error, GS_ERROR_NOT_FOUND, "%s", g_strerror (errno));
-  if (!S_ISREG (status.st_mode) || status.st_size > GS_DOCUMENT_MAX_BYTES) {
-    return gs_fail (error, GS_ERROR_INVALID, "it is not a regular file of at most %d MiB",
-        GS_DOCUMENT_MAX_BYTES >> 20);
-  }
-  return g_file_get_contents (path, bytes, size, error);
 }
 
 gboolean
 gs_calibration_load (
     GsCalibration *calibration, const char *path, GsLensModel model, GError **error)
 {
-  g_autofree char *bytes = NULL;
-  gsize size = 0;
+  g_autoptr (GBytes) bytes = gs_read_file (path, MAX_FILE_BYTES, NULL, error);
 
-  if (read_file (path, &bytes, &size, error) &&
-      gs_calibration_parse (calibration, bytes, size, model, error))
+  if (bytes &&
+      gs_calibration_parse (
+          calibration, g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes), model, error))
     return TRUE;
 
   g_autofree char *name = gs_escape (path);

@@ -1,5 +1,5 @@
-/* Camera calibrations, from the files that OpenCV and ROS write. docs/geometry.md lists the keys.
- */
+/* Camera calibrations, from the files that OpenCV, ROS and Kalibr write. docs/geometry.md lists
+ * the keys. */
 #pragma once
 
 #include "image/pass.h"

@@ -35,6 +35,46 @@ recognise_mistake (const char *data, gsize size)
   return NULL;
 }
 
+static gboolean
+is_tflite (const char *data, gsize size)
+{
+  return size >= 8 && memcmp (data + 4, "TFL3", 4) == 0;
+}
+
+/* ONNX has no signature, but the few fields that come before its graph are always the same ones. */
+static gboolean
+may_be_onnx (const guint8 *data, gsize size)
+{
+  enum { IR_VERSION = 1, MODEL_VERSION = 5, DOC_STRING = 6, GRAPH = 7, OPSETS = 8, METADATA = 14 };
+
+  for (gsize at = 0; at < size;) {
+    const guint field = data[at] >> 3, is_integer = field == IR_VERSION || field == MODEL_VERSION;
+    guint64 value = 0;
+
+    if (field == 0 || (field > OPSETS && field != METADATA) ||
+        (data[at++] & 7) != (is_integer ? 0 : 2))
+      return FALSE;
+    for (guint shift = 0, more = TRUE; more && at < size && shift < 64; shift += 7) {
+      more = data[at] >> 7;
+      value |= (guint64) (data[at++] & 127) << shift;
+    }
+    if (field == GRAPH || (!is_integer && value > size - at))
+      return field >= DOC_STRING || size < GS_FILE_HEAD_BYTES;
+    at += is_integer ? 0 : value;
+  }
+  return TRUE;
+}
+
+gboolean
+gs_model_file_check_head (const char *head, gsize size, GError **error)
+{
+  const char *mistake = recognise_mistake (head, size);
+
+  return is_tflite (head, size) || (!mistake && may_be_onnx ((const guint8 *) head, size)) ||
+      gs_fail (error, GS_ERROR_INVALID, "%s",
+          mistake ? mistake : "it is truncated or damaged, or neither an ONNX nor a TFLite model");
+}
+
 static GArray *
 new_ports (void)
 {
@@ -58,21 +98,17 @@ compare_names (gconstpointer a, gconstpointer b, gpointer unused)
 }
 
 GsModelFile *
-gs_model_file_parse (GBytes *bytes, const char *folder, GError **error)
+gs_model_file_parse (GBytes *bytes, const char *path, GError **error)
 {
   gsize size;
   const char *data = g_bytes_get_data (bytes, &size);
-  gboolean tflite = size >= 8 && memcmp (data + 4, "TFL3", 4) == 0;
-  const char *mistake = tflite ? NULL : recognise_mistake (data, size);
 
-  if (mistake) {
-    g_set_error_literal (error, GS_ERROR, GS_ERROR_INVALID, mistake);
+  if (!gs_model_file_check_head (data, MIN (size, GS_FILE_HEAD_BYTES), error))
     return NULL;
-  }
 
   g_autoptr (GsModelFile) self = g_new0 (GsModelFile, 1);
-  self->format = tflite ? &gs_tflite_format : &gs_onnx_format;
-  self->folder = g_strdup (folder);
+  self->format = is_tflite (data, size) ? &gs_tflite_format : &gs_onnx_format;
+  self->path = g_strdup (path);
   self->inputs = new_ports ();
   self->outputs = new_ports ();
   self->unsupported = g_tree_new_full (compare_names, NULL, g_free, NULL);
@@ -94,7 +130,9 @@ gs_model_file_free (GsModelFile *self)
   free_ports (self->inputs);
   free_ports (self->outputs);
   g_free (self->description);
-  g_free (self->folder);
+  g_strfreev (self->metadata);
+  g_free (self->packed_metadata);
+  g_free (self->path);
   g_free (self);
 }
 

@@ -7,6 +7,7 @@
 #include "nn/ir/builder.h"
 
 #define GS_MAX_FILE_BYTES ((gsize) G_MAXINT)
+#define GS_MAX_METADATA_BYTES (1 << 20) /* of one value or packed file */
 #define GS_MAX_LAYERS 100000
 #define GS_MAX_PORTS 256 /* inputs, and outputs */
 #define GS_MAX_NESTING 8 /* of ONNX's If branches */
@@ -20,10 +21,9 @@ typedef struct {
   /* For a quantised tensor, the real value is (stored - zero_point) * scale; else scale is 0. */
   float scale, zero_point;
 
-  /* From the file's own metadata. */
+  /* From TFLite's metadata. */
   guint n_mean, n_std; /* 0, 1 or 3 */
   double mean[3], std[3];
-  gboolean bgr;
   GBytes *labels; /* a labels file, or NULL */
 } GsTensorInfo;
 
@@ -60,17 +60,22 @@ extern const GsFormat gs_onnx_format, gs_tflite_format;
 /* Read-only once parsed. */
 struct GsModelFile {
   const GsFormat *format;
-  char *folder;             /* where external data may lie; NULL forbids any */
+  char *path;               /* beside which external data may lie; NULL forbids any */
   char *description;        /* such as "ONNX, opset 17" */
   GArray *inputs, *outputs; /* of GsTensorInfo */
   guint n_layers;
-  GTree *unsupported;  /* each such operator's name, and how often it occurs */
-  GChecksum *external; /* of the external data, or NULL */
+  GTree *unsupported;    /* each such operator's name, and how often it occurs */
+  GChecksum *external;   /* of the external data, or NULL */
+  GStrv metadata;        /* ONNX's keys, each followed by its value; or NULL */
+  char *packed_metadata; /* the dictionary that Ultralytics appends to a TFLite file; or NULL */
   gpointer contents;
 };
 
+/* A GsHeadCheck, which refuses what cannot be the start of a model. */
+gboolean gs_model_file_check_head (const char *head, gsize size, GError **error);
+
 /* Tells the format from the bytes. A file with unsupported operators parses, but never builds. */
-GsModelFile *gs_model_file_parse (GBytes *bytes, const char *folder, GError **error);
+GsModelFile *gs_model_file_parse (GBytes *bytes, const char *path, GError **error);
 void gs_model_file_free (GsModelFile *file);
 
 /* Fails with a list of every unsupported operator. */

@@ -1,8 +1,8 @@
+#include "base/escape.h"
 #include "nn/ir/graph-private.h"
 
 #include <string.h>
 
-#define MAX_LAYER_NAME 160
 #define INITIAL_FOLD_BUDGET (4 << 20)
 
 static void
@@ -58,8 +58,8 @@ gs_graph_unref (GsGraph *self)
 void
 gs_graph_set_layer (GsGraph *self, const char *name)
 {
-  g_autofree char *valid = g_utf8_make_valid (name, (gssize) strnlen (name, MAX_LAYER_NAME));
-  self->layer = g_string_chunk_insert (self->names, valid);
+  g_autofree char *shown = gs_printable (name, -1);
+  self->layer = g_string_chunk_insert (self->names, shown);
 }
 
 GsNode *

@@ -212,7 +212,7 @@ typedef struct GsNode GsNode;
 struct GsNode {
   GsOp op;
   guint id;         /* its index in the graph's nodes, for side tables */
-  const char *name; /* of the model's layer, for messages; never NULL, not unique, any UTF-8 */
+  const char *name; /* of the model's layer, for messages; never NULL, not unique, printable */
   GsShape shape;
   GsType type;      /* GS_TYPE_F32 for every real tensor, or else an integer type or bool */
   gboolean precise; /* 16 bits would overflow or spoil this tensor, or its weights */

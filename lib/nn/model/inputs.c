@@ -1,6 +1,6 @@
 /* Decides what feeds each of a model's inputs: the picture, a constant, or one of its outputs. */
 #include "nn/model/model-private.h"
-#include "nn/model/text.h"
+#include "nn/model/values.h"
 
 #include <string.h>
 
@@ -130,10 +130,14 @@ names_pair (const char *input, const char *output)
 }
 
 static gboolean
-pair_by_name (GsPreparation *self, guint input, GError **error)
+assign_by_name (GsPreparation *self, guint input, GError **error)
 {
   const char *name = gs_model_file_input (self->file, input)->name;
 
+  if (g_str_equal (name, "downsample_ratio") && gs_is_video_matting (self->file)) {
+    self->inputs[input] = (GsInputPlan){ .role = GS_ROLE_CONSTANT, .is_ratio = TRUE };
+    return TRUE;
+  }
   for (guint o = 0; o < self->file->outputs->len; o++) {
     if (names_pair (name, gs_model_file_output (self->file, o)->name)) {
       self->inputs[input] = (GsInputPlan){ .role = GS_ROLE_STATE, .output = o };
@@ -154,7 +158,7 @@ gs_preparation_assign_inputs (GsPreparation *self, GError **error)
       !choose_picture (self, error))
     return FALSE;
   for (guint i = 0; i < self->file->inputs->len; i++)
-    if (self->inputs[i].role == GS_ROLE_NONE && !pair_by_name (self, i, error))
+    if (self->inputs[i].role == GS_ROLE_NONE && !assign_by_name (self, i, error))
       return FALSE;
   return TRUE;
 }

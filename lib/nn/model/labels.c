@@ -1,12 +1,17 @@
-/* Labels files: a name a line, perhaps numbered or in columns; or a list or map on any lines. */
-#include "nn/import/import.h"
+/* Labels files: a name a line, perhaps numbered or in columns; or a list or mapping. */
+#include "nn/model/labels.h"
+
+#include "base/escape.h"
+#include "base/file.h"
 #include "nn/model/model.h"
-#include "nn/model/text.h"
+#include "nn/model/values.h"
 
 #include <string.h>
 
 #define MAX_ENTRIES 4096
-#define HEX_DIGITS "0123456789abcdefABCDEF"
+#define MAX_TITLE_LINES 8
+
+/* ---- Fields ---- */
 
 /* Splits at any of @separators outside quotes. An apostrophe within a word opens no quote. */
 static GStrv
@@ -60,7 +65,17 @@ parse_id (const char *text, guint *id)
   return valid;
 }
 
-/* "3 bird", "3: bird", "3,bird,..", "bird,3" and "bird: 3" give the name; anything else NULL. */
+static gboolean
+is_number (const char *text)
+{
+  g_autofree char *pointed = g_strdelimit (g_strdup (text), ",", '.');
+  double value;
+
+  return gs_text_to_number (pointed, &value, NULL);
+}
+
+/* "3 bird", "3: bird", "3,bird,..", "3,0.2,bird", "bird,3" and "bird: 3" give the name; anything
+ * else NULL. */
 static char *
 split_numbered (const char *entry, guint *id)
 {
@@ -68,8 +83,13 @@ split_numbered (const char *entry, guint *id)
   g_autofree char *word = g_strndup (entry, strspn (entry, "0123456789"));
   const char *rest = entry + strlen (word);
 
-  if (fields->len >= 2 && parse_id (fields->pdata[0], id))
-    return g_strdup (fields->pdata[1]);
+  if (fields->len >= 2 && parse_id (fields->pdata[0], id)) {
+    guint column = 1;
+
+    while (column < fields->len && is_number (fields->pdata[column]))
+      column++;
+    return g_strdup (fields->pdata[column < fields->len ? column : 1]);
+  }
   if (fields->len == 2 && parse_id (fields->pdata[1], id))
     return g_strdup (fields->pdata[0]);
   rest += *rest == '.' || *rest == ')';
@@ -82,6 +102,104 @@ is_numbered (const char *entry)
   guint id;
   g_autofree char *name = split_numbered (entry, &id);
   return name != NULL;
+}
+
+/* ---- Collecting names ---- */
+
+static GPtrArray *
+new_names (void)
+{
+  return g_ptr_array_new_with_free_func (g_free);
+}
+
+/* @entry is what an error quotes. @name may be NULL, which is one. */
+static gboolean
+set_name (GPtrArray *names, guint id, const char *name, const char *entry, GError **error)
+{
+  g_autofree char *shown = gs_printable (entry, -1), *plain = g_strdup (name);
+
+  if (!name || id > GS_MAX_CLASSES)
+    return gs_fail (error, GS_ERROR_INVALID, "'%s' lacks a name, or a class id from 0 to %d", shown,
+        GS_MAX_CLASSES - 1);
+  while (names->len <= id)
+    g_ptr_array_add (names, g_strdup (""));
+  if (*(char *) names->pdata[id])
+    return gs_fail (error, GS_ERROR_INVALID, "'%s' repeats a class id", shown);
+  g_free (names->pdata[id]);
+  names->pdata[id] = gs_printable (g_strstrip (plain), -1);
+  return TRUE;
+}
+
+static gboolean
+check_count (guint count, GError **error)
+{
+  return (count > 0 && count <= GS_MAX_CLASSES) ||
+      gs_fail (error, GS_ERROR_INVALID, "there must be 1 to %d class names, not %u", GS_MAX_CLASSES,
+          count);
+}
+
+static GStrv
+finish_names (GPtrArray *names, GError **error)
+{
+  if (!check_count (names->len - (names->len > 1 && !*(char *) names->pdata[0]), error))
+    return NULL;
+  g_ptr_array_add (names, NULL);
+  return g_strdupv ((GStrv) names->pdata);
+}
+
+/* ---- JSON, YAML and Python ---- */
+
+static gboolean
+add_item (GPtrArray *names, const GsItem *item, guint index, GError **error)
+{
+  const GsItem *record_id = gs_item_find (item, "id"), *record_name = gs_item_find (item, "name");
+  const char *name = record_name ? record_name->text : item->text;
+  guint id = index;
+
+  if (record_id) {
+    name = parse_id (gs_item_text (record_id), &id) ? name : NULL;
+  } else if (item->key && !parse_id (item->key, &id)) {
+    name = parse_id (gs_item_text (item), &id) ? item->key : NULL;
+  }
+  return set_name (names, id, name, item->key ? item->key : name ? name : "an entry", error);
+}
+
+GStrv
+gs_labels_from_item (const GsItem *item, GError **error)
+{
+  g_autoptr (GPtrArray) names = new_names ();
+
+  if (!check_count (gs_item_n_children (item), error))
+    return NULL;
+  for (guint i = 0; i < gs_item_n_children (item); i++)
+    if (!add_item (names, gs_item_child (item, i), i, error))
+      return NULL;
+  return finish_names (names, error);
+}
+
+/* The names in a Hugging Face config.json, a data set's YAML or COCO's annotations; or NULL. */
+static const GsItem *
+find_names (const GsItem *root)
+{
+  static const char *const keys[] = { "id2label", "names", "categories", "labels", "classes" };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (keys); i++)
+    if (gs_item_n_children (gs_item_find (root, keys[i])))
+      return gs_item_find (root, keys[i]);
+  return NULL;
+}
+
+/* ---- Typed text ---- */
+
+/* Without a YAML list's dash, the empty columns that spreadsheets add, or quotes. NULL stays so. */
+static char *
+clean_name (const char *entry)
+{
+  char *name = entry ? g_strdup (entry + (g_str_has_prefix (entry, "- ") ? 2 : 0)) : NULL;
+
+  for (gsize end = name ? strlen (name) : 0; end > 0 && strchr (",; \t", name[end - 1]); end--)
+    name[end - 1] = 0;
+  return name ? gs_text_unquote (name) : NULL;
 }
 
 static GPtrArray *
@@ -103,27 +221,6 @@ find_entries (const char *text)
   gboolean one_numbered =
       items->len == 2 && is_numbered (lines->pdata[0]) && !is_numbered (items->pdata[0]);
   return g_ptr_array_ref (one_numbered ? lines : items);
-}
-
-/* JSON's \uXXXX, within the basic plane. */
-static char *
-decode_escapes (const char *text)
-{
-  GString *decoded = g_string_new (NULL);
-
-  while (*text) {
-    gboolean escapes = g_str_has_prefix (text, "\\u") && strspn (text + 2, HEX_DIGITS) >= 4;
-    g_autofree char *digits = escapes ? g_strndup (text + 2, 4) : NULL;
-    gunichar code = digits ? (gunichar) g_ascii_strtoull (digits, NULL, 16) : 0;
-
-    if (code && g_unichar_validate (code)) {
-      g_string_append_unichar (decoded, code);
-      text += strlen ("\\uXXXX");
-    } else {
-      g_string_append_c (decoded, *text++);
-    }
-  }
-  return g_string_free (decoded, FALSE);
 }
 
 /* The name in "road,128,64,128" or "road:128,64,128::"; or NULL. */
@@ -159,77 +256,142 @@ drop_colours (GPtrArray *entries)
   }
 }
 
-/* Without a YAML list's dash, or the empty columns that spreadsheets add. */
-static char *
-clean_name (const char *entry)
-{
-  g_autofree char *name = decode_escapes (entry + (g_str_has_prefix (entry, "- ") ? 2 : 0));
-
-  for (gsize end = strlen (name); end > 0 && strchr (",; \t", name[end - 1]); end--)
-    name[end - 1] = 0;
-  return gs_printable (gs_text_unquote (name), -1);
-}
-
-static GStrv
-fail_entry (GError **error, const char *entry, const char *fault)
-{
-  g_autofree char *shown = gs_printable (entry, -1);
-  g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "'%s' %s", shown, fault);
-  return NULL;
-}
-
 /* Lines before the first numbered one are a header. */
 static GStrv
-names_by_id (const GPtrArray *entries, GError **error)
+read_list (GPtrArray *entries, GError **error)
 {
-  g_autoptr (GPtrArray) names = g_ptr_array_new_with_free_func (g_free);
-
-  for (guint i = 0; i < entries->len; i++) {
-    guint id;
-    g_autofree char *name = split_numbered (entries->pdata[i], &id);
-
-    if (!name && names->len == 0)
-      continue;
-    if (!name || id >= GS_MAX_CLASSES)
-      return fail_entry (error, entries->pdata[i], "lacks a class id from 0 to 255");
-    while (names->len <= id)
-      g_ptr_array_add (names, g_strdup (""));
-    if (*(char *) names->pdata[id])
-      return fail_entry (error, entries->pdata[i], "repeats a class id");
-    g_free (names->pdata[id]);
-    names->pdata[id] = clean_name (name);
-  }
-  g_ptr_array_add (names, NULL);
-  return (GStrv) g_ptr_array_free (g_steal_pointer (&names), FALSE);
-}
-
-GStrv
-gs_labels_parse (const char *text, GError **error)
-{
-  g_autoptr (GPtrArray) entries = find_entries (text);
+  g_autoptr (GPtrArray) names = new_names ();
   guint n_numbered = 0;
 
   for (guint i = 0; i < MIN (entries->len, MAX_ENTRIES); i++)
     n_numbered += is_numbered (entries->pdata[i]);
-  if (n_numbered > 0 && 2 * n_numbered >= entries->len)
-    return names_by_id (entries, error);
-  drop_colours (entries);
-  if (entries->len == 0 || entries->len > GS_MAX_CLASSES) {
-    g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "there must be 1 to %d class names, not %u",
-        GS_MAX_CLASSES, entries->len);
-    return NULL;
-  }
 
-  GStrv names = g_new0 (char *, entries->len + 1);
-  for (guint i = 0; i < entries->len; i++)
-    names[i] = clean_name (entries->pdata[i]);
-  return names;
+  const gboolean by_id = n_numbered > 0 && 2 * n_numbered >= entries->len;
+  if (!by_id)
+    drop_colours (entries);
+  if (!by_id && !check_count (entries->len, error))
+    return NULL;
+  for (guint i = 0, id = 0; i < entries->len; id = ++i) {
+    const char *entry = entries->pdata[i];
+    g_autofree char *field = by_id ? split_numbered (entry, &id) : g_strdup (entry);
+    g_autofree char *name = clean_name (field);
+
+    if ((name || names->len > 0) && !set_name (names, id, name, entry, error))
+      return NULL;
+  }
+  return finish_names (names, error);
+}
+
+/* ---- Tables with a header ---- */
+
+typedef struct {
+  const char *separator;
+  guint header, n_columns;
+  int name, id; /* columns, or -1 */
+} Table;
+
+/* Spaces may come in runs. */
+static GStrv
+split_row (const Table *table, const char *line)
+{
+  return *table->separator == ' ' ? g_regex_split_simple ("\\s+", line, 0, 0)
+                                  : split_fields (line, table->separator);
+}
+
+static int
+find_column (GStrv titles, GStrv row, const char *pattern, gboolean numeric)
+{
+  for (int i = 0; titles[i] && row[i]; i++)
+    if (is_number (row[i]) == numeric &&
+        g_regex_match_simple (pattern, gs_text_unquote (titles[i]), G_REGEX_CASELESS, 0))
+      return i;
+  return -1;
+}
+
+/* Whether line table->header, cut at table->separator, names a column of names. */
+static gboolean
+read_header (Table *table, const GPtrArray *lines)
+{
+  g_auto (GStrv) titles = split_row (table, lines->pdata[table->header]);
+  g_auto (GStrv) row = split_row (table, lines->pdata[table->header + 1]);
+
+  table->n_columns = g_strv_length (titles);
+  if (table->n_columns < 2 || table->n_columns > MAX_ENTRIES ||
+      is_numbered (lines->pdata[table->header]))
+    return FALSE;
+  table->name = find_column (titles, row, "^((class|label|category)[ _-]?)?names?$", FALSE);
+  if (table->name < 0)
+    table->name = find_column (titles, row, "^(label|class|category)$", FALSE);
+  table->id = find_column (titles, row, "^((class|label|category)[ _-]?)?(id|idx|index)$", TRUE);
+  if (table->id < 0 && find_column (titles, row, "^(?!(r|red)$)", TRUE) == 0)
+    table->id = 0;
+  return table->name >= 0 && (table->id >= 0 || *table->separator != ' ');
+}
+
+static gboolean
+find_table (Table *table, const GPtrArray *lines)
+{
+  static const char *const separators[] = { "\t", ";", ",", "|", " " };
+
+  for (guint line = 0; line + 1 < lines->len && line < MAX_TITLE_LINES; line++) {
+    for (gsize i = 0; i < G_N_ELEMENTS (separators); i++) {
+      *table = (Table){ .separator = separators[i], .header = line };
+      if (read_header (table, lines))
+        return TRUE;
+    }
+  }
+  return FALSE;
+}
+
+static GStrv
+read_table (const Table *table, const GPtrArray *lines, GError **error)
+{
+  g_autoptr (GPtrArray) names = new_names ();
+  const gboolean takes_rest = *table->separator == ' ' && table->name + 1 == (int) table->n_columns;
+
+  if (!check_count (lines->len - table->header - 1, error))
+    return NULL;
+  for (guint i = table->header + 1; i < lines->len; i++) {
+    g_auto (GStrv) row = split_row (table, lines->pdata[i]);
+    guint id = i - table->header - 1;
+    gboolean whole = MAX (table->name, table->id) < (int) g_strv_length (row) &&
+        (table->id < 0 || parse_id (row[table->id], &id));
+    g_autofree char *rest = whole && takes_rest ? g_strjoinv (" ", row + table->name) : NULL;
+    g_autofree char *name = whole ? clean_name (rest ? rest : row[table->name]) : NULL;
+
+    if (!set_name (names, id, name, lines->pdata[i], error))
+      return NULL;
+  }
+  return finish_names (names, error);
+}
+
+/* ---- Files ---- */
+
+/* Programs quote their strings. Brackets with bare words in them were typed, by no grammar. */
+GStrv
+gs_labels_parse (const char *text, GError **error)
+{
+  g_autoptr (GsItem) root = gs_document_parse (text, NULL);
+  const char first = text[strspn (text, " \t\n")];
+  const GsItem *item = find_names (root);
+  Table table;
+
+  if (!item && (first == '[' || first == '{') && strpbrk (text, "\"'"))
+    item = root;
+
+  GStrv names = gs_labels_from_item (item, NULL);
+  if (names)
+    return names;
+
+  g_autoptr (GPtrArray) entries = find_entries (text);
+  return find_table (&table, entries) ? read_table (&table, entries, error)
+                                      : read_list (entries, error);
 }
 
 GStrv
 gs_labels_from_bytes (GBytes *bytes, GError **error)
 {
-  g_autofree char *text = gs_text_decode (bytes, error);
+  g_autofree char *text = gs_text_decode_typed (bytes, error);
   return text ? gs_labels_parse (text, error) : NULL;
 }
 

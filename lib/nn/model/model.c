@@ -6,6 +6,9 @@ model_clear (gpointer data)
   GsModel *self = data;
   g_clear_pointer (&self->file, gs_model_file_free);
   g_clear_pointer (&self->info, gs_model_info_free);
+  g_clear_pointer (&self->metadata, gs_item_free);
+  for (guint i = 0; i < GS_N_HINTS; i++)
+    gs_hints_clear (&self->hints[i]);
   g_free (self->path);
   g_free (self->sha256);
   g_free (self->identity);
@@ -37,6 +40,30 @@ gs_model_blame (const GsModel *self, GError **error)
   return NULL;
 }
 
+/* A known file needs nothing from its neighbours, which may belong to another model. */
+static void
+gather_hints (GsModel *self)
+{
+  g_autofree char *folder = g_path_get_dirname (self->path);
+
+  self->metadata = gs_metadata_read (self->file);
+  gs_hints_from_metadata (&self->hints[GS_HINTS_METADATA], self->metadata);
+  if (self->known)
+    return;
+  gs_hints_from_preprocessor (&self->hints[GS_HINTS_PREPROCESSOR], folder);
+  gs_hints_from_config (&self->hints[GS_HINTS_CONFIG], folder);
+  gs_hints_from_ports (&self->hints[GS_HINTS_PORTS], self->file);
+}
+
+GsTask
+gs_model_get_task (const GsModel *self)
+{
+  for (guint i = 0; i < GS_N_HINTS; i++)
+    if (self->hints[i].task)
+      return self->hints[i].task;
+  return GS_TASK_UNKNOWN;
+}
+
 GsModel *
 gs_model_read (const char *path, GError **error)
 {
@@ -48,25 +75,43 @@ gs_model_read (const char *path, GError **error)
   if (!self->path)
     return NULL;
 
-  g_autofree char *folder = g_path_get_dirname (self->path);
-  g_autoptr (GBytes) bytes = gs_read_file (self->path, GS_MAX_FILE_BYTES, NULL, error);
-  if (!bytes || !(self->file = gs_model_file_parse (bytes, folder, error)))
+  g_autoptr (GBytes) bytes =
+      gs_read_file (self->path, GS_MAX_FILE_BYTES, gs_model_file_check_head, error);
+  if (!bytes || !(self->file = gs_model_file_parse (bytes, self->path, error)))
     return gs_model_blame (self, error);
   self->sha256 = g_compute_checksum_for_bytes (G_CHECKSUM_SHA256, bytes);
   self->identity = g_strconcat (
       self->sha256, self->file->external ? g_checksum_get_string (self->file->external) : "", NULL);
   self->known = gs_known_model_by_checksum (self->sha256);
+  gather_hints (self);
   return gs_model_info_load (self->path, &self->info, error) ? g_steal_pointer (&self) : NULL;
+}
+
+/* Mending a detector's operators would not help, so that is said first. */
+gboolean
+gs_model_check_operators (const GsModel *self, GError **error)
+{
+  g_autoptr (GString) outputs = g_string_new (NULL);
+
+  if (gs_model_file_check_operators (self->file, error))
+    return TRUE;
+  for (guint o = 0; o < self->file->outputs->len; o++) {
+    const GsTensorInfo *output = gs_model_file_output (self->file, o);
+    g_string_append_printf (
+        outputs, "%s'%s' is %s", o ? ", " : "", output->name, gs_shape_text (&output->shape).text);
+  }
+  if (gs_model_get_task (self) == GS_TASK_OBJECTS)
+    g_prefix_error (error,
+        "what it gives is not a mask: it finds objects, which is not supported (%s); ",
+        outputs->str);
+  return gs_model_blame (self, error) != NULL;
 }
 
 GsModel *
 gs_model_open (const char *path, GError **error)
 {
   g_autoptr (GsModel) self = gs_model_read (path, error);
-
-  if (self && !gs_model_file_check_operators (self->file, error))
-    return gs_model_blame (self, error);
-  return g_steal_pointer (&self);
+  return self && gs_model_check_operators (self, error) ? g_steal_pointer (&self) : NULL;
 }
 
 int

@@ -73,12 +73,16 @@ typedef struct {
    * of scores has two labels: 0 is "background" and 1 is what it scores. */
   guint n_classes;
   char **class_names;
-  int background; /* the label of the background, or -1 if the names show that there is none */
+  int background; /* the label of the background, or -1 if none is known to be */
   int ignored;    /* the label of pixels that the model leaves undecided, or -1 */
   /* Each of several channels scores its class alone, and none is the background: that is wherever
    * no channel is over the threshold. */
   gboolean independent;
 } GsMaskOutput;
+
+/* The label that @word names, in any case or by its number; or -1. A name that lists synonyms, as
+ * "car, auto" does, answers to the first. */
+int gs_mask_find_class (const GsMaskOutput *mask, const char *word);
 
 /* A model at one size. Constant inputs are folded into the graph; its other ports are states, for
  * which see gs_plan_carry_states(). */
@@ -88,11 +92,11 @@ typedef struct {
   guint n_masks; /* at least 1 */
   GsMaskOutput *masks;
   gboolean follows_frame; /* another frame size may give another graph; graph->key tells */
-  char *warning;          /* to show once, when the normalisation had to be assumed; or NULL */
   char *report;           /* lines that say what was inferred, and from where */
 } GsNetwork;
 
-/* Settles the model's sizes for a frame. @overrides may be NULL. */
+/* Settles the model's sizes for a frame, and what its tensors mean. It fails where that would be a
+ * guess, and may run the network once on the CPU. @overrides may be NULL. */
 GsNetwork *gs_model_prepare (GsModel *model, const GsModelOverrides *overrides, int frame_width,
     int frame_height, GError **error);
 void gs_network_free (GsNetwork *network);

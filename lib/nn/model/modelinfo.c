@@ -1,7 +1,8 @@
 #include "nn/model/modelinfo.h"
 
 #include "nn/import/import.h"
-#include "nn/model/text.h"
+#include "nn/model/labels.h"
+#include "nn/model/values.h"
 
 #include <math.h>
 #include <string.h>
@@ -140,6 +141,15 @@ read_channel_order (Key key, GError **error)
   return gs_channel_order_parse (key.value, &key.section->channel_order, error);
 }
 
+/* Other tools' keys for it, which may hold other things too. */
+static gboolean
+read_colour_format (Key key, GError **error)
+{
+  if (g_ascii_strncasecmp (key.value, "bgr", 3) == 0)
+    key.section->channel_order = GS_CHANNELS_BGR;
+  return TRUE;
+}
+
 static gboolean
 read_activation (Key key, GError **error)
 {
@@ -172,6 +182,14 @@ read_height (Key key, GError **error)
   return read_size (key.value, &key.info->model_height, error);
 }
 
+/* Other programs' keys are none of our business, but these look as if they should work. */
+static gboolean
+refuse_property (Key key, GError **error)
+{
+  return gs_fail (
+      error, GS_ERROR_UNSUPPORTED, "it has no effect here; set gpusegment's property instead");
+}
+
 /* In the order in which they are read, so that mean and std replace ranges. */
 static const struct {
   const char *name;
@@ -180,14 +198,27 @@ static const struct {
   { "version", read_version },
   { "dir", read_direction },
   { "dims", read_dims },
+  { "range", read_ranges },
   { "ranges", read_ranges },
+  { "means", read_mean },
   { "mean", read_mean },
+  { "stds", read_std },
+  { "stddev", read_std },
   { "std", read_std },
+  { "color-format", read_colour_format },
+  { "color-space", read_colour_format },
+  { "colorspace", read_colour_format },
   { "channel-order", read_channel_order },
   { "activation", read_activation },
+  { "class-names", read_labels },
   { "labels", read_labels },
   { "model-width", read_width },
   { "model-height", read_height },
+  { "classes", refuse_property },
+  { "fit", refuse_property },
+  { "input-method", refuse_property },
+  { "invert", refuse_property },
+  { "threshold", refuse_property },
 };
 
 /* Returns NULL for a key that is absent or empty. */
@@ -210,6 +241,7 @@ read_section (
     GsModelInfo *info, GKeyFile *file, const char *group, GsInfoSection *section, GError **error)
 {
   read_text (file, group, "labels-file", &section->labels_file);
+  read_text (file, group, "label-file", &section->labels_file);
   read_text (file, group, "output-name", &info->output_name);
   read_text (file, group, "inputs", &info->inputs);
   read_text (file, group, "states", &info->states);
@@ -245,7 +277,7 @@ append_line (GString *text, char *line)
 static gboolean
 load_keys (GKeyFile *file, GBytes *bytes, GError **error)
 {
-  g_autofree char *decoded = gs_text_decode (bytes, error);
+  g_autofree char *decoded = gs_text_decode_typed (bytes, error);
   g_auto (GStrv) lines = decoded ? g_strsplit (decoded, "\n", -1) : NULL;
   g_autoptr (GString) text = g_string_new (NULL);
   g_autoptr (GError) syntax = NULL;
@@ -343,6 +375,27 @@ gs_model_info_load (const char *model_path, GsModelInfo **info, GError **error)
   return TRUE;
 }
 
+gboolean
+gs_info_section_describes_input (const GsInfoSection *section)
+{
+  return section->n_mean || section->n_std || section->channel_order;
+}
+
+gboolean
+gs_info_section_describes_output (const GsInfoSection *section)
+{
+  return section->activation || section->labels || section->labels_file;
+}
+
+static gboolean
+has_direction (const GsInfoSection *section, gboolean is_input)
+{
+  if (section->is_input || section->is_output)
+    return section->is_input == is_input;
+  return is_input ? gs_info_section_describes_input (section)
+                  : gs_info_section_describes_output (section);
+}
+
 const GsInfoSection *
 gs_model_info_find (const GsModelInfo *self, const char *name, gboolean is_input, gboolean only)
 {
@@ -354,7 +407,7 @@ gs_model_info_find (const GsModelInfo *self, const char *name, gboolean is_input
 
     if (g_str_equal (section->name, name))
       return section;
-    if (is_input ? section->is_input : section->is_output) {
+    if (has_direction (section, is_input)) {
       candidate = section;
       n_candidates++;
     }

@@ -32,7 +32,12 @@ void gs_model_info_free (GsModelInfo *info);
 /* Reads model.onnx.modelinfo, or else model.modelinfo. Sets @info to NULL if there is neither. */
 gboolean gs_model_info_load (const char *model_path, GsModelInfo **info, GError **error);
 
-/* The section called @name; or else, if @only, the one section of that direction; or NULL. */
+/* Whether @section has keys that only an input takes; or only an output. */
+gboolean gs_info_section_describes_input (const GsInfoSection *section);
+gboolean gs_info_section_describes_output (const GsInfoSection *section);
+
+/* The section called @name; or else, if @only, the one section of that direction, which its keys
+ * tell if it has no dir; or NULL. */
 const GsInfoSection *gs_model_info_find (
     const GsModelInfo *info, const char *name, gboolean is_input, gboolean only);
 

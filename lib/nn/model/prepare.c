@@ -1,4 +1,4 @@
-/* Turns a model into a network for one frame size, and settles its picture's normalisation. */
+/* Turns a model into a network for one frame size. */
 #include "nn/model/model-private.h"
 #include "nn/passes/passes.h"
 
@@ -27,130 +27,45 @@ merge_settings (const GsModelOverrides *given, const GsModelInfo *info)
   return settings;
 }
 
-/* ---- Normalisation ---- */
-
-/* What one source says of it. */
-typedef struct {
-  const char *name;
-  guint n_mean, n_std;
-  const double *mean, *std;
-  GsChannelOrder order;
-  gboolean real; /* it gives a quantised input's real values, not its stored ones */
-} Source;
-
-#define SOURCE(name, from, order, real) \
-  ((Source){ name, (from)->n_mean, (from)->n_std, (from)->mean, (from)->std, order, real })
-#define MAX_SOURCES 6
-
-/* In order of precedence. The last says everything. */
-static guint
-list_sources (const GsPreparation *self, Source *sources)
+const GsInfoSection *
+gs_preparation_input_section (const GsPreparation *self)
 {
-  static const double zero = 0, one = 1, half = 128, full = 255;
-  const GsTensorInfo *input = gs_model_file_input (self->file, self->picture);
   const GsModelInfo *info = self->model->info;
-  const GsInfoSection *section = gs_model_info_find (info, input->name, TRUE, TRUE);
-  const GsKnownModel *known = self->model->known;
-  guint n = 0;
-
-  sources[n++] = SOURCE ("the properties", self->given, self->given->channel_order, FALSE);
-  if (section)
-    sources[n++] = SOURCE ("the .modelinfo", section, section->channel_order, FALSE);
-  if (info)
-    sources[n++] = SOURCE ("the .modelinfo", &info->general, info->general.channel_order, FALSE);
-  sources[n++] =
-      SOURCE ("the model's metadata", input, input->bgr ? GS_CHANNELS_BGR : GS_CHANNELS_AUTO, TRUE);
-  if (known)
-    sources[n++] = (Source){ "the table of known models", 3, 3, known->mean, known->std,
-      known->bgr ? GS_CHANNELS_BGR : GS_CHANNELS_RGB, FALSE };
-  if (input->type == GS_TYPE_U8 || input->type == GS_TYPE_I8)
-    sources[n++] = (Source){ "the input's type", 1, 1, input->type == GS_TYPE_I8 ? &half : &zero,
-      &one, GS_CHANNELS_RGB, FALSE };
-  else
-    sources[n++] = (Source){ NULL, 1, 1, &zero, &full, GS_CHANNELS_RGB, TRUE };
-  return n;
-}
-
-static void
-append_numbers (GString *text, const char *name, const float *values, int n)
-{
-  char number[G_ASCII_DTOSTR_BUF_SIZE];
-
-  g_string_append (text, name);
-  for (int i = 0; i < n; i++)
-    g_string_append_printf (
-        text, "%s%s", i ? "," : " ", g_ascii_formatd (number, sizeof number, "%.7g", values[i]));
-}
-
-static void
-report_picture (GsPreparation *self, const Source *mean, const Source *std)
-{
-  const GsPictureInput *picture = &self->network->picture;
   const char *name = gs_model_file_input (self->file, self->picture)->name;
-  int n = MIN (picture->channels, 3);
+  const GsInfoSection *section = gs_model_info_find (info, name, TRUE, TRUE);
+  int owner = section ? gs_find_port (self->file->inputs, "input", section->name, NULL) : -1;
 
-  g_string_append_printf (self->report,
-      "input '%s' is %s: the picture at %dx%d, %s, channels %s%s\n", name,
-      gs_shape_text (&self->inputs[self->picture].shape).text, picture->width, picture->height,
-      n == 1             ? "grey"
-          : picture->bgr ? "BGR"
-                         : "RGB",
-      self->planar ? "first" : "last",
-      picture->channels == 4 ? ", the fourth being the previous matte" : "");
-  g_string_append_printf (self->report, "input '%s' has ", name);
-  append_numbers (self->report, "mean", picture->mean, n);
-  g_string_append_printf (
-      self->report, " (%s%s) and ", mean->name ? "from " : "", mean->name ? mean->name : "assumed");
-  append_numbers (self->report, "std", picture->std, n);
-  g_string_append_printf (
-      self->report, " (%s%s)\n", std->name ? "from " : "", std->name ? std->name : "assumed");
+  return owner < 0 || owner == (int) self->picture ? section : NULL;
 }
 
-static char *
-warn_about_normalisation (const GsPreparation *self, const Source *mean, const Source *std)
+const GsInfoSection *
+gs_preparation_output_section (const GsPreparation *self, guint output)
 {
-  const GsPictureInput *picture = &self->network->picture;
-  g_autofree char *shown = g_filename_display_name (self->model->path);
-
-  if (!mean->name && !std->name)
-    return g_strdup_printf ("%s does not say how its input is normalised, so %s from 0 to 1 is "
-                            "assumed; set mean and std, or add a .modelinfo",
-        shown, picture->bgr ? "BGR" : "RGB");
-  if (picture->mean[0] > 0 && picture->mean[0] < 1 && picture->std[0] > 0 && picture->std[0] < 1)
-    return g_strdup_printf ("%s has a mean and std below 1, but both are on the scale of 0 to 255; "
-                            "multiply values meant for 0 to 1 by 255",
-        shown);
-  return NULL;
+  return gs_model_info_find (self->model->info, gs_model_file_output (self->file, output)->name,
+      FALSE, self->file->outputs->len == 1);
 }
 
+/* A key that would change the result is not passed over for being in the wrong section. */
 static gboolean
-set_normalisation (GsPreparation *self, GError **error)
+check_sections (const GsPreparation *self, GError **error)
 {
-  const GsTensorInfo *input = gs_model_file_input (self->file, self->picture);
-  GsPictureInput *picture = &self->network->picture;
-  Source sources[MAX_SOURCES];
-  const Source *last = sources + list_sources (self, sources) - 1;
-  const Source *mean = sources, *std = sources, *order = sources;
+  const GsModelInfo *info = self->model->info;
 
-  while (mean < last && mean->n_mean == 0)
-    mean++;
-  while (std < last && std->n_std == 0)
-    std++;
-  while (order < last && order->order == GS_CHANNELS_AUTO)
-    order++;
-  picture->bgr = order->order == GS_CHANNELS_BGR;
-  for (guint c = 0; c < 3; c++) {
-    double m = mean->mean[mean->n_mean == 3 ? c : 0], s = std->std[std->n_std == 3 ? c : 0];
+  for (guint i = 0; info && i < info->tensors->len; i++) {
+    const GsInfoSection *section = &g_array_index (info->tensors, GsInfoSection, i);
+    const gboolean is_input = section == gs_preparation_input_section (self);
+    const gboolean is_output = section == gs_preparation_output_section (self, 0);
+    const gboolean names_input = is_input || !gs_info_section_describes_input (section) ||
+        gs_find_port (self->file->inputs, "input", section->name, error) >= 0;
 
-    s *= std->real && input->scale != 0 ? input->scale : 1;
-    m -= mean->real && input->scale != 0 ? input->zero_point * s : 0;
-    picture->mean[c] = (float) m;
-    picture->std[c] = (float) s;
-    if (!isfinite (picture->mean[c]) || !isnormal (picture->std[c]))
-      return gs_fail (error, GS_ERROR_INVALID, "mean and std must be finite, and std not zero");
+    if (!names_input ||
+        (!is_output && gs_info_section_describes_output (section) &&
+            gs_find_port (self->file->outputs, "output", section->name, error) < 0)) {
+      g_prefix_error (error, "[%s] in its .modelinfo has an %s's keys, but ", section->name,
+          names_input ? "output" : "input");
+      return FALSE;
+    }
   }
-  self->network->warning = warn_about_normalisation (self, mean, std);
-  report_picture (self, mean, std);
   return TRUE;
 }
 
@@ -165,8 +80,6 @@ set_picture_range (const GsPictureInput *picture, GsPort *port)
     port->high = MAX (port->high, value);
   }
 }
-
-/* ---- The whole ---- */
 
 static void
 report_other_inputs (GsPreparation *self)
@@ -204,9 +117,9 @@ prepare (GsPreparation *self, int frame_width, int frame_height, GError **error)
 {
   GsNetwork *network = self->network;
 
-  if (!gs_preparation_assign_inputs (self, error) ||
+  if (!gs_preparation_assign_inputs (self, error) || !check_sections (self, error) ||
       !gs_preparation_build (self, frame_width, frame_height, error) ||
-      !set_normalisation (self, error))
+      !gs_preparation_set_normalisation (self, error))
     return FALSE;
   report_other_inputs (self);
   set_picture_range (&network->picture, gs_graph_input (self->graph, 0));
@@ -215,12 +128,12 @@ prepare (GsPreparation *self, int frame_width, int frame_height, GError **error)
       !gs_preparation_interpret_masks (self, error))
     return FALSE;
   network->graph->key = make_key (self);
-  return TRUE;
+  return gs_preparation_find_backgrounds (self, error);
 }
 
 GsNetwork *
-gs_model_prepare (GsModel *model, const GsModelOverrides *overrides, int frame_width,
-    int frame_height, GError **error)
+gs_model_describe (GsModel *model, const GsModelOverrides *overrides, int frame_width,
+    int frame_height, GError **unknown, GError **error)
 {
   static const GsModelOverrides none = { 0 };
   g_autofree GsPreparation *self = g_new0 (GsPreparation, 1);
@@ -236,7 +149,24 @@ gs_model_prepare (GsModel *model, const GsModelOverrides *overrides, int frame_w
   gboolean prepared = prepare (self, frame_width, frame_height, error);
   network->report = g_string_free (self->report, FALSE);
   g_clear_pointer (&self->graph, gs_graph_unref);
+  if (prepared && self->unknown_normalisation)
+    g_propagate_error (unknown, g_steal_pointer (&self->unknown_normalisation));
+  g_clear_error (&self->unknown_normalisation);
   return prepared ? g_steal_pointer (&network) : gs_model_blame (model, error);
+}
+
+GsNetwork *
+gs_model_prepare (GsModel *model, const GsModelOverrides *overrides, int frame_width,
+    int frame_height, GError **error)
+{
+  GError *unknown = NULL;
+  g_autoptr (GsNetwork) network =
+      gs_model_describe (model, overrides, frame_width, frame_height, &unknown, error);
+
+  if (!unknown)
+    return g_steal_pointer (&network);
+  g_propagate_error (error, unknown);
+  return gs_model_blame (model, error);
 }
 
 void
@@ -250,7 +180,6 @@ gs_network_free (GsNetwork *self)
   }
   g_clear_pointer (&self->graph, gs_graph_unref);
   g_free (self->masks);
-  g_free (self->warning);
   g_free (self->report);
   g_free (self);
 }

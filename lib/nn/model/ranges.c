@@ -1,19 +1,23 @@
 #include "nn/model/ranges.h"
 
+#include "nn/ir/builder.h"
+
 #include <math.h>
 
-static const GsRange anything = { -INFINITY, INFINITY, 0, FALSE };
+static const GsRange anything = { .low = -INFINITY, .high = INFINITY };
 
 static GsRange
 join (GsRange a, GsRange b)
 {
-  return (GsRange){ fmin (a.low, b.low), fmax (a.high, b.high), MAX (a.n_ids, b.n_ids), FALSE };
+  return (GsRange){
+    .low = fmin (a.low, b.low), .high = fmax (a.high, b.high), .n_ids = MAX (a.n_ids, b.n_ids)
+  };
 }
 
 static GsRange
 between (double a, double b)
 {
-  return isnan (a) || isnan (b) ? anything : (GsRange){ fmin (a, b), fmax (a, b), 0, FALSE };
+  return isnan (a) || isnan (b) ? anything : (GsRange){ .low = fmin (a, b), .high = fmax (a, b) };
 }
 
 static GsRange
@@ -26,8 +30,9 @@ activation_range (GsActivation f, GsRange x)
     case GS_UNARY_ROUND:
       return x;
     case GS_UNARY_CLIP:
-      return (GsRange){ CLAMP (x.low, f.alpha, f.beta), CLAMP (x.high, f.alpha, f.beta), x.n_ids,
-        FALSE };
+      return (GsRange){ .low = CLAMP (x.low, f.alpha, f.beta),
+        .high = CLAMP (x.high, f.alpha, f.beta),
+        .n_ids = x.n_ids };
     case GS_UNARY_AFFINE:
       return between (f.alpha * x.low + f.beta, f.alpha * x.high + f.beta);
     case GS_UNARY_SIGMOID:
@@ -68,7 +73,7 @@ static GsRange
 constant_range (const GsNode *node)
 {
   const float *values = gs_node_floats (node);
-  GsRange range = between (values[0], values[0]);
+  GsRange range = gs_shape_count (&node->shape) ? between (values[0], values[0]) : anything;
 
   for (gsize i = gs_shape_count (&node->shape); i-- > 1;) {
     range.low = MIN (range.low, values[i]);
@@ -101,7 +106,7 @@ operator_range (const GsNode *node, const GsRange *ranges)
     case GS_OP_REDUCE:
       if (node->params.reduce == GS_REDUCE_ARGMAX) {
         int n = (int) MIN (gs_node_get_extents (node).n, G_MAXINT);
-        return (GsRange){ 0, n - 1, n, FALSE };
+        return (GsRange){ .high = n - 1, .n_ids = n };
       }
       return node->params.reduce == GS_REDUCE_SUM || node->params.reduce == GS_REDUCE_PRODUCT
           ? anything
@@ -165,6 +170,29 @@ is_raw (const GsNode *node, const GsRange *ranges)
   return kind == GS_UNARY_LOG || operator_is_raw (node, ranges);
 }
 
+static int
+count_shares (const GsNode *node, const GsRange *ranges)
+{
+  const GsUnary kind = node->params.activation.kind;
+
+  if (node->op == GS_OP_SOFTMAX)
+    return (int) gs_node_get_extents (node).n;
+  return node->op == GS_OP_RESHAPE || node->op == GS_OP_RESIZE || gs_node_is_transpose (node) ||
+          (node->op == GS_OP_UNARY && (kind == GS_UNARY_NONE || kind == GS_UNARY_CLIP))
+      ? ranges[node->inputs[0]->id].n_shares
+      : 0;
+}
+
+static gboolean
+has_pixels (const GsNode *node, const GsRange *ranges)
+{
+  gboolean any = FALSE;
+
+  for (guint i = 0; i < node->n_inputs; i++)
+    any |= node->inputs[i] && ranges[node->inputs[i]->id].has_pixels;
+  return any && node->op != GS_OP_CONV && node->op != GS_OP_DECONV && node->op != GS_OP_MATMUL;
+}
+
 GsRange *
 gs_graph_find_ranges (const GsGraph *graph)
 {
@@ -180,6 +208,8 @@ gs_graph_find_ranges (const GsGraph *graph)
       ranges[id] =
           binary_range (GS_BINARY_ADD, ranges[id], ranges[node->inputs[GS_CONV_RESIDUAL]->id]);
     ranges[id].raw = ends_with_residual || is_raw (node, ranges);
+    ranges[id].n_shares = count_shares (node, ranges);
+    ranges[id].has_pixels = node == gs_graph_input (graph, 0)->node || has_pixels (node, ranges);
   }
   return ranges;
 }

@@ -9,6 +9,8 @@ typedef struct {
   /* They hold a layer's scores, which nothing has squashed or normalised since. This tells logits
    * from a matte where the bounds are lost, as they are in a division. */
   gboolean raw;
+  int n_shares;        /* the choices of the softmax that they come from, all still there; or 0 */
+  gboolean has_pixels; /* the picture, input 0, reaches them by a way that has no weights */
 } GsRange;
 
 /* One for each node, by id. Free it with g_free(). */

@@ -6,6 +6,13 @@
 #include <math.h>
 
 #define MAX_PICTURE_SIZE 16384
+
+/* Where nothing gives a size, a frame of more pixels is reduced to about this many. Segmenters are
+ * trained near it, and on far larger pictures they see too little of a subject at once. */
+#define MAX_OPEN_PIXELS (640 * 480)
+#define REDUCED_MULTIPLE 32
+#define MAX_ASPECT 4.0
+
 #define MAX_STATE_ROUNDS 4
 #define MAX_STATE_HALVINGS 6
 
@@ -163,8 +170,7 @@ static gboolean
 read_fixed_sizes (const GsPreparation *self, int first_axis, int fixed[2], GError **error)
 {
   const GsShape *shape = declared_shape (self, self->picture);
-  const GsInfoSection *section = gs_model_info_find (
-      self->model->info, gs_model_file_input (self->file, self->picture)->name, TRUE, TRUE);
+  const GsInfoSection *section = gs_preparation_input_section (self);
   int wanted[] = { self->settings.model_height, self->settings.model_width };
 
   for (int i = 0; i < 2; i++) {
@@ -201,28 +207,35 @@ set_picture_shape (GsPreparation *self, const int sizes[2], GError **error)
   picture->height = last[self->planar ? 1 : 0] = sizes[0];
   picture->width = last[self->planar ? 2 : 1] = sizes[1];
   self->inputs[self->picture].shape = shape;
+  for (guint i = 0; i < self->file->inputs->len; i++)
+    if (self->inputs[i].is_ratio)
+      self->inputs[i].value = gs_video_matting_ratio (picture->width, picture->height);
   return TRUE;
 }
 
-/* Networks that halve and double again need sizes that divide. Where the frame's own does not
- * build, the nearest multiple of 2, 4 and so on is tried. */
+/* A size to aim for, rows first. */
+typedef struct {
+  double sizes[2];
+  int fixed[2];
+  int multiple; /* the first to try */
+} Aim;
+
+/* Networks that halve and double again need sizes that divide. Where the aim does not build, the
+ * nearest multiple of 2, 4 and so on is tried. */
 static gboolean
-try_layout (GsPreparation *self, const int frame[2], GError **error)
+try_aim (GsPreparation *self, const Aim *aim, GError **error)
 {
   const GsShape *shape = declared_shape (self, self->picture);
-  int first_axis = shape->rank - (self->planar ? 2 : 3), fixed[2], tried[2] = { 0, 0 };
+  int first_axis = shape->rank - (self->planar ? 2 : 3), tried[2] = { 0, 0 };
   g_autoptr (GError) first_error = NULL;
 
-  if (!read_fixed_sizes (self, first_axis, fixed, error))
-    return FALSE;
-  self->network->follows_frame = !fixed[0] || !fixed[1];
-  for (int multiple = 1; multiple <= 128; multiple *= 2) {
+  for (int multiple = aim->multiple; multiple <= 128; multiple *= 2) {
     int sizes[2];
 
-    for (int i = 0; i < 2; i++) {
-      double size = frame[i] * (fixed[1 - i] ? (double) fixed[1 - i] / frame[1 - i] : 1);
-      sizes[i] = fixed[i] ? fixed[i] : multiple * (int) CLAMP (round (size / multiple), 1, 1 << 20);
-    }
+    for (int i = 0; i < 2; i++)
+      sizes[i] = aim->fixed[i]
+          ? aim->fixed[i]
+          : multiple * (int) CLAMP (round (aim->sizes[i] / multiple), 1, 1 << 20);
     if (sizes[0] == tried[0] && sizes[1] == tried[1])
       continue;
     tried[0] = sizes[0];
@@ -238,6 +251,82 @@ try_layout (GsPreparation *self, const int frame[2], GError **error)
   }
   g_propagate_error (error, g_steal_pointer (&first_error));
   return FALSE;
+}
+
+/* The most pixels to which the graph resizes the picture before any layer with weights, if those
+ * layers never see it otherwise or an input steers the resizing; else infinity. */
+static double
+find_own_area (const GsPreparation *self)
+{
+  const GsGraph *graph = self->graph;
+  g_autofree gboolean *whole = g_new0 (gboolean, graph->nodes->len);
+  gboolean weighted = FALSE, steered = FALSE;
+  double area = 0;
+
+  whole[gs_graph_input (graph, 0)->node->id] = TRUE;
+  for (guint id = 0; id < graph->nodes->len; id++) {
+    const GsNode *node = gs_graph_node (graph, id);
+    gboolean reads = FALSE;
+
+    for (guint i = 0; i < node->n_inputs; i++)
+      reads |= node->inputs[i] && whole[node->inputs[i]->id];
+    if (reads && node->op == GS_OP_RESIZE)
+      area = MAX (area, (double) gs_shape_span (&node->shape, 1, 3));
+    else if (reads &&
+        (node->op == GS_OP_CONV || node->op == GS_OP_DECONV || node->op == GS_OP_MATMUL))
+      weighted = TRUE;
+    else
+      whole[id] |= reads;
+  }
+  for (guint i = 0; i < self->file->inputs->len; i++)
+    steered |= self->inputs[i].role == GS_ROLE_CONSTANT;
+  return area > 0 && (steered || !weighted) ? area : INFINITY;
+}
+
+/* A model that reduces its own input gets the whole frame, for the sake of its edges. */
+static gboolean
+try_bounded (GsPreparation *self, const Aim *whole, GError **error)
+{
+  const double area = whole->sizes[0] * whole->sizes[1], scale = sqrt (MAX_OPEN_PIXELS / area);
+  Aim reduced = { { whole->sizes[0] * scale, whole->sizes[1] * scale }, { 0 }, REDUCED_MULTIPLE };
+
+  if (scale >= 1 || gs_is_video_matting (self->file))
+    return try_aim (self, whole, error);
+  if (!try_aim (self, &reduced, NULL)) {
+    reduced.multiple = 1;
+    return try_aim (self, &reduced, error);
+  }
+  return isinf (find_own_area (self)) ||
+      (try_aim (self, whole, NULL) && find_own_area (self) < area) ||
+      try_aim (self, &reduced, error);
+}
+
+static gboolean
+try_layout (GsPreparation *self, const int frame[2], GError **error)
+{
+  const GsShape *shape = declared_shape (self, self->picture);
+  const GsHints *trained = &self->model->hints[GS_HINTS_PREPROCESSOR];
+  Aim aim = { { frame[0], frame[1] }, { 0 }, 1 };
+  double scale = 1;
+
+  if (!read_fixed_sizes (self, shape->rank - (self->planar ? 2 : 3), aim.fixed, error))
+    return FALSE;
+  self->network->follows_frame = !aim.fixed[0] || !aim.fixed[1];
+  if (aim.fixed[0] || aim.fixed[1]) {
+    scale = aim.fixed[0] ? aim.fixed[0] / aim.sizes[0] : aim.fixed[1] / aim.sizes[1];
+  } else if (trained->width) {
+    self->network->follows_frame = FALSE;
+    aim = (Aim){ { trained->height, trained->width }, { 0 }, 1 };
+  } else if (trained->shorter_side) {
+    scale = trained->shorter_side /
+        MAX (MIN (frame[0], frame[1]), MAX (frame[0], frame[1]) / MAX_ASPECT);
+    aim.multiple = REDUCED_MULTIPLE;
+  } else {
+    return try_bounded (self, &aim, error);
+  }
+  aim.sizes[0] *= scale;
+  aim.sizes[1] *= scale;
+  return try_aim (self, &aim, error);
 }
 
 gboolean

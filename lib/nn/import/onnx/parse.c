@@ -8,6 +8,7 @@
 #define MEMORY_ALLOWANCE ((gsize) 256 << 20)
 #define MEMORY_PER_FILE_BYTE 10
 #define MAX_BLOCKS (GS_MAX_LAYERS * 40)
+#define MAX_METADATA_KEYS 256
 #define LOCATION_EXTERNAL 1
 
 typedef struct {
@@ -114,17 +115,31 @@ find_entry (GsOnnx__Entry *const *entries, gsize n_entries, const char *key)
 
 /* ---- External data ---- */
 
-/* The real path of @location, if that lies in the model's folder or below it. */
-static char *
-resolve_location (const char *folder, const char *location, GError **error)
+static gboolean
+is_inside (const char *path, const char *folder)
 {
-  g_autofree char *shown = gs_printable (location, -1);
-  g_autofree char *joined = folder ? g_build_filename (folder, location, NULL) : NULL;
-  g_autofree char *base = folder ? realpath (folder, NULL) : NULL;
-  g_autofree char *path = joined ? realpath (joined, NULL) : NULL;
+  g_autofree char *base = realpath (folder, NULL);
   g_autofree char *prefix = base ? g_build_filename (base, G_DIR_SEPARATOR_S, NULL) : NULL;
 
-  if (g_path_is_absolute (location) || !prefix || (path && !g_str_has_prefix (path, prefix)))
+  return prefix && g_str_has_prefix (path, prefix);
+}
+
+/* The real path of @location, if that lies in the model's folder or below it. A model that is a
+ * link, as in Hugging Face's cache, has its target's folder too. */
+static char *
+resolve_location (const char *model, const char *location, GError **error)
+{
+  g_autofree char *shown = gs_printable (location, -1);
+  g_autofree char *target = model ? realpath (model, NULL) : NULL, *path = NULL;
+  g_autofree char *own = target ? g_path_get_dirname (model) : NULL;
+  g_autofree char *other = target ? g_path_get_dirname (target) : NULL;
+
+  for (int i = 0; i < 2 && target && !path; i++) {
+    g_autofree char *joined = g_build_filename (i ? other : own, location, NULL);
+    path = realpath (joined, NULL);
+  }
+  if (g_path_is_absolute (location) || !target ||
+      (path && !is_inside (path, own) && !is_inside (path, other)))
     g_set_error (error, GS_ERROR, GS_ERROR_INVALID,
         "its external data, '%s', is outside the model's folder", shown);
   else if (!path || !g_file_test (path, G_FILE_TEST_IS_REGULAR))
@@ -139,7 +154,7 @@ static GMappedFile *
 open_data_file (Parser *self, const char *location, GError **error)
 {
   GMappedFile *mapped = g_hash_table_lookup (self->data_files, location);
-  g_autofree char *path = mapped ? NULL : resolve_location (self->file->folder, location, error);
+  g_autofree char *path = mapped ? NULL : resolve_location (self->file->path, location, error);
 
   if (path && (mapped = g_mapped_file_new (path, FALSE, error)))
     g_hash_table_insert (self->data_files, (gpointer) location, mapped);
@@ -306,36 +321,18 @@ list_ports (GsModelFile *file, GsOnnx__Graph *graph, GError **error)
   return TRUE;
 }
 
-/* ONNX's image denotation, and the class names that exporters add under a few keys. */
-static void
-read_metadata (GsModelFile *file, const GsOnnx__Model *model)
+static GStrv
+list_metadata (const GsOnnx__Model *model)
 {
-  static const struct {
-    const char *name;
-    double mean, std;
-  } ranges[] = { { "NominalRange_0_255", 0, 1 }, { "Normalized_0_1", 0, 255 },
-    { "Normalized_1_1", 127.5, 127.5 } };
-  static const char *const label_keys[] = { "labels", "classes", "class_names", "names" };
-  const char *range = find_entry (model->metadata, model->n_metadata, "Image.NominalPixelRange");
-  const char *format = find_entry (model->metadata, model->n_metadata, "Image.BitmapPixelFormat");
+  g_autoptr (GStrvBuilder) texts = g_strv_builder_new ();
 
-  for (guint i = 0; i < file->inputs->len; i++) {
-    GsTensorInfo *input = gs_model_file_input (file, i);
+  for (gsize i = 0; i < MIN (model->n_metadata, MAX_METADATA_KEYS); i++) {
+    const GsOnnx__Entry *entry = model->metadata[i];
 
-    input->bgr = format && g_ascii_strncasecmp (format, "bgr", 3) == 0;
-    for (gsize r = 0; range && r < G_N_ELEMENTS (ranges); r++) {
-      if (g_ascii_strcasecmp (range, ranges[r].name) == 0) {
-        input->n_mean = input->n_std = 1;
-        input->mean[0] = ranges[r].mean;
-        input->std[0] = ranges[r].std;
-      }
-    }
+    if (strlen (entry->value) <= GS_MAX_METADATA_BYTES)
+      g_strv_builder_add_many (texts, entry->key, entry->value, NULL);
   }
-  for (gsize k = 0; k < G_N_ELEMENTS (label_keys) && file->outputs->len > 0; k++) {
-    const char *labels = find_entry (model->metadata, model->n_metadata, label_keys[k]);
-    if (labels && !gs_model_file_output (file, 0)->labels)
-      gs_model_file_output (file, 0)->labels = g_bytes_new (labels, strlen (labels));
-  }
+  return g_strv_builder_end (texts);
 }
 
 static gboolean
@@ -381,7 +378,7 @@ onnx_parse (GsModelFile *file, GBytes *bytes, GError **error)
       g_propagate_error (error, g_steal_pointer (&port_error));
     return FALSE;
   }
-  read_metadata (file, onnx->model);
+  file->metadata = list_metadata (onnx->model);
   file->description = g_strdup_printf ("ONNX, opset %d", onnx->opset);
   return TRUE;
 }

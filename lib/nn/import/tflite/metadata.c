@@ -1,8 +1,11 @@
 /* TFLite's model metadata: a second FlatBuffer inside the first, whose label files lie in a zip
  * archive appended to the model. It is optional, so damage there is no error. */
+#include "base/text.h"
 #include "nn/import/tflite/tflite.h"
 
 #include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
 
 /* Field numbers in the model's schema, then in the metadata's. */
 enum { MODEL_METADATA = 6, ENTRY_NAME = 0, ENTRY_BUFFER = 1 };
@@ -15,7 +18,6 @@ enum { UNIT_IS_NORMALISATION = 1, FILE_IS_AXIS_LABELS = 2, FILE_IS_VALUE_LABELS 
 
 /* No tensor needs more process units or files, and lists may be shared between tensors. */
 #define MAX_LIST 64
-#define MAX_LABEL_BYTES (1 << 20)
 
 /* A zip member's local header. */
 #define ZIP_SIGNATURE "PK\3\4"
@@ -27,22 +29,38 @@ zip_field (const guint8 *header, gsize offset, GsType type)
   return (gsize) gs_type_load (type, header + offset, 0);
 }
 
-/* TFLite's own reader takes only members that are stored uncompressed. */
 static GBytes *
-find_member (const GsFlatBuffer *file, GsFlatVector name)
+inflate_member (const guint8 *data, gsize size)
+{
+  g_autofree guint8 *text = g_malloc (GS_MAX_METADATA_BYTES);
+  z_stream stream = {
+    .next_in = data, .avail_in = size, .next_out = text, .avail_out = GS_MAX_METADATA_BYTES
+  };
+  gboolean whole =
+      inflateInit2 (&stream, -MAX_WBITS) == Z_OK && inflate (&stream, Z_FINISH) == Z_STREAM_END;
+
+  inflateEnd (&stream);
+  return whole ? g_bytes_new (text, stream.total_out) : NULL;
+}
+
+/* The archive's offsets count from its own start or from the model's, as its writer chose, so a
+ * member is found by its local header. */
+static GBytes *
+find_member (const GsFlatBuffer *file, gconstpointer name, gsize name_length)
 {
   const guint8 *end = file->data + file->size;
-  const guint8 *at = end - MIN (file->size, 4 * MAX_LABEL_BYTES);
+  const guint8 *at = end - MIN (file->size, 4 * GS_MAX_METADATA_BYTES);
 
   for (; (at = memmem (at, end - at, ZIP_SIGNATURE, 4)) && end - at >= ZIP_NAME; at += 4) {
     gsize length = zip_field (at, ZIP_NAME_LENGTH, GS_TYPE_U16);
     gsize start = ZIP_NAME + length + zip_field (at, ZIP_EXTRA_LENGTH, GS_TYPE_U16);
     gsize size = zip_field (at, ZIP_SIZE, GS_TYPE_U32);
+    gsize method = zip_field (at, ZIP_METHOD, GS_TYPE_U16);
 
-    if (zip_field (at, ZIP_METHOD, GS_TYPE_U16) == 0 && size <= MAX_LABEL_BYTES &&
-        start + size <= (gsize) (end - at) && length == name.length && length > 0 && length < 256 &&
-        memcmp (at + ZIP_NAME, name.data, length) == 0)
-      return g_bytes_new (at + start, size);
+    if ((method == 0 || method == Z_DEFLATED) && size <= GS_MAX_METADATA_BYTES &&
+        start + size <= (gsize) (end - at) && length == name_length && length > 0 && length < 256 &&
+        memcmp (at + ZIP_NAME, name, length) == 0)
+      return method ? inflate_member (at + start, size) : g_bytes_new (at + start, size);
   }
   return NULL;
 }
@@ -80,10 +98,26 @@ read_labels (const GsFlatBuffer *file, GsFlatTable tensor)
 
   for (guint i = 0; i < MIN (files.length, MAX_LIST); i++) {
     GsFlatTable entry = gs_flat_table_at (files, i);
+    GsFlatVector name = gs_flat_vector (entry, FILE_NAME, GS_TYPE_U8);
     double type = gs_flat_scalar (entry, FILE_TYPE, GS_TYPE_U8, 0);
 
     if (type == FILE_IS_AXIS_LABELS || type == FILE_IS_VALUE_LABELS)
-      return find_member (file, gs_flat_vector (entry, FILE_NAME, GS_TYPE_U8));
+      return find_member (file, name.data, name.length);
+  }
+  return NULL;
+}
+
+/* Under each name that Ultralytics has given it. */
+static char *
+read_dictionary (const GsFlatBuffer *file)
+{
+  static const char *const names[] = { "metadata.json", "TFLITE_ULTRALYTICS_METADATA.json",
+    "temp_meta.txt", "meta.txt" };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (names); i++) {
+    g_autoptr (GBytes) bytes = find_member (file, names[i], strlen (names[i]));
+    if (bytes)
+      return gs_text_decode (bytes, NULL);
   }
   return NULL;
 }
@@ -99,6 +133,8 @@ gs_tflite_read_metadata (GsModelFile *file, GsFlatTable model)
       bytes =
           gs_tflite_buffer (model, (guint) gs_flat_scalar (entry, ENTRY_BUFFER, GS_TYPE_U32, 0));
   }
+
+  file->packed_metadata = read_dictionary (model.buffer);
 
   GsFlatBuffer buffer = { bytes.data, bytes.length, FALSE };
   GsFlatTable subgraph =

@@ -1,65 +1,22 @@
-#include "nn/model/text.h"
+#include "nn/model/values.h"
 
-#include "nn/import/import.h"
+#include "base/escape.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <string.h>
 
-static const char *
-guess_encoding (const char *data, gsize size)
-{
-  if (size >= 2 && (memcmp (data, "\xff\xfe", 2) == 0 || (data[0] && !data[1])))
-    return "UTF-16LE";
-  if (size >= 2 && (memcmp (data, "\xfe\xff", 2) == 0 || (!data[0] && data[1])))
-    return "UTF-16BE";
-  return g_utf8_validate_len (data, size, NULL) ? "UTF-8" : "WINDOWS-1252";
-}
-
-/* The plain form of what word processors and old systems write; 0 drops the character. */
-static gunichar
-plain_character (gunichar c, char next)
-{
-  switch (c) {
-    case 0xfeff: /* byte order mark */
-    case 0x200b: /* zero-width space */
-    case 0x1a:   /* DOS end of file */
-      return 0;
-    case '\r':
-      return next == '\n' || next == '\r' ? 0 : '\n';
-    case 0xa0:
-    case 0x202f:
-      return ' ';
-    case 0x2212:
-      return '-';
-    case 0x201c:
-    case 0x201d:
-      return '"';
-    default:
-      return c;
-  }
-}
-
 char *
-gs_text_decode (GBytes *bytes, GError **error)
+gs_text_decode_typed (GBytes *bytes, GError **error)
 {
-  gsize size, length = 0;
-  const char *data = g_bytes_get_data (bytes, &size);
-  g_autofree char *utf8 = size == 0 || size > GS_MAX_TEXT_BYTES
-      ? g_strdup ("")
-      : g_convert (data, (gssize) size, "UTF-8", guess_encoding (data, size), NULL, &length, NULL);
+  g_autofree char *decoded = gs_text_decode (bytes, error);
+  GString *text = decoded ? g_string_new (NULL) : NULL;
 
-  if (!utf8 || size > GS_MAX_TEXT_BYTES || !g_utf8_validate_len (utf8, length, NULL)) {
-    g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "it is not text of at most 1 MiB");
-    return NULL;
+  for (const char *at = decoded; at && *at; at = g_utf8_next_char (at)) {
+    gunichar c = g_utf8_get_char (at);
+    g_string_append_unichar (text, c == 0x201c || c == 0x201d ? '"' : c);
   }
-
-  GString *text = g_string_sized_new (length);
-  for (const char *at = utf8; *at; at = g_utf8_next_char (at)) {
-    gunichar c = plain_character (g_utf8_get_char (at), at[1]);
-    if (c)
-      g_string_append_unichar (text, c);
-  }
-  return g_string_free (text, FALSE);
+  return text ? g_string_free (text, FALSE) : NULL;
 }
 
 /* Strips spaces, and then one of @pairs from around the text. */

@@ -1,0 +1,57 @@
+/* What is written down about a model outside its graph, other than in a .modelinfo. */
+#pragma once
+
+#include "base/document.h"
+#include "nn/import/import.h"
+#include "nn/model/model.h"
+
+typedef enum { GS_TASK_UNKNOWN, GS_TASK_OBJECTS, GS_TASK_DEPTH } GsTask;
+
+/* What one source says. Zero and NULL mean that it is silent. */
+typedef struct {
+  const char *source;  /* for messages */
+  guint n_mean, n_std; /* 0, 1 or 3; they give real values, even for a quantised input */
+  double mean[3], std[3];
+  GsChannelOrder order;
+  GStrv labels;
+  GsTask task;
+  int width, height; /* to which pictures were scaled in training; */
+  int shorter_side;  /* or else this, at their own proportions */
+  char *fault;       /* why the source could not be read */
+} GsHints;
+
+void gs_hints_clear (GsHints *hints);
+
+/* Sets the normalisation (pixel * @scale - mean) / std. Each item is a number or a list of 1 or 3;
+ * with anything else, nothing is set. */
+void gs_hints_set_normalisation (
+    GsHints *hints, double scale, const GsItem *mean, const GsItem *std);
+void gs_hints_set_0_to_1 (GsHints *hints);
+
+/* ---- metadata.c ---- */
+
+/* The file's metadata as one mapping, which may be empty: ONNX's keys, or the dictionary that
+ * Ultralytics packs into a TFLite file. A value that spells a list or a mapping is one here. */
+GsItem *gs_metadata_read (const GsModelFile *file);
+
+/* Ultralytics' keys are at the root, and RF-DETR's in one of them. Each gives its own, or NULL. */
+const GsItem *gs_metadata_of_ultralytics (const GsItem *metadata);
+const GsItem *gs_metadata_of_rf_detr (const GsItem *metadata);
+
+void gs_hints_from_metadata (GsHints *hints, const GsItem *metadata);
+
+/* ---- hugging-face.c ---- */
+
+/* From preprocessor_config.json and config.json, in @folder or else the one above it. */
+void gs_hints_from_preprocessor (GsHints *hints, const char *folder);
+void gs_hints_from_config (GsHints *hints, const char *folder);
+
+/* ---- families.c ---- */
+
+/* Whether the ports are those of Robust Video Matting. */
+gboolean gs_is_video_matting (const GsModelFile *file);
+
+/* Its downsample_ratio for a picture, as its authors choose it. */
+double gs_video_matting_ratio (int width, int height);
+
+void gs_hints_from_ports (GsHints *hints, const GsModelFile *file);
