@@ -2,6 +2,7 @@
 
 #include "image/points.h"
 
+#include <gst/video/video.h>
 #include <math.h>
 
 /* A turn often levels the horizon as well: this is the tangent of 20 degrees. */
@@ -28,33 +29,34 @@ gst_gpuseg_turn_measure (GsMapKind map, const GsGeometry *geometry)
   return (GstGpusegTurn){ 0 };
 }
 
-/* Returns NULL if @turn does not do what @tag asks for. */
+/* Returns NULL if @turn does not do what @tags ask for. */
 static const char *
-what_remains (GstGpusegTurn turn, const char *tag)
+what_remains (GstGpusegTurn turn, GstTagList *tags)
 {
-  /* The side that each puts on top, as videoflip reads them. */
-  static const char *const tags[][2] = {
-    [GST_GPUSEG_SIDE_LEFT] = { "rotate-90", "flip-rotate-90" },
-    [GST_GPUSEG_SIDE_BOTTOM] = { "rotate-180", "flip-rotate-180" },
-    [GST_GPUSEG_SIDE_RIGHT] = { "rotate-270", "flip-rotate-270" },
+  static const GstGpusegTurn turns[] = {
+    [GST_VIDEO_ORIENTATION_90R] = { GST_GPUSEG_SIDE_LEFT, FALSE },
+    [GST_VIDEO_ORIENTATION_180] = { GST_GPUSEG_SIDE_BOTTOM, FALSE },
+    [GST_VIDEO_ORIENTATION_90L] = { GST_GPUSEG_SIDE_RIGHT, FALSE },
+    [GST_VIDEO_ORIENTATION_VERT] = { GST_GPUSEG_SIDE_BOTTOM, TRUE },
+    [GST_VIDEO_ORIENTATION_UL_LR] = { GST_GPUSEG_SIDE_LEFT, TRUE },
+    [GST_VIDEO_ORIENTATION_UR_LL] = { GST_GPUSEG_SIDE_RIGHT, TRUE },
   };
+  GstVideoOrientationMethod asked;
 
-  if (g_strcmp0 (tag, tags[turn.to_top][0]) == 0)
-    return "rotate-0";
-  if (g_strcmp0 (tag, tags[turn.to_top][1]) == 0)
-    return turn.mirrors ? "rotate-0" : "flip-rotate-0";
-  return NULL;
+  if (turn.to_top == GST_GPUSEG_SIDE_TOP || !gst_video_orientation_from_tag (tags, &asked) ||
+      asked >= G_N_ELEMENTS (turns) || turns[asked].to_top != turn.to_top)
+    return NULL;
+  return turns[asked].mirrors && !turn.mirrors ? "flip-rotate-0" : "rotate-0";
 }
 
 GstEvent *
 gst_gpuseg_turn_update_tags (GstGpusegTurn turn, GstEvent *event)
 {
   GstTagList *tags;
-  const char *tag;
 
   gst_event_parse_tag (event, &tags);
-  if (!gst_tag_list_peek_string_index (tags, GST_TAG_IMAGE_ORIENTATION, 0, &tag) ||
-      !(tag = what_remains (turn, tag)))
+  const char *tag = what_remains (turn, tags);
+  if (!tag)
     return event;
 
   tags = gst_tag_list_copy (tags);

@@ -6,7 +6,7 @@
   "content-light-level=(string)1000:400"
 #define PQ "format=I420_10LE,colorimetry=bt2100-pq" MASTERING
 #define HLG "format=P010_10LE,colorimetry=bt2100-hlg"
-#define SEGMENT "gpusegment model-file=TOY mean=<0> std=<255> "
+#define SEGMENT "gpusegment model-file=TOY "
 
 static const int grey[4] = { 128, 128, 128, 255 };
 

@@ -301,7 +301,7 @@ test_orientation_tag (void)
     { "rotate-90", "gpuwarp rotation=-90 expand=true", "rotate-0" },
     { "rotate-270", "gpuwarp rotation=93", "rotate-0" },
     { "rotate-180", "gpuwarp rotation=180", "rotate-0" },
-    { "flip-rotate-90", "gpuwarp matrix=\"<0,1,0,1,0,0>\"", "rotate-0" },
+    { "flip-rotate-180", "gpuwarp matrix=\"<1,0,0,0,-1,7>\"", "rotate-0" },
     { "flip-rotate-180", "gpuwarp rotation=180", "flip-rotate-0" },
   };
 

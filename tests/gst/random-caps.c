@@ -109,8 +109,7 @@ static void
 test_random_caps (gconstpointer elements)
 {
   g_autoptr (GString) description = g_string_new (elements);
-  g_autofree char *segmenter =
-      g_strdup_printf ("gpusegment model-file=\"%s\" mean=<0> std=<255>", gs_toy ("red"));
+  g_autofree char *segmenter = g_strdup_printf ("gpusegment model-file=\"%s\"", gs_toy ("red"));
   int n_frames = 0;
 
   g_string_replace (description, "gpusegment", segmenter, 0);
@@ -145,7 +144,7 @@ test_mask_into_even_sizes (void)
 {
   g_autoptr (GsRig) rig = gs_rig_parse (NULL,
       "videotestsrc num-buffers=1 pattern=red ! video/x-raw,width=65,height=49 ! gpusegment "
-      "model-file=\"%s\" mean=<0> std=<255> render=mask ! gpuresize add-borders=false ! "
+      "model-file=\"%s\" render=mask ! gpuresize add-borders=false ! "
       "video/x-raw,format=I420,width=[2,16384,2],height=[2,16384,2] ! appsink name=out",
       gs_toy ("red"));
 

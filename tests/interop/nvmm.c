@@ -262,8 +262,8 @@ test_behind_decodebin (GsDevice *device, gconstpointer format)
   const gboolean is_jpeg = g_str_equal (format, "Y42B");
   const char *encoder = is_jpeg ? "jpegenc" : "openh264enc";
   g_autoptr (GstElementFactory) factory = gst_element_factory_find (encoder);
-  g_autofree char *segmenter = g_strdup_printf (
-      "gpusegment model-file=\"%s\" mean=<0> std=<255> render=replace", gs_toy ("red"));
+  g_autofree char *segmenter =
+      g_strdup_printf ("gpusegment model-file=\"%s\" render=replace", gs_toy ("red"));
 
   if (!factory) {
     gs_test_missing ("codecs", "jpegenc or openh264enc is not installed");
