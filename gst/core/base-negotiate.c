@@ -117,6 +117,9 @@ fixate_caps (
     gst_gpuseg_base_post_error (self, error);
     return gst_caps_new_empty ();
   }
+  /* An input that names none has square pixels, and GStreamer would take a range's least. */
+  if (gst_structure_has_field (to, "pixel-aspect-ratio"))
+    gst_structure_fixate_field_nearest_fraction (to, "pixel-aspect-ratio", 1, 1);
   GstCaps *result = gst_caps_new_full (g_steal_pointer (&to), NULL);
   if (kind)
     gst_caps_set_features (result, 0, gst_caps_features_from_string (kind->feature));

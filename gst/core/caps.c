@@ -215,12 +215,12 @@ GstStructure *
 gst_gpuseg_caps_choose_format (const GstStructure *from, const GstCaps *candidates)
 {
   const GstStructure *chosen = gst_caps_get_structure (candidates, 0);
-  const GsFormat *best = NULL, *format;
+  const GsFormat *own = format_of (from), *best = NULL, *format;
   int least = G_MAXINT;
 
-  if (!format_of (from))
+  if (!own)
     return gst_structure_copy (chosen);
-  const GstGpusegSource source = { format_of (from), colorimetry_of (from) };
+  const GstGpusegSource source = { own, colorimetry_of (from) };
   for (guint i = 0; i < gst_caps_get_size (candidates); i++) {
     const GstStructure *candidate = gst_caps_get_structure (candidates, i);
     for (guint f = 0; (format = gs_format_nth (f)); f++) {

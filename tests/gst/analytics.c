@@ -70,6 +70,7 @@ test_meta_moves (GsDevice *device, gconstpointer data)
     g_autoptr (GsRig) rig =
         gs_rig_new (device, "gpusegment model-file=\"%s\" render=none analytics-meta=true ! %s",
             gs_toy ("colours"), cases[i].elements);
+    g_test_message ("%s", cases[i].elements);
     g_autoptr (GstSample) output = segment_box (rig);
     GstAnalyticsRelationMeta *meta =
         gst_buffer_get_analytics_relation_meta (gst_sample_get_buffer (output));
@@ -84,7 +85,8 @@ test_meta_moves (GsDevice *device, gconstpointer data)
         meta, &state, gst_analytics_segmentation_mtd_get_mtd_type (), &regions));
     gst_buffer_unref (gst_analytics_segmentation_mtd_get_mask (
         &regions, &place[0], &place[1], (guint *) &place[2], (guint *) &place[3]));
-    g_assert_cmpmem (place, sizeof place, cases[i].place, sizeof place);
+    for (int k = 0; k < 4; k++)
+      g_assert_cmpint (place[k], ==, cases[i].place[k]);
   }
 }
 

@@ -153,6 +153,20 @@ test_mask_into_even_sizes (void)
   g_assert_cmpint (gs_sample_at (frame, 0, 63, 47), ==, 235);
 }
 
+static void
+test_unnamed_pixels_are_square (void)
+{
+  g_autoptr (GsRig) rig = gs_rig_new (NULL,
+      "gpusegment model-file=\"%s\" ! gpuresize ! video/x-raw,height=24,pixel-aspect-ratio=1/1",
+      gs_toy ("red"));
+  g_autoptr (GstSample) frame = gs_rig_process (
+      rig, gs_sample_paint ("format=RGB,width=64,height=48", gs_paint_flat, gs_red));
+  GstVideoInfo info;
+
+  g_assert_true (gst_video_info_from_caps (&info, gst_sample_get_caps (frame)));
+  g_assert_cmpint (info.width, ==, 32);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -175,6 +189,7 @@ main (int argc, char **argv)
   g_setenv ("GPUSEG_BACKEND", "cpu", TRUE);
   gs_rig_init (&argc, &argv);
   g_test_add_func ("/caps/mask-into-even-sizes", test_mask_into_even_sizes);
+  g_test_add_func ("/caps/unnamed-pixels-are-square", test_unnamed_pixels_are_square);
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
     g_autofree char *path = g_strconcat ("/caps/random/", cases[i][0], NULL);
     g_test_add_data_func (path, cases[i][1], test_random_caps);

@@ -178,14 +178,14 @@ test_colours_of_the_surface (GsDevice *device, gconstpointer data)
 {
   static const int codes[4] = { 65, 100, 212 };
   static const struct {
-    NvBufSurfaceColorFormat format;
     const char *colorimetry;
+    NvBufSurfaceColorFormat format;
     int red; /* by BT.601 and BT.709 */
   } cases[] = {
-    { NVBUF_COLOR_FORMAT_NV12_709, "bt709", 208 },
-    { NVBUF_COLOR_FORMAT_NV12_ER, "1:4:16:4", 183 },
-    { NVBUF_COLOR_FORMAT_NV12, "bt601", 191 },
-    { NVBUF_COLOR_FORMAT_NV12_709_ER, "1:3:5:1", 197 },
+    { "bt709", NVBUF_COLOR_FORMAT_NV12_709, 208 },
+    { "1:4:16:4", NVBUF_COLOR_FORMAT_NV12_ER, 183 },
+    { "bt601", NVBUF_COLOR_FORMAT_NV12, 191 },
+    { "1:3:5:1", NVBUF_COLOR_FORMAT_NV12_709_ER, 197 },
   };
   NvBufSurfaceColorFormat format;
   g_autoptr (GsRig) same = gs_rig_new (device, TO_BLOCKS "gpuresize name=e");
