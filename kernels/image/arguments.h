@@ -17,6 +17,11 @@ typedef struct {
   float conversion[3][4];
   unsigned tensor_x_stride, tensor_channel_stride;
   float mean[3], std[3];
+  float border[4];   /* in the input's code values */
+  Plane alpha;       /* the input's, if it is a plane of its own */
+  int alpha_last[2]; /* and its last column and row */
+  Light light;
+  int padding; /* keeps the arguments that follow aligned for wide loads */
 } Frames;
 
 typedef struct {

@@ -10,7 +10,7 @@ typedef struct {
 } Texel;
 
 typedef struct {
-  int converts, n_sources, n_sinks;
+  int converts, n_sources, n_sinks, alpha_source;
   int across, down; /* the samples that one work-item makes */
   Texel sources[MAX_SOURCES], sinks[MAX_SINKS];
 } Job;
@@ -119,7 +119,22 @@ blank_value (void)
   return value;
 }
 
-/* Converts a sampled value to the texel of sink number @index. */
+/* Where the light changes, takes a sampled value to the output's RGB. */
+FUNCTION Value
+change_light (const Frames *frames, Value value)
+{
+  if (CHANGES_LIGHT) {
+    Rgb codes = { value.c[0], value.c[1], value.c[2] };
+    Rgb c = to_light (FROM_CURVE, &frames->light, codes);
+    c = from_light (TO_CURVE, &frames->light, TONE_MAPS ? tone_map (c) : c);
+    value.c[0] = c.r;
+    value.c[1] = c.g;
+    value.c[2] = c.b;
+  }
+  return value;
+}
+
+/* Converts the result of change_light() to the texel of sink number @index. */
 FUNCTION uint
 pack_texel (int job, int index, const Frames *frames, Value in)
 {

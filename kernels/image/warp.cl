@@ -25,6 +25,7 @@ typedef struct {
 /* What one source gives a sample. */
 typedef struct {
   Place x, y;
+  int visible;
   uint taps[TAPS][TAPS];
 } Window;
 
@@ -176,7 +177,8 @@ filter_windows (int job, const Window *windows, int at_edge)
   FOR (s, MAX_SOURCES) {
     Texel texel = jobs[job].sources[s];
     FOR (c, 4) {
-      if (!is_sampled (job, s, at_edge) || texel.position[c] < 0)
+      if (!is_sampled (job, s, at_edge) || texel.position[c] < 0 ||
+          (c == 3 && TAKES_AS_OPAQUE && !at_edge))
         continue;
       if (TAPS == 1)
         value.c[c] = component_of (windows[s].taps[0][0], texel, c);
@@ -207,12 +209,12 @@ load_inside (Window *w, GLOBAL const uchar *in, Plane plane, int bytes)
 /* Border taps load some texel too, since that is cheaper than a branch. */
 FUNCTION void
 load_at_edge (Window *w, GLOBAL const uchar *in, Plane plane, int bytes, const SampleAxis *axes,
-    uint border, int visible, int aligned)
+    uint border, int aligned)
 {
   int left = (int) w->x.rounded - ROUNDER_BITS, top = (int) w->y.rounded - ROUNDER_BITS;
 
   FOR (r, TAPS) {
-    int row = visible ? fold_tap (EDGES, top + r, axes[1].count) : -1;
+    int row = w->visible ? fold_tap (EDGES, top + r, axes[1].count) : -1;
     FOR (t, TAPS) {
       int column = fold_tap (EDGES, left + t, axes[0].count);
       uint offset = plane.offset + max (row, 0) * plane.stride + max (column, 0) * bytes;
@@ -233,13 +235,92 @@ load_windows (Window *windows, int job, const Frames *frames, GLOBAL const uchar
     Plane plane = frames->jobs[job].sources[s];
     windows[s].x = find_place (find_sample (job, warp, texel.lattice, 0, pixel, at_edge));
     windows[s].y = find_place (find_sample (job, warp, texel.lattice, 1, pixel, at_edge));
+    windows[s].visible = pixel.visible;
     if (at_edge) {
       load_at_edge (&windows[s], in, plane, texel.bytes, warp->jobs[job].axes[texel.lattice],
-          warp->jobs[job].borders[s], pixel.visible, aligned);
+          warp->jobs[job].borders[s], aligned);
     } else {
       load_inside (&windows[s], in, plane, texel.bytes);
     }
   }
+}
+
+/* Notes the alpha of windows that lie inside. */
+FUNCTION void
+see_alpha (Seen *seen, int job, const Frames *frames, GLOBAL const uchar *in, const Window *windows)
+{
+  FOR (s, MAX_SOURCES) {
+    int left = (int) windows[s].x.rounded - ROUNDER_BITS;
+    int top = (int) windows[s].y.rounded - ROUNDER_BITS;
+    FOR (i, TAPS * TAPS) {
+      int r = i / TAPS, t = i % TAPS;
+      if (TAKES_AS_OPAQUE && s == jobs[job].alpha_source)
+        seen->texels &= windows[s].taps[r][t];
+      if (s < jobs[job].n_sources && has_alpha_under (job, s)) {
+        seen->pairs &= load_alpha_pair (in, frames, left + t, 2 * (top + r), 1) &
+            load_alpha_pair (in, frames, left + t, 2 * (top + r) + 1, 1);
+      }
+    }
+  }
+}
+
+/* The alpha of tap @t in row @r of a source's window. */
+FUNCTION float
+tap_alpha (int job, int source, const Frames *frames, GLOBAL const uchar *in, const Warp *warp,
+    const Window *windows, int r, int t)
+{
+  int lattice = jobs[job].sources[source].lattice, holder = max (jobs[job].alpha_source, 0);
+  const SampleAxis *axes = warp->jobs[job].axes[lattice];
+  const Window *w = &windows[source];
+
+  if (!lattice && jobs[job].alpha_source >= 0)
+    return component_of (windows[holder].taps[r][t], jobs[job].sources[holder], 3);
+
+  int row = fold_tap (EDGES, (int) w->y.rounded - ROUNDER_BITS + r, axes[1].count);
+  int column = fold_tap (EDGES, (int) w->x.rounded - ROUNDER_BITS + t, axes[0].count);
+  float alpha = INPUT_HAS_ALPHA ? alpha_under (in, frames, max (column, 0), max (row, 0)) : 255.0f;
+  return w->visible && (row | column) >= 0 ? alpha : frames->border[3];
+}
+
+/* A quick test, which may also pass windows that prove to be opaque. */
+FUNCTION int
+may_be_transparent (int job, const Frames *frames, const Window *windows, int lattice)
+{
+  Seen seen = nothing_seen ();
+
+  if (!INPUT_HAS_ALPHA || lattice)
+    return INPUT_HAS_ALPHA || frames->border[3] != 255.0f;
+  FOR (i, TAPS * TAPS)
+    seen.texels &= windows[max (jobs[job].alpha_source, 0)].taps[i / TAPS][i % TAPS];
+  return !saw_only_opaque (job, seen);
+}
+
+/* Makes @value's colour again, from each window whose alpha is uneven. */
+FUNCTION Value
+weigh_windows (Value value, int job, const Frames *frames, GLOBAL const uchar *in, const Warp *warp,
+    const Window *windows)
+{
+  FOR (s, MAX_SOURCES) {
+    Texel texel = jobs[job].sources[s];
+    int has_colour = (texel.position[0] & texel.position[1] & texel.position[2]) >= 0;
+    if (!WEIGHS || s >= jobs[job].n_sources || !has_colour ||
+        !may_be_transparent (job, frames, windows, texel.lattice))
+      continue;
+    Value sums = { { 0.0f, 0.0f, 0.0f, 0.0f } };
+    float first = tap_alpha (job, s, frames, in, warp, windows, 0, 0);
+    int is_uneven = 0;
+    FOR (i, TAPS * TAPS) {
+      int r = i / TAPS, t = i % TAPS;
+      float alpha = tap_alpha (job, s, frames, in, warp, windows, r, t);
+      float weight =
+          tap_weight (r, windows[s].y, 1.0f, 0.0f) * tap_weight (t, windows[s].x, 1.0f, 0.0f);
+      is_uneven |= alpha != first;
+      add_colour (&sums, windows[s].taps[r][t], texel, weight * alpha);
+    }
+    if (is_uneven)
+      take_weighed_colour (&value, sums, texel);
+  }
+  return value;
 }
 
 FUNCTION int
@@ -304,10 +385,13 @@ store_across (int job, GLOBAL uchar *out, const Frames *frames, int x, int y, co
   }
 }
 
-FUNCTION void
+/* Returns whether the result stands, which it does not where there is transparency. */
+FUNCTION int
 warp_inside (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar *out,
     const Warp *warp, Homogeneous origin, int x, int y)
 {
+  Seen seen = nothing_seen ();
+
   FOR (batch, MAX_DOWN / INSIDE_BATCH) {
     Window windows[INSIDE_BATCH][MAX_ACROSS][MAX_SOURCES];
     int first = batch * INSIDE_BATCH, rows = jobs[job].down - first;
@@ -327,12 +411,15 @@ warp_inside (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar
       if (j >= rows)
         continue;
       FOR (i, MAX_ACROSS) {
-        if (i < jobs[job].across)
-          values[i] = filter_windows (job, windows[j][i], 0);
+        if (i >= jobs[job].across)
+          continue;
+        see_alpha (&seen, job, frames, in, windows[j][i]);
+        values[i] = change_light (frames, filter_windows (job, windows[j][i], 0));
       }
       store_across (job, out, frames, x, y + first + j, values);
     }
   }
+  return saw_only_opaque (job, seen);
 }
 
 /* Takes @batch rows at a time: one would wait for memory once for each. */
@@ -357,9 +444,11 @@ warp_at_edge (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL ucha
       }
       issue_loads ();
       FOR (k, EDGE_BATCH) {
-        if (k < batch && j + k < rows)
-          store_value (
-              job, out, frames, x + i, y + j + k, filter_windows (job, windows[k], 1), aligned);
+        if (k >= batch || j + k >= rows)
+          continue;
+        Value value = filter_windows (job, windows[k], 1);
+        value = flatten (frames, weigh_windows (value, job, frames, in, warp, windows[k]));
+        store_value (job, out, frames, x + i, y + j + k, change_light (frames, value), aligned);
       }
     }
   }
@@ -374,10 +463,10 @@ warp_job (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar *o
   int is_full = (x + jobs[job].across <= frames->jobs[job].width) &
       (y + jobs[job].down <= frames->jobs[job].height);
 
-  if (aligned && (is_full & block_is_inside (job, warp, origin)))
-    warp_inside (job, frames, in, out, warp, origin, x, y);
-  else
-    warp_at_edge (job, frames, in, out, warp, origin, x, y, aligned);
+  if (aligned && (is_full & block_is_inside (job, warp, origin)) &&
+      warp_inside (job, frames, in, out, warp, origin, x, y))
+    return;
+  warp_at_edge (job, frames, in, out, warp, origin, x, y, aligned);
 }
 
 KERNEL (GROUP_X, GROUP_Y)

@@ -63,9 +63,7 @@ find_sources (GsMapping *mapping, const GsImagePlan *plan, const GsJob *job, con
 {
   int border[GS_MAX_COMPONENTS];
 
-  gs_border_codes (&plan->config.in, geometry->border, border);
-  if (gs_format_has_alpha (plan->config.out.format))
-    border[GS_ALPHA] = geometry->border >> 24;
+  gs_input_border (plan, geometry->border, border);
   for (int s = 0; s < job->n_sources; s++) {
     const GsTexel *texel = &job->sources[s];
     const GsSpacing *spacings = plan->in[texel->lattice];

@@ -24,7 +24,7 @@ image_sources = files(
 image_simd_libs = []
 foreach name, flags : isa_levels
   image_simd_libs += static_library('gs-image-' + name,
-    files('cpu/resize.c', 'cpu/store.c', 'cpu/warp.c'),
+    files('cpu/alpha.c', 'cpu/light.c', 'cpu/resize.c', 'cpu/store.c', 'cpu/warp.c'),
     c_args: flags + ['-fno-trapping-math'],
     override_options: isa_options,
     include_directories: image_kernels_inc,

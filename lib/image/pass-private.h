@@ -1,7 +1,9 @@
 /* What pass.c shares with the forms of the pass. */
 #pragma once
 
-#include "image/plan.h"
+#include "image/mapping.h"
+
+#include "curves.h"
 
 /* One frame's arguments, already checked. */
 typedef struct {
@@ -22,6 +24,7 @@ struct GsPass {
   const GsPassForm *form;
   GsDevice *device;
   GsImagePlan plan;
+  Light light; /* the plan's, in floats */
 };
 
 extern const GsPassForm gs_cpu_pass_form, gs_gpu_warp_form, gs_gpu_resize_form;

@@ -1,6 +1,8 @@
 #include "image/matrix.h"
 #include "image/pass-private.h"
 
+G_STATIC_ASSERT ((int) CURVE_SRGB == GS_CURVE_SRGB && (int) CURVE_HLG == GS_CURVE_HLG);
+
 GsGeometry
 gs_geometry_default (const GsPassConfig *config)
 {
@@ -36,6 +38,19 @@ check_config (const GsPassConfig *config, GError **error)
   return check_size ("input", &whole.source, error) && check_size ("output", &whole.target, error);
 }
 
+static Light
+light_to_floats (const GsImagePlan *plan)
+{
+  const double *from = plan->light.from.luminance, *to = plan->light.to.luminance;
+  Light light = { .luminances = { { from[0], from[1], from[2] }, { to[0], to[1], to[2] } } };
+
+  for (int i = 0; i < 12; i++)
+    light.to_signals[i / 4][i % 4] = plan->to_signals.m[i / 4][i % 4];
+  for (int i = 0; i < 9; i++)
+    light.primaries[i / 3][i % 3] = plan->light.primaries.m[i / 3][i % 3];
+  return light;
+}
+
 GsPass *
 gs_pass_new (GsDevice *device, const GsPassConfig *config, GError **error)
 {
@@ -48,6 +63,7 @@ gs_pass_new (GsDevice *device, const GsPassConfig *config, GError **error)
   pass->form = form;
   pass->device = gs_device_ref (device);
   gs_image_plan_init (&pass->plan, config);
+  pass->light = light_to_floats (&pass->plan);
   return form->init (pass, error) ? g_steal_pointer (&pass) : NULL;
 }
 

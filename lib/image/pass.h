@@ -3,7 +3,8 @@
  *
  * Coordinates are pixel indices: (0, 0) is the centre of the first pixel. Each component is sampled
  * from its own samples, at the place of the output sample that it goes into, and only then
- * converted. docs/geometry.md has the arithmetic. */
+ * converted, transfer and primaries included. Colour counts by its alpha. docs/geometry.md has the
+ * arithmetic. */
 #pragma once
 
 #include "image/frame.h"
@@ -37,9 +38,10 @@ typedef enum { GS_EDGES_BORDER, GS_EDGES_CLAMP, GS_EDGES_WRAP, GS_EDGES_MIRROR }
 
 typedef enum { GS_TENSOR_RGB, GS_TENSOR_BGR, GS_TENSOR_GRAY } GsTensorChannels;
 
-/* A network's input. Each value is rounded and clamped to a level from 0 to 255, as a resize of
- * 8-bit pictures would leave it, and stored as (level - mean) / std. Grey is BT.601 luma. Elements
- * that the strides skip, such as further channels, are left alone. */
+/* A network's input, which is SDR with BT.709's primaries. Each value is rounded and clamped to a
+ * level from 0 to 255, as a resize of 8-bit pictures would leave it, and stored as (level - mean) /
+ * std. Grey is BT.601 luma. Elements that the strides skip, such as further channels, are left
+ * alone. */
 typedef struct {
   int width, height;
   gboolean half; /* fp16, else fp32 */
@@ -76,7 +78,8 @@ typedef struct {
    * Points whose third coordinate is not positive lie behind the horizon, and are border. */
   double matrix[9];
   GsLens lens;
-  guint32 border; /* 0xAARRGGBB */
+  /* 0xAARRGGBB. In an output without alpha, it also shows through a transparent input. */
+  guint32 border;
 } GsGeometry;
 
 /* The whole input onto the whole output, the identity matrix, and an opaque black border. */

@@ -58,44 +58,97 @@ add_alpha_source (const GsPassConfig *config, GsJob *job)
   }
 }
 
+/* The input's colour components that those in the bit set @written are made of. */
+static guint
+find_read (const GsImagePlan *plan, guint written, gboolean *converts)
+{
+  const GsColourMap *map = plan->changes_light ? &plan->to_signals : &plan->conversion;
+  guint read = 0;
+
+  *converts = plan->changes_light;
+  for (int c = 0; c < 3; c++) {
+    for (int k = 0; k < 4 && (plan->changes_light || (written & 1 << c)); k++) {
+      *converts |= map->m[c][k] != (c == k);
+      read |= (k < 3 && map->m[c][k] != 0) << k;
+    }
+  }
+  return read;
+}
+
+/* The bit set of @format's components on @lattice. */
+static guint
+components_on (const GsFormat *format, int lattice)
+{
+  guint set = 0;
+
+  for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
+    if (format->components[c].depth && lattice_of (&format->components[c]) == lattice)
+      set |= 1 << c;
+  }
+  return set;
+}
+
 static void
 add_job (GsImagePlan *plan, int lattice)
 {
   const GsFormat *in = plan->config.in.format, *out = plan->config.out.format;
   GsJob job = { .lattice = lattice };
-  guint written = 0, read = 0;
+  guint written = components_on (out, lattice);
 
-  for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
-    if (out->components[c].depth && lattice_of (&out->components[c]) == lattice)
-      written |= 1 << c;
-  }
   if (!written)
     return;
-  for (int c = 0; c < 3; c++) {
-    for (int k = 0; k < 4 && (written & 1 << c); k++) {
-      job.converts |= plan->conversion.m[c][k] != (c == k);
-      read |= (k < 3 && plan->conversion.m[c][k] != 0) << k;
-    }
-  }
+  guint read = find_read (plan, written, &job.converts);
   gboolean writes_alpha = (written & 1 << GS_ALPHA) && !plan->to_tensor;
-  gboolean reads_alpha =
-      writes_alpha && (gs_format_has_alpha (in) || (in->alpha_is_padding && out->alpha_is_padding));
+  gboolean weighs_pixels = plan->weighs && (read & components_on (in, GS_LATTICE_FULL));
+  gboolean reads_alpha = gs_format_has_alpha (in)
+      ? writes_alpha || weighs_pixels || plan->flattens
+      : writes_alpha && in->alpha_is_padding && out->alpha_is_padding;
 
   job.n_sinks = find_texels (out, written, job.sinks);
   job.n_sources = find_texels (in, read | reads_alpha << GS_ALPHA, job.sources);
   if (writes_alpha && !reads_alpha)
     add_alpha_source (&plan->config, &job);
+  job.alpha_source = job.sources[job.n_sources - 1].position[GS_ALPHA] < 0 ? -1 : job.n_sources - 1;
   job.size[0] = gs_subsampled (plan->config.out.width, plan->out[lattice][0].shift);
   job.size[1] = gs_subsampled (plan->config.out.height, plan->out[lattice][1].shift);
   plan->jobs[plan->n_jobs++] = job;
 }
 
+static void
+plan_colour (GsImagePlan *plan)
+{
+  static const GsColourMap swap_red_and_blue = { { { 0, 0, 1 }, { 0, 1, 0 }, { 1, 0, 0 } } };
+  const GsFrameDesc *in = &plan->config.in, *out = &plan->config.out;
+
+  plan->to_signals = gs_colour_to_rgb (in->format, &in->colour);
+  plan->conversion = gs_colour_from_rgb (out->format, &out->colour);
+  if (plan->to_tensor && plan->config.tensor.channels == GS_TENSOR_BGR)
+    plan->conversion = gs_colour_map_then (&swap_red_and_blue, &plan->conversion);
+  plan->changes_light = gs_light_differs (&in->colour, &out->colour);
+  if (plan->changes_light)
+    plan->light = gs_light_map (&in->colour, &out->colour);
+  else
+    plan->conversion = gs_colour_map_then (&plan->to_signals, &plan->conversion);
+}
+
+static void
+plan_alpha (GsImagePlan *plan)
+{
+  const GsPassConfig *config = &plan->config;
+  gboolean in = gs_format_has_alpha (config->in.format);
+  gboolean out = gs_format_has_alpha (config->out.format);
+
+  if (in)
+    find_texels (config->in.format, 1 << GS_ALPHA, &plan->alpha);
+  plan->weighs = config->method != GS_METHOD_NEAREST &&
+      (in || (out && config->map != GS_MAP_RESIZE && config->edges == GS_EDGES_BORDER));
+  plan->flattens = in && !out;
+}
+
 void
 gs_image_plan_init (GsImagePlan *plan, const GsPassConfig *config)
 {
-  static const GsColourMap swap_red_and_blue = { { { 0, 0, 1 }, { 0, 1, 0 }, { 1, 0, 0 } } };
   const GsTensorDesc *tensor = &config->tensor;
-  const GsFrameDesc *in = &plan->config.in, *out = &plan->config.out;
 
   *plan = (GsImagePlan){ .config = *config, .to_tensor = !config->out.format };
   if (plan->to_tensor) {
@@ -103,15 +156,10 @@ gs_image_plan_init (GsImagePlan *plan, const GsPassConfig *config)
         (GsFrameDesc){ gs_format_find (tensor->channels == GS_TENSOR_GRAY ? "GRAY8" : "RGBx"),
           tensor->width, tensor->height, { .matrix = GS_MATRIX_BT601, .full_range = TRUE } };
   }
-  find_spacings (in, plan->in);
-  find_spacings (out, plan->out);
-
-  GsColourMap to_rgb = gs_colour_to_rgb (in->format, &in->colour);
-  GsColourMap from_rgb = gs_colour_from_rgb (out->format, &out->colour);
-  if (plan->to_tensor && tensor->channels == GS_TENSOR_BGR)
-    to_rgb = gs_colour_map_then (&to_rgb, &swap_red_and_blue);
-  plan->conversion = gs_colour_map_then (&to_rgb, &from_rgb);
-
+  find_spacings (&plan->config.in, plan->in);
+  find_spacings (&plan->config.out, plan->out);
+  plan_colour (plan);
+  plan_alpha (plan);
   for (int lattice = 0; lattice < GS_N_LATTICES; lattice++)
     add_job (plan, lattice);
 }
@@ -135,16 +183,34 @@ gs_spacing_cover (const GsSpacing *spacing, const GsRect *rect, int axis)
   return (GsSpan){ first, gs_subsampled (start + length, spacing->shift) - first };
 }
 
-void
-gs_border_codes (const GsFrameDesc *desc, guint32 argb, int codes[GS_MAX_COMPONENTS])
+static void
+find_border (
+    const GsImagePlan *plan, const GsFrameDesc *desc, guint32 argb, int codes[GS_MAX_COMPONENTS])
 {
+  const GsFrameDesc *out = &plan->config.out;
   double exact[GS_MAX_COMPONENTS];
 
-  gs_colour_encode (desc->format, &desc->colour, argb, exact);
-  for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
-    int max = c == GS_ALPHA ? 255 : gs_component_max (&desc->format->components[0]);
-    codes[c] = CLAMP (lround (exact[c]), 0, max);
+  gs_colour_encode_before (desc->format, &desc->colour, &out->colour, argb, exact);
+  for (int c = 0; c < 3; c++)
+    codes[c] = CLAMP (lround (exact[c]), 0, gs_component_max (&desc->format->components[0]));
+  codes[GS_ALPHA] = gs_format_has_alpha (out->format) ? argb >> 24 : 255;
+}
+
+void
+gs_output_border (const GsImagePlan *plan, guint32 argb, int codes[GS_MAX_COMPONENTS])
+{
+  find_border (plan, &plan->config.out, argb, codes);
+  if (plan->to_tensor && plan->config.tensor.channels == GS_TENSOR_BGR) {
+    int red = codes[0];
+    codes[0] = codes[2];
+    codes[2] = red;
   }
+}
+
+void
+gs_input_border (const GsImagePlan *plan, guint32 argb, int codes[GS_MAX_COMPONENTS])
+{
+  find_border (plan, &plan->config.in, argb, codes);
 }
 
 guint32

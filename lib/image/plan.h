@@ -1,6 +1,7 @@
 /* A pass's work, derived from the format table. The CPU and GPU forms both run this. */
 #pragma once
 
+#include "image/light.h"
 #include "image/pass.h"
 
 /* Where a component's samples lie. A format has one lattice for each size of plane. */
@@ -32,6 +33,7 @@ typedef struct {
   int n_sources, n_sinks;
   GsTexel sources[GS_MAX_COMPONENTS];
   GsTexel sinks[GS_MAX_COMPONENTS];
+  int alpha_source;  /* the last source if that holds alpha, else -1 */
   gboolean converts; /* else each component keeps its value */
 } GsJob;
 
@@ -39,7 +41,15 @@ typedef struct {
   GsPassConfig config; /* for a tensor, config.out describes its levels, as RGBx or GRAY8 */
   gboolean to_tensor;
   GsSpacing in[GS_N_LATTICES][2], out[GS_N_LATTICES][2];
+  GsTexel alpha;     /* that holds the input's; its depth is 0 if there is none */
+  gboolean weighs;   /* each tap's colour counts by its alpha, or by the border's */
+  gboolean flattens; /* the output has no alpha, so the border's colour shows through */
+  /* Between code values. If the light changes, @to_signals and @light come first, and this starts
+   * from the output's RGB. */
   GsColourMap conversion;
+  gboolean changes_light;
+  GsColourMap to_signals;
+  GsLightMap light;
   int n_jobs;
   GsJob jobs[GS_N_LATTICES];
 } GsImagePlan;
@@ -51,13 +61,28 @@ typedef struct {
 
 void gs_image_plan_init (GsImagePlan *plan, const GsPassConfig *config);
 
+/* Whether the input's alpha has a plane of its own. Its chroma is then 4:2:0. */
+static inline gboolean
+gs_plan_has_alpha_plane (const GsImagePlan *plan)
+{
+  return plan->alpha.bytes == 1;
+}
+
 /* Whether any of @job's sources lies on @lattice. */
 gboolean gs_job_reads (const GsJob *job, int lattice);
 
 /* The samples that cover @rect on @axis (0 is x). */
 GsSpan gs_spacing_cover (const GsSpacing *spacing, const GsRect *rect, int axis);
 
-/* The colour 0xAARRGGBB as the whole code values of @desc. */
-void gs_border_codes (const GsFrameDesc *desc, guint32 argb, int codes[GS_MAX_COMPONENTS]);
+/* The colour 0xAARRGGBB as whole code values of the output, or as those of the input that become
+ * them. It is opaque unless the output has alpha. */
+void gs_output_border (const GsImagePlan *plan, guint32 argb, int codes[GS_MAX_COMPONENTS]);
+void gs_input_border (const GsImagePlan *plan, guint32 argb, int codes[GS_MAX_COMPONENTS]);
+
+static inline gboolean
+gs_texel_has_colour (const GsTexel *texel)
+{
+  return texel->position[0] >= 0 || texel->position[1] >= 0 || texel->position[2] >= 0;
+}
 
 guint32 gs_texel_pack (const GsTexel *texel, const int codes[GS_MAX_COMPONENTS]);

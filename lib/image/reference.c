@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "image/light.h"
 #include "image/matrix.h"
 
 /* One input component being sampled for one output component. */
@@ -53,6 +54,39 @@ read_input (const Sampling *s, int x, int y)
   if (s->from == GS_ALPHA && !gs_format_has_alpha (s->config->in.format))
     return 255;
   return gs_reference_read (&s->config->in, s->in, s->from, x, y);
+}
+
+/* The mean alpha of the pixels that a sample covers. */
+static double
+read_alpha (const Sampling *s, int x, int y)
+{
+  const GsFrameDesc *in = &s->config->in;
+  const GsComponent *component = &in->format->components[s->from];
+  double sum = 0, count = 0;
+
+  if (!gs_format_has_alpha (in->format))
+    return 255;
+  for (int j = y << component->shift_y; j < MIN ((y + 1) << component->shift_y, in->height); j++) {
+    for (int i = x << component->shift_x; i < MIN ((x + 1) << component->shift_x, in->width); i++) {
+      sum += gs_reference_read (in, s->in, GS_ALPHA, i, j);
+      count++;
+    }
+  }
+  return sum / count;
+}
+
+/* Over the taps, each times its weight. */
+typedef struct {
+  double ones, values, alphas, products;
+} Sums;
+
+static void
+add_tap (Sums *sums, double weight, double value, double alpha)
+{
+  sums->ones += weight;
+  sums->values += weight * value;
+  sums->alphas += weight * alpha;
+  sums->products += weight * value * alpha;
 }
 
 static double
@@ -163,23 +197,22 @@ window_weight (const Window *w, int tap)
   return kernel (w->method, distance / w->stretch);
 }
 
-static double
+static Sums
 resize_component (const Sampling *s, int x, int y)
 {
   Window across = window_of (s, 0, x), down = window_of (s, 1, y);
-  double sum = 0, total = 0;
+  Sums sums = { 0 };
 
   for (int row = down.low; row <= down.high; row++) {
     double row_weight = window_weight (&down, row);
     for (int column = across.low; column <= across.high && row_weight != 0; column++) {
-      double weight = row_weight * window_weight (&across, column);
-      sum += weight *
-          read_input (s, CLAMP (column, across.line.first, across.line.last),
-              CLAMP (row, down.line.first, down.line.last));
-      total += weight;
+      int i = CLAMP (column, across.line.first, across.line.last);
+      int j = CLAMP (row, down.line.first, down.line.last);
+      add_tap (&sums, row_weight * window_weight (&across, column), read_input (s, i, j),
+          read_alpha (s, i, j));
     }
   }
-  return sum / total;
+  return sums;
 }
 
 static gboolean
@@ -298,30 +331,35 @@ tap_index (GsEdges edges, const Line *line, int tap)
       (edges >= GS_EDGES_WRAP ? (int) fold (edges, tap, last, 0) : CLAMP (tap, 0, last));
 }
 
+/* Component @c of the border, in the code values of @desc. */
 static double
-border_code (const GsFrameDesc *desc, guint32 argb, int c)
+border_code (const Sampling *s, const GsFrameDesc *desc, int c)
 {
   double codes[GS_MAX_COMPONENTS];
 
-  gs_colour_encode (desc->format, &desc->colour, argb, codes);
   if (c == GS_ALPHA)
-    return argb >> 24;
+    return gs_format_has_alpha (s->out->format) ? s->geometry->border >> 24 : 255;
+  gs_colour_encode_before (
+      desc->format, &desc->colour, &s->out->colour, s->geometry->border, codes);
   return CLAMP (round (codes[c]), 0, gs_component_max (&desc->format->components[0]));
 }
 
-static double
+static Sums
 warp_component (const Sampling *s, int x, int y, const double nudge[2])
 {
-  double border = border_code (&s->config->in, s->geometry->border, s->from);
+  double border = border_code (s, &s->config->in, s->from);
+  double border_alpha = border_code (s, &s->config->in, GS_ALPHA), at[2];
   gboolean nearest = s->config->method == GS_METHOD_NEAREST;
-  double at[2], sum = 0;
+  Sums sums = { 0 };
   Line lines[2];
 
-  if (!map_sample (s, (int[]){ x, y }, at))
-    return border;
+  if (!map_sample (s, (int[]){ x, y }, at)) {
+    add_tap (&sums, 1, border, border_alpha);
+    return sums;
+  }
   for (int axis = 0; axis < 2; axis++) {
     if (!(fabs (at[axis]) <= GS_MAX_FRAME_SIZE))
-      return NAN;
+      return (Sums){ NAN, NAN, NAN, NAN };
     lines[axis] = line_of (&s->config->in, s->from, &s->geometry->source, axis);
     at[axis] = locate (s, &lines[axis], axis, at[axis] + (nudge ? nudge[axis] : 0));
     at[axis] = nearest ? floor (at[axis] + 0.5) : at[axis];
@@ -334,29 +372,116 @@ warp_component (const Sampling *s, int x, int y, const double nudge[2])
       continue;
     int column = tap_index (s->config->edges, &lines[0], tap_x);
     int row = tap_index (s->config->edges, &lines[1], tap_y);
-    sum += weight * (column < 0 || row < 0 ? border : read_input (s, column, row));
+    if (column < 0 || row < 0)
+      add_tap (&sums, weight, border, border_alpha);
+    else
+      add_tap (&sums, weight, read_input (s, column, row), read_alpha (s, column, row));
   }
-  return sum;
+  return sums;
 }
 
-/* ---- Conversion ---- */
+/* ---- Alpha and conversion ---- */
 
+/* Colour counts by its alpha, unless none of it shows. @alpha gets the alpha of its taps. */
 static double
-sample_component (Sampling *s, int from, int x, int y, const double nudge[2])
+sample_component (Sampling *s, int from, int x, int y, const double nudge[2], double *alpha)
 {
   int max = from == GS_ALPHA ? 255 : gs_component_max (&s->config->in.format->components[from]);
 
   s->from = from;
-  double value = s->config->map == GS_MAP_RESIZE ? resize_component (s, x, y)
-                                                 : warp_component (s, x, y, nudge);
+  Sums sums = s->config->map == GS_MAP_RESIZE ? resize_component (s, x, y)
+                                              : warp_component (s, x, y, nudge);
+  *alpha = sums.alphas / sums.ones;
+  double value =
+      from != GS_ALPHA && *alpha >= 0.5 ? sums.products / sums.alphas : sums.values / sums.ones;
   return CLAMP (value, 0, max);
 }
 
-double
-gs_reference_sample (const GsPassConfig *config, const GsFrame *in, const GsGeometry *geometry,
-    int c, int x, int y, const double nudge[2])
+/* From the input's code values to one of the output's. */
+typedef struct {
+  const Sampling *sampling;
+  gboolean changes_light;
+  GsColourMap first; /* all of it, unless the light changes */
+  GsLightMap light;
+  GsColourMap last;
+} Conversion;
+
+static Conversion
+conversion_of (const Sampling *s)
+{
+  const GsFrameDesc *in = &s->config->in;
+  Conversion conversion = { s, gs_light_differs (&in->colour, &s->out->colour),
+    gs_colour_to_rgb (in->format, &in->colour),
+    .last = gs_colour_from_rgb (s->out->format, &s->out->colour) };
+
+  if (conversion.changes_light)
+    conversion.light = gs_light_map (&in->colour, &s->out->colour);
+  else
+    conversion.first = gs_colour_map_then (&conversion.first, &conversion.last);
+  return conversion;
+}
+
+static double
+convert (const Conversion *conversion, const double in[3])
+{
+  const Sampling *s = conversion->sampling;
+  double out[3];
+
+  gs_colour_map_apply (&conversion->first, in, out);
+  if (conversion->changes_light) {
+    gs_light_map_apply (&conversion->light, out);
+    gs_colour_map_apply (&conversion->last, out, out);
+  }
+  return CLAMP (out[s->to], 0, gs_component_max (&s->out->format->components[s->to]));
+}
+
+/* The most that the result moves when each of @codes is off by its @errors. */
+static double
+find_spread (const Conversion *conversion, const double codes[3], const double errors[3])
+{
+  double centre = convert (conversion, codes), spread = 0;
+
+  for (int corner = 0; corner < 8; corner++) {
+    double moved[3];
+    for (int c = 0; c < 3; c++)
+      moved[c] = codes[c] + (corner >> c & 1 ? errors[c] : -errors[c]);
+    spread = fmax (spread, fabs (convert (conversion, moved) - centre));
+  }
+  return spread;
+}
+
+static double
+sample_colour (Sampling *s, int x, int y, const double nudge[2], double *spread)
+{
+  const GsFormat *in = s->config->in.format;
+  Conversion conversion = conversion_of (s);
+  double codes[3] = { 0 }, errors[3] = { 0 }, alpha, shown = 1;
+
+  if (gs_format_has_alpha (in) && !gs_format_has_alpha (s->out->format))
+    shown = sample_component (s, GS_ALPHA, x, y, nudge, &alpha) / 255;
+  for (int from = 0; from < 3 && in->components[from].depth; from++) {
+    if (!conversion.changes_light && conversion.first.m[s->to][from] == 0)
+      continue;
+    codes[from] = shown * sample_component (s, from, x, y, nudge, &alpha);
+    if (shown != 1)
+      codes[from] += (1 - shown) * border_code (s, &s->config->in, from);
+    /* Dividing by a small alpha magnifies errors, and at 0.5 the result jumps. */
+    errors[from] = alpha < 0.4 ? 0 : shown * (alpha < 0.6 ? 255 : fmax (32 / alpha - 1, 0));
+    errors[from] += conversion.changes_light + (shown != 1);
+  }
+  if (isnan (codes[0] + codes[1] + codes[2]))
+    return NAN;
+  if (spread)
+    *spread = find_spread (&conversion, codes, errors);
+  return convert (&conversion, codes);
+}
+
+static double
+sample_output (const GsPassConfig *config, const GsFrame *in, const GsGeometry *geometry, int c,
+    int x, int y, const double nudge[2], double *spread)
 {
   GsFrameDesc out = config->out;
+  double alpha;
 
   if (!out.format) {
     out.format = gs_format_find (config->tensor.channels == GS_TENSOR_GRAY ? "GRAY8" : "RGB");
@@ -365,17 +490,25 @@ gs_reference_sample (const GsPassConfig *config, const GsFrame *in, const GsGeom
   }
   Sampling s = { config, &out, in, geometry, 0, c };
   if (config->map == GS_MAP_RESIZE && !is_in_target (&s, x, y))
-    return border_code (&out, geometry->border, c);
-  if (c == GS_ALPHA)
-    return sample_component (&s, GS_ALPHA, x, y, nudge);
+    return border_code (&s, &out, c);
+  if (c != GS_ALPHA)
+    return sample_colour (&s, x, y, nudge, spread);
+  return gs_format_has_alpha (out.format) ? sample_component (&s, c, x, y, nudge, &alpha) : 255;
+}
 
-  GsColourMap to_rgb = gs_colour_to_rgb (config->in.format, &config->in.colour);
-  GsColourMap from_rgb = gs_colour_from_rgb (out.format, &out.colour);
-  GsColourMap map = gs_colour_map_then (&to_rgb, &from_rgb);
-  double code = map.m[c][3];
-  for (int from = 0; from < 3; from++) {
-    if (map.m[c][from] != 0)
-      code += map.m[c][from] * sample_component (&s, from, x, y, nudge);
-  }
-  return CLAMP (code, 0, gs_component_max (&out.format->components[c]));
+double
+gs_reference_sample (const GsPassConfig *config, const GsFrame *in, const GsGeometry *geometry,
+    int c, int x, int y, const double nudge[2])
+{
+  return sample_output (config, in, geometry, c, x, y, nudge, NULL);
+}
+
+double
+gs_reference_spread (const GsPassConfig *config, const GsFrame *in, const GsGeometry *geometry,
+    int c, int x, int y, const double nudge[2])
+{
+  double spread = 0;
+
+  sample_output (config, in, geometry, c, x, y, nudge, &spread);
+  return spread;
 }

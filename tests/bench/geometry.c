@@ -34,13 +34,14 @@ struct Bench {
   void (*run) (Bench *bench, int frames);
 };
 
+/* It is opaque, as video is. */
 static int
 paint_noise (int component, int x, int y, gconstpointer state)
 {
   guint32 *seed = (guint32 *) state;
 
   *seed = *seed * 1664525 + 1013904223;
-  return *seed >> 24;
+  return component == GS_ALPHA ? 255 : *seed >> 24;
 }
 
 static double

@@ -3,6 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/isa.h"
+#include "support/support.h"
+
 Picture *
 picture_new (const GsFrameDesc *desc, Layout layout)
 {
@@ -27,6 +30,75 @@ picture_new (const GsFrameDesc *desc, Layout layout)
 }
 
 void
+picture_write (Picture *picture, int c, int x, int y, int code)
+{
+  const GsComponent *component = &picture->desc.format->components[c];
+  guint16 word = code << component->bit_shift;
+
+  memcpy (gs_plane_row (&picture->frame.planes[component->plane], y) + x * component->step +
+          component->offset,
+      &word, gs_component_bytes (component));
+}
+
+static gboolean
+has_component (const GsFormat *format, int c)
+{
+  return c == GS_ALPHA ? gs_format_has_alpha (format) : format->components[c].depth > 0;
+}
+
+void
+picture_paint (Picture *picture, int x, int y, guint32 argb)
+{
+  const GsFormat *format = picture->desc.format;
+  double codes[GS_MAX_COMPONENTS];
+
+  gs_colour_encode (format, &picture->desc.colour, argb, codes);
+  for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
+    const GsComponent *component = &format->components[c];
+    if (has_component (format, c))
+      picture_write (
+          picture, c, x >> component->shift_x, y >> component->shift_y, lround (codes[c]));
+  }
+}
+
+void
+assert_pixel (const Picture *picture, int x, int y, guint32 argb, int allowed)
+{
+  const GsFormat *format = picture->desc.format;
+  double codes[GS_MAX_COMPONENTS];
+
+  gs_colour_encode (format, &picture->desc.colour, argb, codes);
+  for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
+    const GsComponent *component = &format->components[c];
+    if (!has_component (format, c))
+      continue;
+    int got = gs_reference_read (
+        &picture->desc, &picture->frame, c, x >> component->shift_x, y >> component->shift_y);
+    if (ABS (got - lround (codes[c])) > allowed) {
+      g_error ("component %d of %s at %d,%d is %d, not %g", c, format->name, x, y, got, codes[c]);
+    }
+  }
+}
+
+void
+picture_set_alpha (Picture *picture, Alpha kind)
+{
+  int width = picture->desc.width, height = picture->desc.height;
+  g_autoptr (GRand) noise = g_rand_new_with_seed (g_test_rand_int ());
+
+  if (kind == ALPHA_NOISE || !gs_format_has_alpha (picture->desc.format))
+    return;
+  for (int y = 0; y < height; y++) {
+    for (int x = 0; x < width; x++) {
+      gboolean is_clear = kind == ALPHA_SPECKS
+          ? g_rand_int_range (noise, 0, 300) == 0
+          : kind == ALPHA_CUT_OUT && hypot (x - width / 3.0, y - height / 2.0) > width / 3.0;
+      picture_write (picture, GS_ALPHA, x, y, is_clear ? 0 : 255);
+    }
+  }
+}
+
+void
 picture_free (Picture *picture)
 {
   g_free (picture->host.data);
@@ -42,6 +114,31 @@ describe (const char *name, int width, int height)
   return (GsFrameDesc){ format, width, height,
     { GS_MATRIX_BT601, format->model != GS_MODEL_YUV, TRUE, FALSE, GS_TRANSFER_SDR,
         GS_PRIMARIES_BT709 } };
+}
+
+static void
+for_each_form (GsDevice *device, gconstpointer data)
+{
+  FormFunc func = (FormFunc) data;
+
+  if (!gs_device_is_cpu (device)) {
+    func (device);
+    return;
+  }
+  for (GsIsa isa = 0; isa < GS_ISA_COUNT; isa++) {
+    if (!gs_isa_supported (isa))
+      continue;
+    g_test_message ("instruction set: %s", gs_isa_name (isa));
+    g_setenv ("GPUSEG_ISA", gs_isa_name (isa), TRUE);
+    func (device);
+  }
+  g_unsetenv ("GPUSEG_ISA");
+}
+
+void
+add_per_form (const char *path, FormFunc func)
+{
+  gs_test_add_per_backend (path, for_each_form, (gconstpointer) func);
 }
 
 GsPass *
@@ -111,6 +208,18 @@ tolerance (const GsPassConfig *config, int c)
   return (converts || hard ? 2 : 1) * gs_component_max (&out->format->components[c]) / 255.0;
 }
 
+/* Whether @got is within the tolerance, and the reference's spread, of its rounded result. */
+static gboolean
+is_near_reference (const GsPassConfig *config, const GsGeometry *geometry, const GsFrame *in, int c,
+    int x, int y, const double nudge[2], int got)
+{
+  double allowed = tolerance (config, c);
+  double error = fabs (round (gs_reference_sample (config, in, geometry, c, x, y, nudge)) - got);
+
+  return !(error > allowed) ||
+      error <= allowed + ceil (gs_reference_spread (config, in, geometry, c, x, y, nudge));
+}
+
 /* Where the picture jumps, a warp may take either side within 1/64 of a pixel. */
 static gboolean
 is_across_a_jump (const GsPassConfig *config, const GsGeometry *geometry, const GsFrame *in, int c,
@@ -125,11 +234,17 @@ is_across_a_jump (const GsPassConfig *config, const GsGeometry *geometry, const 
   for (int i = 0; i < (steps + 1) * (steps + 1); i++) {
     double nudge[2] = { reach * (2.0 * (i % (steps + 1)) / steps - 1),
       reach * (2.0 * (i / (steps + 1)) / steps - 1) };
-    if (fabs (round (gs_reference_sample (config, in, geometry, c, x, y, nudge)) - got) <=
-        tolerance (config, c))
+    if (is_near_reference (config, geometry, in, c, x, y, nudge, got))
       return TRUE;
   }
   return FALSE;
+}
+
+static char *
+name_frame (const GsFrameDesc *desc)
+{
+  return g_strdup_printf ("%s %dx%d (transfer %d, primaries %d)", desc->format->name, desc->width,
+      desc->height, desc->colour.transfer, desc->colour.primaries);
 }
 
 char *
@@ -140,20 +255,19 @@ find_fault (const GsPassConfig *config, const GsGeometry *geometry, const GsFram
 
   for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
     const GsComponent *component = &desc->format->components[c];
-    if (!component->depth || (c == GS_ALPHA && desc->format->alpha_is_padding))
+    if (!has_component (desc->format, c))
       continue;
     for (int y = 0; y < gs_subsampled (desc->height, component->shift_y); y += step) {
       for (int x = y / step % step; x < gs_subsampled (desc->width, component->shift_x);
            x += step) {
-        double expected = gs_reference_sample (config, in, geometry, c, x, y, NULL);
         int got = gs_reference_read (desc, out, c, x, y);
-        if (fabs (round (expected) - got) > tolerance (config, c) &&
+        if (!is_near_reference (config, geometry, in, c, x, y, NULL, got) &&
             !is_across_a_jump (config, geometry, in, c, x, y, got)) {
-          return g_strdup_printf ("%s %dx%d to %s %dx%d, map %d, method %d, edges %d: component %d "
-                                  "at %d,%d is %d, not %g",
-              config->in.format->name, config->in.width, config->in.height, desc->format->name,
-              desc->width, desc->height, config->map, config->method, config->edges, c, x, y, got,
-              expected);
+          g_autofree char *from = name_frame (&config->in), *to = name_frame (desc);
+          return g_strdup_printf (
+              "%s to %s, map %d, method %d, edges %d: component %d at %d,%d is %d, not %g", from,
+              to, config->map, config->method, config->edges, c, x, y, got,
+              gs_reference_sample (config, in, geometry, c, x, y, NULL));
         }
       }
     }
@@ -184,6 +298,7 @@ judge_pass (GsDevice *device, GsPass *pass, const GsPassConfig *config, const Gs
   g_autoptr (Picture) out = picture_new (&config->out, layout);
   g_autofree guint8 *before = g_memdup2 (out->host.data, out->host.size);
 
+  picture_set_alpha (in, g_test_rand_int_range (0, N_ALPHAS));
   run_pass (device, pass, in, out, geometry);
   g_autofree char *fault = find_fault (config, geometry, &in->frame, &out->frame, 1);
   g_assert_cmpstr (fault, ==, NULL);

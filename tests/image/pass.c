@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/isa.h"
 #include "image/matrix.h"
 #include "judge.h"
 #include "support/support.h"
@@ -38,6 +37,13 @@ random_desc (guint format)
         GS_PRIMARIES_BT709 } };
 }
 
+static void
+random_light (GsColour *colour)
+{
+  colour->transfer = pick (GS_TRANSFER_HLG + 1);
+  colour->primaries = pick (GS_PRIMARIES_DISPLAY_P3 + 1);
+}
+
 /* Round @round reads format @round, and half of the rounds keep it. */
 static GsPassConfig
 random_config (guint round, gboolean warps)
@@ -54,6 +60,10 @@ random_config (guint round, gboolean warps)
   if (pick (2)) {
     config.out.format = config.in.format;
     config.out.colour = config.in.colour;
+  }
+  if (!pick (6)) {
+    random_light (&config.in.colour);
+    random_light (&config.out.colour);
   }
   if (!pick (5)) {
     config.out.width = config.in.width;
@@ -133,26 +143,6 @@ random_geometry (const GsPassConfig *config)
   else
     set_turn (&geometry, pick (8));
   return geometry;
-}
-
-/* Runs @func once on a GPU, and on the CPU once for each instruction set. */
-static void
-for_each_form (GsDevice *device, gconstpointer data)
-{
-  void (*func) (GsDevice *) = *(void (*const *) (GsDevice *)) data;
-
-  if (!gs_device_is_cpu (device)) {
-    func (device);
-    return;
-  }
-  for (GsIsa isa = 0; isa < GS_ISA_COUNT; isa++) {
-    if (!gs_isa_supported (isa))
-      continue;
-    g_test_message ("instruction set: %s", gs_isa_name (isa));
-    g_setenv ("GPUSEG_ISA", gs_isa_name (isa), TRUE);
-    func (device);
-  }
-  g_unsetenv ("GPUSEG_ISA");
 }
 
 /* Compiling is what costs on a GPU back end, so it gets fewer passes and more runs of each. */
@@ -414,10 +404,18 @@ test_cuda_builds (GsDevice *device, gconstpointer data)
     { describe ("P010_10LE", 64, 64), describe ("I420", 32, 32), .method = GS_METHOD_LANCZOS },
     { describe ("NV12", 64, 64), .tensor = { .width = 16, .height = 16, .half = TRUE },
         .method = GS_METHOD_BILINEAR },
+    { describe ("A420", 64, 64), describe ("NV12", 64, 64), .map = GS_MAP_PERSPECTIVE,
+        .method = GS_METHOD_BILINEAR },
+    { describe ("A420", 64, 64), describe ("RGB", 32, 32), .method = GS_METHOD_AREA },
   };
 
-  for (guint i = 0; i < G_N_ELEMENTS (configs); i++)
-    gs_pass_free (build_pass (device, &configs[i]));
+  for (guint i = 0; i < G_N_ELEMENTS (configs); i++) {
+    GsPassConfig config = configs[i];
+    config.in.colour.transfer = i == 3 ? GS_TRANSFER_PQ
+        : i == 4                       ? GS_TRANSFER_HLG
+                                       : GS_TRANSFER_SDR;
+    gs_pass_free (build_pass (device, &config));
+  }
 }
 
 int
@@ -440,7 +438,7 @@ main (int argc, char **argv)
 
   gs_test_init (&argc, &argv);
   for (guint i = 0; i < G_N_ELEMENTS (tests); i++)
-    gs_test_add_per_backend (tests[i].path, for_each_form, &tests[i].func);
+    add_per_form (tests[i].path, tests[i].func);
   gs_test_add_cuda_build ("/image/cuda-builds", test_cuda_builds, NULL);
   return g_test_run ();
 }

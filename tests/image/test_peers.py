@@ -1,5 +1,6 @@
-"""The elements and their reference against OpenCV, Pillow, videoscale and videoconvert."""
+"""The elements and their reference against OpenCV, Pillow, zscale, videoscale and videoconvert."""
 
+import shutil
 import subprocess
 
 import cv2
@@ -8,9 +9,18 @@ import pytest
 from PIL import Image
 
 W, H = 160, 120
-NOISE = np.random.default_rng(1).integers(0, 256, (H, W, 4), np.uint8)
+
+
+def opaque(picture):
+    return np.dstack([picture[..., :3], np.full((H, W), 255, np.uint8)])
+
+
+TRANSLUCENT = np.random.default_rng(1).integers(0, 256, (H, W, 4), np.uint8)
+NOISE = opaque(TRANSLUCENT)
 # Detail a few pixels wide, at full contrast.
-PICTURE = cv2.normalize(cv2.GaussianBlur(NOISE, (0, 0), 1.5), None, 0, 255, cv2.NORM_MINMAX)
+PICTURE = opaque(
+    cv2.normalize(cv2.GaussianBlur(TRANSLUCENT, (0, 0), 1.5), None, 0, 255, cv2.NORM_MINMAX)
+)
 SMOOTH = cv2.resize(NOISE[:4, :5], (W, H), interpolation=cv2.INTER_CUBIC)
 CAMERA = np.array([[130.5, 0, 82.25], [0, 128.75, 57.5], [0, 0, 1]])
 DISTORTION = np.array([-0.28, 0.11, 0.002, -0.003, -0.02, 0.05, -0.01, 0.004])
@@ -64,6 +74,40 @@ def test_bilinear2_is_pillows(run):
         assert errors(results, np.asarray(expected)).max() <= 1
 
 
+def shown(picture):
+    """Colour times alpha, which is what counts on a screen, and alpha."""
+    pixels = np.reshape(picture, (-1, 4)).astype(float)
+    return np.hstack([pixels[:, :3] * pixels[:, 3:] / 255, pixels[:, 3:]])
+
+
+def cut_out():
+    """A disc with a soft edge, and noise under the transparency around it."""
+    y, x = np.mgrid[:H, :W]
+    alpha = np.clip(60 * (45 - np.hypot(x - 80, y - 60)), 0, 255).astype(np.uint8)
+    return np.dstack([NOISE[..., :3], alpha])
+
+
+@pytest.mark.parametrize("picture", [TRANSLUCENT, cut_out()], ids=["noise", "cut-out"])
+def test_transparency_is_pillows(run, picture):
+    """Pillow keeps its products in 8 bits, which costs it a level or two."""
+    image = Image.fromarray(picture)
+    for size in SIZES:
+        expected = shown(image.resize(size, Image.BILINEAR))
+        for result in run(resize("gpuresize name=ours", "bilinear2", size), picture):
+            assert np.abs(shown(result) - expected).max() <= 3
+
+    matrix = np.array([[0.7, 0.21, 11.3], [-0.16, 0.6, 27.1]])
+    from_corners = matrix.copy()
+    from_corners[:, 2] += 0.5 - matrix[:, :2].sum(axis=1) / 2
+    expected = shown(image.transform((W, H), Image.AFFINE, from_corners.ravel(), Image.BILINEAR))
+    for result in run(f"gpuwarp name=ours matrix={array(matrix)}", picture):
+        assert np.abs(shown(result) - expected).max() <= 3
+
+    flat = Image.alpha_composite(Image.new("RGBA", (W, H), (16, 32, 48, 255)), image)
+    results = run("gpuresize name=ours border-color=0xFF102030 ! video/x-raw,format=RGB", picture)
+    assert errors(results, np.asarray(flat.convert("RGB"))).max() <= 1
+
+
 @pytest.mark.parametrize(
     "method", ["4-tap", "lanczos", "sinc", "hermite", "spline", "catrom", "mitchell"]
 )
@@ -89,12 +133,12 @@ def test_warp_is_opencvs(run, edges, mode):
     for method, flag in enumerate([cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC]):
         name = ["nearest-neighbour", "bilinear", "bicubic"][method]
         results = run(
-            f"gpuwarp name=ours method={name} off-edge-pixels={edges} border-color=0x80102030 "
+            f"gpuwarp name=ours method={name} off-edge-pixels={edges} border-color=0xFF102030 "
             f"matrix-direction=input-to-output matrix={array(matrix)}",
             NOISE,
         )
         expected = cv2.warpPerspective(
-            NOISE, matrix, (W, H), flags=flag, borderMode=mode, borderValue=(16, 32, 48, 128)
+            NOISE, matrix, (W, H), flags=flag, borderMode=mode, borderValue=(16, 32, 48, 255)
         )
         assert (errors(results, expected) > 1).mean() <= (0 if method else 0.001)
 
@@ -108,10 +152,10 @@ def test_motion_and_corners_are_opencvs(run):
     matrix = motion @ np.linalg.inv(shear) @ cv2.getPerspectiveTransform(corners, frame)
     results = run(
         f"gpuwarp name=ours corners={array(corners)} matrix={array(shear[:2])} rotation=25 "
-        "zoom=1.2 translation-x=7 translation-y=-4 border-color=0",
+        "zoom=1.2 translation-x=7 translation-y=-4",
         NOISE,
     )
-    assert errors(results, cv2.warpPerspective(NOISE, matrix, (W, H))).max() <= 1
+    assert errors(results, opaque(cv2.warpPerspective(NOISE, matrix, (W, H)))).max() <= 1
 
 
 def write_calibration(path, **keys):
@@ -121,11 +165,11 @@ def write_calibration(path, **keys):
     for key, value in keys.items():
         storage.write(key, value)
     storage.release()
-    return f'gpuwarp name=ours border-color=0 calibration-file="{path}"'
+    return f'gpuwarp name=ours calibration-file="{path}"'
 
 
 def remap(maps):
-    return cv2.remap(NOISE, *maps, cv2.INTER_LINEAR)
+    return opaque(cv2.remap(NOISE, *maps, cv2.INTER_LINEAR))
 
 
 @pytest.mark.parametrize("count,suffix", [(4, "xml"), (5, "yml"), (8, "json"), (14, "xml")])
@@ -137,7 +181,7 @@ def test_undistort_is_opencvs(run, tmp_path, count, suffix):
     maps = cv2.initUndistortRectifyMap(CAMERA, k, None, CAMERA, (W, H), cv2.CV_32FC1)
     assert errors(run(elements, NOISE), remap(maps)).max() <= 1
     # undistort() itself rounds its coordinates to 1/32 of a pixel.
-    assert errors(run(elements, PICTURE), cv2.undistort(PICTURE, CAMERA, k)).max() <= 2
+    assert errors(run(elements, PICTURE), opaque(cv2.undistort(PICTURE, CAMERA, k))).max() <= 2
 
 
 def test_fisheye_is_opencvs_at_another_size(run, tmp_path):
@@ -185,7 +229,7 @@ def test_rectification_is_opencvs(run, tmp_path):
         ("xBGR", "GRAY8"),
         ("NV21,colorimetry=bt709,chroma-site=mpeg2", "BGRA"),
         ("YV12,colorimetry=(string)1:4:0:0,chroma-site=jpeg", "RGB"),
-        ("UYVY,colorimetry=bt2020", "ABGR"),
+        ("UYVY,colorimetry=(string)2:6:5:1", "ABGR"),
         ("P010_10LE,colorimetry=bt709", "RGB"),
         ("I420_10LE,colorimetry=bt601", "Y444,colorimetry=bt709"),
         ("AYUV,colorimetry=smpte240m", "NV16,colorimetry=(string)1:2:0:0"),
@@ -201,3 +245,68 @@ def test_conversion_is_videoconverts(run, source, target):
     difference = errors(results, run(convert + target, frame, caps))
     # videoconvert has 8-bit coefficients, and repeats chroma samples on its fast paths.
     assert difference.mean() <= 2
+
+
+# For each: the colorimetry of full-range RGB, and zscale's names for its transfer and primaries.
+LIGHTS = {
+    "sdr": ("1:1:5:1", "bt709", "bt709"),
+    "srgb": ("sRGB", "iec61966-2-1", "bt709"),
+    "p3": ("1:1:7:11", "iec61966-2-1", "smpte432"),
+    "wide": ("1:1:5:7", "bt709", "bt2020"),
+    "pq": ("1:1:14:7", "smpte2084", "bt2020"),
+    "hlg": ("1:1:15:7", "arib-std-b67", "bt2020"),
+}
+
+
+def zscale(picture, source, target):
+    """In floats, with SDR's white at 203 cd/m2 and HLG's display as BT.2100 has it."""
+    (_, tin, pin), (_, t, p) = LIGHTS[source], LIGHTS[target]
+    raw = ["-f", "rawvideo", "-pix_fmt", "gbrpf32le"]
+    conversion = f"zscale=tin={tin}:pin={pin}:min=gbr:rin=pc:t={t}:p={p}:m=gbr:npl=203:agamma=0"
+    planes = (picture.transpose(2, 0, 1)[[1, 2, 0]] / 255).astype("<f4")
+    command = ["ffmpeg", "-v", "error", *raw, "-s", f"{W}x{H}", "-i", "-", "-vf", conversion]
+    result = subprocess.check_output([*command, *raw, "-"], input=planes.tobytes())
+    planes = np.frombuffer(result, "<f4").reshape(3, H, W)
+    return 255 * planes[[2, 0, 1]].transpose(1, 2, 0).clip(0, 1)
+
+
+@pytest.fixture
+def convert(run, missing):
+    """convert(colours, source, elements) gives the input frame and our results."""
+    if not shutil.which("ffmpeg"):
+        missing("ffmpeg", "ffmpeg is not installed")
+
+    def convert(colours, source, elements):
+        is_hdr = source in ("pq", "hlg")
+        frame = np.rint(zscale(colours, "sdr", source) if is_hdr else colours).astype(np.uint8)
+        caps = f"format=RGB,width={W},height={H},colorimetry=(string){LIGHTS[source][0]}"
+        return frame, run(elements, frame, caps)
+
+    return convert
+
+
+@pytest.mark.parametrize(
+    "pair", ["pq-sdr", "hlg-sdr", "wide-sdr", "sdr-wide", "p3-srgb", "srgb-p3"]
+)
+def test_sdr_is_zscales(convert, pair):
+    source, target = pair.split("-")
+    # zscale has no tone mapping, so HDR is compared below the knee.
+    colours = NOISE[..., :3] * (0.8 if source in ("pq", "hlg") else 1)
+    caps = f"video/x-raw,format=RGB,colorimetry=(string){LIGHTS[target][0]}"
+    frame, results = convert(colours, source, f"gpuresize name=ours ! {caps}")
+    assert errors(results, np.rint(zscale(frame, source, target))).max() <= 1
+
+
+@pytest.mark.parametrize("pair", ["sdr-pq", "sdr-hlg", "pq-hlg", "hlg-pq"])
+def test_hdr_is_zscales(convert, pair):
+    source, target = pair.split("-")
+    blocks = NOISE[: H // 4, : W // 4, :3].repeat(4, axis=0).repeat(4, axis=1)
+    caps = f"video/x-raw,format=I420_10LE,colorimetry=bt2100-{target}"
+    frame, results = convert(blocks, source, f"gpuresize ! {caps}")
+    rgb = zscale(frame, source, target) / 255
+    luma = rgb @ [0.2627, 0.6780, 0.0593]
+    chroma = np.array([(rgb[..., 2] - luma) / 1.8814, (rgb[..., 0] - luma) / 1.4746])
+    codes = results[0].view("<u2")
+    assert np.abs(codes[: W * H].reshape(H, W) - (64 + 876 * luma)).max() <= 1
+    middles = codes[W * H :].reshape(2, H // 2, W // 2)[:, 1::2, 1::2]
+    assert np.abs(middles - (512 + 896 * chroma[:, ::4, ::4])).max() <= 1

@@ -2,7 +2,7 @@
  * sampled into texels of its own layout, which are then converted and packed; when that would
  * change nothing, the sampler writes straight into the output.
  *
- * store.c, resize.c and warp.c are templates, built once for each instruction set. */
+ * All but pass.c and sampler.c are templates, built once for each instruction set. */
 #pragma once
 
 #include "base/isa.h"
@@ -14,6 +14,9 @@ G_STATIC_ASSERT (G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 /* Rows in scratch memory and tables go on for this many bytes, for whole vectors at their ends. */
 #define GS_CPU_OVERHANG 256
+
+/* The samples that are converted at a time. */
+#define GS_CPU_CHUNK 256
 
 /* How a resize samples one source. */
 typedef enum {
@@ -36,7 +39,7 @@ typedef struct {
   GsTaps taps[GS_N_LATTICES][2];
   GsSampler samplers[GS_MAX_COMPONENTS];
   GsMapping mapping;
-  gboolean direct; /* sampling source i makes sink i */
+  gboolean direct; /* sampling source i makes sink i, if there is one */
 } GsCpuJob;
 
 /* A thread's memory for resizing. */
@@ -64,9 +67,24 @@ struct GsCpuPass {
 
   /* The frame in progress. */
   const GsPassCall *call;
-  int border[GS_MAX_COMPONENTS]; /* in the output's codes */
+  int border[GS_MAX_COMPONENTS];   /* in the output's codes */
+  int backdrop[GS_MAX_COMPONENTS]; /* and in the input's, if the plan weighs or flattens */
+  gboolean is_opaque;              /* known of the whole input */
   int band_rows;
 };
+
+/* One source's part in one output row of a resize. */
+typedef struct {
+  const GsTexel *texel;
+  const GsSampler *sampler;
+  const GsTaps *across;
+  int y;             /* the first of the input's rows */
+  const guint8 *top; /* and where it is */
+  gsize stride;
+  gsize ahead; /* from there to the next output row's */
+  int n_rows;
+  const float *row_weights;
+} GsCpuRow;
 
 /* A run of sampled texels. */
 typedef struct {
@@ -81,11 +99,66 @@ gs_blend_step (int bytes)
   return bytes == 3 ? 4 : bytes;
 }
 
+/* The number of @job's sources that reach its sinks. A plane of alpha may be read only to weigh or
+ * flatten the others. */
+static inline int
+gs_job_sources_kept (const GsImagePlan *plan, const GsJob *job)
+{
+  gboolean writes_alpha = !plan->flattens && job->lattice == GS_LATTICE_FULL;
+
+  return job->n_sources -
+      (gs_plan_has_alpha_plane (plan) && job->alpha_source >= 0 && !writes_alpha);
+}
+
 /* Where @sink's texel (@x, @y) goes. */
 static inline guint8 *
 gs_cpu_target (const GsCpuPass *pass, const GsTexel *sink, int x, int y)
 {
   return gs_plane_row (&pass->call->out->planes[sink->plane], y) + (gsize) x * sink->bytes;
+}
+
+/* The texel that holds the alpha of the input's pixel (@x, @y). */
+static inline const guint8 *
+gs_cpu_alpha_texel (const GsCpuPass *pass, int x, int y)
+{
+  const GsTexel *texel = &pass->base.plan.alpha;
+
+  return gs_plane_row (&pass->call->in->planes[texel->plane], y) + (gsize) x * texel->bytes;
+}
+
+/* The input's pixels that a rectangle of its samples on @lattice covers. */
+static inline GsRect
+gs_cpu_pixels_under (const GsCpuPass *pass, int lattice, GsRect samples)
+{
+  const GsImagePlan *plan = &pass->base.plan;
+  int across = plan->in[lattice][0].shift, down = plan->in[lattice][1].shift;
+  int x = samples.x << across, y = samples.y << down;
+
+  return (GsRect){ x, y, MIN (samples.width << across, plan->config.in.width - x),
+    MIN (samples.height << down, plan->config.in.height - y) };
+}
+
+/* Those under the taps of @count of @row's samples, from number @first. */
+static inline GsRect
+gs_cpu_row_pixels (const GsCpuPass *pass, const GsCpuRow *row, int first, int count)
+{
+  int left = row->across->starts[first];
+  int width = row->across->starts[first + count - 1] + row->across->n_taps - left;
+
+  return gs_cpu_pixels_under (
+      pass, row->texel->lattice, (GsRect){ left, row->y, width, row->n_rows });
+}
+
+/* The mean alpha of the pixels that the input's chroma sample (@x, @y) covers. */
+static inline float
+gs_cpu_alpha_under (const GsCpuPass *pass, int x, int y)
+{
+  const GsFrameDesc *in = &pass->base.plan.config.in;
+  const guint8 *top = gs_cpu_alpha_texel (pass, 2 * x, 2 * y);
+  const guint8 *bottom = gs_cpu_alpha_texel (pass, 2 * x, MIN (2 * y + 1, in->height - 1));
+  int right = 2 * x + 1 < in->width;
+
+  return 0.25F * (float) (top[0] + top[right] + bottom[0] + bottom[right]);
 }
 
 void gs_sampler_init (GsSampler *sampler, const GsJob *job, const GsTexel *source);
@@ -98,6 +171,11 @@ void gs_sampler_update (
 #ifdef GS_ISA_SUFFIX
 #define gs_cpu_store GS_ISA_NAME (gs_cpu_store)
 #define gs_cpu_fill GS_ISA_NAME (gs_cpu_fill)
+#define gs_cpu_change_light GS_ISA_NAME (gs_cpu_change_light)
+#define gs_cpu_is_opaque GS_ISA_NAME (gs_cpu_is_opaque)
+#define gs_cpu_is_uneven GS_ISA_NAME (gs_cpu_is_uneven)
+#define gs_cpu_weigh_row GS_ISA_NAME (gs_cpu_weigh_row)
+#define gs_cpu_flatten GS_ISA_NAME (gs_cpu_flatten)
 
 /* Converts and writes @count samples from (@x, @y), given a run for each of @job's sources. */
 void gs_cpu_store (
@@ -105,4 +183,19 @@ void gs_cpu_store (
 
 /* Writes the border there. */
 void gs_cpu_fill (const GsCpuPass *pass, const GsJob *job, int x, int y, int count);
+
+/* Takes the input's code values to the output's RGB, in place. */
+void gs_cpu_change_light (const GsPass *pass, float values[3][GS_CPU_CHUNK], int count);
+
+/* Whether each of @count texels, of a kind that holds alpha, has an alpha of 255. */
+gboolean gs_cpu_is_opaque (const guint8 *texels, const GsTexel *texel, int count);
+
+/* Whether the input's pixels in @rect differ in alpha. */
+gboolean gs_cpu_is_uneven (const GsCpuPass *pass, GsRect rect);
+
+/* Makes the colour of @row's sampled @texels again wherever alpha is uneven. @sums is scratch. */
+void gs_cpu_weigh_row (guint8 *texels, const GsCpuPass *pass, const GsCpuRow *row, float *sums);
+
+/* Puts each source's sampled @texels in front of the backdrop. */
+void gs_cpu_flatten (const GsCpuPass *pass, const GsJob *job, guint8 *const *texels, int count);
 #endif

@@ -42,9 +42,9 @@ fill_tensor_values (GsCpuPass *pass, const GsTensorDesc *tensor)
 static gboolean
 is_direct (const GsImagePlan *plan, const GsJob *job)
 {
-  if (plan->to_tensor || job->converts || job->n_sources != job->n_sinks)
+  if (plan->to_tensor || job->converts || gs_job_sources_kept (plan, job) != job->n_sinks)
     return FALSE;
-  for (int s = 0; s < job->n_sources; s++) {
+  for (int s = 0; s < job->n_sinks; s++) {
     const GsTexel *source = &job->sources[s], *sink = &job->sinks[s];
     if (!sink->whole || source->bytes != sink->bytes ||
         memcmp (source->position, sink->position, sizeof sink->position) != 0)
@@ -111,11 +111,11 @@ cpu_init (GsPass *base, GError **error)
   const GsImagePlan *plan = &base->plan;
   GsIsa isa = gs_isa_best ();
 
+  pass->opaque_row = memset (g_malloc (GS_MAX_FRAME_SIZE), 255, GS_MAX_FRAME_SIZE);
   for (int j = 0; j < plan->n_jobs; j++)
     pass->jobs[j].direct = is_direct (plan, &plan->jobs[j]);
   if (plan->config.map != GS_MAP_RESIZE) {
     pass->make_rows = *GS_ISA_SELECT (gs_cpu_warp_rows, isa);
-    pass->opaque_row = memset (g_malloc (GS_MAX_FRAME_SIZE), 255, GS_MAX_FRAME_SIZE);
     return TRUE;
   }
   pass->make_rows = *GS_ISA_SELECT (gs_cpu_resize_rows, isa);
@@ -160,6 +160,21 @@ make_band (guint task, guint slot, gpointer data)
   }
 }
 
+/* A warp reads a plane of alpha through first, since that costs less than sampling it. */
+static gboolean
+is_known_opaque (const GsCpuPass *pass)
+{
+  const GsImagePlan *plan = &pass->base.plan;
+
+  if (!gs_plan_has_alpha_plane (plan) || plan->config.map == GS_MAP_RESIZE)
+    return !plan->alpha.depth;
+  for (int y = 0; y < plan->config.in.height; y++) {
+    if (memcmp (gs_cpu_alpha_texel (pass, 0, y), pass->opaque_row, plan->config.in.width) != 0)
+      return FALSE;
+  }
+  return TRUE;
+}
+
 static gboolean
 cpu_enqueue (GsPass *base, const GsPassCall *call, GError **error)
 {
@@ -176,10 +191,13 @@ cpu_enqueue (GsPass *base, const GsPassCall *call, GError **error)
   } else if (!gs_taps_same_geometry (&pass->prepared, call->geometry)) {
     prepare_resize (pass, call->geometry);
   }
-  gs_border_codes (out, call->geometry->border, pass->border);
+  gs_output_border (plan, call->geometry->border, pass->border);
+  if (plan->weighs || plan->flattens)
+    gs_input_border (plan, call->geometry->border, pass->backdrop);
   pass->call = call;
   pass->band_rows = CLAMP (out->height / (8 * (int) threads) * 2, 2, BAND_ROWS);
   gs_queue_begin_host_work (call->queue, plan->config.map == GS_MAP_RESIZE ? "resize" : "warp");
+  pass->is_opaque = is_known_opaque (pass);
   gs_workers_run (
       workers, threads, (out->height + pass->band_rows - 1) / pass->band_rows, make_band, pass);
   gs_queue_end_host_work (call->queue);

@@ -2,18 +2,6 @@
 #include "image/cpu/cpu.h"
 #include "image/cpu/simd.h"
 
-/* One source's part in one output row. */
-typedef struct {
-  const GsTexel *texel;
-  const GsSampler *sampler;
-  const GsTaps *across;
-  const guint8 *top; /* the first of the input's rows */
-  gsize stride;
-  gsize ahead; /* from there to the next output row's */
-  int n_rows;
-  const float *row_weights;
-} Row;
-
 INLINE void
 pick (guint8 *restrict to, const guint8 *restrict from, const GsTaps *taps, int bytes)
 {
@@ -44,7 +32,7 @@ gather_pairs (guint8 *const pairs[2], const guint8 *top, const guint8 *bottom, c
 }
 
 static void
-blend_rows (guint8 *to, const Row *row, const guint8 *top, const guint8 *bottom, gsize ahead)
+blend_rows (guint8 *to, const GsCpuRow *row, const guint8 *top, const guint8 *bottom, gsize ahead)
 {
   const guint32 *windows = row->sampler->windows;
   const guint16 *picks = row->sampler->picks, *weights = row->sampler->weights;
@@ -81,8 +69,8 @@ deep_shift (const GsTexel *texel)
 
 /* Adds @n_rows rows, or with @first, starts with them. */
 INLINE void
-add_rows (float *restrict sums, const guint8 *restrict from, const Row *row, const float *weights,
-    int count, gboolean first, int bytes, int n_rows)
+add_rows (float *restrict sums, const guint8 *restrict from, const GsCpuRow *row,
+    const float *weights, int count, gboolean first, int bytes, int n_rows)
 {
   int shift = bytes == 2 ? deep_shift (row->texel) : 0, mask = (1 << row->texel->depth) - 1;
   gsize stride = row->stride;
@@ -98,7 +86,7 @@ add_rows (float *restrict sums, const guint8 *restrict from, const Row *row, con
 }
 
 INLINE void
-filter_down (float *sums, const guint8 *from, const Row *row, int count, int bytes)
+filter_down (float *sums, const guint8 *from, const GsCpuRow *row, int count, int bytes)
 {
   const float *weights = row->row_weights;
   int r = row->n_rows % 4 ? row->n_rows % 4 : 4;
@@ -170,7 +158,7 @@ round_values (
 
 /* Down first, where whole rows vectorise, and then across. @bytes is the size of one value. */
 INLINE void
-filter (guint8 *to, const Row *row, float *sums, int bytes)
+filter (guint8 *to, const GsCpuRow *row, float *sums, int bytes)
 {
   enum { CHUNK = 256 };
   _Alignas(64) float values[4 * CHUNK + 4];
@@ -194,7 +182,7 @@ is_blended (GsRoute route)
 
 /* Returns the sampled texels, which are at @to unless the input already has them. */
 static const guint8 *
-sample (guint8 *to, const Row *row, const GsScratch *scratch)
+sample (guint8 *to, const GsCpuRow *row, const GsScratch *scratch)
 {
   const guint8 *bottom = row->top + (row->n_rows - 1) * row->stride;
   int bytes = row->texel->bytes;
@@ -222,7 +210,7 @@ sample (guint8 *to, const Row *row, const GsScratch *scratch)
   return to;
 }
 
-static Row
+static GsCpuRow
 find_row (const GsCpuPass *pass, int job, int source, int y)
 {
   const GsTexel *texel = &pass->base.plan.jobs[job].sources[source];
@@ -231,32 +219,89 @@ find_row (const GsCpuPass *pass, int job, int source, int y)
   gsize index = y - down->target.first;
   int next = down->starts[MIN (index + 1, down->target.count - 1U)];
 
-  return (Row){ texel, &pass->jobs[job].samplers[source], &taps[0],
+  return (GsCpuRow){ texel, &pass->jobs[job].samplers[source], &taps[0], down->starts[index],
     gs_plane_row (plane, down->starts[index]), plane->stride,
     (next - down->starts[index]) * plane->stride, down->n_taps,
     &down->weights[index * down->n_taps] };
 }
 
-static void
-resize_row (const GsCpuPass *pass, int index, GsSpan columns, int y, const GsScratch *scratch)
+/* Whether all pixels under @row's taps are opaque. Those above row @checked are known to be. */
+static gboolean
+has_opaque_taps (const GsCpuPass *pass, const GsCpuRow *row, int *checked)
 {
-  const GsJob *job = &pass->base.plan.jobs[index];
-  gboolean direct = pass->jobs[index].direct;
-  GsRun runs[GS_MAX_COMPONENTS];
+  GsRect rect = gs_cpu_row_pixels (pass, row, 0, row->across->target.count);
+
+  for (*checked = MAX (*checked, rect.y); *checked < rect.y + rect.height; ++*checked) {
+    if (!gs_cpu_is_opaque (
+            gs_cpu_alpha_texel (pass, rect.x, *checked), &pass->base.plan.alpha, rect.width))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* Puts right what was sampled with no notice of alpha. It ends up at @to. */
+static void
+heed_alpha (const GsCpuPass *pass, const GsJob *job, const GsCpuRow *rows, GsRun *runs,
+    guint8 *const *to, const GsScratch *scratch)
+{
+  int count = rows[0].across->target.count;
 
   for (int s = 0; s < job->n_sources; s++) {
-    Row row = find_row (pass, index, s, y);
-    int bytes = row.texel->bytes;
-    runs[s].step = is_blended (row.sampler->route) ? gs_blend_step (bytes) : bytes;
+    if (runs[s].texels != to[s])
+      runs[s].texels = memcpy (to[s], runs[s].texels, (gsize) count * runs[s].step);
+    if (rows[s].n_rows * rows[s].across->n_taps > 1 && gs_texel_has_colour (rows[s].texel))
+      gs_cpu_weigh_row (to[s], pass, &rows[s], scratch->sums);
+  }
+  if (pass->base.plan.flattens)
+    gs_cpu_flatten (pass, job, to, count);
+}
+
+/* For texels that hold both colour and alpha. Transparency shows in the sampled @run, which is less
+ * to read than its taps, unless negative weights hide it. */
+static gboolean
+needs_heed (const GsCpuPass *pass, const GsCpuRow *row, const GsRun *run, int *checked)
+{
+  GsRoute route = row->sampler->route;
+
+  if (route == GS_ROUTE_FILTER)
+    return !has_opaque_taps (pass, row, checked);
+  return (is_blended (route) || pass->base.plan.flattens) &&
+      !gs_cpu_is_opaque (run->texels, row->texel, row->across->target.count);
+}
+
+/* A plane of alpha is read through first, and need not be sampled if it is opaque. @checked is by
+ * lattice. */
+static void
+resize_row (
+    const GsCpuPass *pass, int index, GsSpan columns, int y, const GsScratch *scratch, int *checked)
+{
+  const GsJob *job = &pass->base.plan.jobs[index];
+  gboolean direct = pass->jobs[index].direct, heeds = FALSE;
+  gboolean has_plane = gs_plan_has_alpha_plane (&pass->base.plan);
+  GsCpuRow rows[GS_MAX_COMPONENTS];
+  GsRun runs[GS_MAX_COMPONENTS];
+  guint8 *to[GS_MAX_COMPONENTS];
+
+  for (int s = 0; s < job->n_sources; s++) {
+    rows[s] = find_row (pass, index, s, y);
+    heeds |= has_plane && !has_opaque_taps (pass, &rows[s], &checked[rows[s].texel->lattice]);
+  }
+  for (int s = 0; s < job->n_sources; s++) {
+    int bytes = rows[s].texel->bytes;
+    runs[s].step = is_blended (rows[s].sampler->route) ? gs_blend_step (bytes) : bytes;
     /* A texel of 3 bytes is its job's only source, so no other has been written yet. */
     direct = direct && runs[s].step == bytes;
 
-    guint8 *to =
-        direct ? gs_cpu_target (pass, &job->sinks[s], columns.first, y) : scratch->sampled[s];
-    runs[s].texels = sample (to, &row, scratch);
-    if (direct && runs[s].texels != to)
-      memcpy (to, runs[s].texels, (gsize) columns.count * bytes);
+    gboolean has_sink = direct && s < job->n_sinks;
+    gboolean is_known = has_plane && !heeds && s == job->alpha_source;
+    to[s] = has_sink ? gs_cpu_target (pass, &job->sinks[s], columns.first, y) : scratch->sampled[s];
+    runs[s].texels = is_known ? pass->opaque_row : sample (to[s], &rows[s], scratch);
+    if (has_sink && runs[s].texels != to[s])
+      runs[s].texels = memcpy (to[s], runs[s].texels, (gsize) columns.count * bytes);
+    heeds |= !pass->is_opaque && !has_plane && needs_heed (pass, &rows[s], &runs[s], checked);
   }
+  if (heeds)
+    heed_alpha (pass, job, rows, runs, to, scratch);
   if (!direct)
     gs_cpu_store (pass, job, runs, columns.first, y, columns.count);
 }
@@ -268,14 +313,14 @@ resize_rows (const GsCpuPass *pass, int index, int first, int end, const GsScrat
   const GsSpacing *spacings = pass->base.plan.out[job->lattice];
   GsSpan columns = gs_spacing_cover (&spacings[0], &pass->call->geometry->target, 0);
   GsSpan rows = gs_spacing_cover (&spacings[1], &pass->call->geometry->target, 1);
-  int right = columns.first + columns.count;
+  int right = columns.first + columns.count, checked[GS_N_LATTICES] = { 0 };
 
   for (int y = first; y < end; y++) {
     if (y < rows.first || y >= rows.first + rows.count) {
       gs_cpu_fill (pass, job, 0, y, job->size[0]);
     } else {
       gs_cpu_fill (pass, job, 0, y, columns.first);
-      resize_row (pass, index, columns, y, scratch);
+      resize_row (pass, index, columns, y, scratch, checked);
       gs_cpu_fill (pass, job, right, y, job->size[0] - right);
     }
   }

@@ -2,7 +2,7 @@
 #include "image/cpu/cpu.h"
 #include "image/cpu/simd.h"
 
-#define CHUNK 256
+#define CHUNK GS_CPU_CHUNK
 
 /* Where a component is in a chunk of words. */
 typedef struct {
@@ -112,6 +112,8 @@ store_chunk (const GsCpuPass *pass, const GsJob *job, const Field *fields, int x
 
   for (int c = 0; c < 3 && job->converts; c++)
     field_to_floats (values[c], fields[c], count);
+  if (pass->base.plan.changes_light)
+    gs_cpu_change_light (&pass->base, values, count);
   for (const GsTexel *sink = job->sinks; sink < job->sinks + job->n_sinks; sink++) {
     gboolean adds_alpha = sink->position[GS_ALPHA] >= 0 && !fields[GS_ALPHA].words;
     guint32 opaque = adds_alpha ? 255U << sink->position[GS_ALPHA] : 0;
@@ -134,8 +136,9 @@ gs_cpu_store (const GsCpuPass *pass, const GsJob *job, const GsRun *runs, int x,
 {
   _Alignas(64) guint32 words[GS_MAX_COMPONENTS][CHUNK];
   Field fields[GS_MAX_COMPONENTS] = { 0 };
+  int n_sources = gs_job_sources_kept (&pass->base.plan, job);
 
-  for (int s = 0; s < job->n_sources; s++) {
+  for (int s = 0; s < n_sources; s++) {
     const GsTexel *source = &job->sources[s];
     for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
       if (source->position[c] >= 0)
@@ -144,7 +147,7 @@ gs_cpu_store (const GsCpuPass *pass, const GsJob *job, const GsRun *runs, int x,
   }
   for (int done = 0; done < count; done += CHUNK) {
     int n = MIN (count - done, CHUNK);
-    for (int s = 0; s < job->n_sources; s++)
+    for (int s = 0; s < n_sources; s++)
       FOR_1_TO_4 (runs[s].step, widen, words[s], runs[s].texels + done * runs[s].step, n);
     store_chunk (pass, job, fields, x + done, y, n);
   }

@@ -311,16 +311,9 @@ filter_component (guint32 *restrict texels, guint32 words[restrict MAX_TAPS][MAX
 }
 
 INLINE void
-sample_filtered (guint8 *to, const Source *source, const Points *points, const Places *places,
-    int count, int n_taps, int bytes)
+find_weights (
+    float weights[restrict 2][MAX_TAPS][RUN], const Places *restrict places, int count, int n_taps)
 {
-  const int step = gs_blend_step (bytes);
-  _Alignas(64) float weights[2][MAX_TAPS][RUN];
-  _Alignas(64) guint32 words[MAX_TAPS][MAX_TAPS][RUN], texels[RUN] = { 0 };
-  Taps taps;
-
-  gather (taps.bytes, source, points, places, count, n_taps * step, n_taps, bytes);
-  split_words (words, &taps, count, n_taps, bytes);
   for (int a = 0; a < 2; a++) {
     const float *f = a ? places->y_fraction : places->x_fraction;
     for (int i = 0; i < count; i++) {
@@ -329,6 +322,36 @@ sample_filtered (guint8 *to, const Source *source, const Points *points, const P
         weights[a][t][i] = n_taps == 4 ? cubic_weight (t, f[i]) : t ? f[i] : 1 - f[i];
     }
   }
+}
+
+INLINE guint32
+common_bits (guint32 words[MAX_TAPS][MAX_TAPS][RUN], int count)
+{
+  guint32 common = G_MAXUINT32;
+
+  for (int i = 0; i < count; i++) {
+#pragma GCC unroll 16
+    for (int t = 0; t < MAX_TAPS * MAX_TAPS; t++)
+      common &= words[t / MAX_TAPS][t % MAX_TAPS][i];
+  }
+  return common;
+}
+
+/* With a cubic and texels of 4 bytes, @common gets the bits that all taps have. It may be NULL. */
+INLINE void
+sample_filtered (guint8 *to, const Source *source, const Points *points, const Places *places,
+    guint32 *common, int count, int n_taps, int bytes)
+{
+  const int step = gs_blend_step (bytes);
+  _Alignas(64) float weights[2][MAX_TAPS][RUN];
+  _Alignas(64) guint32 words[MAX_TAPS][MAX_TAPS][RUN], texels[RUN] = { 0 };
+  Taps taps;
+
+  gather (taps.bytes, source, points, places, count, n_taps * step, n_taps, bytes);
+  split_words (words, &taps, count, n_taps, bytes);
+  find_weights (weights, places, count, n_taps);
+  if (n_taps == 4 && bytes == 4 && common)
+    *common = common_bits (words, count);
   for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
     if (source->texel->position[c] >= 0) {
       filter_component (texels, words, weights, source->texel->position[c],
@@ -341,21 +364,241 @@ sample_filtered (guint8 *to, const Source *source, const Points *points, const P
 
 static void
 sample (guint8 *to, const Source *source, const Points *points, const Places *places, int count,
-    int n_taps)
+    int n_taps, guint32 *common)
 {
   int bytes = source->texel->bytes;
 
   if (n_taps == 1)
     FOR_1_TO_4 (bytes, sample_nearest, to, source, points, places, count);
   else if (n_taps == 4)
-    FOR_1_TO_4 (bytes, sample_filtered, to, source, points, places, count, 4);
+    FOR_1_TO_4 (bytes, sample_filtered, to, source, points, places, common, count, 4);
   else if (source->texel->depth == 8)
     FOR_1_TO_4 (bytes, sample_blended, to, source, points, places, count);
   else if (bytes == 2)
-    sample_filtered (to, source, points, places, count, 2, 2);
+    sample_filtered (to, source, points, places, NULL, count, 2, 2);
   else
-    sample_filtered (to, source, points, places, count, 2, 4);
+    sample_filtered (to, source, points, places, NULL, count, 2, 4);
 }
+
+/* ---- Where there is transparency ---- */
+
+/* For each tap of each point. */
+typedef struct {
+  _Alignas(64) guint32 words[MAX_TAPS * MAX_TAPS][RUN];
+} Texels;
+
+typedef struct {
+  _Alignas(64) float shares[MAX_TAPS * MAX_TAPS][RUN]; /* of each tap in the point's colour */
+  _Alignas(64) guint32 applies[RUN];                   /* all bits, or none */
+} Weighing;
+
+INLINE void
+gather_texels_as (Texels *restrict to, const Source *source, const Points *points,
+    const Places *places, int count, int n_taps, int bytes)
+{
+  const int slot = n_taps * gs_blend_step (bytes);
+  Taps taps;
+
+  gather (taps.bytes, source, points, places, count, slot, n_taps, bytes);
+  for (int r = 0; r < n_taps; r++) {
+    for (int i = 0; i < count; i++) {
+      for (int t = 0; t < n_taps; t++)
+        to->words[r * n_taps + t][i] =
+            load_texel (&taps.bytes[r * TAP_ROW + i * slot + t * bytes], bytes);
+    }
+  }
+}
+
+static void
+gather_texels (Texels *to, const Source *source, const Points *points, const Places *places,
+    int count, int n_taps)
+{
+  if (n_taps == 2)
+    FOR_1_TO_4 (source->texel->bytes, gather_texels_as, to, source, points, places, count, 2);
+  else
+    FOR_1_TO_4 (source->texel->bytes, gather_texels_as, to, source, points, places, count, 4);
+}
+
+/* The alpha of each of @source's taps, where no source holds it. */
+static void
+find_alphas (Weighing *weighing, const GsCpuPass *pass, const Source *source, const Points *points,
+    const Places *places, int count, int n_taps)
+{
+  const GsRect *rect = &pass->call->geometry->source;
+
+  for (int tap = 0; tap < n_taps * n_taps; tap++) {
+    for (int i = 0; i < count; i++) {
+      int x = fold_tap (source->edges, places->x[i] + tap % n_taps, source->width);
+      int y = fold_tap (source->edges, places->y[i] + tap / n_taps, source->height);
+      weighing->shares[tap][i] = points->x[i] == BEHIND || (x | y) < 0 ? pass->backdrop[GS_ALPHA]
+          : pass->is_opaque                                            ? 255
+                            : gs_cpu_alpha_under (pass, rect->x / 2 + x, rect->y / 2 + y);
+    }
+  }
+}
+
+/* Turns the taps' alphas into their shares. They apply where alpha is uneven and anything shows. */
+INLINE void
+find_shares (Weighing *restrict weighing, const Places *restrict places, int count, int n_taps)
+{
+  _Alignas(64) float weights[2][MAX_TAPS][RUN];
+
+  find_weights (weights, places, count, n_taps);
+  for (int i = 0; i < count; i++) {
+    float total = 0, first = weighing->shares[0][i];
+    int is_uneven = 0;
+#pragma GCC unroll 16
+    for (int tap = 0; tap < n_taps * n_taps; tap++) {
+      is_uneven |= weighing->shares[tap][i] != first;
+      weighing->shares[tap][i] *= weights[0][tap % n_taps][i] * weights[1][tap / n_taps][i];
+      total += weighing->shares[tap][i];
+    }
+    weighing->applies[i] = (is_uneven & (total >= 0.5F)) ? G_MAXUINT32 : 0;
+    float inverse = 1 / MAX (total, 0.5F);
+#pragma GCC unroll 16
+    for (int tap = 0; tap < n_taps * n_taps; tap++)
+      weighing->shares[tap][i] *= inverse;
+  }
+}
+
+INLINE void
+weigh_component (guint8 *restrict to, const Weighing *restrict weighing,
+    const Texels *restrict taps, int position, int max, int count, int n_taps, int step)
+{
+  for (int i = 0; i < count; i++) {
+    float sum = 0;
+#pragma GCC unroll 16
+    for (int tap = 0; tap < n_taps * n_taps; tap++)
+      sum += weighing->shares[tap][i] * (float) (int) (taps->words[tap][i] >> position & max);
+    guint32 code = (guint32) round_positive (limit (sum, 0, max)) << position;
+    guint32 mask = (guint32) max << position & weighing->applies[i];
+    store_texel (to + i * step, (load_texel (to + i * step, step) & ~mask) | (code & mask), step);
+  }
+}
+
+/* Makes the colour that was sampled into @to again, for the sources on @lattice. */
+INLINE void
+weigh_lattice (guint8 *const *to, const GsCpuPass *pass, const GsJob *job, const Source *sources,
+    int lattice, const Points *points, const Places *places, int count, int n_taps)
+{
+  int holder = lattice == GS_LATTICE_FULL ? job->alpha_source : -1, first = 0;
+  Weighing weighing;
+  Texels taps;
+
+  while (job->sources[first].lattice != lattice)
+    first++;
+  if (holder < 0) {
+    find_alphas (&weighing, pass, &sources[first], points, places, count, n_taps);
+  } else {
+    int position = job->sources[holder].position[GS_ALPHA];
+    gather_texels (&taps, &sources[holder], points, places, count, n_taps);
+    for (int tap = 0; tap < n_taps * n_taps; tap++) {
+      for (int i = 0; i < count; i++)
+        weighing.shares[tap][i] = (int) (taps.words[tap][i] >> position & 255);
+    }
+  }
+  find_shares (&weighing, places, count, n_taps);
+  for (int s = first; s < job->n_sources; s++) {
+    const GsTexel *texel = &job->sources[s];
+    if (texel->lattice != lattice || !gs_texel_has_colour (texel))
+      continue;
+    if (s != holder)
+      gather_texels (&taps, &sources[s], points, places, count, n_taps);
+    for (int c = 0; c < 3; c++) {
+      if (texel->position[c] >= 0) {
+        FOR_1_TO_4 (gs_blend_step (texel->bytes), weigh_component, to[s], &weighing, &taps,
+            texel->position[c], (1 << texel->depth) - 1, count, n_taps);
+      }
+    }
+  }
+}
+
+/* Whether any point has taps both inside and outside a source of @axes. */
+static gboolean
+crosses_edge (const Places *places, const SampleAxis axes[2], int count, int n_taps)
+{
+  int width = axes[0].count, height = axes[1].count, any = 0;
+
+  for (int i = 0; i < count; i++) {
+    int x = places->x[i], y = places->y[i];
+    any |= ((x < 0) | (x > width - n_taps) | (y < 0) | (y > height - n_taps)) & (x > -n_taps) &
+        (x < width) & (y > -n_taps) & (y < height);
+  }
+  return any;
+}
+
+/* Looks at the rectangle around the points' taps, unless that would cost more than weighing them.
+ */
+static gboolean
+may_be_uneven (const GsCpuPass *pass, int lattice, const Places *places, const SampleAxis axes[2],
+    int count, int n_taps)
+{
+  const GsSpacing *spacings = pass->base.plan.in[lattice];
+  const GsRect *source = &pass->call->geometry->source;
+  int left = G_MAXINT, top = G_MAXINT, right = G_MININT, bottom = G_MININT;
+
+  if (pass->is_opaque)
+    return crosses_edge (places, axes, count, n_taps);
+  for (int i = 0; i < count; i++) {
+    left = MIN (left, places->x[i]);
+    top = MIN (top, places->y[i]);
+    right = MAX (right, places->x[i] + n_taps);
+    bottom = MAX (bottom, places->y[i] + n_taps);
+  }
+  if (left < 0 || top < 0 || right > axes[0].count || bottom > axes[1].count)
+    return pass->base.plan.config.edges != GS_EDGES_BORDER ||
+        (right > 0 && bottom > 0 && left < axes[0].count && top < axes[1].count);
+
+  GsRect taps = { left + (source->x >> spacings[0].shift), top + (source->y >> spacings[1].shift),
+    right - left, bottom - top };
+  return taps.width * taps.height > RUN * count ||
+      gs_cpu_is_uneven (pass, gs_cpu_pixels_under (pass, lattice, taps));
+}
+
+/* Puts right the runs at @to, which were sampled with no notice of alpha. */
+static void
+heed_alpha (guint8 *const *to, const GsCpuPass *pass, int index, const Source *sources,
+    const Points *points, int count)
+{
+  const GsImagePlan *plan = &pass->base.plan;
+  const GsJob *job = &plan->jobs[index];
+  int n_taps = gs_warp_taps (plan->config.method);
+  Places places;
+
+  for (int lattice = 0; lattice < GS_N_LATTICES && plan->weighs; lattice++) {
+    const SampleAxis *axes = pass->jobs[index].mapping.axes[lattice];
+    if (!gs_job_reads (job, lattice))
+      continue;
+    find_places (&places, points, axes, n_taps, count);
+    if (!may_be_uneven (pass, lattice, &places, axes, count, n_taps))
+      continue;
+    if (n_taps == 2)
+      weigh_lattice (to, pass, job, sources, lattice, points, &places, count, 2);
+    else
+      weigh_lattice (to, pass, job, sources, lattice, points, &places, count, 4);
+  }
+  if (plan->flattens)
+    gs_cpu_flatten (pass, job, to, count);
+}
+
+/* Transparency shows in the alpha that was sampled into @to, unless negative weights hide it or it
+ * lies under chroma. @common is the bits that all taps of a cubic have. */
+static gboolean
+may_be_transparent (
+    const GsCpuPass *pass, const GsJob *job, guint8 *const *to, guint32 common, int count)
+{
+  const GsImagePlan *plan = &pass->base.plan;
+
+  if (!plan->weighs && !plan->flattens)
+    return FALSE;
+  if (pass->is_opaque || gs_plan_has_alpha_plane (plan))
+    return !pass->is_opaque || pass->backdrop[GS_ALPHA] != 255;
+  if (plan->config.method == GS_METHOD_BICUBIC)
+    return !gs_cpu_is_opaque ((const guint8 *) &common, &plan->alpha, 1);
+  return !gs_cpu_is_opaque (to[job->alpha_source], &plan->alpha, count);
+}
+
+/* ---- Rows ---- */
 
 static Source
 find_source (const GsCpuPass *pass, int job, int index)
@@ -366,7 +609,7 @@ find_source (const GsCpuPass *pass, int job, int index)
   Source source = { texel, pass->opaque_row, 0, axes[0].count, axes[1].count,
     pass->base.plan.config.edges, mapping->borders[index], 0 };
 
-  if (texel->plane != GS_PLANE_OPAQUE) {
+  if (gs_texel_has_colour (texel) || !pass->is_opaque) {
     const GsPlane *plane = &pass->call->in->planes[texel->plane];
     source.origin = plane->buffer->data + mapping->origins[index];
     source.stride = plane->stride;
@@ -382,7 +625,9 @@ warp_run (const GsCpuPass *pass, int index, Source *sources, int x, int y, int c
   const GsTexel *placed = NULL;
   gboolean direct = pass->jobs[index].direct && (n_taps == 1 || job->sources[0].bytes != 3);
   _Alignas(64) guint8 sampled[GS_MAX_COMPONENTS][4 * RUN];
+  guint8 *to[GS_MAX_COMPONENTS];
   GsRun runs[GS_MAX_COMPONENTS];
+  guint32 common = 0;
   Points points;
   Places places;
 
@@ -393,20 +638,20 @@ warp_run (const GsCpuPass *pass, int index, Source *sources, int x, int y, int c
   find_points (&points, pass, index, x, y, count);
   for (int s = 0; s < job->n_sources; s++) {
     const GsTexel *texel = sources[s].texel;
-    guint8 *to = direct ? gs_cpu_target (pass, &job->sinks[s], x, y) : sampled[s];
-    if (texel->plane == GS_PLANE_OPAQUE && sources[s].border == 255) {
-      runs[s] = (GsRun){ pass->opaque_row, 1 };
-      if (direct)
-        memset (to, 255, count);
+    to[s] = direct && s < job->n_sinks ? gs_cpu_target (pass, &job->sinks[s], x, y) : sampled[s];
+    runs[s] = (GsRun){ to[s], n_taps == 1 ? texel->bytes : gs_blend_step (texel->bytes) };
+    if (sources[s].origin == pass->opaque_row && sources[s].border == 255) {
+      memset (to[s], 255, count);
       continue;
     }
     if (!placed || texel->lattice != placed->lattice)
       find_places (&places, &points, pass->jobs[index].mapping.axes[texel->lattice], n_taps, count);
     placed = texel;
     sources[s].turn++;
-    sample (to, &sources[s], &points, &places, count, n_taps);
-    runs[s] = (GsRun){ to, n_taps == 1 ? texel->bytes : gs_blend_step (texel->bytes) };
+    sample (to[s], &sources[s], &points, &places, count, n_taps, pass->is_opaque ? NULL : &common);
   }
+  if (may_be_transparent (pass, job, to, common, count))
+    heed_alpha (to, pass, index, sources, &points, count);
   if (!direct)
     gs_cpu_store (pass, job, runs, x, y, count);
 }

@@ -39,8 +39,8 @@ define_jobs (GString *source, const GsGpuPass *pass)
 
   for (int j = 0; j < plan->n_jobs; j++) {
     const GsJob *job = &plan->jobs[j];
-    g_string_append_printf (table, "{%d,%d,%d,%d,%d,", job->converts, job->n_sources, job->n_sinks,
-        pass->block[j][0], pass->block[j][1]);
+    g_string_append_printf (table, "{%d,%d,%d,%d,%d,%d,", job->converts, job->n_sources,
+        job->n_sinks, job->alpha_source, pass->block[j][0], pass->block[j][1]);
     append_texels (table, job->sources, job->n_sources, max_sources);
     append_texels (table, job->sinks, job->n_sinks, max_sinks);
     g_string_append (table, "},");
@@ -49,6 +49,18 @@ define_jobs (GString *source, const GsGpuPass *pass)
   gs_source_define_int (source, "N_JOBS", plan->n_jobs);
   gs_source_define_int (source, "MAX_SOURCES", max_sources);
   gs_source_define_int (source, "MAX_SINKS", max_sinks);
+}
+
+static void
+define_colour (GString *source, const GsImagePlan *plan)
+{
+  gs_source_define_int (source, "INPUT_HAS_ALPHA", plan->alpha.depth > 0);
+  gs_source_define_int (source, "WEIGHS", plan->weighs);
+  gs_source_define_int (source, "FLATTENS", plan->flattens);
+  gs_source_define_int (source, "CHANGES_LIGHT", plan->changes_light);
+  gs_source_define_int (source, "FROM_CURVE", plan->light.from.curve);
+  gs_source_define_int (source, "TO_CURVE", plan->light.to.curve);
+  gs_source_define_int (source, "TONE_MAPS", plan->light.tone_maps);
 }
 
 gboolean
@@ -67,6 +79,7 @@ gs_gpu_pass_build (
   }
   choose_group (pass);
   define_jobs (source, pass);
+  define_colour (source, plan);
   gs_source_define_int (source, "MAX_ACROSS", across);
   gs_source_define_int (source, "MAX_DOWN", down);
   gs_source_define_int (source, "GROUP_X", pass->group[0]);
@@ -75,8 +88,10 @@ gs_gpu_pass_build (
       source, "TENSOR_CHANNELS", plan->to_tensor ? gs_tensor_channels (tensor) : 0);
   gs_source_define_int (source, "TENSOR_HALF", plan->to_tensor && tensor->half);
   gs_source_include (source, "image/coordinates.h");
+  gs_source_include (source, "image/curves.h");
   gs_source_include (source, "image/arguments.h");
   gs_source_include (source, "image/texel.cl");
+  gs_source_include (source, "image/alpha.cl");
   gs_source_include (source, file);
 
   pass->program = gs_program_acquire (pass->base.device, name, source->str, error);
@@ -120,6 +135,21 @@ describe_tensor (Frames *frames, const GsTensorDesc *tensor)
   memcpy (frames->std, tensor->std, sizeof frames->std);
 }
 
+static void
+describe_alpha (Frames *frames, const GsImagePlan *plan, const GsPassCall *call)
+{
+  int border[GS_MAX_COMPONENTS];
+
+  gs_input_border (plan, call->geometry->border, border);
+  for (int c = 0; c < GS_MAX_COMPONENTS; c++)
+    frames->border[c] = border[c];
+  if (gs_plan_has_alpha_plane (plan)) {
+    describe_planes (&frames->alpha, &plan->alpha, 1, call->in);
+    frames->alpha_last[0] = plan->config.in.width - 1;
+    frames->alpha_last[1] = plan->config.in.height - 1;
+  }
+}
+
 static guint
 count_groups (const GsGpuPass *pass, int job, int axis)
 {
@@ -133,7 +163,7 @@ gs_gpu_pass_describe (const GsGpuPass *pass, const GsPassCall *call, Frames *fra
 {
   const GsImagePlan *plan = &pass->base.plan;
 
-  *frames = (Frames){ 0 };
+  *frames = (Frames){ .light = pass->base.light };
   for (int j = 0; j < plan->n_jobs; j++) {
     const GsJob *job = &plan->jobs[j];
     describe_planes (frames->jobs[j].sources, job->sources, job->n_sources, call->in);
@@ -146,6 +176,8 @@ gs_gpu_pass_describe (const GsGpuPass *pass, const GsPassCall *call, Frames *fra
     frames->conversion[i / 4][i % 4] = plan->conversion.m[i / 4][i % 4];
   if (plan->to_tensor)
     describe_tensor (frames, &plan->config.tensor);
+  if (plan->weighs || plan->flattens)
+    describe_alpha (frames, plan, call);
 }
 
 /* Whether each run of @across texels that is 2 or 4 bytes long can be moved as one word. */
@@ -168,7 +200,7 @@ gs_gpu_pass_launch (GsGpuPass *pass, const GsPassCall *call, const Frames *frame
   GsArg args[GS_MAX_ARGS] = { GS_ARG_BUFFER (call->in->planes[0].buffer),
     GS_ARG_BUFFER (call->out->planes[0].buffer), GS_ARG_VALUE (*frames) };
   GsGrid grid = { 0, 0, 1 };
-  gboolean aligned = TRUE;
+  gboolean aligned = (frames->alpha.offset | frames->alpha.stride) % 2 == 0;
 
   for (int j = 0; j < plan->n_jobs; j++) {
     const GsJob *job = &plan->jobs[j];

@@ -284,7 +284,7 @@ resize_enqueue (GsPass *base, const GsPassCall *call, GError **error)
 
   if (!gs_taps_same_geometry (&pass->prepared, call->geometry) && !upload_table (pass, call, error))
     return FALSE;
-  gs_border_codes (&plan->config.out, call->geometry->border, border);
+  gs_output_border (plan, call->geometry->border, border);
   for (int j = 0; j < plan->n_jobs; j++) {
     for (int s = 0; s < plan->jobs[j].n_sinks; s++)
       pass->arguments.jobs[j].borders[s] = gs_texel_pack (&plan->jobs[j].sinks[s], border);

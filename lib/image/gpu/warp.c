@@ -45,6 +45,17 @@ split_matrix (WarpJob *warp, const double matrix[9], const int size[2])
   }
 }
 
+/* The kernel counts chroma samples from the one that covers @source's corner. */
+static void
+move_alpha (Frames *frames, const GsRect *source)
+{
+  int x = source->x & ~1, y = source->y & ~1;
+
+  frames->alpha.offset += y * frames->alpha.stride + x;
+  frames->alpha_last[0] -= x;
+  frames->alpha_last[1] -= y;
+}
+
 static gboolean
 warp_enqueue (GsPass *base, const GsPassCall *call, GError **error)
 {
@@ -54,6 +65,7 @@ warp_enqueue (GsPass *base, const GsPassCall *call, GError **error)
   Warp warp = { 0 };
 
   gs_gpu_pass_describe (pass, call, &frames);
+  move_alpha (&frames, &call->geometry->source);
   for (int j = 0; j < plan->n_jobs; j++) {
     GsMapping mapping;
     gs_mapping_init (&mapping, plan, &plan->jobs[j], call->in, call->geometry);
