@@ -1,4 +1,4 @@
-/* HDR and wide gamuts through the elements: what the caps say. */
+/* HDR and wide gamuts through the elements: what the caps say, and that the pixels agree. */
 #include "gst/toys.h"
 
 #define MASTERING \
@@ -87,6 +87,42 @@ test_tags (GsDevice *device, gconstpointer data)
   }
 }
 
+#define WHITE_BEHIND SEGMENT "render=replace background-color=0xffffffff"
+#define TO_PQ "gpuresize ! video/x-raw,format=P010_10LE,colorimetry=bt2100-pq"
+
+/* By BT.2408, white is 58% in PQ and 75% in HLG. By BT.2087, BT.709's red is 0.6274, 0.0691 and
+ * 0.0164 of BT.2020's primaries, in light. */
+static void
+test_values (GsDevice *device, gconstpointer data)
+{
+  static const struct {
+    const char *in;
+    int codes[4];
+    const char *elements;
+    int least, most; /* of the first component */
+  } cases[] = {
+    { PQ, { 64, 512, 512 }, WHITE_BEHIND, 572, 574 },
+    { HLG, { 64, 512, 512 }, WHITE_BEHIND, 720, 722 },
+    { PQ, { 64, 512, 512 }, WHITE_BEHIND " ! video/x-raw,format=I420", 234, 236 },
+    { "format=RGB", { 255, 255, 255 }, TO_PQ, 572, 574 },
+    { PQ, { 573, 512, 512 }, "gpuresize ! video/x-raw,colorimetry=bt2100-hlg", 719, 723 },
+    /* Tone mapping leaves room above white. With its curve kept, it would be 143. */
+    { PQ, { 573, 512, 512 }, "gpuwarp rotation=5 ! video/x-raw,format=I420", 195, 235 },
+    { "format=RGB,colorimetry=1:1:5:7", { 210, 84, 46 },
+        "gpuresize ! video/x-raw,colorimetry=1:1:5:1", 252, 255 },
+    /* In PQ this red's signal is near a half, where the toy is undecided. */
+    { "format=RGB", { 255, 0, 0 }, TO_PQ " ! " SEGMENT "render=mask", 250, 255 },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_test_message ("%s ! %s", cases[i].in, cases[i].elements);
+    g_autoptr (GsRig) rig = new_rig (device, cases[i].elements);
+    g_autoptr (GstSample) out = gs_rig_process (rig, flat (cases[i].in, cases[i].codes));
+    g_assert_cmpint (gs_sample_at (out, 0, 32, 24), >=, cases[i].least);
+    g_assert_cmpint (gs_sample_at (out, 0, 32, 24), <=, cases[i].most);
+  }
+}
+
 static void
 test_shallow_hdr_is_refused (GsDevice *device, gconstpointer data)
 {
@@ -107,6 +143,7 @@ main (int argc, char **argv)
 {
   gs_rig_init (&argc, &argv);
   gs_test_add_on_cpu ("/colorimetry/tags", test_tags, NULL);
+  gs_test_add_per_backend ("/colorimetry/values", test_values, NULL);
   gs_test_add_on_cpu ("/colorimetry/shallow-hdr-is-refused", test_shallow_hdr_is_refused, NULL);
   return g_test_run ();
 }
