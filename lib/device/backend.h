@@ -53,6 +53,7 @@ struct GsKernel {
   gpointer handle;
   char *name;
   guint group_x, group_y;
+  guint max_group_size; /* the device's, which GsBackendOps.kernel_open may lower */
 };
 
 typedef struct {

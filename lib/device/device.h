@@ -169,7 +169,8 @@ gboolean gs_programs_acquire (GsDevice *device, const char *name, guint count,
 gboolean gs_device_check_compiler (GsDevice *device, GError **error);
 
 /* The kernel declared as `KERNEL (group_x, group_y) name (...)`. Free it before releasing @program.
- * 256 work-items a group suit every GPU. */
+ * It fails with GS_ERROR_UNSUPPORTED if, and only if, the group is too large: past the device's
+ * max_group_size, or past a lower limit that the driver sets for a kernel with many registers. */
 GsKernel *gs_kernel_new (
     GsProgram *program, const char *name, guint group_x, guint group_y, GError **error);
 void gs_kernel_free (GsKernel *kernel);

@@ -76,6 +76,16 @@ gs_opencl_find_devices (GError **error)
   return g_steal_pointer (&found);
 }
 
+/* A group may be one long row, so the limit along x counts too. */
+static guint
+read_group_limit (cl_device_id device)
+{
+  size_t sides[8] = { G_MAXSIZE };
+
+  clGetDeviceInfo (device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof sides, sides, NULL);
+  return MIN (read_number (device, CL_DEVICE_MAX_WORK_GROUP_SIZE), sides[0]);
+}
+
 void
 gs_opencl_describe (cl_device_id device, GsDeviceInfo *info)
 {
@@ -87,7 +97,7 @@ gs_opencl_describe (cl_device_id device, GsDeviceInfo *info)
       read_number (device, COMPUTE_CAPABILITY_MINOR_NV);
   info->compute_units = read_number (device, CL_DEVICE_MAX_COMPUTE_UNITS);
   info->clock_mhz = read_number (device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
-  info->max_group_size = read_number (device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+  info->max_group_size = read_group_limit (device);
   info->local_memory = read_number (device, CL_DEVICE_LOCAL_MEM_SIZE);
   info->memory = read_number (device, CL_DEVICE_GLOBAL_MEM_SIZE);
   info->max_buffer_size = read_number (device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);

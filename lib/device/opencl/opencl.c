@@ -385,9 +385,17 @@ opencl_program_release (GsProgram *program)
 static gboolean
 opencl_kernel_open (GsKernel *kernel, GError **error)
 {
+  const Opencl *cl = kernel->program->device->handle;
+  size_t limit = 0;
   cl_int status;
+
   kernel->handle = clCreateKernel (kernel->program->handle, kernel->name, &status);
-  return gs_opencl_check (status, "clCreateKernel", error);
+  if (!gs_opencl_check (status, "clCreateKernel", error) ||
+      !CALL (clGetKernelWorkGroupInfo, kernel->handle, cl->device, CL_KERNEL_WORK_GROUP_SIZE,
+          sizeof limit, &limit, NULL))
+    return FALSE;
+  kernel->max_group_size = MIN (kernel->max_group_size, limit);
+  return TRUE;
 }
 
 static void

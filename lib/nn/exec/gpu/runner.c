@@ -101,19 +101,27 @@ allocate (GsLauncher *self, const char *graph_key, GError **error)
   return self->weights != NULL;
 }
 
+/* A driver tells a kernel's own limit only once it is compiled. */
 GsLauncher *
 gs_launcher_new (
     GsDevice *device, GsGraph *graph, const GsTarget *target, const char *key, GError **error)
 {
-  g_autoptr (GsLauncher) self = g_new0 (GsLauncher, 1);
+  for (GsTarget fitted = *target;; fitted.threads /= 2) {
+    g_autoptr (GsLauncher) self = g_new0 (GsLauncher, 1);
+    g_autoptr (GError) refusal = NULL;
 
-  self->device = device;
-  self->graph = gs_graph_ref (graph);
-  self->schedule = gs_schedule_new (graph, target, error);
-  if (!self->schedule || !allocate (self, key, error) || !build_programs (self, error) ||
-      !open_kernels (self, error))
-    return NULL;
-  return g_steal_pointer (&self);
+    self->device = device;
+    self->graph = gs_graph_ref (graph);
+    self->schedule = gs_schedule_new (graph, &fitted, error);
+    if (!self->schedule || !allocate (self, key, error) || !build_programs (self, error))
+      return NULL;
+    if (open_kernels (self, &refusal))
+      return g_steal_pointer (&self);
+    if (refusal->code != GS_ERROR_UNSUPPORTED || fitted.threads == GS_MIN_THREADS) {
+      g_propagate_error (error, g_steal_pointer (&refusal));
+      return NULL;
+    }
+  }
 }
 
 void

@@ -11,7 +11,7 @@ static const struct {
   int low, high;
 } settings[] = {
   SETTING (units, 1, 4096),
-  SETTING (threads, 32, 256),
+  SETTING (threads, GS_MIN_THREADS, 256),
   SETTING (local_quads, 1024, 3072),
   SETTING (launch_cycles, 0, 1000000),
   SETTING (teams, 0, 1),
@@ -73,7 +73,7 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
     .pooling = TRUE,
     .splitting = TRUE,
   };
-  if (target->threads < 32 || target->local_quads < 1024) {
+  if (target->threads < GS_MIN_THREADS || target->local_quads < 1024) {
     return gs_fail (error, GS_ERROR_UNSUPPORTED,
         "networks need groups of 32 work-items and 16 KB of local memory, which %s lacks",
         info->name);

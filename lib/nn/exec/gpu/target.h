@@ -6,6 +6,8 @@
 #define GS_DIVIDE_UP(a, b) (((a) + (b) -1) / (b))
 #define GS_ROUND_UP(a, b) (GS_DIVIDE_UP (a, b) * (b))
 
+#define GS_MIN_THREADS 32
+
 /* $GPUSEG_GPU_TUNING overrides any int below by name, as in "epilogues=0,units=132". */
 typedef struct {
   gboolean half;
