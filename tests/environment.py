@@ -1,6 +1,7 @@
 """Where the tests and benchmarks find the build and the corpus, and what they run under."""
 
 import os
+import re
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -42,6 +43,16 @@ def device_report() -> str:
     """What `gpuseg devices` prints."""
     command = [str(BUILD / "tools/gpuseg"), "devices"]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def is_gpu(backend: str) -> bool:
+    """Whether a back end's first device is a GPU, and not PoCL or the like."""
+    return bool(re.search(rf"^{backend} 0: .*\((integrated )?GPU, ", device_report(), re.MULTILINE))
+
+
+def compiles_slowly(backend: str) -> bool:
+    """Whether a test should spare the back end some of its kernels."""
+    return backend != "cpu" and not is_gpu(backend) and not os.environ.get("GPUSEG_TEST_THOROUGH")
 
 
 def why_absent(backend: str) -> str | None:

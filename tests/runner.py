@@ -1,9 +1,12 @@
 """Runs the built C tests and the Python tests side by side, and counts every case.
 
-usage: runner.py [-j JOBS] [--checkers] [PATTERN...]
+usage: runner.py [-j JOBS] [--gpu-jobs JOBS] [--gpu-only] [--checkers] [PATTERN...]
 
 A PATTERN is part of a program's or a test file's name. --checkers puts the tests under the OpenCL
 layer and the leaks tracer, and adds the programs asan/test-* and tsan/test-*.
+
+Where there is a GPU, at most --gpu-jobs of the jobs use it at once, and --gpu-only leaves out those
+that do not. The longest start first, by the times that earlier runs left in the build folder.
 """
 
 import argparse
@@ -22,8 +25,11 @@ from xml.etree import ElementTree
 
 import checking
 import environment
+import scheduling
+from scheduling import Job
 
 TIMEOUT_SECONDS = int(os.environ.get("GPUSEG_TEST_TIMEOUT", 900))
+PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
 TAP_RESULT = re.compile(r"^(ok|not ok) \d+ (\S+)(?: # SKIP ?(.*))?", re.MULTILINE)
 TAP_NOISE = re.compile("ok |1\\.\\.|# (Start of|End of|random seed|GLib-DEBUG)|Bail out|\\*\\*$")
 
@@ -31,20 +37,12 @@ TAP_NOISE = re.compile("ok |1\\.\\.|# (Start of|End of|random seed|GLib-DEBUG)|B
 @dataclass
 class Result:
     name: str
+    device: str = ""
     passed: int = 0
     failed: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # the reasons
     log: str = ""
     seconds: float = 0
-
-
-@dataclass
-class Job:
-    name: str
-    command: list[str] = field(default_factory=list)  # none for a Python file
-    cases: list[str] = field(default_factory=list)
-    pattern: str = ""  # that the cases match
-    report: str = ""  # for a canary: it must fail, and say this
 
 
 def execute(command: list[str]) -> tuple[int, str]:
@@ -76,11 +74,11 @@ def run_program(program: list[str], cases: list[str], result: Result) -> None:
             result.log += "\n".join(lines[-80:]) + "\n"
 
 
-def run_pytest(file: Path, result: Result) -> None:
+def run_pytest(file: Path, cases: list[str], result: Result) -> None:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
-        options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--junitxml={report}"]
-        status, output = execute([sys.executable, "-m", "pytest", *options, str(file)])
+        chosen = [f"{file}::{case}" for case in cases] or [str(file)]
+        status, output = execute([*PYTEST, f"--junitxml={report}", *chosen])
         for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
             if case.find("failure") is not None or case.find("error") is not None:
                 result.failed.append(case.get("name", ""))
@@ -103,28 +101,42 @@ def run_canary(job: Job, result: Result) -> None:
         result.log = output
 
 
-def divide(job: Job, n_parts: int) -> list[Job]:
-    """Compiling kernels takes one core, so a program's cases are dealt out to several processes."""
-    if not job.command or job.report:
-        return [job]
+def list_program(job: Job) -> Job:
     status, listing = execute([*program_command(job.command), "-l"])
     # Newer releases of GLib list them as TAP comments.
     cases = re.findall(r"^(?:# )?(/.*)", listing, re.MULTILINE)
     cases = [case for case in cases if checking.THOROUGH or re.search(job.pattern, case)]
-    if status != 0:
-        return [replace(job, cases=["/start"])]
-    return [replace(job, cases=cases[part::n_parts]) for part in range(min(n_parts, len(cases)))]
+    return replace(job, cases=cases if status == 0 else ["/start"])
+
+
+def list_files(jobs: list[Job]) -> list[Job]:
+    """A file that yields no cases is run whole, and then reports why."""
+    files = [str(environment.SOURCE / job.name) for job in jobs]
+    lines = execute([*PYTEST, "--collect-only", *files])[1].splitlines() if files else []
+    cases = [line.partition("::") for line in lines]
+    return [
+        replace(job, cases=[c for file, _, c in cases if c and file == job.name]) for job in jobs
+    ]
+
+
+def with_cases(jobs: list[Job], n_jobs: int, of_files: bool) -> list[Job]:
+    files = [job for job in jobs if not job.command]
+    programs = [job for job in jobs if job.command and not job.report]
+    with ThreadPoolExecutor(n_jobs) as pool:
+        listed_files = pool.submit(lambda: list_files(files) if of_files else files)
+        listed = [job for job in pool.map(list_program, programs) if job.cases]
+    return [job for job in jobs if job.report] + listed + listed_files.result()
 
 
 def run(job: Job) -> Result:
     start = time.monotonic()
-    result = Result(job.name)
+    result = Result(job.name, " on the GPU" if job.uses_gpu else "")
     if job.report:
         run_canary(job, result)
     elif job.command:
         run_program(job.command, job.cases, result)
     else:
-        run_pytest(environment.SOURCE / job.name, result)
+        run_pytest(environment.SOURCE / job.name, job.cases, result)
     result.seconds = time.monotonic() - start
     return result
 
@@ -153,10 +165,29 @@ def sanitized_jobs(sanitizer: checking.Sanitizer, is_wanted: Callable[[str], boo
         Job(f"{sanitizer.name}/canary {fault}", [*canary, fault], report=report)
         for fault, report in sanitizer.canaries.items()
     ] + [
-        Job(f"{sanitizer.name}/{name}", sanitizer.command(name), pattern=sanitizer.programs[name])
-        for name in programs
-        if (sanitizer.folder / "tests" / name).exists()
+        Job(f"{sanitizer.name}/{name}", sanitizer.command(name), pattern=pattern, is_repeat=True)
+        for name, pattern in sanitizer.programs.items()
+        if name in programs and (sanitizer.folder / "tests" / name).exists()
     ]
+
+
+def run_all(jobs: list[Job], n_jobs: int, n_gpu_jobs: int, times: scheduling.Times) -> list[Result]:
+    """Contexts are slow to create once many processes share a GPU, so its jobs queue apart."""
+    has_own_pool = n_gpu_jobs < n_jobs and any(job.uses_gpu for job in jobs)
+    n_others = n_jobs - n_gpu_jobs if has_own_pool else n_jobs
+    parts = scheduling.plan(jobs, n_gpu_jobs, n_jobs // 3 + 1, times)
+    results = []
+    with ThreadPoolExecutor(n_others) as pool, ThreadPoolExecutor(n_gpu_jobs) as gpu_pool:
+        futures = [
+            (gpu_pool if has_own_pool and p.uses_gpu else pool).submit(run, p) for p in parts
+        ]
+        for future in as_completed(futures):
+            result = future.result()
+            results.append(result)
+            times.add(result.name, result.seconds, result.passed + len(result.failed))
+            line = f"{result.name}{result.device} ({result.seconds:.0f} s): {tally([result])}"
+            print(result.log + line, flush=True)
+    return results
 
 
 def tally(results: list[Result]) -> str:
@@ -169,10 +200,13 @@ def tally(results: list[Result]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--gpu-jobs", type=int, default=6)
+    parser.add_argument("--gpu-only", action="store_true")
     parser.add_argument("--checkers", action="store_true")
     parser.add_argument("patterns", nargs="*")
     arguments = parser.parse_args()
 
+    os.chdir(environment.SOURCE)
     environment.enter()
     print(environment.device_report(), flush=True)
     execute(["gst-inspect-1.0", "gpuseg"])  # writes the plugin registry once, for all
@@ -183,18 +217,17 @@ def main() -> int:
     jobs = plain_jobs(arguments.checkers, is_wanted)
     if arguments.checkers:
         checking.enter()
-        # These come last, and find their kernels in the cache.
         jobs += [job for each in checking.SANITIZERS for job in sanitized_jobs(each, is_wanted)]
 
-    results = []
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        parts = [part for job in jobs for part in divide(job, arguments.jobs // 3 + 1)]
-        for future in as_completed(pool.submit(run, part) for part in parts):
-            result = future.result()
-            results.append(result)
-            print(
-                f"{result.log}{result.name} ({result.seconds:.0f} s): {tally([result])}", flush=True
-            )
+    has_gpu = any(map(environment.is_gpu, environment.BACKENDS))
+    splits_files = has_gpu or arguments.gpu_only
+    times = scheduling.Times(environment.BUILD / "test-times.json")
+    jobs = with_cases(jobs, arguments.jobs, splits_files)
+    if splits_files:
+        jobs = [part for job in jobs for part in scheduling.split_by_device(job)]
+        jobs = [job for job in jobs if job.uses_gpu or not arguments.gpu_only]
+    results = run_all(jobs, arguments.jobs, min(arguments.gpu_jobs, arguments.jobs), times)
+    times.save()
 
     print()
     for reason, count in Counter(r for result in results for r in result.skipped).most_common():

@@ -129,11 +129,6 @@ def read_timeline(bench: Bench) -> None:
     print(f"In their GPUSEG_TRACE, {share:.0%} of kernel time lies beside another element's copy.")
 
 
-def is_gpu(backend: str) -> bool:
-    lines = environment.device_report().splitlines()
-    return "GPU, " in next(line for line in lines if line.startswith(backend))
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", action="append", choices=["cuda", "opencl"])
@@ -146,7 +141,7 @@ def main() -> int:
         if reason := environment.why_absent(backend):
             print(f"Left out: {reason}")
             continue
-        if not arguments.backend and not is_gpu(backend):
+        if not arguments.backend and not environment.is_gpu(backend):
             print(f"Left out: the {backend} device is no GPU.")
             continue
         print(f"-- {backend}", flush=True)

@@ -177,7 +177,7 @@ test_changing_caps (GsDevice *device, gconstpointer data)
   static const char elements[] =
       "gpuwarp rotation=5 ! gpuresize ! video/x-raw,width=160,height=120";
   static const int sizes[][2] = { { 640, 480 }, { 1920, 1080 }, { 321, 241 } };
-  int switches = gs_device_is_cpu (device) || g_test_thorough () ? 100 : 12;
+  int switches = gs_test_compiles_slowly (device) ? 12 : 100;
   g_autoptr (GsRig) rig = gs_rig_new (device, "%s", elements);
   GstSample *in[6], *fresh[6];
 

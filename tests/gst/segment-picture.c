@@ -456,6 +456,15 @@ test_stages_build (GsDevice *device, gconstpointer data)
   }
 }
 
+static void
+test_rare_format (GsDevice *device, gconstpointer name)
+{
+  if (gs_test_compiles_slowly (device))
+    g_test_skip ("PoCL is slow to compile it; set GPUSEG_TEST_THOROUGH=1");
+  else
+    test_format (device, name);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -464,10 +473,8 @@ main (int argc, char **argv)
   gs_rig_init (&argc, &argv);
   for (guint i = 0; (format = gs_format_nth (i)); i++) {
     g_autofree char *path = g_strconcat ("/segment/format/", format->name, NULL);
-    if (g_test_thorough () || is_typical (format->name))
-      gs_test_add_per_backend (path, test_format, format->name);
-    else
-      gs_test_add_on_cpu (path, test_format, format->name);
+    gs_test_add_per_backend (
+        path, is_typical (format->name) ? test_format : test_rare_format, format->name);
   }
   gs_test_add_per_backend ("/segment/no-halo/RGBA", test_no_halo, "RGBA");
   gs_test_add_per_backend ("/segment/no-halo/NV12", test_no_halo, "NV12");

@@ -1,9 +1,9 @@
 """gpusegment's masks against the reference runtimes, preprocessing included."""
 
 import json
-import os
 
 import cv2
+import environment
 import numpy as np
 import onnx
 import onnxruntime
@@ -33,8 +33,8 @@ def read_rgb(path):
 
 
 def spare_pocl(backend, is_kept):
-    if backend == "opencl" and not is_kept and not os.environ.get("GPUSEG_TEST_THOROUGH"):
-        pytest.skip("slow to compile for OpenCL; GPUSEG_TEST_THOROUGH=1 runs it")
+    if environment.compiles_slowly(backend) and not is_kept:
+        pytest.skip("PoCL is slow to compile it; GPUSEG_TEST_THOROUGH=1 runs it")
 
 
 def labels_of(scores):

@@ -150,13 +150,13 @@ static void
 judge_random_passes (GsDevice *device, gboolean warps)
 {
   gboolean is_cpu = gs_device_is_cpu (device);
-  guint formats = count_formats (), step = is_cpu || g_test_thorough () ? 1 : 3;
+  guint formats = count_formats (), step = gs_test_compiles_slowly (device) ? 3 : 1;
   guint rounds = formats * (is_cpu ? 8 : 1) * (g_test_thorough () ? (is_cpu ? 10 : 2) : 1);
 
   for (guint round = warps; round < rounds; round += step) {
     GsPassConfig config = random_config (round, warps);
     g_autoptr (GsPass) pass = build_pass (device, &config);
-    gboolean ragged = is_cpu || g_test_thorough () || round % 4 == 0;
+    gboolean ragged = !gs_test_compiles_slowly (device) || round % 4 == 0;
     for (int run = 0; run < (is_cpu ? 3 : 8); run++) {
       GsGeometry geometry = random_geometry (&config);
       judge_pass (device, pass, &config, &geometry, ragged && run % 3 == 1);

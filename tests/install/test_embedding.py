@@ -1,9 +1,9 @@
 """The C and Python programs of pipelines/, on the installed library."""
 
 import json
-import os
 import re
 
+import environment
 import numpy as np
 import pytest
 
@@ -87,7 +87,7 @@ with Segmenter({"model-file": sys.argv[1], "activation": "none", "smoothing": 0}
 
 
 def test_python_maps_a_mask_for_every_frame_in_flat_memory(python, backend, build):
-    count = 50_000 if backend == "cpu" or os.environ.get("GPUSEG_TEST_THOROUGH") else 1_000
+    count = 1_000 if environment.compiles_slowly(backend) else 50_000
     model = build / "tests/gst/toy-level.onnx"
     right, growth = python(MANY_FRAMES, model, count, variables={"GPUSEG_BACKEND": backend})
     assert right == count

@@ -96,7 +96,10 @@ test_executor_agrees (GsDevice *device, gconstpointer data)
   GsPasses skips[32];
   guint n_skips = (list_skips (skips) + 2) / 2;
   gboolean cpu = gs_device_is_cpu (device);
-  guint32 n_seeds = g_test_thorough () ? 10 * (cpu ? 100 : n_skips) : cpu ? 100 : 4;
+  guint32 n_seeds = g_test_thorough ()   ? 10 * (cpu ? 100 : n_skips)
+      : cpu                              ? 100
+      : gs_test_compiles_slowly (device) ? 4
+                                         : n_skips;
 
   for (guint32 seed = 0; seed < n_seeds && !g_test_failed (); seed++)
     check_seed (

@@ -1,8 +1,8 @@
 """Trained models against the outputs of their own runtimes."""
 
 import json
-import os
 
+import environment
 import numpy as np
 import pytest
 from nnsupport import executor_options, gpuseg, infer, relative_error
@@ -72,7 +72,7 @@ def test_reference(corpus, name, tmp_path):
 
 
 def skip_if_slow(backend, name):
-    if backend == "opencl" and name not in SELFIES and not os.environ.get("GPUSEG_TEST_THOROUGH"):
+    if environment.compiles_slowly(backend) and name not in SELFIES:
         pytest.skip("PoCL is slow to compile it; set GPUSEG_TEST_THOROUGH=1")
 
 

@@ -9,7 +9,7 @@ import onnx_cases
 import pytest
 from nnsupport import Refused
 
-# Each test compiles kernels of its own, which takes PoCL a second or so.
+# Each case opens the device and compiles kernels of its own, which takes a second or so.
 GPU_SAMPLE = 20
 
 
@@ -38,7 +38,7 @@ def test_reference(cases, tmp_path):
 
 def test_back_end(cases, backend, tmp_path):
     if backend != "cpu" and not os.environ.get("GPUSEG_TEST_THOROUGH"):
-        cases = random.Random(1).sample(cases, GPU_SAMPLE)
+        cases = random.Random(1).sample(cases, GPU_SAMPLE * (1 + 2 * environment.is_gpu(backend)))
     check_all(cases, backend, tmp_path)
 
 

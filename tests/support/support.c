@@ -48,6 +48,12 @@ gs_test_missing (const char *what, const char *reason)
     g_test_skip (reason);
 }
 
+gboolean
+gs_test_compiles_slowly (const GsDevice *device)
+{
+  return !gs_device_is_cpu (device) && !gs_device_get_info (device)->is_gpu && !g_test_thorough ();
+}
+
 char *
 gs_test_built_path (const char *relative)
 {

@@ -36,6 +36,10 @@ void gs_test_add_on_backend (const char *path, GsBackend backend, const char *va
  */
 void gs_test_add_cuda_build (const char *path, GsTestDeviceFunc func, gconstpointer data);
 
+/* Whether a test should spare @device some of its kernels: it is PoCL or the like, and the run is
+ * not thorough. */
+gboolean gs_test_compiles_slowly (const GsDevice *device);
+
 /* Returns the path of a corpus file, such as "models/selfie-onnx/model.onnx". If it is absent,
  * returns NULL after gs_test_missing(). */
 char *gs_test_corpus_path (const char *relative);
