@@ -92,7 +92,7 @@ static void
 add_job (GsImagePlan *plan, int lattice)
 {
   const GsFormat *in = plan->config.in.format, *out = plan->config.out.format;
-  GsJob job = { .lattice = lattice };
+  GsJob job = { .lattice = lattice, .alpha_source = -1 };
   guint written = components_on (out, lattice);
 
   if (!written)
@@ -108,7 +108,8 @@ add_job (GsImagePlan *plan, int lattice)
   job.n_sources = find_texels (in, read | reads_alpha << GS_ALPHA, job.sources);
   if (writes_alpha && !reads_alpha)
     add_alpha_source (&plan->config, &job);
-  job.alpha_source = job.sources[job.n_sources - 1].position[GS_ALPHA] < 0 ? -1 : job.n_sources - 1;
+  if (job.n_sources && job.sources[job.n_sources - 1].position[GS_ALPHA] >= 0)
+    job.alpha_source = job.n_sources - 1;
   job.size[0] = gs_subsampled (plan->config.out.width, plan->out[lattice][0].shift);
   job.size[1] = gs_subsampled (plan->config.out.height, plan->out[lattice][1].shift);
   plan->jobs[plan->n_jobs++] = job;

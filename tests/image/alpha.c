@@ -176,11 +176,11 @@ test_follows_the_reference (GsDevice *device)
 {
   static const char *const formats[][2] = { { "A420", "A420" }, { "BGRA", "A420" },
     { "A420", "NV12" }, { "A420", "RGBA" }, { "AYUV", "RGB" }, { "ARGB", "ARGB" },
-    { "I420_10LE", "A420" }, { "RGBA", "GRAY8" } };
+    { "I420_10LE", "A420" }, { "RGBA", "GRAY8" }, { "GRAY8", "A420" } };
   guint n = G_N_ELEMENTS (formats);
 
   for (guint i = 0; i < count_cases (device, 4, n * G_N_ELEMENTS (ways)); i++) {
-    guint w = (i + i / n + 1) % G_N_ELEMENTS (ways);
+    guint w = (i % n + i / n + 1) % G_N_ELEMENTS (ways);
     GsPassConfig config = { describe (formats[i % n][0], 75, 37),
       describe (formats[i % n][1], 47, 27), .map = ways[w].map, .method = ways[w].method };
     g_autoptr (GsPass) pass = build_pass (device, &config);

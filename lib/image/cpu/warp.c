@@ -482,7 +482,7 @@ weigh_lattice (guint8 *const *to, const GsCpuPass *pass, const GsJob *job, const
     int lattice, const Points *points, const Places *places, int count, int n_taps)
 {
   int holder = lattice == GS_LATTICE_FULL ? job->alpha_source : -1, first = 0;
-  Weighing weighing;
+  Weighing weighing = { 0 };
   Texels taps;
 
   while (job->sources[first].lattice != lattice)
