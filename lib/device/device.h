@@ -169,11 +169,15 @@ gboolean gs_programs_acquire (GsDevice *device, const char *name, guint count,
 gboolean gs_device_check_compiler (GsDevice *device, GError **error);
 
 /* The kernel declared as `KERNEL (group_x, group_y) name (...)`. Free it before releasing @program.
- * It fails with GS_ERROR_UNSUPPORTED if, and only if, the group is too large: past the device's
- * max_group_size, or past a lower limit that the driver sets for a kernel with many registers. */
+ * The group must be within the device's max_group_size. */
 GsKernel *gs_kernel_new (
     GsProgram *program, const char *name, guint group_x, guint group_y, GError **error);
 void gs_kernel_free (GsKernel *kernel);
+
+/* Whether the group is also within the kernel's own limit, which a driver may lower for one with
+ * many registers. If not, build it again for a smaller group, or leave the verdict to its launch:
+ * Mesa 22 tells 32 for every kernel, and runs larger groups. */
+gboolean gs_kernel_fits (const GsKernel *kernel);
 
 /* A buffer, which the kernel takes as a GLOBAL pointer to its start, or a scalar or struct passed
  * by value. Offsets into a buffer are separate arguments, since OpenCL has no device pointers. */

@@ -171,15 +171,6 @@ gs_program_release (GsProgram *self)
     gs_shared_table_release (self->device->programs, self);
 }
 
-static gboolean
-check_group (const GsKernel *self, GError **error)
-{
-  return self->group_x * self->group_y <= self->max_group_size ||
-      gs_fail (error, GS_ERROR_UNSUPPORTED,
-          "its groups have %u work-items, and the driver allows %u", self->group_x * self->group_y,
-          self->max_group_size);
-}
-
 GsKernel *
 gs_kernel_new (GsProgram *program, const char *name, guint group_x, guint group_y, GError **error)
 {
@@ -190,12 +181,18 @@ gs_kernel_new (GsProgram *program, const char *name, guint group_x, guint group_
     .group_x = group_x,
     .group_y = group_y,
     .max_group_size = program->device->info.max_group_size };
-  if (!GS_DEVICE_CALL (program->device, error, kernel_open, self) || !check_group (self, error)) {
+  if (!GS_DEVICE_CALL (program->device, error, kernel_open, self)) {
     g_prefix_error (error, "cannot use kernel %s of %s on %s: ", name, program->name,
         program->device->info.name);
     g_clear_pointer (&self, gs_kernel_free);
   }
   return self;
+}
+
+gboolean
+gs_kernel_fits (const GsKernel *self)
+{
+  return self->group_x * self->group_y <= self->max_group_size;
 }
 
 void

@@ -86,50 +86,41 @@ test_builds (GsDevice *device, gconstpointer data)
   g_assert_true (has_step (plan, test->step));
 }
 
-static struct {
-  const GsBackendOps *real;
-  guint limit;
-} picky;
+#define LOW_LIMIT 32
+
+static const GsBackendOps *real_ops;
 
 /* As Mali's driver does for a kernel with many registers. */
 static gboolean
 open_with_low_limit (GsKernel *kernel, GError **error)
 {
-  kernel->max_group_size = picky.limit;
-  return picky.real->kernel_open (kernel, error);
+  kernel->max_group_size = LOW_LIMIT;
+  return real_ops->kernel_open (kernel, error);
 }
 
 static gboolean
 launch_within_limit (GsQueue *queue, const GsLaunch *launch, GError **error)
 {
-  g_assert_cmpuint (launch->kernel->group_x * launch->kernel->group_y, <=, picky.limit);
-  return picky.real->launch (queue, launch, error);
+  g_assert_cmpuint (launch->kernel->group_x * launch->kernel->group_y, <=, LOW_LIMIT);
+  return real_ops->launch (queue, launch, error);
 }
 
 static void
 test_kernels_own_limit (GsDevice *device, gconstpointer data)
 {
   g_autoptr (GsGraph) graph = make_graph (make_convolutions);
-  g_autoptr (GError) error = NULL;
-  GsBackendOps ops = *(picky.real = device->ops);
+  GsBackendOps ops = *(real_ops = device->ops);
 
   ops.kernel_open = open_with_low_limit;
   ops.launch = launch_within_limit;
   device->ops = &ops;
 
-  picky.limit = 32;
   GsPlan *plan = new_tuned_plan (device, graph, GS_PRECISION_FP32, LARGE ",threads=64");
   for (guint i = 0; i < gs_plan_get_info (plan)->n_steps; i++)
     g_assert_nonnull (strstr (gs_plan_get_step_name (plan, i), "groups of 32"));
   g_assert_cmpfloat (measure_error (device, plan, graph), <, 1e-5);
   gs_plan_free (plan);
-
-  picky.limit = 16;
-  g_assert_null (
-      gs_plan_new (device, graph, &(GsPlanOptions){ .precision = GS_PRECISION_FP32 }, &error));
-  g_assert_error (error, GS_ERROR, GS_ERROR_UNSUPPORTED);
-  g_assert_nonnull (strstr (error->message, "the driver allows 16"));
-  device->ops = picky.real;
+  device->ops = real_ops;
 }
 
 int

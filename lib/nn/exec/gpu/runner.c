@@ -101,6 +101,16 @@ allocate (GsLauncher *self, const char *graph_key, GError **error)
   return self->weights != NULL;
 }
 
+static gboolean
+kernels_fit (const GsLauncher *self)
+{
+  for (guint i = 0; i < self->schedule->kernels->len; i++) {
+    if (self->kernels[i] && !gs_kernel_fits (self->kernels[i]))
+      return FALSE;
+  }
+  return TRUE;
+}
+
 /* A driver tells a kernel's own limit only once it is compiled. */
 GsLauncher *
 gs_launcher_new (
@@ -108,19 +118,15 @@ gs_launcher_new (
 {
   for (GsTarget fitted = *target;; fitted.threads /= 2) {
     g_autoptr (GsLauncher) self = g_new0 (GsLauncher, 1);
-    g_autoptr (GError) refusal = NULL;
 
     self->device = device;
     self->graph = gs_graph_ref (graph);
     self->schedule = gs_schedule_new (graph, &fitted, error);
-    if (!self->schedule || !allocate (self, key, error) || !build_programs (self, error))
+    if (!self->schedule || !allocate (self, key, error) || !build_programs (self, error) ||
+        !open_kernels (self, error))
       return NULL;
-    if (open_kernels (self, &refusal))
+    if (kernels_fit (self) || fitted.threads == GS_MIN_THREADS)
       return g_steal_pointer (&self);
-    if (refusal->code != GS_ERROR_UNSUPPORTED || fitted.threads == GS_MIN_THREADS) {
-      g_propagate_error (error, g_steal_pointer (&refusal));
-      return NULL;
-    }
   }
 }
 
