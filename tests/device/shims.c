@@ -146,6 +146,15 @@ whole_before_part (Bench *bench)
   clReleaseMemObject (part);
 }
 
+static void
+overlapping_parts (Bench *bench)
+{
+  cl_mem first = new_part (bench->buffer),
+         second = new_part (bench->cured ? bench->other : bench->buffer);
+  clReleaseMemObject (first);
+  clReleaseMemObject (second);
+}
+
 static const Misuse misuses[] = {
   { "copies-race", copies_race, "*a download races with a fill*", TRUE },
   { "free-in-use", free_in_use, "*while an upload may still use*", TRUE },
@@ -157,6 +166,7 @@ static const Misuse misuses[] = {
   { "poll-unflushed", poll_unflushed, "*polls an event whose queue was not flushed*", FALSE },
   { "use-mapped", use_mapped, "*a copy uses a mapped buffer*", FALSE },
   { "whole-before-part", whole_before_part, "*released before its sub-buffers*", FALSE },
+  { "overlapping-parts", overlapping_parts, "*released while another overlaps it*", FALSE },
 };
 
 static void

@@ -4,8 +4,9 @@
  *
  * WAY is one of: main; thread, which exits from a thread that has never met the pipeline; stop,
  * where an exit handler stops the pipeline; and fork, where a child exits first. It prints the
- * monotonic time of the call, and its status is OWN_STATUS. */
+ * monotonic time of the call, and any error before it. Its status is OWN_STATUS. */
 #include <gst/gst.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -16,6 +17,7 @@
 
 static GstElement *pipeline;
 static const char *way;
+static atomic_bool leaving;
 
 /* This runs after the libraries' handlers, and gives a thread that is still in one time to crash.
  */
@@ -32,7 +34,7 @@ linger (void)
 static GstBusSyncReply
 report_error (GstBus *bus, GstMessage *message, gpointer data)
 {
-  if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR) {
+  if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR && !leaving) {
     g_autoptr (GError) error = NULL;
     gst_message_parse_error (message, &error, NULL);
     g_printerr ("error: %s\n", error->message);
@@ -43,6 +45,7 @@ report_error (GstBus *bus, GstMessage *message, gpointer data)
 static gpointer
 leave (gpointer data)
 {
+  leaving = TRUE;
   printf ("%" G_GINT64_FORMAT "\n", g_get_monotonic_time ());
   fflush (stdout);
   exit (OWN_STATUS);

@@ -10,6 +10,8 @@ support_dep = declare_dependency(link_with: support_lib, include_directories: te
 stand_in_sources = files('cuda-stand-in.c', 'cuda-stand-in-capture.c', 'cuda-stand-in-memory.c',
   'cuda-stand-in-work.c', 'order.c')
 shims = [shared_module('cuda-stand-in', stand_in_sources,
+  # Its calls to itself must not reach a real driver that the process has loaded too.
+  link_args: '-Wl,-Bsymbolic',
   include_directories: [lib_inc, tests_inc],
   dependencies: glib_dep)]
 if cc.has_header('CL/cl_layer.h', dependencies: opencl_dep)

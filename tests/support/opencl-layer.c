@@ -8,7 +8,7 @@
  * end;
  * - a kernel or copy that uses a mapped buffer;
  * - two threads setting one kernel's arguments;
- * - releasing a buffer for the last time before its sub-buffers;
+ * - the last release of a buffer before its sub-buffers, or of a sub-buffer that overlaps another;
  * - releasing a context for the last time with objects left.
  *
  * A download reaches its target only once the host has seen it end, so an early reader gets stale
@@ -40,7 +40,7 @@ typedef struct Object {
   gsize size;
   GsOrderAccess mapping;
   cl_mem parent;
-  guint n_parts;
+  cl_buffer_region region;
 
   /* A kernel's. */
   const char *name;
@@ -97,6 +97,25 @@ check_nothing_left (cl_context context)
   }
 }
 
+/* The specification allows both. But NVIDIA's driver 580 crashed in the second, among sub-buffers
+ * for tensors that shared an arena, and others have failed to keep a parent alive. */
+static void
+check_parts (cl_mem handle, const Object *self)
+{
+  GHashTableIter all;
+  const Object *other;
+
+  for (g_hash_table_iter_init (&all, objects);
+       g_hash_table_iter_next (&all, NULL, (gpointer *) &other);) {
+    if (other->parent == handle)
+      gs_order_breach ("a buffer is released before its sub-buffers");
+    if (other != self && self->parent && other->parent == self->parent &&
+        other->region.origin < self->region.origin + self->region.size &&
+        self->region.origin < other->region.origin + other->region.size)
+      gs_order_breach ("a sub-buffer is released while another overlaps it");
+  }
+}
+
 /* Handles from calls that the layer does not know pass unchecked. */
 static void
 count (gpointer handle, int change)
@@ -108,10 +127,8 @@ count (gpointer handle, int change)
     return;
   if (self->mapping.size)
     gs_order_breach ("a buffer is released while it is mapped");
-  if (self->n_parts)
-    gs_order_breach ("a buffer is released before its sub-buffers");
-  if (self->parent)
-    find (self->parent)->n_parts--;
+  if (self->size || self->parent)
+    check_parts (handle, self);
   if (!self->context)
     check_nothing_left (handle);
   g_hash_table_remove (objects, handle);
@@ -174,12 +191,15 @@ create_sub_buffer (cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type,
 {
   cl_mem part = real.clCreateSubBuffer (whole, flags, type, region, status);
   LOCKED ();
-  Object *parent = find (whole);
+  const Object *parent = find (whole);
 
   if (!part || !parent)
     return part;
-  parent->n_parts++;
-  return add (part, (Object){ .kind = "sub-buffer", .context = parent->context, .parent = whole });
+  return add (part,
+      (Object){ .kind = "sub-buffer",
+          .context = parent->context,
+          .parent = whole,
+          .region = *(const cl_buffer_region *) region });
 }
 
 static cl_program
