@@ -3,7 +3,7 @@
 #
 #   tools/setup.sh [--no-build] [GROUP...]
 #
-# A GROUP is media, test, lint or cross, beyond what the build needs.
+# A GROUP is media, test, lint, cross, chroot or mesa, beyond what the build needs.
 # GPUSEG_WERROR=true makes warnings errors in a new build folder.
 # Afterwards, `. tools/env.sh` puts the plugin and the gpuseg command on a shell's paths.
 set -euo pipefail
