@@ -277,6 +277,11 @@ def test_large_frame_is_reduced(inspect, frame, size):
     assert f"the picture at {size}" in inspect(segmenter("mask = Relu(x)"), "--frame", frame)
 
 
+def test_open_size_that_is_really_fixed(inspect):
+    model = segmenter("s = Constant<value_ints = [1, 1, 720, 1280]>() mask = Reshape(x, s)")
+    assert "the picture at 1280x720" in inspect(model, "--frame", "1280x720")
+
+
 def test_given_size_is_not_reduced(inspect):
     report = inspect(segmenter("mask = Relu(x)"), "--frame", "4000x3000", "--model-width", 2000)
     assert "the picture at 2000x1500" in report

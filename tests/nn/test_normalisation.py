@@ -28,7 +28,8 @@ def with_metadata(**keys):
 
 
 def first_error(model, *properties):
-    pipeline = ["videotestsrc", "num-buffers=1", "!", "gpusegment", "backend=cpu"]
+    """The source is live because gst-launch can miss an error that comes before its loop runs."""
+    pipeline = ["videotestsrc", "num-buffers=1", "is-live=true", "!", "gpusegment", "backend=cpu"]
     pipeline += [f"model-file={model}", *properties, "!", "fakesink", "silent=false"]
     done = subprocess.run(["gst-launch-1.0", "-v", *pipeline], capture_output=True, text=True)
     assert done.returncode != 0 and "chain" not in done.stdout
@@ -111,6 +112,12 @@ def test_rf_detr(inspect):
 def test_hugging_face_preprocessor(inspect, tmp_path, keys, fact):
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(keys, indent=2))
     assert fact in inspect(THREE)
+
+
+def test_input_of_plain_bytes_has_its_preprocessing_built_in(inspect, tmp_path):
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(IMAGENET))
+    text = "(uint8[1,3,8,8] image) => (float[] mask) { x = Cast<to = 1>(image) mask = Conv(x, w) }"
+    assert "std 1,1,1 (from the input's type)" in inspect(parse(text, {"w": noise(1, 3, 1, 1)}))
 
 
 def test_hugging_face_cache(tmp_path):

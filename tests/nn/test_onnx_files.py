@@ -286,7 +286,14 @@ def test_names_do_not_act_on_the_terminal(tmp_path):
     helper.set_model_props(model, {"labels": f'["room", {json.dumps(hostile)}]'})
     path = tmp_path / f"{hostile}.onnx"
     onnx.save(model, path)
-    element = ["videotestsrc", "num-buffers=1", "!", "gpusegment", f'model-file="{path}"']
+    element = [
+        "videotestsrc",
+        "num-buffers=1",
+        "is-live=true",
+        "!",
+        "gpusegment",
+        f'model-file="{path}"',
+    ]
     for command in (
         ["gpuseg", "inspect", "--graph", path],
         ["gpuseg", "inspect", path, "--std", "255", "--write-modelinfo"],

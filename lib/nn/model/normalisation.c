@@ -97,13 +97,19 @@ real_misfit (const Source *mean, const Source *std, const GsTensorInfo *input)
       (high - input->zero_point) * input->scale);
 }
 
+static gboolean
+takes_bytes (const GsTensorInfo *input)
+{
+  return input->type == GS_TYPE_U8 || input->type == GS_TYPE_I8;
+}
+
 /* Plain 8-bit numbers are pixels. A quantised input records the range that it saw in calibration,
  * and where that is a convention's which treats all colours alike, its steps are pixels too. */
 static Source
 source_from_type (const GsTensorInfo *input)
 {
   static const double zero = 0, one = 1, half = 128;
-  const gboolean bytes = input->type == GS_TYPE_U8 || input->type == GS_TYPE_I8;
+  const gboolean bytes = takes_bytes (input);
   const Source pixels = { "the input's type", 1, 1, input->type == GS_TYPE_I8 ? &half : &zero, &one,
     GS_CHANNELS_AUTO, UNITS_STORED };
 
@@ -138,8 +144,13 @@ list_sources (const GsPreparation *self, Source *sources)
   if (known)
     sources[n++] = (Source){ "the table of known models", 3, 3, known->mean, known->std,
       known->bgr ? GS_CHANNELS_BGR : GS_CHANNELS_RGB, UNITS_STORED };
-  for (const GsHints *hints = self->model->hints; hints < self->model->hints + GS_N_HINTS; hints++)
+  for (const GsHints *hints = self->model->hints; hints < self->model->hints + GS_N_HINTS;
+       hints++) {
     sources[n++] = SOURCE (hints->source, hints, hints->order, UNITS_REAL);
+    /* A model that takes plain bytes has these steps built in. */
+    if (input->scale == 0 && takes_bytes (input))
+      sources[n - 1].n_mean = sources[n - 1].n_std = 0;
+  }
   sources[n++] = source_from_type (input);
   return n;
 }

@@ -293,8 +293,9 @@ try_bounded (GsPreparation *self, const Aim *whole, GError **error)
   if (scale >= 1 || gs_is_video_matting (self->file))
     return try_aim (self, whole, error);
   if (!try_aim (self, &reduced, NULL)) {
+    /* Some exports leave their sizes open, and yet take only one. */
     reduced.multiple = 1;
-    return try_aim (self, &reduced, error);
+    return try_aim (self, &reduced, NULL) || try_aim (self, whole, error);
   }
   return isinf (find_own_area (self)) ||
       (try_aim (self, whole, NULL) && find_own_area (self) < area) ||
