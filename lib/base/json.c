@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 /* A lack of memory is fatal, as it is in GLib. */
 static cJSON *
@@ -52,13 +53,19 @@ gs_json_add_array (cJSON *parent, const char *key)
   return add (parent, key, cJSON_CreateArray ());
 }
 
+/* cJSON prints either without any spaces or on indented lines. Strings hold no bare tab or newline,
+ * so those lines are easily joined. */
 void
 gs_json_append (GString *text, const cJSON *value)
 {
-  char *line = cJSON_PrintUnformatted (value);
+  char *lines = cJSON_Print (value), *rest = NULL;
 
-  if (!line)
+  if (!lines)
     g_error ("there is no memory for JSON");
-  g_string_append (text, line);
-  cJSON_free (line);
+  for (char *part = strtok_r (lines, "\t\n", &rest); part; part = strtok_r (NULL, "\t\n", &rest)) {
+    g_string_append (text, part);
+    if (g_str_has_suffix (part, ":") || g_str_has_suffix (part, ","))
+      g_string_append_c (text, ' ');
+  }
+  cJSON_free (lines);
 }

@@ -17,7 +17,7 @@ void gs_json_add_real (cJSON *parent, const char *key, double value, int decimal
 cJSON *gs_json_add_object (cJSON *parent, const char *key);
 cJSON *gs_json_add_array (cJSON *parent, const char *key);
 
-/* On one line, without a newline. */
+/* On one line, with a space after each colon and comma, and without a newline. */
 void gs_json_append (GString *text, const cJSON *value);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (cJSON, cJSON_Delete)

@@ -45,7 +45,7 @@ test_json (gconstpointer locale)
   gs_json_add_text (gs_json_add_object (root, "map"), "a\"", "\x1B\n\\\xFF");
   gs_json_append (text, root);
   g_assert_cmpstr (text->str, ==,
-      "{\"list\":[-1234.57,null,9223372036854775807],\"map\":{\"a\\\"\":"
+      "{\"list\": [-1234.57, null, 9223372036854775807], \"map\": {\"a\\\"\": "
       "\"\\u001b\\n\\\\\xEF\xBF\xBD\"}}");
 
   g_autoptr (GsItem) read = gs_document_parse (text->str, NULL);

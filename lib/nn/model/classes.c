@@ -64,15 +64,18 @@ find_labels (const GsPreparation *self, guint index, Labels *labels, GError **er
   return TRUE;
 }
 
+/* @names may be NULL. */
 static void
-name_classes (GsMaskOutput *mask, const char *const *names, guint n_names)
+name_classes (GsMaskOutput *mask, const char *const *names)
 {
+  guint n_names = names ? g_strv_length ((GStrv) names) : 0;
   gboolean one_score = mask->channels == 1 && mask->kind != GS_MASK_CLASS_IDS;
   guint first = one_score && n_names == 1;
 
   mask->class_names = g_new0 (char *, mask->n_classes + 1);
   for (guint label = 0; label < mask->n_classes; label++) {
-    const char *name = label >= first && label - first < n_names ? names[label - first] : "";
+    const char *name =
+        names && label >= first && label - first < n_names ? names[label - first] : "";
 
     if (!*name && label == 0 && (one_score || n_names > 0))
       name = "background";
@@ -113,8 +116,7 @@ gs_preparation_set_classes (GsPreparation *self, guint index, GsRange range, GEr
   if (!fits && labels.binding)
     return gs_fail (error, GS_ERROR_INVALID, "%s names %u classes, but output '%s' has %u",
         labels.source, n_names, mask->name, mask->n_classes);
-  name_classes (
-      mask, fits ? (const char *const *) names + skipped : NULL, fits ? n_names - skipped : 0);
+  name_classes (mask, names && fits ? (const char *const *) names + skipped : NULL);
 
   g_autofree char *list = g_strjoinv (", ", mask->class_names);
   g_string_append_printf (self->report, "output '%s' has %u classes", mask->name, mask->n_classes);

@@ -223,7 +223,7 @@ report_numbers (GsPreparation *self, const char *name, const float *values, cons
 {
   g_string_append_printf (self->report, " %s ", name);
   append_numbers (self->report, (double[]){ values[0], values[1], values[2] },
-      MIN (self->network->picture.channels, 3), FALSE);
+      self->network->picture.channels == 1 ? 1 : 3, FALSE);
   g_string_append_printf (self->report, " (from %s)", source->name);
 }
 

@@ -45,26 +45,32 @@ gs_preparation_output_section (const GsPreparation *self, guint output)
       FALSE, self->file->outputs->len == 1);
 }
 
+static gboolean
+check_section_name (const char *name, const GArray *ports, const char *direction, GError **error)
+{
+  if (gs_find_port (ports, direction, name, error) >= 0)
+    return TRUE;
+  g_prefix_error (error, "[%s] in its .modelinfo has an %s's keys, but ", name, direction);
+  return FALSE;
+}
+
 /* A key that would change the result is not passed over for being in the wrong section. */
 static gboolean
 check_sections (const GsPreparation *self, GError **error)
 {
   const GsModelInfo *info = self->model->info;
+  const GsInfoSection *input = gs_preparation_input_section (self);
+  const GsInfoSection *output = gs_preparation_output_section (self, 0);
 
   for (guint i = 0; info && i < info->tensors->len; i++) {
     const GsInfoSection *section = &g_array_index (info->tensors, GsInfoSection, i);
-    const gboolean is_input = section == gs_preparation_input_section (self);
-    const gboolean is_output = section == gs_preparation_output_section (self, 0);
-    const gboolean names_input = is_input || !gs_info_section_describes_input (section) ||
-        gs_find_port (self->file->inputs, "input", section->name, error) >= 0;
+    const char *name = section->name;
 
-    if (!names_input ||
-        (!is_output && gs_info_section_describes_output (section) &&
-            gs_find_port (self->file->outputs, "output", section->name, error) < 0)) {
-      g_prefix_error (error, "[%s] in its .modelinfo has an %s's keys, but ", section->name,
-          names_input ? "output" : "input");
+    if ((gs_info_section_describes_input (section) && section != input &&
+            !check_section_name (name, self->file->inputs, "input", error)) ||
+        (gs_info_section_describes_output (section) && section != output &&
+            !check_section_name (name, self->file->outputs, "output", error)))
       return FALSE;
-    }
   }
   return TRUE;
 }
