@@ -5,8 +5,6 @@
 #include "nn/model/normalisation.h"
 #include "sheet.h"
 
-#include <glib/gstdio.h>
-
 #define MAX_PHOTO_SIDE 1280.0
 #define SHEET_FORMAT (G_BYTE_ORDER == G_LITTLE_ENDIAN ? "BGRx" : "xRGB")
 
@@ -130,22 +128,13 @@ add_tile (const Trials *self, const char *heading, const char *properties, GErro
   return ran;
 }
 
-static gboolean
-is_same_file (const char *a, const char *b)
-{
-  GStatBuf first, second;
-
-  return g_stat (a, &first) == 0 && g_stat (b, &second) == 0 && first.st_dev == second.st_dev &&
-      first.st_ino == second.st_ino;
-}
-
 gboolean
 gs_inspect_try (
     const GsModel *model, const GsNetwork *network, const GsTrial *trial, GError **error)
 {
   g_autofree char *lower = g_ascii_strdown (trial->sheet, -1);
 
-  if (!g_str_has_suffix (lower, ".png") || is_same_file (trial->sheet, trial->photo))
+  if (!g_str_has_suffix (lower, ".png") || gs_is_same_file (trial->sheet, trial->photo))
     return gs_fail (error, GS_ERROR_INVALID, "the sheet, %s, must end in .png and not be the photo",
         trial->sheet);
 

@@ -73,3 +73,12 @@ gs_read_file (const char *path, gsize limit, GsHeadCheck check, GError **error)
   close (fd);
   return bytes;
 }
+
+gboolean
+gs_is_same_file (const char *a, const char *b)
+{
+  struct stat first, second;
+
+  return stat (a, &first) == 0 && stat (b, &second) == 0 && first.st_dev == second.st_dev &&
+      first.st_ino == second.st_ino;
+}

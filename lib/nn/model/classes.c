@@ -109,7 +109,7 @@ gs_preparation_set_classes (GsPreparation *self, guint index, GsRange range, GEr
 
   /* With no label to spare for it, a table that starts at 1 names label 0 first. */
   const guint n_wanted = ignores && n_names < IGNORED_ID ? (guint) range.n_ids : mask->n_classes;
-  const guint skipped = n_names == n_wanted + 1 && !*names[0];
+  const guint skipped = names && n_names == n_wanted + 1 && !*names[0];
   const gboolean fits = n_names - skipped == n_wanted ||
       (n_names == 1 && mask->channels == 1 && mask->kind != GS_MASK_CLASS_IDS);
   self->named[index] = fits;
