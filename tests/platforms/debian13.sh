@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Runs tests/run.sh on the last commit in a bare Debian 13, which it bootstraps. See run.sh.
+# Runs a script of the last commit in a bare Debian 13, which it bootstraps. See run.sh.
 #
-#   tests/platforms/debian13.sh [ARGUMENT...]   the arguments of tests/run.sh
+#   tests/platforms/debian13.sh SCRIPT [ARGUMENT...]
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -33,5 +33,5 @@ exec unshare --mount bash -ec '
   for folder in dev proc sys; do mount --rbind "/$folder" "$root/$folder"; done
   [[ ! -d $corpus ]] || mount --bind -o ro "$corpus" "$root/src/shared/corpus"
   unset GPUSEG_BUILD GPUSEG_CORPUS
-  PATH=/usr/sbin:/usr/bin exec chroot "$root" /src/checkout/tests/run.sh "${@:3}"
+  PATH=/usr/sbin:/usr/bin exec chroot "$root" "/src/checkout/$3" "${@:4}"
 ' - "$root" "$corpus" "$@"

@@ -16,7 +16,7 @@ rusticl)
   ;;
 *) echo "usage: $0 small-groups|rusticl [PATTERN...]" >&2 && exit 2 ;;
 esac
-(($# > 1)) || set -- "$1" selftest test-device test-image-pass test-gpu-kernels test-segment-picture
+(($# > 1)) || set -- "$1" test_selftest test-device test-image-pass test-gpu-kernels test-segment-picture
 
 export GPUSEG_TEST_BACKENDS=opencl GPUSEG_TEST_REQUIRE=opencl
 exec .venv/bin/python tests/runner.py "${@:2}"

@@ -9,7 +9,7 @@
 #   aarch64        a cross-build, with the CPU back end's tests under qemu-user
 #   debian13       a bare Debian 13 in a chroot, which needs root
 #   small-groups   PoCL with at most 64 work-items in a group
-#   rusticl        Mesa's OpenCL driver on llvmpipe
+#   rusticl        Mesa's OpenCL driver on llvmpipe, in that chroot
 #
 # It needs an x86-64 Debian system, and for conda-forge one of micromamba, mamba and conda.
 set -euo pipefail
@@ -18,8 +18,10 @@ here=$(dirname "$0")
 case ${1:-} in
 clone) exec "$here/clone.sh" ;;
 newest | oldest) exec "$here/conda.sh" "$@" ;;
-aarch64 | debian13) exec "$here/$1.sh" "${@:2}" ;;
-small-groups | rusticl) exec "$here/opencl.sh" "$@" ;;
+aarch64) exec "$here/aarch64.sh" "${@:2}" ;;
+debian13) exec "$here/debian13.sh" tests/run.sh "${@:2}" ;;
+small-groups) exec "$here/opencl.sh" "$@" ;;
+rusticl) exec "$here/debian13.sh" tests/platforms/opencl.sh "$@" ;;
 '') ;;
 *) sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0" && exit 2 ;;
 esac
