@@ -17,11 +17,18 @@ installed() {
   [[ $(dpkg-query -W -f='${db:Status-Status}\n' "$1" 2>/dev/null | sort -u) == installed ]]
 }
 
+# Releases differ: Ubuntu 22.04 has clang's runtime within clang, and Debian 13 has no Oclgrind.
+is_lacked() {
+  # Without package lists, apt knows of none.
+  [[ $(apt-cache madison build-essential 2>/dev/null) && ! $(apt-cache madison "$1") ]] || return 1
+  echo "This release has no package $1; going on without it."
+}
+
 install_packages() {
   local group package missing=() sudo=()
   while read -r group package; do
     [[ $groups == *" $group "* ]] || continue
-    command -v apt-get >/dev/null && installed "$package" || missing+=("$package")
+    command -v apt-get >/dev/null && installed "$package" || is_lacked "$package" || missing+=("$package")
   done <tools/packages.txt
   ((${#missing[@]})) || return 0
 
@@ -32,14 +39,9 @@ install_packages() {
   echo "Installing packages: ${missing[*]}"
   ((EUID == 0)) || sudo=(sudo)
   "${sudo[@]}" apt-get update -qq || echo "Some package lists could not be refreshed."
-  # Releases divide their packages differently: Ubuntu 22.04 has clang's runtime within clang.
   local known=()
   for package in "${missing[@]}"; do
-    if apt-cache show "$package" &>/dev/null; then
-      known+=("$package")
-    else
-      echo "This release has no package $package; going on without it."
-    fi
+    is_lacked "$package" || known+=("$package")
   done
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends "${known[@]}" >/dev/null

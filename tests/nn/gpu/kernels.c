@@ -56,7 +56,9 @@ check (GsDevice *device, const Case *test, GsPrecision precision, int rank)
   for (guint i = 0; i < gs_plan_get_info (plan)->n_steps && g_test_verbose (); i++)
     g_test_message ("%s", gs_plan_get_step_name (plan, i));
   g_test_message ("precision %d, %s", precision, tuning);
-  g_assert_true (precision != test->precision || has_step (plan, test->step));
+  /* The tiled forms need large groups, and other forms take their place. */
+  if (precision == test->precision && gs_device_get_info (device)->max_group_size >= 256)
+    g_assert_true (has_step (plan, test->step));
   g_assert_cmpfloat (
       measure_error (device, plan, graph), <, precision == GS_PRECISION_FP32 ? 1e-5 : 2e-3);
 }
