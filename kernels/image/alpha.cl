@@ -58,6 +58,26 @@ alpha_under (GLOBAL const uchar *in, const Frames *frames, int x, int y)
       (float) ((top & 255) + (bottom & 255) + (top >> right & 255) + (bottom >> right & 255));
 }
 
+/* Whether a tensor's frame counts as opaque: see GsTensorDesc. */
+FUNCTION int
+alpha_is_unset (int job, const Frames *frames, GLOBAL const uchar *in)
+{
+  int source = max (jobs[job].alpha_source, 0);
+  Texel texel = jobs[job].sources[source];
+  Plane plane = frames->jobs[job].sources[source];
+  uint width = frames->alpha_last[0] + 1, height = frames->alpha_last[1] + 1, any = 0;
+
+  plane.offset += texel.position[3] / 8;
+#pragma unroll 1
+  for (int j = 0; j < ALPHA_PROBES && !any; j++) {
+    uint row = plane.offset + (2 * j + 1) * height / (2 * ALPHA_PROBES) * plane.stride;
+#pragma unroll 4
+    for (int i = 0; i < ALPHA_PROBES; i++)
+      any |= in[row + (2 * i + 1) * width / (2 * ALPHA_PROBES) * texel.bytes];
+  }
+  return !any;
+}
+
 /* Adds a tap's colour to @sums, times @weight. The weights add up in its alpha. */
 FUNCTION void
 add_colour (Value *sums, uint word, Texel texel, float weight)

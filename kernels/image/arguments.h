@@ -19,7 +19,7 @@ typedef struct {
   float mean[3], std[3];
   float border[4];   /* in the input's code values */
   Plane alpha;       /* the input's, if it is a plane of its own */
-  int alpha_last[2]; /* and its last column and row */
+  int alpha_last[2]; /* the input's last column and row */
   Light light;
   int padding; /* keeps the arguments that follow aligned for wide loads */
 } Frames;

@@ -254,7 +254,7 @@ resize_job (int job, const Frames *frames, GLOBAL const uchar *in, GLOBAL uchar 
       }
     }
   }
-  if (!saw_only_opaque (job, seen))
+  if (!saw_only_opaque (job, seen) && !(TENSOR_CHANNELS && alpha_is_unset (job, frames, in)))
     weigh_block (job, frames, in, out, table, resize, aligned);
 }
 

@@ -38,10 +38,16 @@ typedef enum { GS_EDGES_BORDER, GS_EDGES_CLAMP, GS_EDGES_WRAP, GS_EDGES_MIRROR }
 
 typedef enum { GS_TENSOR_RGB, GS_TENSOR_BGR, GS_TENSOR_GRAY } GsTensorChannels;
 
+#define GS_ALPHA_PROBES 16
+
 /* A network's input, which is SDR with BT.709's primaries. Each value is rounded and clamped to a
  * level from 0 to 255, as a resize of 8-bit pictures would leave it, and stored as (level - mean) /
  * std. Grey is BT.601 luma. Elements that the strides skip, such as further channels, are left
- * alone. */
+ * alone.
+ *
+ * A frame whose alpha is 0 at the centres of GS_ALPHA_PROBES squared equal cells is taken as
+ * opaque. Its writer has most likely left that byte unset, and readers that ignore alpha will show
+ * it. */
 typedef struct {
   int width, height;
   gboolean half; /* fp16, else fp32 */

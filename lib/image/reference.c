@@ -12,6 +12,7 @@ typedef struct {
   const GsFrame *in;
   const GsGeometry *geometry;
   int from, to;
+  gboolean has_alpha; /* the input */
 } Sampling;
 
 /* How a component's samples lie along one axis of a rectangle. */
@@ -51,7 +52,7 @@ gs_reference_read (const GsFrameDesc *desc, const GsFrame *frame, int c, int x, 
 static double
 read_input (const Sampling *s, int x, int y)
 {
-  if (s->from == GS_ALPHA && !gs_format_has_alpha (s->config->in.format))
+  if (s->from == GS_ALPHA && !s->has_alpha)
     return 255;
   return gs_reference_read (&s->config->in, s->in, s->from, x, y);
 }
@@ -64,7 +65,7 @@ read_alpha (const Sampling *s, int x, int y)
   const GsComponent *component = &in->format->components[s->from];
   double sum = 0, count = 0;
 
-  if (!gs_format_has_alpha (in->format))
+  if (!s->has_alpha)
     return 255;
   for (int j = y << component->shift_y; j < MIN ((y + 1) << component->shift_y, in->height); j++) {
     for (int i = x << component->shift_x; i < MIN ((x + 1) << component->shift_x, in->width); i++) {
@@ -457,7 +458,7 @@ sample_colour (Sampling *s, int x, int y, const double nudge[2], double *spread)
   Conversion conversion = conversion_of (s);
   double codes[3] = { 0 }, errors[3] = { 0 }, alpha, shown = 1;
 
-  if (gs_format_has_alpha (in) && !gs_format_has_alpha (s->out->format))
+  if (s->has_alpha && !gs_format_has_alpha (s->out->format))
     shown = sample_component (s, GS_ALPHA, x, y, nudge, &alpha) / 255;
   for (int from = 0; from < 3 && in->components[from].depth; from++) {
     if (!conversion.changes_light && conversion.first.m[s->to][from] == 0)
@@ -476,6 +477,23 @@ sample_colour (Sampling *s, int x, int y, const double nudge[2], double *spread)
   return convert (&conversion, codes);
 }
 
+static gboolean
+has_alpha (const GsPassConfig *config, const GsFrame *in)
+{
+  const GsFrameDesc *desc = &config->in;
+  int any = 0;
+
+  if (config->out.format || !gs_format_has_alpha (desc->format))
+    return gs_format_has_alpha (desc->format);
+  for (int j = 0; j < GS_ALPHA_PROBES; j++) {
+    for (int i = 0; i < GS_ALPHA_PROBES; i++) {
+      any |= gs_reference_read (desc, in, GS_ALPHA, (i + 0.5) / GS_ALPHA_PROBES * desc->width,
+          (j + 0.5) / GS_ALPHA_PROBES * desc->height);
+    }
+  }
+  return any != 0;
+}
+
 static double
 sample_output (const GsPassConfig *config, const GsFrame *in, const GsGeometry *geometry, int c,
     int x, int y, const double nudge[2], double *spread)
@@ -488,7 +506,7 @@ sample_output (const GsPassConfig *config, const GsFrame *in, const GsGeometry *
     out.colour = (GsColour){ .matrix = GS_MATRIX_BT601, .full_range = TRUE };
     c = config->tensor.channels == GS_TENSOR_BGR ? 2 - c : c;
   }
-  Sampling s = { config, &out, in, geometry, 0, c };
+  Sampling s = { config, &out, in, geometry, 0, c, has_alpha (config, in) };
   if (config->map == GS_MAP_RESIZE && !is_in_target (&s, x, y))
     return border_code (&s, &out, c);
   if (c != GS_ALPHA)

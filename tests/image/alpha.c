@@ -84,27 +84,50 @@ test_border_shows_without_alpha (GsDevice *device)
   }
 }
 
+/* Expects the colour 0xRRGGBB in the top half of a tensor, and the border below it. */
 static void
-test_network_sees_no_hidden_colour (GsDevice *device)
+assert_network_sees (GsDevice *device, const char *format, guint32 even, guint32 odd, guint32 seen)
 {
-  enum { SIZE = 16 };
-  GsPassConfig config = { describe ("RGBA", 4 * SIZE, 4 * SIZE),
+  enum { SIZE = 18, COUNT = 3 * SIZE * SIZE, BORDER = 0x28 };
+  GsPassConfig config = { describe (format, 4 * SIZE, 4 * SIZE),
     .tensor = { SIZE, SIZE, FALSE, GS_TENSOR_BGR, 3, 3 * SIZE, 1, { 0 }, { 1, 1, 1 } },
     .method = GS_METHOD_AREA };
-  GsFrameDesc block = describe ("GRAY8", 3 * SIZE * SIZE * sizeof (float), 1);
+  GsFrameDesc block = describe ("GRAY8", COUNT * sizeof (float), 1);
   g_autoptr (GsPass) pass = build_pass (device, &config);
-  g_autoptr (Picture) in = paint_stripes (&config.in, 0xFF0064C8, 0x00FF0000);
+  g_autoptr (Picture) in = paint_stripes (&config.in, even, odd);
   g_autoptr (Picture) out = picture_new (&block, LAYOUT_ALIGNED);
   GsGeometry geometry = gs_geometry_default (&config);
   const float *levels = (const float *) gs_plane_row (&out->frame.planes[0], 0);
 
   geometry.target.height = SIZE / 2;
-  geometry.border = 0xFF000028;
+  geometry.border = 0xFF000000 | BORDER;
   run_pass (device, pass, in, out, &geometry);
-  for (int i = 0; i < 3 * SIZE * SIZE; i++) {
-    static const float expected[2][3] = { { 120, 50, 0 }, { 40, 0, 0 } };
-    g_assert_cmpfloat (levels[i], ==, expected[i / (3 * SIZE * SIZE / 2)][i % 3]);
+  for (int i = 0; i < COUNT; i++) {
+    int c = i % 3, x = i / 3 % SIZE, y = i / 3 / SIZE;
+    double expected = (y < SIZE / 2 ? seen : BORDER) >> 8 * c & 255;
+    /* At the sides, chroma has one stripe fewer. */
+    if (x == 0 || x == SIZE - 1)
+      continue;
+    g_assert_cmpfloat_with_epsilon (levels[i], expected, 2.5);
+    g_assert_cmpfloat_with_epsilon (
+        gs_reference_sample (&config, &in->frame, &geometry, c, x, y, NULL), expected, 2.5);
   }
+}
+
+static const char *const network_formats[] = { "RGBA", "A420", "AYUV" };
+
+static void
+test_network_sees_no_hidden_colour (GsDevice *device)
+{
+  for (guint i = 0; i < count_cases (device, 1, G_N_ELEMENTS (network_formats)); i++)
+    assert_network_sees (device, network_formats[i], 0xFF0064C8, 0x00FF0000, 0x003278);
+}
+
+static void
+test_network_ignores_unset_alpha (GsDevice *device)
+{
+  for (guint i = 0; i < count_cases (device, 1, G_N_ELEMENTS (network_formats)); i++)
+    assert_network_sees (device, network_formats[i], 0x000064C8, 0x00C80000, 0x643264);
 }
 
 static void
@@ -206,6 +229,7 @@ main (int argc, char **argv)
   add_per_form ("/alpha/edges-keep-their-colour", test_edges_keep_their_colour);
   add_per_form ("/alpha/border-shows-without-alpha", test_border_shows_without_alpha);
   add_per_form ("/alpha/network-sees-no-hidden-colour", test_network_sees_no_hidden_colour);
+  add_per_form ("/alpha/network-ignores-unset-alpha", test_network_ignores_unset_alpha);
   add_per_form ("/alpha/transparent-border-tints-nothing", test_transparent_border_tints_nothing);
   add_per_form (
       "/alpha/opaque-frames-are-as-without-alpha", test_opaque_frames_are_as_without_alpha);

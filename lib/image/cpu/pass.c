@@ -160,6 +160,20 @@ make_band (guint task, guint slot, gpointer data)
   }
 }
 
+static gboolean
+alpha_is_unset (const GsCpuPass *pass)
+{
+  const GsImagePlan *plan = &pass->base.plan;
+
+  for (int i = 0; i < GS_ALPHA_PROBES * GS_ALPHA_PROBES; i++) {
+    int x = (i % GS_ALPHA_PROBES * 2 + 1) * plan->config.in.width / (2 * GS_ALPHA_PROBES);
+    int y = (i / GS_ALPHA_PROBES * 2 + 1) * plan->config.in.height / (2 * GS_ALPHA_PROBES);
+    if (gs_cpu_alpha_texel (pass, x, y)[plan->alpha.position[GS_ALPHA] / 8])
+      return FALSE;
+  }
+  return TRUE;
+}
+
 /* A warp reads a plane of alpha through first, since that costs less than sampling it. */
 static gboolean
 is_known_opaque (const GsCpuPass *pass)
@@ -167,7 +181,7 @@ is_known_opaque (const GsCpuPass *pass)
   const GsImagePlan *plan = &pass->base.plan;
 
   if (!gs_plan_has_alpha_plane (plan) || plan->config.map == GS_MAP_RESIZE)
-    return !plan->alpha.depth;
+    return !plan->alpha.depth || (plan->to_tensor && alpha_is_unset (pass));
   for (int y = 0; y < plan->config.in.height; y++) {
     if (memcmp (gs_cpu_alpha_texel (pass, 0, y), pass->opaque_row, plan->config.in.width) != 0)
       return FALSE;

@@ -284,7 +284,8 @@ resize_row (
 
   for (int s = 0; s < job->n_sources; s++) {
     rows[s] = find_row (pass, index, s, y);
-    heeds |= has_plane && !has_opaque_taps (pass, &rows[s], &checked[rows[s].texel->lattice]);
+    heeds |= !pass->is_opaque && has_plane &&
+        !has_opaque_taps (pass, &rows[s], &checked[rows[s].texel->lattice]);
   }
   for (int s = 0; s < job->n_sources; s++) {
     int bytes = rows[s].texel->bytes;

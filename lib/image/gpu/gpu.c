@@ -55,6 +55,7 @@ static void
 define_colour (GString *source, const GsImagePlan *plan)
 {
   gs_source_define_int (source, "INPUT_HAS_ALPHA", plan->alpha.depth > 0);
+  gs_source_define_int (source, "ALPHA_PROBES", GS_ALPHA_PROBES);
   gs_source_define_int (source, "WEIGHS", plan->weighs);
   gs_source_define_int (source, "FLATTENS", plan->flattens);
   gs_source_define_int (source, "CHANGES_LIGHT", plan->changes_light);
@@ -143,11 +144,10 @@ describe_alpha (Frames *frames, const GsImagePlan *plan, const GsPassCall *call)
   gs_input_border (plan, call->geometry->border, border);
   for (int c = 0; c < GS_MAX_COMPONENTS; c++)
     frames->border[c] = border[c];
-  if (gs_plan_has_alpha_plane (plan)) {
+  if (gs_plan_has_alpha_plane (plan))
     describe_planes (&frames->alpha, &plan->alpha, 1, call->in);
-    frames->alpha_last[0] = plan->config.in.width - 1;
-    frames->alpha_last[1] = plan->config.in.height - 1;
-  }
+  frames->alpha_last[0] = plan->config.in.width - 1;
+  frames->alpha_last[1] = plan->config.in.height - 1;
 }
 
 static guint
