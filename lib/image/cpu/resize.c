@@ -242,11 +242,11 @@ has_opaque_taps (const GsCpuPass *pass, const GsCpuRow *row, int *checked)
 /* Puts right what was sampled with no notice of alpha. It ends up at @to. */
 static void
 heed_alpha (const GsCpuPass *pass, const GsJob *job, const GsCpuRow *rows, GsRun *runs,
-    guint8 *const *to, const GsScratch *scratch)
+    guint8 *const *to, int n_sources, const GsScratch *scratch)
 {
   int count = rows[0].across->target.count;
 
-  for (int s = 0; s < job->n_sources; s++) {
+  for (int s = 0; s < n_sources; s++) {
     if (runs[s].texels != to[s])
       runs[s].texels = memcpy (to[s], runs[s].texels, (gsize) count * runs[s].step);
     if (rows[s].n_rows * rows[s].across->n_taps > 1 && gs_texel_has_colour (rows[s].texel))
@@ -278,16 +278,17 @@ resize_row (
   const GsJob *job = &pass->base.plan.jobs[index];
   gboolean direct = pass->jobs[index].direct, heeds = FALSE;
   gboolean has_plane = gs_plan_has_alpha_plane (&pass->base.plan);
+  int n_sources = job->n_sources;
   GsCpuRow rows[GS_MAX_COMPONENTS];
   GsRun runs[GS_MAX_COMPONENTS];
   guint8 *to[GS_MAX_COMPONENTS];
 
-  for (int s = 0; s < job->n_sources; s++) {
+  for (int s = 0; s < n_sources; s++) {
     rows[s] = find_row (pass, index, s, y);
     heeds |= !pass->is_opaque && has_plane &&
         !has_opaque_taps (pass, &rows[s], &checked[rows[s].texel->lattice]);
   }
-  for (int s = 0; s < job->n_sources; s++) {
+  for (int s = 0; s < n_sources; s++) {
     int bytes = rows[s].texel->bytes;
     runs[s].step = is_blended (rows[s].sampler->route) ? gs_blend_step (bytes) : bytes;
     /* A texel of 3 bytes is its job's only source, so no other has been written yet. */
@@ -302,7 +303,7 @@ resize_row (
     heeds |= !pass->is_opaque && !has_plane && needs_heed (pass, &rows[s], &runs[s], checked);
   }
   if (heeds)
-    heed_alpha (pass, job, rows, runs, to, scratch);
+    heed_alpha (pass, job, rows, runs, to, n_sources, scratch);
   if (!direct)
     gs_cpu_store (pass, job, runs, columns.first, y, columns.count);
 }
