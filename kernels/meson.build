@@ -5,6 +5,7 @@ subdir('prelude')
 subdir('image')
 subdir('mask')
 subdir('nn')
+subdir('objects')
 
 embedded_kernels = custom_target('embedded-kernels',
   input: kernel_files,

@@ -28,18 +28,40 @@ struct AnyBuffer {
 #define W(v) ((v).w)
 
 /* Makes the kernel that calls the function @name, with the parenthesised @arguments, for each item
- * (x, y). They may use p and BUFFER (0) to BUFFER (7). The host defines the group's size. */
+ * (x, y). They may use p and BUFFER (0) to BUFFER (9). The host defines the group's size. */
 #define STAGE(name, Params, arguments) \
   KERNEL (STAGE_GROUP_X, STAGE_GROUP_Y) \
-  name##_stage (const Params p, ANY_BUFFER buffer0, ANY_BUFFER buffer1, ANY_BUFFER buffer2, \
-      ANY_BUFFER buffer3, ANY_BUFFER buffer4, ANY_BUFFER buffer5, ANY_BUFFER buffer6, \
-      ANY_BUFFER buffer7) \
+  name##_stage (const Params p, STAGE_BUFFERS (ANY_BUFFER)) \
   { \
     const int x = GLOBAL_ID (0), y = GLOBAL_ID (1); \
     if (x < p.items.width && y < p.items.height) \
       name arguments; \
   }
+
+/* The same for a team of work-items on each y, in which x is an item's lane. They share their loops
+ * and see one another's stores after a barrier. On a CPU a team is one item. */
+#define TEAM_STAGE(name, Params, arguments) \
+  KERNEL (TEAM_SIZE, 1) \
+  name##_stage (const Params p, STAGE_BUFFERS (SHARED_BUFFER)) \
+  { \
+    const int x = LOCAL_ID (0), y = GROUP_ID (1); \
+    name arguments; \
+  }
+
+#define STAGE_BUFFERS(type) \
+  type buffer0, type buffer1, type buffer2, type buffer3, type buffer4, type buffer5, \
+      type buffer6, type buffer7, type buffer8, type buffer9
+#define SHARED_BUFFER GLOBAL void *
 #endif
+
+#if TEAM_SIZE == 1
+#define TEAM_BARRIER()
+#elif GS_CUDA
+#define TEAM_BARRIER() BARRIER ()
+#else
+#define TEAM_BARRIER() barrier (CLK_GLOBAL_MEM_FENCE)
+#endif
+#define FOR_TEAM(i, count) for (int i = lane, end_##i = (count); i < end_##i; i += TEAM_SIZE)
 
 FUNCTION float
 unit (float x)
@@ -63,6 +85,36 @@ FUNCTION float4
 splat (float x)
 {
   return make_float4 (x, x, x, x);
+}
+
+#define LOWEST (-3.4028235e38f)
+
+FUNCTION float
+read_tensor (GLOBAL const void *tensor, int is_half, int index)
+{
+  return is_half ? half_to_float (((GLOBAL const ushort *) tensor)[index])
+                 : ((GLOBAL const float *) tensor)[index];
+}
+
+FUNCTION void
+write_tensor (GLOBAL void *tensor, int is_half, int index, float value)
+{
+  if (is_half)
+    ((GLOBAL ushort *) tensor)[index] = float_to_half (value);
+  else
+    ((GLOBAL float *) tensor)[index] = value;
+}
+
+FUNCTION int
+is_finite (float value)
+{
+  return (as_uint (value) & 0x7f800000) != 0x7f800000;
+}
+
+FUNCTION float
+sigmoid (float x)
+{
+  return 1.0f / (1.0f + fast_exp (-clamp (x, -30.0f, 30.0f)));
 }
 
 /* The two indices that a position lies between. */

@@ -1,2 +1,2 @@
-kernel_files += files('backdrop.cl', 'common.cl', 'decode.cl', 'edge.cl', 'frame.cl', 'motion.cl',
-  'params.h')
+kernel_files += files('backdrop.cl', 'common.cl', 'decode.cl', 'edge.cl', 'frame.cl', 'keep.cl',
+  'mosaic.cl', 'motion.cl', 'params.h', 'scores.cl')

@@ -16,6 +16,23 @@ typedef struct {
   int width, height;
 } GsExtent;
 
+typedef struct {
+  float left, top, right, bottom;
+} GsBox;
+
+/* The whole frame or its region, and 8 by 8 tiles. */
+#define GS_MAX_VIEWS 65
+
+/* A part of the frame that the network looks at. */
+typedef struct {
+  GsBox source;
+  float scale_x, offset_x, scale_y,
+      offset_y; /* from the edges of the input's pixels to the frame's */
+} GsView;
+
+/* What the user should hear of. Each is the index of an int, which a kernel sets to 1. */
+typedef enum { GS_NOTICE_NO_NUMBER, GS_NOTICE_TOO_MANY_OBJECTS, GS_N_NOTICES } GsNotice;
+
 /* Takes a position to one in a grid, clamped to the grid's valid indices. */
 typedef struct {
   float scale, offset;
@@ -57,15 +74,29 @@ typedef struct {
 } GsBytePlane;
 
 typedef struct {
+  float weight;       /* of the past where nothing moves; 0 on a stream's first frame */
+  GsGridMap to_cells; /* mask pixel to guide cell */
+} GsSmoothing;
+
+/* How a mask is made of several views' scores, or of a region's. */
+typedef struct {
+  int count;
+  int stride;               /* from one view's scores to the next's */
+  float pixel_x, pixel_y;   /* a mask pixel, in the frame's */
+  float to_own_x, to_own_y; /* from the input's pixels to those of a view's own mask */
+  int outside;              /* the label where no view looks */
+} GsMosaic;
+
+typedef struct {
   GsExtent items;
   GsScores scores;
+  GsMosaic mosaic;
   unsigned selected[8]; /* a bit for each class */
   int invert;
   float threshold;
-  float smoothing; /* the weight of the past where nothing moves; 0 on a stream's first frame */
+  GsSmoothing smoothing;
   int is_first;
-  GsGridMap to_cells; /* mask pixel to guide cell */
-  int byte_stride;    /* of the labels and the matte that go out */
+  int byte_stride; /* of the labels and the matte that go out */
 } GsDecodeParams;
 
 typedef struct {
@@ -76,6 +107,7 @@ typedef struct {
 typedef struct {
   GsExtent items;
   GsGridMap to_cells;
+  int only_cuts;
   int byte_stride;
 } GsWithholdParams;
 

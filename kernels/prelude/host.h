@@ -67,6 +67,14 @@ clamp (float x, float low, float high)
 #define sqrt sqrtf
 #define fast_exp expf
 
+FUNCTION float
+as_float (uint bits)
+{
+  float value;
+  memcpy (&value, &bits, sizeof value);
+  return value;
+}
+
 FUNCTION uint
 as_uint (float value)
 {
@@ -79,10 +87,10 @@ as_uint (float value)
 #define half_to_float(bits) NAN
 #define float_to_half(value) 0
 
-FUNCTION void
+FUNCTION int
 atomic_add (int *target, int amount)
 {
-  __atomic_fetch_add (target, amount, __ATOMIC_RELAXED);
+  return __atomic_fetch_add (target, amount, __ATOMIC_RELAXED);
 }
 
 FUNCTION void

@@ -50,7 +50,7 @@ nn_sources = files(
   'passes/share.c',
   'passes/simplify.c',
 )
-nn_deps = [device_dep, dependency('zlib')]
+nn_deps = [device_dep, declare_dependency(include_directories: kernels_inc), dependency('zlib')]
 subdir('import/onnx')
 subdir('exec/gpu')
 subdir('exec/onednn')

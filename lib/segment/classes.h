@@ -5,7 +5,7 @@
 
 /* A bit for each class id. */
 typedef struct {
-  guint32 bits[GS_MAX_CLASSES / 32];
+  guint32 bits[GS_MAX_OBJECT_CLASSES / 32];
   /* No class was named, and the model has no background: all of every picture is foreground. */
   gboolean is_everything;
 } GsClassSet;

@@ -1,19 +1,59 @@
 #include "segment/input.h"
 
+#include "segment/views.h"
+
 #include <math.h>
 
-/* Where the frame lies in an upright picture of @size, with its shape as shown. */
+/* Where @source lies in an upright picture of @size, with its shape as shown. */
 static GsRect
-letterbox (const GsStreamDesc *stream, GsExtent size)
+letterbox (const GsStreamDesc *stream, GsRect source, GsExtent size)
 {
-  const double across = stream->in.width * stream->pixel_aspect, down = stream->in.height;
+  const double across = source.width * stream->pixel_aspect, down = source.height;
   const double width = stream->orientation.transposed ? down : across;
   const double height = stream->orientation.transposed ? across : down;
   const double scale = MIN (size.width / width, size.height / height);
-  const int columns = CLAMP (lround (width * scale), 1, size.width);
-  const int rows = CLAMP (lround (height * scale), 1, size.height);
+  const int columns = CLAMP (lrint (width * scale), 1, size.width);
+  const int rows = CLAMP (lrint (height * scale), 1, size.height);
 
   return (GsRect){ (size.width - columns) / 2, (size.height - rows) / 2, columns, rows };
+}
+
+static GsView
+describe_view (GsRect source, GsRect target)
+{
+  const double x = (double) source.width / target.width, y = (double) source.height / target.height;
+
+  return (GsView){ { source.x, source.y, source.x + source.width, source.y + source.height }, x,
+    source.x - target.x * x, y, source.y - target.y * y };
+}
+
+static gboolean
+place_views (GsInput *self, const GsRunner *runner, const GsStreamDesc *stream,
+    const GsSettings *settings, GError **error)
+{
+  const GsPictureInput *picture = &runner->network->picture;
+  const GsExtent upright = { picture->width, picture->height },
+                 frame = { stream->in.width, stream->in.height };
+  const gboolean keeps_shape =
+      settings->fit == GS_FIT_AUTO ? picture->letterboxed : settings->fit == GS_FIT_LETTERBOX;
+  GsRect region;
+
+  if (!gs_views_find_region (settings, frame, &region, error))
+    return FALSE;
+  self->n_views = runner->n_views;
+  self->is_whole =
+      self->n_views == 1 && region.width == frame.width && region.height == frame.height;
+  for (guint i = 0; i < self->n_views; i++) {
+    const GsRect source = gs_views_get (runner->settings, region, i);
+    const GsRect target = keeps_shape ? gs_orientation_lay_rect (stream->orientation,
+                                            letterbox (stream, source, upright), upright)
+                                      : (GsRect){ 0, 0, self->size.width, self->size.height };
+
+    self->placements[i] =
+        (GsGeometry){ .source = source, .target = target, .border = 0xff000000 | picture->padding };
+    self->views[i] = describe_view (source, target);
+  }
+  return TRUE;
 }
 
 GsInput *
@@ -27,6 +67,7 @@ gs_input_new (GsDevice *device, const GsRunner *runner, const GsStreamDesc *stre
 
   self->buffer = binding->buffer;
   self->tensor = gs_orientation_lay_tensor (stream->orientation, gs_binding_map (binding), upright);
+  self->view_stride = binding->strides[0];
   self->size = gs_orientation_turn_size (stream->orientation, upright);
   self->takes_matte = picture->channels == 4;
 
@@ -47,17 +88,19 @@ gs_input_new (GsDevice *device, const GsRunner *runner, const GsStreamDesc *stre
   memcpy (config.tensor.mean, picture->mean, sizeof picture->mean);
   memcpy (config.tensor.std, picture->std, sizeof picture->std);
 
-  self->placement = gs_geometry_default (&config);
-  if (settings->fit == GS_FIT_LETTERBOX)
-    self->placement.target =
-        gs_orientation_lay_rect (stream->orientation, letterbox (stream, upright), upright);
-  return (self->pass = gs_pass_new (device, &config, error)) ? g_steal_pointer (&self) : NULL;
+  if (!place_views (self, runner, stream, settings, error) ||
+      !(self->device_views =
+              gs_buffer_new_filled (device, self->views, sizeof self->views, error)) ||
+      !(self->pass = gs_pass_new (device, &config, error)))
+    return NULL;
+  return g_steal_pointer (&self);
 }
 
 void
 gs_input_free (GsInput *self)
 {
   g_clear_pointer (&self->pass, gs_pass_free);
+  gs_buffer_free (self->device_views);
   g_free (self);
 }
 
@@ -65,13 +108,19 @@ gboolean
 gs_input_fill (
     GsInput *self, const GsMaskRun *run, const GsFrame *frame, const GsMatte *last, GError **error)
 {
-  const gsize offset = (gsize) self->tensor.offset * (self->tensor.is_half ? 2 : 4);
-  const GsFrame tensor = { { { self->buffer, offset, 0 } } };
-  GsTensorMap fourth = self->tensor;
+  GsTensorMap map = self->tensor;
 
-  fourth.offset += 3 * fourth.channel_stride;
-  return gs_pass_enqueue (
-             self->pass, run->queue, frame, &tensor, &self->placement, run->n_threads, error) &&
-      (!self->takes_matte ||
-          gs_matte_feed_back (last, run, self->buffer, fourth, self->size, error));
+  for (guint i = 0; i < self->n_views; i++, map.offset += self->view_stride) {
+    const GsFrame tensor = { { { self->buffer, (gsize) map.offset * (map.is_half ? 2 : 4), 0 } } };
+    GsTensorMap fourth = map;
+
+    fourth.offset += 3 * fourth.channel_stride;
+    if (!gs_pass_enqueue (
+            self->pass, run->queue, frame, &tensor, &self->placements[i], run->n_threads, error) ||
+        (self->takes_matte &&
+            !gs_matte_feed_back (
+                last, run, self->buffer, fourth, self->size, &self->views[i], error)))
+      return FALSE;
+  }
+  return TRUE;
 }

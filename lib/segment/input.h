@@ -1,4 +1,4 @@
-/* Places a frame in a network's input: upright, scaled and normalised. */
+/* Places views of a frame in a network's input: upright, scaled and normalised. */
 #pragma once
 
 #include "segment/runner.h"
@@ -9,9 +9,15 @@ typedef struct {
   GsPass *pass;
   const GsBuffer *buffer;
   GsTensorMap tensor;
+  int view_stride;
   GsExtent size;        /* of the network's picture */
-  GsGeometry placement; /* of the frame in it */
   gboolean takes_matte; /* as a fourth channel */
+
+  guint n_views;
+  gboolean is_whole; /* the one view is the frame */
+  GsGeometry placements[GS_MAX_VIEWS];
+  GsView views[GS_MAX_VIEWS];
+  GsBuffer *device_views;
 } GsInput;
 
 /* @runner must outlive the result. */

@@ -15,8 +15,10 @@ static gboolean
 load_model (GsLoader *self, GError **error)
 {
   const GsSegmenterSpec *spec = &self->spec;
-  g_autoptr (GsRunner) runner = gs_runner_new (spec->device, spec->settings, NULL,
-      gs_stream_upright_size (&spec->stream), self->n_threads, error);
+  GsExtent view;
+  g_autoptr (GsRunner) runner = gs_segmenter_spec_get_view (spec, &view, error)
+      ? gs_runner_new (spec->device, spec->settings, NULL, view, self->n_threads, error)
+      : NULL;
 
   /* With the wrong classes, a render would show what it is meant to hide. */
   if (!runner ||

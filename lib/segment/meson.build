@@ -6,11 +6,14 @@ segment_sources = files(
   'input.c',
   'loader.c',
   'notices.c',
-  'orientation.c',
+  'objects/detector.c',
+  'objects/objects.c',
+  'objects/tracker.c',
   'runner.c',
   'segmenter.c',
   'settings.c',
   'switcher.c',
+  'views.c',
 )
 segment_deps = [mask_dep, nn_dep]
 segment_lib = static_library('gs-segment', segment_sources, dependencies: segment_deps)

@@ -76,6 +76,8 @@ gs_notice_get_text (GsNotice notice)
   static const char *const texts[GS_N_NOTICES] = {
     [GS_NOTICE_NO_NUMBER] = "the model's output is not a finite number everywhere, and the picture "
                             "is hidden where it is not; check mean and std, or try precision=fp32",
+    [GS_NOTICE_TOO_MANY_OBJECTS] =
+        "a frame has more objects than max-objects, so only the best are reported",
   };
   return texts[notice];
 }

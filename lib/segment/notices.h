@@ -3,9 +3,7 @@
 #pragma once
 
 #include "device/device.h"
-
-/* Each is the index of an int, which a kernel sets to 1. */
-typedef enum { GS_NOTICE_NO_NUMBER, GS_N_NOTICES } GsNotice;
+#include "mask/params.h"
 
 typedef struct GsNotices GsNotices;
 

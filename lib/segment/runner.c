@@ -1,6 +1,7 @@
 #include "segment/runner.h"
 
 #include "segment/classes.h"
+#include "segment/views.h"
 
 #include <string.h>
 
@@ -16,7 +17,7 @@ copy_channel_values (
 }
 
 static GsNetwork *
-prepare (GsModel *model, const GsSettings *settings, GsExtent frame, GError **error)
+prepare (GsModel *model, const GsSettings *settings, GsExtent frame, guint n_views, GError **error)
 {
   GsModelOverrides overrides = {
     .channel_order = settings->channel_order,
@@ -28,6 +29,7 @@ prepare (GsModel *model, const GsSettings *settings, GsExtent frame, GError **er
     .model_height = settings->model_height,
     .labels_file = settings->labels_file,
     .defer_upsampling = TRUE,
+    .batch = n_views,
   };
 
   if (!copy_channel_values ("mean", &settings->mean, &overrides.n_mean, overrides.mean, error) ||
@@ -48,8 +50,9 @@ gs_runner_new (GsDevice *device, GsSettings *settings, GsModel *model, GsExtent 
   self->settings = gs_settings_ref (settings);
   self->n_threads = n_threads;
   self->frame = frame;
-  if (!(self->model = model ? gs_model_ref (model) : gs_model_open (settings->model_file, error)) ||
-      !(self->network = prepare (self->model, settings, frame, error)))
+  if (!(self->n_views = gs_views_count (settings, error)) ||
+      !(self->model = model ? gs_model_ref (model) : gs_model_open (settings->model_file, error)) ||
+      !(self->network = prepare (self->model, settings, frame, self->n_views, error)))
     return NULL;
   if (!(self->plan = gs_plan_new (device, self->network->graph, &options, error))) {
     g_prefix_error (error, "%s: ", gs_model_get_path (self->model));

@@ -7,6 +7,7 @@ typedef struct {
   GsSettings *settings; /* whose model group this was made from */
   guint n_threads;
   GsExtent frame;
+  guint n_views; /* that each run takes */
   GsModel *model;
   GsNetwork *network;
   GsPlan *plan;

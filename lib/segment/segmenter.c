@@ -1,5 +1,7 @@
 #include "segment/segmenter.h"
 
+#include "segment/views.h"
+
 /* A subject that is shown may move by this many cells under a kept mask. One that is hidden may be
  * any change at all. */
 #define SUBJECT_SLACK 2
@@ -29,6 +31,19 @@ struct GsSegmenter {
   double threshold;
 };
 
+gboolean
+gs_segmenter_spec_get_view (const GsSegmenterSpec *spec, GsExtent *size, GError **error)
+{
+  GsRect region;
+
+  if (!gs_views_find_region (spec->settings,
+          (GsExtent){ spec->stream.in.width, spec->stream.in.height }, &region, error))
+    return FALSE;
+  *size = gs_orientation_turn_size (
+      spec->stream.orientation, (GsExtent){ region.width, region.height });
+  return TRUE;
+}
+
 static gboolean
 build_conversion (GsSegmenter *self, GError **error)
 {
@@ -49,7 +64,7 @@ build_answer (GsSegmenter *self, GError **error)
 {
   const GsSegmenterSpec *spec = &self->spec;
   const GsAnswerSetup setup = { self->stages, spec->runner, self->input, &spec->stream,
-    spec->settings };
+    spec->settings, spec->render };
 
   self->decoder = gs_decoder_for (spec->runner->network);
   return gs_class_set_parse (&self->classes, &spec->runner->network->masks[0], NULL, error) &&
@@ -66,8 +81,13 @@ build (GsSegmenter *self, GError **error)
       (spec->render == GS_RENDER_NONE && stream->copies);
 
   if (!(self->input = gs_input_new (spec->device, spec->runner, stream, spec->settings, error)) ||
-      (converts && !build_conversion (self, error)) ||
-      !(self->stages = gs_stages_new (spec->device, picture, error)) ||
+      (converts && !build_conversion (self, error)))
+    return FALSE;
+
+  const GsStageExtras extras = spec->runner->network->head ? GS_STAGES_OBJECTS
+      : self->input->is_whole                              ? 0
+                                                           : GS_STAGES_MOSAIC;
+  if (!(self->stages = gs_stages_new (spec->device, picture, extras, error)) ||
       !(self->notices = gs_notices_new (spec->device, error)) || !build_answer (self, error))
     return FALSE;
 
@@ -78,9 +98,12 @@ build (GsSegmenter *self, GError **error)
       !(self->background_buffer = gs_background_cover (
             spec->background, spec->device, stream, &self->background, error)))
     return FALSE;
+
+  const GsRenderConfig render = { spec->render, matte, self->guide, stream->orientation,
+    (const char *const *) spec->runner->network->masks[0].class_names,
+    spec->settings->max_objects };
   return spec->render == GS_RENDER_NONE ||
-      (self->render = gs_render_new (
-           self->stages, spec->render, matte, self->guide, stream->orientation.transposed, error));
+      (self->render = gs_render_new (self->stages, &render, error));
 }
 
 GsSegmenter *
@@ -125,12 +148,23 @@ gs_segmenter_matches (const GsSegmenter *self, const GsSegmenterSpec *spec)
 }
 
 gboolean
-gs_segmenter_select (GsSegmenter *self, const char *classes, GError **error)
+gs_segmenter_succeed (GsSegmenter *self, GsSegmenter *earlier, GError **error)
+{
+  const GsStreamDesc *own = &self->spec.stream, *other = &earlier->spec.stream;
+  const gboolean is_same_scene = self->spec.runner->model == earlier->spec.runner->model &&
+      own->in.width == other->in.width && own->in.height == other->in.height;
+
+  return !self->answer->tracker || !earlier->answer->tracker ||
+      gs_tracker_succeed (self->answer->tracker, earlier->answer->tracker, is_same_scene, error);
+}
+
+gboolean
+gs_segmenter_select (GsSegmenter *self, const char *classes, const char *objects, GError **error)
 {
   self->can_keep = FALSE;
   return gs_class_set_parse (
              &self->classes, &self->spec.runner->network->masks[0], classes, error) &&
-      self->decoder->select (self->answer, classes, error);
+      self->decoder->select (self->answer, classes, objects, error);
 }
 
 void
@@ -208,6 +242,8 @@ find_masks (GsSegmenter *self, const GsMaskRun *run, const GsSegmentJob *job, GE
     .smoothing = self->knows_motion ? job->settings->smoothing : 0,
     .hides_all = self->classes.is_everything && gs_render_hides (self->spec.render),
     .planes = job->planes,
+    .scene = job->scene,
+    .frame_rate = job->frame_rate,
     .notices = gs_notices_get_flags (self->notices),
   };
 

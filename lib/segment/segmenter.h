@@ -16,6 +16,9 @@ typedef struct {
   GsStreamDesc stream;
 } GsSegmenterSpec;
 
+/* The upright size of the region that the network looks at, which a model's open sizes follow. */
+gboolean gs_segmenter_spec_get_view (const GsSegmenterSpec *spec, GsExtent *size, GError **error);
+
 typedef struct GsSegmenter GsSegmenter;
 
 /* Takes references of its own to what @spec points at, except the device. */
@@ -26,11 +29,16 @@ void gs_segmenter_free (GsSegmenter *segmenter);
 
 gboolean gs_segmenter_matches (const GsSegmenter *segmenter, const GsSegmenterSpec *spec);
 
+/* Takes over the tracks of @earlier, which has done the stream's last frame; or, where they do not
+ * fit, only the count of their ids. With the queue idle. */
+gboolean gs_segmenter_succeed (GsSegmenter *segmenter, GsSegmenter *earlier, GError **error);
+
 /* Sets the foreground, with the queue idle; on failure it stays as it was. If that is everything,
  * a render that hides the background hides it all. */
-gboolean gs_segmenter_select (GsSegmenter *segmenter, const char *classes, GError **error);
+gboolean gs_segmenter_select (
+    GsSegmenter *segmenter, const char *classes, const char *objects, GError **error);
 
-/* Makes the next frame the first of a stream: no smoothing, no recurrent state. */
+/* Makes the next frame the first of a stream: no smoothing, recurrent state or tracks. */
 void gs_segmenter_reset (GsSegmenter *segmenter);
 
 /* The masks that each frame gets. */
@@ -48,6 +56,8 @@ typedef struct {
   const GsFrame *in;
   const GsFrame *out;         /* unused if nothing is drawn or copied */
   const GsMaskPlanes *planes; /* for each mask */
+  const GsBuffer *scene;      /* of the size that the answer gives, if it has objects */
+  double frame_rate;          /* 0 if unknown */
   gboolean is_discontinuous;  /* frames are missing before it */
 } GsSegmentJob;
 

@@ -26,7 +26,8 @@ DEFINE_ENUM (render_type, "GstGpusegRender",
     { GS_RENDER_NONE, "The frame untouched, with the mask meta", "none" })
 DEFINE_ENUM (fit_type, "GstGpusegFit",
     { GS_FIT_STRETCH, "Fill the model's input", "stretch" },
-    { GS_FIT_LETTERBOX, "Keep the frame's shape, centred on black", "letterbox" })
+    { GS_FIT_LETTERBOX, "Keep the frame's shape, centred on the family's colour or black", "letterbox" },
+    { GS_FIT_AUTO, "As the model's family was trained, else stretch", "auto" })
 DEFINE_ENUM (precision_type, "GstGpusegPrecision",
     { GS_PRECISION_AUTO, "fp16 on a GPU where the model bears it, fp32 on a CPU", "auto" },
     { GS_PRECISION_FP32, "fp32", "fp32" },
@@ -94,7 +95,7 @@ static const Property properties[] = {
         "Infer on every Nth frame, and keep the mask between"),
       .initial = 1, .min = 1, .max = G_MAXINT },
   { PROPERTY ("fit", fit, INPUT, CHOICE, "Fit", "How the frame fills the model's input"),
-      .choices = fit_type },
+      .initial = GS_FIT_AUTO, .choices = fit_type },
   { PROPERTY ("input-method", input_method, INPUT, CHOICE, "Input method",
         "How the frame is scaled for the model: bilinear is OpenCV's, bilinear2 is PIL's"),
       .initial = GS_METHOD_BILINEAR, .choices = gs_resize_method_get_type },
@@ -126,6 +127,29 @@ static const Property properties[] = {
       .max = GS_MAX_FRAME_SIZE },
   { PROPERTY (
       "labels-file", labels_file, MODEL, TEXT, "Labels", "A file with the name of each class") },
+  { PROPERTY ("min-score", min_score, FRAME, REAL, "Least score",
+        "The score over which an object counts (-1: that of the model's family)"),
+      .initial = -1, .min = -1, .max = 1 },
+  { PROPERTY ("nms-iou", nms_iou, FRAME, REAL, "Suppression",
+        "The overlap over which a better box of the same class suppresses another (-1: the "
+        "family's)"),
+      .initial = -1, .min = -1, .max = 1 },
+  { PROPERTY ("max-objects", max_objects, INPUT, UNSIGNED, "Most objects",
+        "The most objects that are reported for a frame"),
+      .initial = 100, .min = 1, .max = 1000 },
+  { PROPERTY (
+        "track", track, FRAME, FLAG, "Track", "Give objects an id that lasts from frame to frame"),
+      .initial = TRUE },
+  { PROPERTY ("objects", objects, CLASSES, TEXT, "Objects",
+      "The foreground, by track id, as \"3,7\" (unset: every object of the classes)") },
+  { PROPERTY ("hold", hold, FRAME, INTEGER, "Hold",
+        "Frames for which a lost object's mask stays in the matte (-1: half a second with invert, "
+        "else 0)"),
+      .initial = -1, .min = -1, .max = G_MAXINT },
+  { PROPERTY ("roi", roi, INPUT, NUMBERS, "Region",
+      "The part of the frame that the model looks at, as \"<x,y,width,height>\"") },
+  { PROPERTY ("tiles", tiles, MODEL, NUMBERS, "Tiles",
+      "Overlapping tiles that the model looks at besides the whole, as \"<columns,rows>\"") },
   { PROPERTY ("analytics-meta", analytics_meta, FRAME, FLAG, "Analytics meta",
       "Attach the standard segmentation meta too (needs GStreamer 1.26)") },
   { PROPERTY ("post-messages", post_messages, FRAME, FLAG, "Post messages",
@@ -271,15 +295,23 @@ gs_settings_set (GsSettings **slot, GsSettings *settings)
 }
 
 GsSettings *
-gs_settings_with (const GsSettings *self, guint index, const GValue *value)
+gs_settings_copy (const GsSettings *self)
 {
-  const Property *changed = &properties[index];
   GsSettings *copy = g_atomic_rc_box_dup (sizeof *self, (GsSettings *) self);
 
   FOR_EACH_PROPERTY (p) {
     if (p->kind == TEXT)
       FIELD (char *, copy, p) = g_strdup (FIELD (char *, self, p));
   }
+  return copy;
+}
+
+GsSettings *
+gs_settings_with (const GsSettings *self, guint index, const GValue *value)
+{
+  const Property *changed = &properties[index];
+  GsSettings *copy = gs_settings_copy (self);
+
   store (copy, changed, value);
   if (g_str_has_suffix (changed->name, "-file") && FIELD (char *, copy, changed))
     copy->namings[changed->group]++;

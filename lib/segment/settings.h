@@ -10,7 +10,7 @@
 
 #include <glib-object.h>
 
-typedef enum { GS_FIT_STRETCH, GS_FIT_LETTERBOX } GsFit;
+typedef enum { GS_FIT_STRETCH, GS_FIT_LETTERBOX, GS_FIT_AUTO } GsFit;
 
 typedef struct {
   guint count; /* as given; only the first four are kept */
@@ -27,19 +27,26 @@ typedef struct {
   GsOutputActivation activation;
   char *output_name, *inputs, *states, *labels_file;
   int model_width, model_height;
+  int decoder; /* one more than its place among the decoders, or 0 to choose by the model */
+  GsNumbers tiles;
 
   char *background_file;
 
   GsFit fit;
   GsMethod input_method;
+  GsNumbers roi;
+  guint max_objects;
 
-  char *classes;
+  char *classes, *objects;
 
   GsRenderKind render;
   gboolean invert, refine, analytics_meta, post_messages;
   guint blur_radius, background_color, interval;
   int mask_grow;
   double opacity, threshold, smoothing;
+  double min_score, nms_iou;
+  gboolean track;
+  int hold;
 
   /* How often a file of each group has been named. Naming the same one again reads it again. */
   guint namings[2];
@@ -49,7 +56,7 @@ typedef struct {
 typedef enum {
   GS_SETTINGS_MODEL,      /* loading the model again */
   GS_SETTINGS_BACKGROUND, /* loading the picture again */
-  GS_SETTINGS_INPUT,      /* building the network's input pass again */
+  GS_SETTINGS_INPUT,      /* building the segmenter again */
   GS_SETTINGS_CLASSES,    /* looking up the names again */
   GS_SETTINGS_FRAME,      /* nothing: each frame reads it */
 } GsSettingsGroup;
@@ -66,6 +73,9 @@ void gs_settings_unref (GsSettings *settings);
 
 /* Makes *@slot a reference to @settings, which may be NULL. */
 void gs_settings_set (GsSettings **slot, GsSettings *settings);
+
+/* The result may be changed until it is shared. */
+GsSettings *gs_settings_copy (const GsSettings *settings);
 
 /* Returns a copy in which the setting number @index has @value. */
 GsSettings *gs_settings_with (const GsSettings *settings, guint index, const GValue *value);

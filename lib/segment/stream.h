@@ -1,7 +1,7 @@
 /* What a segmenter has to know of a stream's frames. */
 #pragma once
 
-#include "segment/orientation.h"
+#include "image/mask/orientation.h"
 
 typedef struct {
   GsFrameDesc in, out;
@@ -16,11 +16,4 @@ gs_stream_desc_equal (const GsStreamDesc *a, const GsStreamDesc *b)
   return gs_frame_desc_equal (&a->in, &b->in) && gs_frame_desc_equal (&a->out, &b->out) &&
       a->pixel_aspect == b->pixel_aspect && a->copies == b->copies &&
       memcmp (&a->orientation, &b->orientation, sizeof a->orientation) == 0;
-}
-
-static inline GsExtent
-gs_stream_upright_size (const GsStreamDesc *stream)
-{
-  return gs_orientation_turn_size (
-      stream->orientation, (GsExtent){ stream->in.width, stream->in.height });
 }

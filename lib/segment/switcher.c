@@ -1,6 +1,7 @@
 #include "segment/switcher.h"
 
 #include "segment/loader.h"
+#include "segment/views.h"
 
 struct GsSwitcher {
   GsWarnFunc warn;
@@ -11,6 +12,8 @@ struct GsSwitcher {
   GsModel *model;        /* until then */
   GsSettings *attempted; /* whose model and background were last loaded, or tried */
   char *classes;         /* the last list that made sense */
+  char *objects;         /* likewise */
+  GsSettings *wanted;    /* the spec's settings differ from it in a region that was refused */
   guint told;            /* the notices */
 
   GsSegmenter *segmenter;
@@ -28,10 +31,10 @@ static void G_GNUC_PRINTF (2, 3) warn (GsSwitcher *self, const char *format, ...
 }
 
 static void
-set_classes (GsSwitcher *self, const char *classes)
+set_text (char **slot, const char *text)
 {
-  g_free (self->classes);
-  self->classes = g_strdup (classes);
+  g_free (*slot);
+  *slot = g_strdup (text);
 }
 
 /* Reads the files that the first frame needs, unless that has been done. */
@@ -45,9 +48,11 @@ open_files (GsSwitcher *self, GError **error)
   if (gs_settings_differ (self->attempted, settings, GS_SETTINGS_BACKGROUND))
     g_clear_object (&self->spec.background);
   gs_settings_set (&self->attempted, settings);
-  set_classes (self, settings->classes);
+  set_text (&self->classes, settings->classes);
+  set_text (&self->objects, settings->objects);
 
-  return (self->model || (self->model = gs_model_open (settings->model_file, error))) &&
+  return gs_ids_parse (settings->objects, NULL, error) && gs_views_count (settings, error) &&
+      (self->model || (self->model = gs_model_open (settings->model_file, error))) &&
       (self->spec.background || !settings->background_file ||
           (self->spec.background = gs_background_load (settings->background_file, error)));
 }
@@ -63,6 +68,7 @@ gs_switcher_new (
   self->spec.device = device;
   self->spec.settings = gs_settings_ref (settings);
   self->attempted = gs_settings_ref (settings);
+  self->wanted = gs_settings_ref (settings);
   return open_files (self, error) ? g_steal_pointer (&self) : NULL;
 }
 
@@ -77,6 +83,8 @@ gs_switcher_free (GsSwitcher *self)
   g_clear_object (&self->spec.background);
   gs_settings_unref (self->attempted);
   gs_settings_unref (self->spec.settings);
+  gs_settings_unref (self->wanted);
+  g_free (self->objects);
   g_free (self->classes);
   g_free (self);
 }
@@ -92,9 +100,11 @@ static gboolean
 fit_runner (GsSwitcher *self, guint n_threads, GError **error)
 {
   const GsSegmenterSpec *spec = &self->spec;
-  const GsExtent frame = gs_stream_upright_size (&spec->stream);
   g_autoptr (GsRunner) runner = NULL;
+  GsExtent frame;
 
+  if (!gs_segmenter_spec_get_view (spec, &frame, error))
+    return FALSE;
   if (spec->runner) {
     runner = gs_runner_refit (spec->runner, spec->device, frame, n_threads, error);
   } else if (open_files (self, error)) {
@@ -106,6 +116,23 @@ fit_runner (GsSwitcher *self, guint n_threads, GError **error)
     return FALSE;
   take_runner (self, g_steal_pointer (&runner));
   g_clear_pointer (&self->model, gs_model_unref);
+  return TRUE;
+}
+
+static gboolean
+renew_segmenter (GsSwitcher *self, GError **error)
+{
+  g_autoptr (GsSegmenter) next = g_steal_pointer (&self->prebuilt);
+
+  if (next && !gs_segmenter_matches (next, &self->spec))
+    g_clear_pointer (&next, gs_segmenter_free);
+  if (!next && self->segmenter && gs_segmenter_matches (self->segmenter, &self->spec))
+    return TRUE;
+  if ((!next && !(next = gs_segmenter_new (&self->spec, error))) ||
+      (self->segmenter && !gs_segmenter_succeed (next, self->segmenter, error)))
+    return FALSE;
+  g_clear_pointer (&self->segmenter, gs_segmenter_free);
+  self->segmenter = g_steal_pointer (&next);
   return TRUE;
 }
 
@@ -124,16 +151,10 @@ gs_switcher_configure (GsSwitcher *self, const GsStreamDesc *stream, GsRenderKin
   if (is_new_render && !gs_runner_check_classes (self->spec.runner, self->classes, render, &flaw))
     warn (self, "%s; until then, everything is hidden", flaw->message);
 
-  if (self->prebuilt) {
-    g_clear_pointer (&self->segmenter, gs_segmenter_free);
-    self->segmenter = g_steal_pointer (&self->prebuilt);
-    self->told = 0;
-  }
-  if (self->segmenter && !gs_segmenter_matches (self->segmenter, &self->spec))
-    g_clear_pointer (&self->segmenter, gs_segmenter_free);
-  if (!self->segmenter && !(self->segmenter = gs_segmenter_new (&self->spec, error)))
+  if (!renew_segmenter (self, error) ||
+      !gs_segmenter_select (self->segmenter, self->classes, self->objects, error))
     return NULL;
-  return gs_segmenter_select (self->segmenter, self->classes, error) ? self->segmenter : NULL;
+  return self->segmenter;
 }
 
 /* Returns whether the loader has built a segmenter. */
@@ -148,8 +169,10 @@ collect_load (GsSwitcher *self)
   for (guint i = 0; i < loaded->errors->len; i++)
     warn (self, "%s; the previous one stays", ((GError *) loaded->errors->pdata[i])->message);
   if (has_built) {
-    if (loaded->runner->model != self->spec.runner->model)
-      set_classes (self, loaded->runner->settings->classes);
+    if (loaded->runner->model != self->spec.runner->model) {
+      set_text (&self->classes, loaded->runner->settings->classes);
+      self->told = 0;
+    }
     take_runner (self, g_steal_pointer (&loaded->runner));
     g_set_object (&self->spec.background, loaded->background);
     g_clear_pointer (&self->prebuilt, gs_segmenter_free);
@@ -159,22 +182,27 @@ collect_load (GsSwitcher *self)
   return has_built;
 }
 
-static gboolean
-follow_classes (GsSwitcher *self)
+static void
+follow_foreground (GsSwitcher *self, gboolean with_classes)
 {
   const GsSettings *settings = self->spec.settings;
   g_autoptr (GError) error = NULL;
 
-  if (!gs_runner_check_classes (self->spec.runner, settings->classes, self->spec.render, &error)) {
+  if (with_classes &&
+      !gs_runner_check_classes (self->spec.runner, settings->classes, self->spec.render, &error)) {
     warn (self, "%s; the previous classes stay", error->message);
-    return FALSE;
+    g_clear_error (&error);
+  } else if (with_classes) {
+    set_text (&self->classes, settings->classes);
   }
-  set_classes (self, settings->classes);
-  return TRUE;
+  if (gs_ids_parse (settings->objects, NULL, &error))
+    set_text (&self->objects, settings->objects);
+  else
+    warn (self, "%s; the previous objects stay", error->message);
 }
 
 /* Acts on what has changed in the model, background and classes since the last attempt, and returns
- * whether there are new classes. Those that come with a new model are meant for it, and may be what
+ * whether the foreground has. Classes that come with a new model are meant for it, and may be what
  * it was refused for. */
 static gboolean
 follow_slow_settings (GsSwitcher *self, guint n_threads)
@@ -189,20 +217,42 @@ follow_slow_settings (GsSwitcher *self, guint n_threads)
   if (model || background)
     self->loader = gs_loader_start (&self->spec, model, background, n_threads);
   gs_settings_set (&self->attempted, self->spec.settings);
-  return classes && !is_new && follow_classes (self);
+  if (classes)
+    follow_foreground (self, !is_new);
+  return classes;
+}
+
+/* Takes the settings, but for a region that does not suit the frames. Returns whether they call for
+ * another segmenter. */
+static gboolean
+take_settings (GsSwitcher *self, GsSettings *settings)
+{
+  g_autoptr (GsSettings) before = g_steal_pointer (&self->spec.settings);
+  g_autoptr (GError) error = NULL;
+  GsExtent view;
+
+  self->spec.settings = gs_settings_ref (settings);
+  if (self->spec.runner && !gs_segmenter_spec_get_view (&self->spec, &view, &error)) {
+    if (gs_settings_differ (self->wanted, settings, GS_SETTINGS_INPUT))
+      warn (self, "%s; the previous region stays", error->message);
+    gs_settings_unref (self->spec.settings);
+    self->spec.settings = gs_settings_copy (settings);
+    self->spec.settings->roi = before->roi;
+  }
+  gs_settings_set (&self->wanted, settings);
+  return gs_settings_differ (before, self->spec.settings, GS_SETTINGS_INPUT);
 }
 
 gboolean
 gs_switcher_follow (GsSwitcher *self, GsSettings *settings, guint n_threads)
 {
-  gboolean is_due = gs_settings_differ (self->spec.settings, settings, GS_SETTINGS_INPUT);
+  gboolean is_due = settings != self->wanted && take_settings (self, settings);
 
-  gs_settings_set (&self->spec.settings, settings);
   if (!self->spec.runner)
     return is_due;
 
   is_due |= collect_load (self);
-  if (!self->loader && self->attempted != settings)
+  if (!self->loader && self->attempted != self->spec.settings)
     is_due |= follow_slow_settings (self, n_threads);
   return is_due ||
       (gs_device_is_cpu (self->spec.device) && self->spec.runner->n_threads != n_threads);

@@ -20,7 +20,8 @@ struct GstGpusegMetas {
   GstGpusegBase *element;
   MaskSupplies masks[GS_MAX_MASKS];
   GsMaskPlanes planes[GS_MAX_MASKS];
-  Supply tallies;
+  Supply tallies, scenes;
+  GsPlane scene;
   GsReporter *reporter;
   gboolean warned_of_analytics;
 };
@@ -42,6 +43,7 @@ gst_gpuseg_metas_free (GstGpusegMetas *self)
     gst_gpuseg_pool_clear (&self->masks[i].packed.pool);
   }
   gst_gpuseg_pool_clear (&self->tallies.pool);
+  gst_gpuseg_pool_clear (&self->scenes.pool);
   g_free (self);
 }
 
@@ -125,7 +127,10 @@ take_planes (
         !(own->matte = take (self, &own->planes, size, work, &self->planes[i].matte, error)))
       return FALSE;
   }
-  return TRUE;
+
+  const GsExtent block = { GS_MAX_FRAME_SIZE,
+    gs_scene_layout_get_size (answer->scene) / GS_MAX_FRAME_SIZE + 1 };
+  return !answer->tracker || take (self, &self->scenes, block, work, &self->scene, error);
 }
 
 gboolean
@@ -135,6 +140,12 @@ gst_gpuseg_metas_process (GstGpusegMetas *self, GsSegmenter *segmenter, const Gs
   const GsAnswer *answer = gs_segmenter_get_answer (segmenter);
   const GsMaskRun run = { gs_segmenter_get_stages (segmenter), self->element->queue,
     work->n_threads };
+  const GstVideoInfo *info = &self->element->in_info;
+  const GstClockTime duration = GST_BUFFER_DURATION (work->in_buffer);
+
+  if (!take_planes (self, answer, work, error))
+    return FALSE;
+
   const GsSegmentJob job = {
     .queue = run.queue,
     .n_threads = run.n_threads,
@@ -142,10 +153,13 @@ gst_gpuseg_metas_process (GstGpusegMetas *self, GsSegmenter *segmenter, const Gs
     .in = &work->in,
     .out = &work->out,
     .planes = self->planes,
+    .scene = self->scene.buffer,
+    .frame_rate = info->fps_n                            ? (double) info->fps_n / info->fps_d
+        : duration && GST_CLOCK_TIME_IS_VALID (duration) ? (double) GST_SECOND / duration
+                                                         : 0,
     .is_discontinuous = GST_BUFFER_IS_DISCONT (work->in_buffer),
   };
-
-  if (!take_planes (self, answer, work, error) || !gs_segmenter_process (segmenter, &job, error))
+  if (!gs_segmenter_process (segmenter, &job, error))
     return FALSE;
   /* A buffer lists its metas in the order of their adding. */
   for (guint i = 0; i < answer->n_masks; i++) {

@@ -8,6 +8,12 @@
 
 #define SCRUB_WIDTH 1024
 
+/* An enlarged edge keeps its place if it is straight across the pixels on either side. */
+#define ENLARGED_RAMP 2.0f
+
+/* Refining moves an edge by a few of the matte's pixels, and labels have to reach it. */
+#define LABEL_REACH 4.0f
+
 /* Mask pixels beside the frame, in a letterbox, are never sampled. */
 static GsAxis
 place_axis (double start, double length, int frame_size, int mask_size)
@@ -34,7 +40,8 @@ gs_matte_new (const GsStages *stages, const GsMatteConfig *config, GError **erro
   };
   if (!(self->values = gs_buffer_new (device, bytes, error)) ||
       !(self->labels = gs_buffer_new (device, bytes, error)) ||
-      !(self->history = gs_buffer_new (device, bytes, error)))
+      !(self->history = gs_buffer_new (device, bytes, error)) ||
+      (!config->tensor && !(self->rims = gs_buffer_new (device, bytes, error))))
     return NULL;
   return g_steal_pointer (&self);
 }
@@ -44,6 +51,7 @@ gs_matte_free (GsMatte *self)
 {
   if (!self)
     return;
+  gs_buffer_free (self->rims);
   gs_buffer_free (self->history);
   gs_buffer_free (self->labels);
   gs_buffer_free (self->values);
@@ -81,10 +89,16 @@ map_to_cells (const GsMatte *self, const GsGuide *guide)
     mask_to_cells (self->from_frame.y, map.y), map.stride };
 }
 
+static GsSmoothing
+describe_smoothing (const GsMatte *self, const GsGuide *guide, const GsMatteOptions *options)
+{
+  return (GsSmoothing){ self->has_history ? MIN (options->smoothing, MAX_SMOOTHING) : 0,
+    map_to_cells (self, guide) };
+}
+
 gboolean
 gs_matte_update (GsMatte *self, const GsMaskRun *run, const GsGuide *guide,
-    const GsMatteOptions *options, const GsMaskPlanes *out, const GsBuffer *no_number,
-    GError **error)
+    const GsMatteOptions *options, const GsMaskPlanes *out, const GsBuffer *notices, GError **error)
 {
   GsScores *scores = &self->config.scores;
 
@@ -99,37 +113,79 @@ gs_matte_update (GsMatte *self, const GsMaskRun *run, const GsGuide *guide,
     .scores = *scores,
     .invert = options->invert,
     .threshold = options->threshold,
-    .smoothing = self->has_history ? MIN (options->smoothing, MAX_SMOOTHING) : 0,
+    .mosaic = self->config.mosaic,
+    .smoothing = describe_smoothing (self, guide, options),
     .is_first = !self->has_history,
-    .to_cells = map_to_cells (self, guide),
     .byte_stride = out->labels.stride,
   };
   memcpy (params.selected, options->selected, sizeof params.selected);
 
   self->last_options = *options;
-  self->has_history = GS_RUN_STAGE (run, error, decode, params, self->config.tensor, guide->cells,
-      self->history, self->values, self->labels, out->labels.buffer, out->matte.buffer, no_number);
+  self->has_history = gs_stages_run (run,
+      self->config.views ? GS_STAGE_decode_mosaic : GS_STAGE_decode, &params, sizeof params,
+      (const GsBuffer *[GS_STAGE_BUFFERS]){ self->config.tensor, guide->cells, self->history,
+          self->values, self->labels, out->labels.buffer, out->matte.buffer, notices,
+          self->config.views },
+      error);
   return self->has_history;
 }
 
 gboolean
-gs_matte_keep (GsMatte *self, const GsMaskRun *run, const GsGuide *guide, const GsMaskPlanes *out,
+gs_matte_draw_scene (GsMatte *self, const GsMaskRun *run, const GsGuide *guide,
+    const GsMatteOptions *options, const GsSceneSource *source, const GsMaskPlanes *out,
     GError **error)
 {
-  const GsWithholdParams params = { self->config.size, map_to_cells (self, guide),
+  const GsFrameDesc *picture = gs_stages_get_picture (run->stages);
+  const GsExtent size = self->config.size;
+  const GsFlattenParams params = {
+    .items = { gs_stages_count_lanes (run->stages, size.width), size.height },
+    .size = size,
+    .frame = { picture->width, picture->height },
+    .patch_size = source->patch_size,
+    .ramp = size.width < picture->width || size.height < picture->height ? ENLARGED_RAMP : 1,
+    .reach = LABEL_REACH + source->reach * MAX (self->from_frame.x.scale, self->from_frame.y.scale),
+    .has_labels = source->has_labels,
+    .invert = options->invert,
+    .smoothing = describe_smoothing (self, guide, options),
+    .byte_stride = out->labels.stride,
+  };
+
+  self->last_options = *options;
+  self->scene = source->scene;
+  self->has_history = GS_RUN_STAGE (run, error, flatten, params, source->scene, source->patches,
+      source->covers, guide->cells, self->history, self->values, self->labels, self->rims,
+      out->labels.buffer, out->matte.buffer);
+  return self->has_history;
+}
+
+gboolean
+gs_matte_keep (GsMatte *self, const GsMaskRun *run, const GsGuide *guide, gboolean only_cuts,
+    const GsMaskPlanes *out, GError **error)
+{
+  const GsWithholdParams params = { self->config.size, map_to_cells (self, guide), only_cuts,
     out->labels.stride };
 
   return GS_RUN_STAGE (run, error, withhold, params, guide->marks, self->values, self->labels,
       out->labels.buffer, out->matte.buffer);
 }
 
+/* From a pixel index of a view, through the frame's, to the mask's. */
+static GsAxis
+view_to_mask (GsAxis from_frame, float scale, float offset, int mask_size)
+{
+  return (GsAxis){ scale * from_frame.scale,
+    (scale / 2 + offset - 0.5f) * from_frame.scale + from_frame.offset, 0, mask_size - 1 };
+}
+
 gboolean
 gs_matte_feed_back (const GsMatte *self, const GsMaskRun *run, const GsBuffer *input,
-    GsTensorMap channel, GsExtent size, GError **error)
+    GsTensorMap channel, GsExtent size, const GsView *view, GError **error)
 {
   const GsExtent mask = self->config.size;
   const GsFeedBackParams params = { size, channel,
-    gs_grid_map_new (mask, (double) size.width / mask.width, (double) size.height / mask.height) };
+    { view_to_mask (self->from_frame.x, view->scale_x, view->offset_x, mask.width),
+        view_to_mask (self->from_frame.y, view->scale_y, view->offset_y, mask.height),
+        mask.width } };
 
   return (self->has_history ||
              gs_queue_zero (run->queue, self->history, 0, self->history->size, error)) &&

@@ -7,8 +7,11 @@
 
 typedef struct {
   GsExtent size;
+  /* A dense mask's. With @views, they are those of the first, and the mask is their mosaic. A matte
+   * with no tensor is drawn from scenes. */
   GsScores scores;
-  const GsBuffer *tensor;
+  const GsBuffer *tensor, *views;
+  GsMosaic mosaic;
   /* The part of the mask that the whole frame covers, in mask pixels; its edges may be fractional.
    */
   double left, top, width, height;
@@ -31,9 +34,11 @@ typedef struct {
 typedef struct {
   GsMatteConfig config;
   GsGridMap from_frame;
-  GsBuffer *values;  /* floats from 0 to 1 */
-  GsBuffer *labels;  /* as PACK_LABELS in common.cl */
-  GsBuffer *history; /* the selected classes' smoothed probability */
+  GsBuffer *values;      /* floats from 0 to 1 */
+  GsBuffer *labels;      /* as PACK_LABELS in common.cl */
+  GsBuffer *history;     /* the selected classes' smoothed probability */
+  GsBuffer *rims;        /* of a scene: floats, which are 1 on the outlines of its objects */
+  const GsBuffer *scene; /* the last */
   gboolean has_history;
   GsMatteOptions last_options;
 } GsMatte;
@@ -44,22 +49,44 @@ void gs_matte_free (GsMatte *matte);
 /* Forgets the past, as a seek requires. */
 void gs_matte_reset (GsMatte *matte);
 
+/* Whether the mask's pixels have scores of their own, which can be enlarged instead of it. */
+static inline gboolean
+gs_matte_has_scores (const GsMatte *matte)
+{
+  return matte->config.tensor && !matte->config.views;
+}
+
 /* Row-major, from a pixel index of the frame to one of the mask. */
 void gs_matte_get_matrix (const GsMatte *matte, double matrix[9]);
 
-/* Reads the tensor. With smoothing, @guide must be up to date. The int that starts @no_number
- * becomes 1 if a score is not finite. */
+/* Reads the tensor. With smoothing, @guide must be up to date. @notices has an int
+ * for each GsNotice. */
 gboolean gs_matte_update (GsMatte *matte, const GsMaskRun *run, const GsGuide *guide,
-    const GsMatteOptions *options, const GsMaskPlanes *out, const GsBuffer *no_number,
+    const GsMatteOptions *options, const GsMaskPlanes *out, const GsBuffer *notices,
     GError **error);
 
-/* Keeps the matte for another frame, less what gs_guide_find_changes() has marked. */
-gboolean gs_matte_keep (GsMatte *matte, const GsMaskRun *run, const GsGuide *guide,
-    const GsMaskPlanes *out, GError **error);
+/* A scene, and where its objects' masks are. */
+typedef struct {
+  const GsBuffer *scene, *patches, *covers;
+  int patch_size;
+  gboolean has_labels; /* its classes fit in a label; else every object has the label 1 */
+  float reach;         /* frame pixels by which a render may grow it */
+} GsSceneSource;
 
-/* Writes the last matte, or zeros after a reset, to one channel of a network's input of @size. */
+/* The same for a matte that has no tensor. The options' classes and threshold are unused. */
+gboolean gs_matte_draw_scene (GsMatte *matte, const GsMaskRun *run, const GsGuide *guide,
+    const GsMatteOptions *options, const GsSceneSource *source, const GsMaskPlanes *out,
+    GError **error);
+
+/* Keeps the matte for another frame, less what gs_guide_find_changes() has marked: all of that, or
+ * @only_cuts. */
+gboolean gs_matte_keep (GsMatte *matte, const GsMaskRun *run, const GsGuide *guide,
+    gboolean only_cuts, const GsMaskPlanes *out, GError **error);
+
+/* Writes the last matte, or zeros after a reset, to one channel of a network's input of @size,
+ * which holds @view. */
 gboolean gs_matte_feed_back (const GsMatte *matte, const GsMaskRun *run, const GsBuffer *input,
-    GsTensorMap channel, GsExtent size, GError **error);
+    GsTensorMap channel, GsExtent size, const GsView *view, GError **error);
 
 /* Fills @tallies with a GsClassTally for each class, of the labels that lie on the frame. */
 gboolean gs_matte_measure (

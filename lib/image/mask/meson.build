@@ -8,7 +8,8 @@ foreach name, flags : isa_levels
     dependencies: mask_deps)
 endforeach
 
-mask_lib = static_library('gs-mask', files('guide.c', 'matte.c', 'picture.c', 'render.c', 'stages.c'),
+mask_lib = static_library('gs-mask', files('captions.c', 'font.c', 'guide.c', 'orientation.c', 'palette.c',
+    'matte.c', 'picture.c', 'render.c', 'stages.c'),
   link_with: mask_isa_libs,
   dependencies: mask_deps)
 mask_dep = declare_dependency(link_with: mask_lib, dependencies: mask_deps)

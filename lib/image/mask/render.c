@@ -1,5 +1,8 @@
 #include "image/mask/render.h"
 
+#include "image/mask/captions.h"
+#include "image/mask/palette.h"
+
 #include <math.h>
 
 #define FLOAT4_SIZE (4 * sizeof (float))
@@ -29,7 +32,9 @@ struct GsRender {
   GsBuffer *gaps, *grown;    /* at the mask's size */
   GsBuffer *coarse, *models; /* at the guide's */
   GsBuffer *fine, *sums, *backdrop;
-  GsBuffer *palette; /* a float4 for each label */
+  GsBuffer *palette;
+  GsBuffer *paint; /* how much of an overlay of objects shows, at the mask's size */
+  GsCaptions *captions;
 };
 
 static GsExtent
@@ -38,60 +43,32 @@ frame_size (const GsRender *self)
   return (GsExtent){ self->picture.width, self->picture.height };
 }
 
-/* The colour 0xAARRGGBB as components from 0 to 1. */
-static void
-encode_colour (const GsFrameDesc *picture, guint32 argb, float levels[GS_MAX_COMPONENTS])
+static gboolean
+draws_objects (const GsRender *self)
 {
-  double codes[GS_MAX_COMPONENTS];
-
-  gs_colour_encode (picture->format, &picture->colour, argb, codes);
-  for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
-    const GsComponent *component = &picture->format->components[c];
-    levels[c] = component->depth ? CLAMP (codes[c] / gs_component_max (component), 0, 1) : 0;
-  }
-}
-
-/* Steps of the golden ratio keep any run of labels far apart in hue. Label 1 is green. */
-static guint32
-colour_of_label (int label)
-{
-  const double peak = label / 8 % 2 ? 0.6 : 1, pale = label / 16 % 3 * 0.3;
-  guint32 argb = 0xff;
-
-  for (int c = 0; c < 3; c++) {
-    const double hue = fmod (0.715 + 0.618034 * label + (3 - c) / 3.0, 1);
-    const double pure = CLAMP (fabs (6 * hue - 3) - 1, 0, 1);
-    argb = argb << 8 | lround ((pure * (1 - pale) + pale) * peak * 255);
-  }
-  return argb;
-}
-
-static GsBuffer *
-new_palette (GsDevice *device, const GsFrameDesc *picture, GError **error)
-{
-  float colours[GS_MATTE_MAX_CLASSES][GS_MAX_COMPONENTS];
-
-  for (int label = 0; label < GS_MATTE_MAX_CLASSES; label++)
-    encode_colour (picture, colour_of_label (label), colours[label]);
-  return gs_buffer_new_filled (device, colours, sizeof colours, error);
+  return self->kind == GS_RENDER_OVERLAY && self->matte->rims;
 }
 
 GsRender *
-gs_render_new (const GsStages *stages, GsRenderKind kind, const GsMatte *matte,
-    const GsGuide *guide, gboolean on_its_side, GError **error)
+gs_render_new (const GsStages *stages, const GsRenderConfig *config, GError **error)
 {
+  GsDevice *device = gs_stages_get_device (stages);
+  const GsFrameDesc *picture = gs_stages_get_picture (stages);
+  const GsRenderKind kind = config->kind;
+  const GsMatte *matte = config->matte;
+  const GsGuide *guide = config->guide;
   g_autoptr (GsRender) self = g_new0 (GsRender, 1);
 
   *self = (GsRender){
     .kind = kind,
-    .picture = *gs_stages_get_picture (stages),
-    .upright_height = on_its_side ? gs_stages_get_picture (stages)->width
-                                  : gs_stages_get_picture (stages)->height,
+    .picture = *picture,
+    .upright_height = config->orientation.transposed ? picture->width : picture->height,
     .matte = matte,
     .guide = guide,
     .fine_cell = MAX (guide->cell / 4 * 2, 2),
   };
 
+  const gsize painted = draws_objects (self) ? gs_extent_area (matte->config.size) : 0;
   const gsize cells = gs_extent_area (guide->size);
   const gsize fine = kind == GS_RENDER_BLUR || kind == GS_RENDER_PIXELATE
       ? gs_extent_area (gs_extent_in_cells (frame_size (self), self->fine_cell))
@@ -106,15 +83,19 @@ gs_render_new (const GsStages *stages, GsRenderKind kind, const GsMatte *matte,
     { &self->models, cells * FLOAT4_SIZE },
     { &self->fine, fine * GS_CELL_BYTES },
     { &self->sums, fine * FLOAT4_SIZE },
-    { &self->backdrop, MAX (fine, cells) * FLOAT4_SIZE },
+    { &self->backdrop, MAX (MAX (fine, cells), painted) * FLOAT4_SIZE },
+    { &self->paint, painted * sizeof (float) },
   };
   for (guint i = 0; i < G_N_ELEMENTS (buffers); i++) {
-    *buffers[i].buffer = gs_buffer_new (gs_stages_get_device (stages), buffers[i].size, error);
+    *buffers[i].buffer = gs_buffer_new (device, buffers[i].size, error);
     if (!*buffers[i].buffer)
       return NULL;
   }
-  if (kind == GS_RENDER_OVERLAY &&
-      !(self->palette = new_palette (gs_stages_get_device (stages), &self->picture, error)))
+  if (kind == GS_RENDER_OVERLAY && !(self->palette = gs_palette_new (device, picture, error)))
+    return NULL;
+  if (draws_objects (self) &&
+      !(self->captions = gs_captions_new (
+            stages, config->class_names, config->max_objects, config->orientation, error)))
     return NULL;
   return g_steal_pointer (&self);
 }
@@ -125,9 +106,10 @@ gs_render_free (GsRender *self)
   if (!self)
     return;
   GsBuffer *buffers[] = { self->gaps, self->grown, self->coarse, self->models, self->fine,
-    self->sums, self->backdrop, self->palette };
+    self->sums, self->backdrop, self->palette, self->paint };
   for (guint i = 0; i < G_N_ELEMENTS (buffers); i++)
     gs_buffer_free (buffers[i]);
+  gs_captions_free (self->captions);
   g_free (self);
 }
 
@@ -137,12 +119,13 @@ grows (const GsRender *self, const GsRenderOptions *options)
   return options->grow != 0 && self->kind != GS_RENDER_LABELS;
 }
 
-/* A grown edge is no longer one of the picture's, so there is nothing to refine it by. */
+/* A grown edge is no longer one of the picture's, so there is nothing to refine it by. An outline
+ * covers the edge anyway. */
 static gboolean
 refines (const GsRender *self, const GsRenderOptions *options)
 {
   const GsGridMap *map = &self->matte->from_frame;
-  return options->refine && !grows (self, options) &&
+  return options->refine && !grows (self, options) && !draws_objects (self) &&
       MIN (map->x.scale, map->y.scale) * MIN_REFINED_ENLARGEMENT < 1;
 }
 
@@ -262,14 +245,30 @@ tint (GsRender *self, const GsMaskRun *run, float opacity, GsComposition *job, G
       self->palette, self->backdrop);
 }
 
+static gboolean
+outline (GsRender *self, const GsMaskRun *run, float opacity, GsComposition *job, GError **error)
+{
+  const GsMatte *matte = self->matte;
+  const GsOutlineParams params = { matte->config.size, opacity, matte->last_options.invert };
+  const GsBuffer *values = job->matte;
+
+  set_mix (&job->params, 0, 1);
+  job->matte = self->paint;
+  job->backdrop = self->backdrop;
+  job->params.backdrop = GS_BACKDROP_SMOOTH;
+  job->params.to_backdrop = matte->from_frame;
+  return GS_RUN_STAGE (run, error, outline, params, matte->labels, values, matte->rims,
+      self->palette, self->backdrop, self->paint);
+}
+
 static void
 replace (const GsRender *self, guint32 colour, const GsFrame *background, GsComposition *job)
 {
   GsComposeParams *params = &job->params;
 
   params->layered = gs_format_has_alpha (self->picture.format);
-  encode_colour (&self->picture, 0, params->black);
-  encode_colour (&self->picture,
+  gs_palette_encode (&self->picture, 0, params->black);
+  gs_palette_encode (&self->picture,
       params->layered && colour >> 24 < GS_LEAST_ALPHA * 255 ? 0 : colour, params->colour);
   job->background = background;
   params->backdrop = background ? GS_BACKDROP_FRAME : GS_BACKDROP_COLOUR;
@@ -296,7 +295,7 @@ prepare_backdrop (GsRender *self, const GsMaskRun *run, const GsRenderOptions *o
 {
   switch (self->kind) {
     case GS_RENDER_OVERLAY:
-      return tint (self, run, options->opacity, job, error);
+      return (draws_objects (self) ? outline : tint) (self, run, options->opacity, job, error);
     case GS_RENDER_BLUR:
     case GS_RENDER_PIXELATE:
       return obscure (self, run, options, matte, job, error);
@@ -323,7 +322,7 @@ gs_render_enqueue (GsRender *self, const GsMaskRun *run, const GsRenderOptions *
   };
 
   /* Class ids have no scores for a matte to refine or smooth. */
-  if (labels &&
+  if (labels && gs_matte_has_scores (self->matte) &&
       (self->matte->config.scores.kind == GS_SCORES_CLASS_IDS ||
           (!options->refine && self->matte->last_options.smoothing == 0)))
     return spread_labels (self, run, TRUE, &out->planes[0], error);
@@ -332,5 +331,7 @@ gs_render_enqueue (GsRender *self, const GsMaskRun *run, const GsRenderOptions *
       (!refines (self, options) || refine_matte (self, run, &job, error)) &&
       prepare_backdrop (self, run, options, matte, &job, error) &&
       gs_stages_compose (run, &job, error) &&
+      (!self->captions ||
+          gs_captions_write (self->captions, run, self->matte->scene, self->palette, out, error)) &&
       (!labels || spread_labels (self, run, FALSE, &out->planes[0], error));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "image/mask/matte.h"
+#include "image/mask/orientation.h"
 
 typedef enum {
   GS_RENDER_OVERLAY,
@@ -40,10 +41,16 @@ typedef struct {
 
 typedef struct GsRender GsRender;
 
-/* @matte and @guide are borrowed. @kind is not GS_RENDER_NONE. A picture that is shown
- * @on_its_side has its width for a height. */
-GsRender *gs_render_new (const GsStages *stages, GsRenderKind kind, const GsMatte *matte,
-    const GsGuide *guide, gboolean on_its_side, GError **error);
+typedef struct {
+  GsRenderKind kind;    /* not GS_RENDER_NONE */
+  const GsMatte *matte; /* borrowed, as the guide is */
+  const GsGuide *guide;
+  GsOrientation orientation;
+  const char *const *class_names; /* these two are for a matte of scenes */
+  guint max_objects;
+} GsRenderConfig;
+
+GsRender *gs_render_new (const GsStages *stages, const GsRenderConfig *config, GError **error);
 void gs_render_free (GsRender *render);
 
 /* Whether the guide has to be up to date. */

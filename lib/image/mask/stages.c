@@ -9,18 +9,58 @@
 #define TASKS_PER_THREAD 3
 #define MIN_ITEMS_PER_TASK 4096
 
-enum { GRID_PROGRAM, FRAME_PROGRAM, N_PROGRAMS };
+enum {
+  MATTE_PROGRAM,
+  FRAME_PROGRAM,
+  MOSAIC_PROGRAM,
+  DETECTION_PROGRAM,
+  SCENE_PROGRAM,
+  TEAM_PROGRAM,
+  N_PROGRAMS
+};
 enum { KERNEL_REDUCE = GS_N_GRID_STAGES, KERNEL_COMPOSE, KERNEL_DRAW_MATTE, N_KERNELS };
 
 #define KERNEL_NAME(name) #name "_stage",
 static const char *const kernel_names[N_KERNELS] = { GS_GRID_STAGES (KERNEL_NAME) "reduce_stage",
   "compose_stage", "draw_matte_stage" };
 
+#define IN_MATTE(name) MATTE_PROGRAM,
+#define IN_MOSAIC(name) MOSAIC_PROGRAM,
+#define IN_DETECTION(name) DETECTION_PROGRAM,
+#define IN_SCENE(name) SCENE_PROGRAM,
+#define IN_TEAM(name) TEAM_PROGRAM,
+static const guint8 program_of[N_KERNELS] = {
+  GS_MATTE_STAGES (IN_MATTE) GS_MOSAIC_STAGES (IN_MOSAIC) GS_DETECTION_STAGES (IN_DETECTION)
+      GS_SCENE_STAGES (IN_SCENE) GS_TEAM_STAGES (IN_TEAM) FRAME_PROGRAM,
+  FRAME_PROGRAM, FRAME_PROGRAM
+};
+
+/* Several small programs compile side by side. */
+static const struct {
+  GsStageExtras extra;
+  const char *files[8];
+} programs[N_PROGRAMS] = {
+  [MATTE_PROGRAM] = { 0,
+      { "mask/motion.cl", "mask/scores.cl", "mask/decode.cl", "mask/keep.cl", "mask/edge.cl",
+          "mask/backdrop.cl" } },
+  [FRAME_PROGRAM] = { 0, { "mask/frame.cl" } },
+  [MOSAIC_PROGRAM] = { GS_STAGES_MOSAIC, { "mask/motion.cl", "mask/scores.cl", "mask/mosaic.cl" } },
+  [DETECTION_PROGRAM] = { GS_STAGES_OBJECTS,
+      { "objects/params.h", "objects/boxes.cl", "objects/propose.cl", "objects/patches.cl" } },
+  [SCENE_PROGRAM] = { GS_STAGES_OBJECTS,
+      { "objects/params.h", "objects/boxes.cl", "mask/motion.cl", "objects/flatten.cl",
+          "objects/captions.cl" } },
+  [TEAM_PROGRAM] = { GS_STAGES_OBJECTS,
+      { "objects/params.h", "objects/boxes.cl", "objects/suppress.cl", "objects/merge.cl",
+          "objects/assign.cl", "objects/track.cl" } },
+};
+
 struct GsStages {
   GsDevice *device;
   GsFrameDesc picture;
 
   GsExtent group; /* work-items */
+  int team;       /* likewise */
   GsProgram *programs[N_PROGRAMS];
   GsKernel *kernels[N_KERNELS];
 
@@ -67,35 +107,53 @@ define_format (GString *source, const GsFormat *format)
   DEFINE_BY_COMPONENT ("BIT_SHIFT", bit_shift);
 }
 
-static gboolean
-build_kernels (GsStages *self, GError **error)
+static GsExtent
+group_of (const GsStages *self, guint kernel)
 {
-  g_autoptr (GString) grid = g_string_new (NULL);
+  return program_of[kernel] == TEAM_PROGRAM ? (GsExtent){ self->team, 1 } : self->group;
+}
+
+static char *
+write_program (const GsStages *self, guint program)
+{
+  GString *source = g_string_new (NULL);
+
+  gs_source_define_int (source, "STAGE_GROUP_X", self->group.width);
+  gs_source_define_int (source, "STAGE_GROUP_Y", self->group.height);
+  gs_source_define_int (source, "TEAM_SIZE", self->team);
+  gs_source_include (source, "mask/params.h");
+  gs_source_include (source, "mask/common.cl");
+  if (program == FRAME_PROGRAM)
+    define_format (source, self->picture.format);
+  for (const char *const *file = programs[program].files; *file; file++)
+    gs_source_include (source, *file);
+  return g_string_free (source, FALSE);
+}
+
+static gboolean
+build_kernels (GsStages *self, GsStageExtras extras, GError **error)
+{
   const int most = MIN (gs_device_get_info (self->device)->max_group_size, 256);
+  g_autoptr (GPtrArray) sources = g_ptr_array_new_with_free_func (g_free);
+  int places[N_PROGRAMS];
 
   self->group = (GsExtent){ MIN (most, 32), MAX (most / 32, 1) };
-  gs_source_define_int (grid, "STAGE_GROUP_X", self->group.width);
-  gs_source_define_int (grid, "STAGE_GROUP_Y", self->group.height);
-  gs_source_include (grid, "mask/params.h");
-  gs_source_include (grid, "mask/common.cl");
-
-  g_autoptr (GString) frame = g_string_new (grid->str);
-  define_format (frame, self->picture.format);
-  gs_source_include (frame, "mask/frame.cl");
-  gs_source_include (grid, "mask/motion.cl");
-  gs_source_include (grid, "mask/decode.cl");
-  gs_source_include (grid, "mask/edge.cl");
-  gs_source_include (grid, "mask/backdrop.cl");
-
-  const char *const sources[] = { [GRID_PROGRAM] = grid->str, [FRAME_PROGRAM] = frame->str };
-  if (!gs_programs_acquire (
-          self->device, "the mask stages", N_PROGRAMS, sources, self->programs, error))
+  self->team = gs_stages_count_lanes (self, most);
+  for (guint i = 0; i < N_PROGRAMS; i++) {
+    places[i] = programs[i].extra & ~extras ? -1 : (int) sources->len;
+    if (places[i] >= 0)
+      g_ptr_array_add (sources, write_program (self, i));
+  }
+  if (!gs_programs_acquire (self->device, "the mask stages", sources->len,
+          (const char *const *) sources->pdata, self->programs, error))
     return FALSE;
+
   for (guint i = 0; i < N_KERNELS; i++) {
-    self->kernels[i] =
-        gs_kernel_new (self->programs[i < GS_N_GRID_STAGES ? GRID_PROGRAM : FRAME_PROGRAM],
-            kernel_names[i], self->group.width, self->group.height, error);
-    if (!self->kernels[i])
+    const int place = places[program_of[i]];
+    const GsExtent group = group_of (self, i);
+    if (place >= 0 &&
+        !(self->kernels[i] = gs_kernel_new (
+              self->programs[place], kernel_names[i], group.width, group.height, error)))
       return FALSE;
   }
   return TRUE;
@@ -115,13 +173,14 @@ prepare_host (GsStages *self, GError **error)
 }
 
 GsStages *
-gs_stages_new (GsDevice *device, const GsFrameDesc *picture, GError **error)
+gs_stages_new (GsDevice *device, const GsFrameDesc *picture, GsStageExtras extras, GError **error)
 {
   g_autoptr (GsStages) self = g_new0 (GsStages, 1);
 
   self->device = device;
   self->picture = *picture;
-  if (!(gs_device_is_cpu (device) ? prepare_host (self, error) : build_kernels (self, error)))
+  if (!(gs_device_is_cpu (device) ? prepare_host (self, error)
+                                  : build_kernels (self, extras, error)))
     return NULL;
   return g_steal_pointer (&self);
 }
@@ -151,11 +210,17 @@ gs_stages_get_picture (const GsStages *self)
   return &self->picture;
 }
 
+int
+gs_stages_count_lanes (const GsStages *self, int on_gpu)
+{
+  return gs_device_get_info (self->device)->is_gpu ? on_gpu : 1;
+}
+
 static gboolean
 launch (const GsMaskRun *run, guint kernel, gconstpointer params, gsize size,
     const GsBuffer *const buffers[GS_STAGE_BUFFERS], GError **error)
 {
-  const GsExtent *items = params, group = run->stages->group;
+  const GsExtent *items = params, group = group_of (run->stages, kernel);
   const GsGrid grid = { (items->width + group.width - 1) / group.width,
     (items->height + group.height - 1) / group.height, 1 };
   GsArg args[1 + GS_STAGE_BUFFERS] = { { .value = params, .size = size } };
@@ -197,7 +262,8 @@ run_on_host (const GsMaskRun *run, HostJob *job, GsExtent items)
 {
   GsWorkers *workers = gs_device_get_workers (run->stages->device);
   int tasks = gs_workers_count (workers, run->n_threads) * TASKS_PER_THREAD;
-  int band = MAX ((items.height + tasks - 1) / tasks, MIN_ITEMS_PER_TASK / items.width + 1);
+  int band = MAX ((items.height + tasks - 1) / tasks,
+      items.width > 1 ? MIN_ITEMS_PER_TASK / items.width + 1 : 1);
 
   job->stages = run->stages;
   job->rows = items.height;

@@ -5,8 +5,10 @@
 #include "image/frame.h"
 #include "mask/params.h"
 
-/* The stages that know nothing of frames. */
-#define GS_GRID_STAGES(X) \
+#include "objects/params.h"
+
+/* The stages that know nothing of frames, by the program that holds them. */
+#define GS_MATTE_STAGES(X) \
   X (decode) \
   X (spread_labels) \
   X (find_changes) \
@@ -21,20 +23,35 @@
   X (gather) \
   X (blur) \
   X (tint)
+#define GS_MOSAIC_STAGES(X) X (decode_mosaic)
+#define GS_DETECTION_STAGES(X) X (survey_masks) X (propose) X (find_rivals) X (cut_patches)
+#define GS_SCENE_STAGES(X) X (flatten) X (outline) X (place_captions) X (write_captions)
+#define GS_TEAM_STAGES(X) X (suppress) X (merge) X (track) X (coast)
+
+#define GS_GRID_STAGES(X) \
+  GS_MATTE_STAGES (X) \
+  GS_MOSAIC_STAGES (X) GS_DETECTION_STAGES (X) GS_SCENE_STAGES (X) GS_TEAM_STAGES (X)
 
 #define GS_STAGE_ENUMERATOR(name) GS_STAGE_##name,
 typedef enum { GS_GRID_STAGES (GS_STAGE_ENUMERATOR) GS_N_GRID_STAGES } GsStage;
 
-#define GS_STAGE_BUFFERS 8
+#define GS_STAGE_BUFFERS 10
+
+/* The stages that are compiled only where they are wanted. */
+typedef enum { GS_STAGES_MOSAIC = 1 << 0, GS_STAGES_OBJECTS = 1 << 1 } GsStageExtras;
 
 /* For frames of one format and size, used by one thread at a time. */
 typedef struct GsStages GsStages;
 
-GsStages *gs_stages_new (GsDevice *device, const GsFrameDesc *picture, GError **error);
+GsStages *gs_stages_new (
+    GsDevice *device, const GsFrameDesc *picture, GsStageExtras extras, GError **error);
 void gs_stages_free (GsStages *stages);
 
 GsDevice *gs_stages_get_device (const GsStages *stages);
 const GsFrameDesc *gs_stages_get_picture (const GsStages *stages);
+
+/* How many work-items are to share a loop: @on_gpu there, and one on a CPU. */
+int gs_stages_count_lanes (const GsStages *stages, int on_gpu);
 
 /* Where a frame's stages go. Nothing that takes one allocates, compiles or waits. */
 typedef struct {
@@ -72,6 +89,17 @@ gboolean gs_stages_compose (const GsMaskRun *run, GsComposition *composition, GE
 
 /* A new buffer that holds @data, or zeros if that is NULL. It waits for the copy. */
 GsBuffer *gs_buffer_new_filled (GsDevice *device, gconstpointer data, gsize size, GError **error);
+
+/* Frees *@slot, and puts @buffer there; or, if that is NULL, fails and leaves it. */
+static inline gboolean
+gs_buffer_replace (GsBuffer **slot, GsBuffer *buffer)
+{
+  if (buffer) {
+    gs_buffer_free (*slot);
+    *slot = buffer;
+  }
+  return buffer != NULL;
+}
 
 /* The map onto a whole grid of @size whose elements each cover @cell_x by @cell_y positions. */
 GsGridMap gs_grid_map_new (GsExtent size, double cell_x, double cell_y);

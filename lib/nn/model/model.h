@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nn/ir/graph.h"
+#include "nn/model/head.h"
 
 #define GS_MAX_CLASSES 256
 
@@ -39,6 +40,9 @@ typedef struct {
 
   /* Leave a final bilinear enlargement of a mask to the caller; see GsMaskOutput. */
   gboolean defer_upsampling;
+
+  const char *decoder; /* its name; unset chooses by the model */
+  guint batch;         /* pictures that the graph takes at once, along axis 0 of every port */
 } GsModelOverrides;
 
 /* The graph's input 0, always real and of shape [1, height, width, channels], whatever the model's
@@ -48,6 +52,8 @@ typedef struct {
   int channels; /* 1: grey; 3; or 4: the last is the previous frame's matte, from 0 to 1 */
   gboolean bgr;
   float mean[3], std[3];
+  gboolean letterboxed; /* in training; else stretched */
+  guint32 padding;      /* of a letterbox, as 0xRRGGBB */
 } GsPictureInput;
 
 typedef enum {
@@ -91,6 +97,9 @@ typedef struct {
   GsPictureInput picture;
   guint n_masks; /* at least 1 */
   GsMaskOutput *masks;
+  /* NULL for dense masks. Else the one mask gives only its name and its classes, which are
+   * independent. */
+  GsHead *head;
   gboolean follows_frame; /* another frame size may give another graph; graph->key tells */
   char *report;           /* lines that say what was inferred, and from where */
 } GsNetwork;

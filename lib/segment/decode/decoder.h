@@ -4,6 +4,7 @@
 
 #include "segment/classes.h"
 #include "segment/input.h"
+#include "segment/objects/tracker.h"
 
 #define GS_MAX_MASKS 256
 
@@ -19,6 +20,9 @@ typedef struct {
 typedef struct {
   guint n_masks; /* at least 1; the first is the one that is rendered */
   GsMask *masks;
+  /* Only where there are objects. */
+  GsTracker *tracker;
+  GsSceneLayout scene;
 } GsAnswer;
 
 /* What it points at outlives the answer, except the settings. */
@@ -28,6 +32,7 @@ typedef struct {
   const GsInput *input;
   const GsStreamDesc *stream;
   const GsSettings *settings;
+  GsRenderKind render;
 } GsAnswerSetup;
 
 /* One frame's work for a decoder. */
@@ -38,6 +43,8 @@ typedef struct {
   float smoothing;            /* the setting, or 0 while the guide's motion is unknown */
   gboolean hides_all;         /* every class is foreground, so the first matte is inverted */
   const GsMaskPlanes *planes; /* for each mask */
+  const GsBuffer *scene;      /* as the answer lays it out */
+  double frame_rate;          /* 0 if unknown */
   const GsBuffer *notices;    /* see notices.h */
 } GsDecodeJob;
 
@@ -48,8 +55,8 @@ typedef struct {
   GsAnswer *(*create) (const GsAnswerSetup *setup, GError **error);
   void (*free) (GsAnswer *answer);
 
-  /* Sets the foreground, with the queue idle. @classes is valid for the first mask. */
-  gboolean (*select) (GsAnswer *answer, const char *classes, GError **error);
+  /* Sets the foreground, with the queue idle. Both lists are valid, @classes for the first mask. */
+  gboolean (*select) (GsAnswer *answer, const char *classes, const char *objects, GError **error);
 
   /* Forgets the frames so far. */
   void (*reset) (GsAnswer *answer);
@@ -59,5 +66,8 @@ typedef struct {
   gboolean (*decode) (GsAnswer *answer, const GsDecodeJob *job, GError **error);
   gboolean (*keep) (GsAnswer *answer, const GsDecodeJob *job, GError **error);
 } GsDecoder;
+
+/* A label for the background, and then one for each class. Classes that do not fit share one. */
+GStrv gs_label_names_new (const GsMaskOutput *output);
 
 const GsDecoder *gs_decoder_for (const GsNetwork *network);

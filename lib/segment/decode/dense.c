@@ -1,6 +1,11 @@
 /* Models that score every pixel: semantic segmentation and matting. */
 #include "segment/decode/decoder.h"
 
+#include <math.h>
+
+/* A mosaic has at most this many times the pixels of its views' own masks. */
+#define MAX_MOSAIC_GROWTH 4
+
 G_STATIC_ASSERT (GS_MAX_CLASSES <= GS_MATTE_MAX_CLASSES);
 
 typedef struct {
@@ -36,6 +41,30 @@ describe_scores (const GsMaskOutput *output, const GsBinding *binding, GsOrienta
   };
 }
 
+/* Widens one view's mask to the whole frame, as fine as the finest view sees it. */
+static void
+make_mosaic (GsMatteConfig *config, const GsAnswerSetup *setup, int view_stride, int outside)
+{
+  const GsInput *input = setup->input;
+  const GsView *finest = &input->views[input->n_views - 1];
+  const GsFrameDesc *frame = &setup->stream->in;
+  const double to_own_x = (double) config->size.width / input->size.width;
+  const double to_own_y = (double) config->size.height / input->size.height;
+  const double width = frame->width * MIN (to_own_x / finest->scale_x, 1);
+  const double height = frame->height * MIN (to_own_y / finest->scale_y, 1);
+  const double most = (double) MAX_MOSAIC_GROWTH * input->n_views * gs_extent_area (config->size);
+  const double scale = MIN (sqrt (most / (width * height)), 1);
+
+  config->size = (GsExtent){ ceil (width * scale), ceil (height * scale) };
+  config->left = config->top = 0;
+  config->width = config->size.width;
+  config->height = config->size.height;
+  config->scores.resampled = TRUE;
+  config->views = input->device_views;
+  config->mosaic = (GsMosaic){ input->n_views, view_stride, frame->width / config->width,
+    frame->height / config->height, to_own_x, to_own_y, outside };
+}
+
 static gboolean
 build_mask (GsMask *mask, const GsAnswerSetup *setup, guint index, GError **error)
 {
@@ -44,12 +73,18 @@ build_mask (GsMask *mask, const GsAnswerSetup *setup, guint index, GError **erro
   const GsOrientation orientation = setup->stream->orientation;
   const GsExtent size =
       gs_orientation_turn_size (orientation, (GsExtent){ output->width, output->height });
-  const GsRect *target = &setup->input->placement.target;
+  const GsRect *target = &setup->input->placements[0].target;
   const double x = (double) size.width / setup->input->size.width;
   const double y = (double) size.height / setup->input->size.height;
-  const GsMatteConfig config = { size, describe_scores (output, binding, orientation),
-    binding->buffer, target->x * x, target->y * y, target->width * x, target->height * y };
-  g_autoptr (GStrvBuilder) names = g_strv_builder_new ();
+  GsMatteConfig config = {
+    .size = size,
+    .scores = describe_scores (output, binding, orientation),
+    .tensor = binding->buffer,
+    .left = target->x * x,
+    .top = target->y * y,
+    .width = target->width * x,
+    .height = target->height * y,
+  };
 
   mask->name = output->name;
   mask->first_class = output->independent;
@@ -57,10 +92,11 @@ build_mask (GsMask *mask, const GsAnswerSetup *setup, guint index, GError **erro
     return gs_fail (error, GS_ERROR_UNSUPPORTED,
         "%u classes and a background are over the limit of %d", output->n_classes,
         GS_MATTE_MAX_CLASSES);
-  if (mask->first_class)
-    g_strv_builder_add (names, "background");
-  g_strv_builder_addv (names, (const char **) output->class_names);
-  mask->label_names = g_strv_builder_end (names);
+  mask->label_names =
+      mask->first_class ? gs_label_names_new (output) : g_strdupv (output->class_names);
+  if (!setup->input->is_whole)
+    make_mosaic (
+        &config, setup, binding->strides[0], mask->first_class ? 0 : MAX (output->background, 0));
   return (mask->matte = gs_matte_new (setup->stages, &config, error)) != NULL;
 }
 
@@ -77,7 +113,7 @@ free_dense (GsAnswer *answer)
 }
 
 static gboolean
-select_classes (GsAnswer *answer, const char *classes, GError **error)
+select_classes (GsAnswer *answer, const char *classes, const char *objects, GError **error)
 {
   Dense *self = (Dense *) answer;
 
@@ -102,7 +138,8 @@ create (const GsAnswerSetup *setup, GError **error)
   const GsNetwork *network = setup->runner->network;
   Dense *self = g_new0 (Dense, 1);
 
-  self->answer = (GsAnswer){ network->n_masks, g_new0 (GsMask, network->n_masks) };
+  self->answer =
+      (GsAnswer){ .n_masks = network->n_masks, .masks = g_new0 (GsMask, network->n_masks) };
   self->outputs = network->masks;
   self->options = g_new0 (GsMatteOptions, network->n_masks);
   for (guint i = 0; i < network->n_masks; i++) {
@@ -111,7 +148,7 @@ create (const GsAnswerSetup *setup, GError **error)
       return NULL;
     }
   }
-  select_classes (&self->answer, NULL, NULL);
+  select_classes (&self->answer, NULL, NULL, NULL);
   return &self->answer;
 }
 
@@ -142,7 +179,8 @@ static gboolean
 keep (GsAnswer *answer, const GsDecodeJob *job, GError **error)
 {
   for (guint i = 0; i < answer->n_masks; i++) {
-    if (!gs_matte_keep (answer->masks[i].matte, job->run, job->guide, &job->planes[i], error))
+    if (!gs_matte_keep (
+            answer->masks[i].matte, job->run, job->guide, FALSE, &job->planes[i], error))
       return FALSE;
   }
   return TRUE;

@@ -1,4 +1,4 @@
-#include "segment/orientation.h"
+#include "image/mask/orientation.h"
 
 GsRect
 gs_orientation_lay_rect (GsOrientation orientation, GsRect rect, GsExtent size)

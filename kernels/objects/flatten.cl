@@ -1,0 +1,156 @@
+/* Draws a scene's objects into one matte. Its values follow the distance to the nearest edge, and
+ * not the logits' own steepness, so that enlarging it leaves the edge smooth and in its place. */
+
+/* Half the width of an outline, in the matte's pixels. */
+#define RIM 1.25f
+
+#define COLOUR_SHIFT 24
+
+FUNCTION float
+unpack_logit (ushort bits)
+{
+  return as_float ((uint) bits << 16);
+}
+
+/* In the matte's pixels, and positive inside. Not a number if a logit is none. */
+FUNCTION float
+distance_in_patch (const GsGridMap *map, GLOBAL const ushort *patch, Tap down, float x,
+    float pixel_x, float pixel_y)
+{
+  const Tap across = tap_at (map->x, x);
+  GLOBAL const ushort *top = patch + down.low * map->stride,
+                      *bottom = patch + down.high * map->stride;
+  const float a = unpack_logit (top[across.low]), b = unpack_logit (top[across.high]);
+  const float c = unpack_logit (bottom[across.low]), d = unpack_logit (bottom[across.high]);
+  const float above = lerp_to (a, b, across.t), below = lerp_to (c, d, across.t);
+  const float slope_x = lerp_to (b - a, d - c, down.t) * map->x.scale * pixel_x;
+  const float slope_y = (below - above) * map->y.scale * pixel_y;
+
+  return lerp_to (above, below, down.t) / sqrt (slope_x * slope_x + slope_y * slope_y + 1e-30f);
+}
+
+/* In the matte's pixels. A side at the frame's border is no edge. */
+FUNCTION GsBox
+bounds_in_matte (const GsFlattenParams *p, GsBox bounds)
+{
+  const float across = (float) p->size.width / p->frame.width,
+              down = (float) p->size.height / p->frame.height;
+  const float far = 2.0f * p->reach;
+
+  return make_box (bounds.left * across - (bounds.left <= 0.0f) * far,
+      bounds.top * down - (bounds.top <= 0.0f) * far,
+      bounds.right * across + (bounds.right >= p->frame.width) * far,
+      bounds.bottom * down + (bounds.bottom >= p->frame.height) * far);
+}
+
+/* A row of the matte while it is drawn, of which an item has every so many pixels. */
+typedef struct {
+  int lane, y;
+  GLOBAL float *depths, *rims;
+  GLOBAL uint *labels;
+} MatteRow;
+
+/* Objects come best first, and the first to hold a pixel labels it. */
+FUNCTION void
+draw_object (const GsFlattenParams *p, MatteRow row, GsBox bounds, const GsGridMap *map,
+    GLOBAL const ushort *patch, uint label)
+{
+  const GsBox box = bounds_in_matte (p, bounds);
+  const float inside_y = fmin (row.y + 0.5f - box.top, box.bottom - row.y - 0.5f);
+  if (inside_y <= -p->reach || box_area (bounds) == 0.0f)
+    return;
+
+  const float pixel_x = (float) p->frame.width / p->size.width,
+              pixel_y = (float) p->frame.height / p->size.height;
+  const Tap down = tap_at (map->y, (row.y + 0.5f) * pixel_y - 0.5f);
+  const int lanes = p->items.width,
+            first = (int) clamp (box.left - p->reach, 0.0f, (float) p->size.width);
+  const int end = (int) clamp (box.right + p->reach + 1.0f, 0.0f, (float) p->size.width);
+
+  for (int x = row.lane + (max (first - row.lane, 0) + lanes - 1) / lanes * lanes; x < end;
+       x += lanes) {
+    float depth = fmin (inside_y, fmin (x + 0.5f - box.left, box.right - x - 0.5f));
+    if (map->stride) {
+      const float own =
+          distance_in_patch (map, patch, down, (x + 0.5f) * pixel_x - 0.5f, pixel_x, pixel_y);
+      /* With no number, the pixel goes to the side that renders hide. */
+      depth = own == own ? fmin (depth, own) : p->invert ? depth : -p->reach;
+    }
+
+    const float rim = unit (1.5f - 1.5f / RIM * fabs (depth));
+    uint packed = row.labels[x];
+    if (row.depths[x] <= 0.0f && depth > row.depths[x])
+      packed =
+          (row.rims[x] > 0.0f ? packed : label) >> COLOUR_SHIFT << COLOUR_SHIFT | (label & 255);
+    if (rim > row.rims[x]) {
+      packed = label >> COLOUR_SHIFT << COLOUR_SHIFT | (packed & 255);
+      row.rims[x] = rim;
+    }
+    row.labels[x] = packed;
+    row.depths[x] = fmax (row.depths[x], depth);
+  }
+}
+
+/* The labels are as PACK_LABELS, with a colour in the top byte. */
+FUNCTION void
+flatten (int lane, int y, const GsFlattenParams *p, GLOBAL const GsSceneTable *RESTRICT scene,
+    GLOBAL const ushort *RESTRICT patches, GLOBAL const GsBox *RESTRICT covers,
+    GLOBAL const float4 *RESTRICT cells, GLOBAL float *RESTRICT history,
+    GLOBAL float *RESTRICT matte, GLOBAL uint *RESTRICT labels, GLOBAL float *RESTRICT rims,
+    GLOBAL uchar *RESTRICT labels_out, GLOBAL uchar *RESTRICT matte_out)
+{
+  const int start = y * p->size.width;
+  const MatteRow row = { lane, y, matte + start, rims + start, labels + start };
+  const GsGridMap no_patch = { { 0.0f, 0.0f, 0.0f, 0.0f }, { 0.0f, 0.0f, 0.0f, 0.0f }, 0 };
+
+  for (int x = lane; x < p->size.width; x += p->items.width) {
+    row.depths[x] = -p->reach;
+    row.rims[x] = 0.0f;
+    row.labels[x] = 0;
+  }
+  for (int i = 0; i < scene->n_objects; i++) {
+    GLOBAL const GsObject *object = GS_SCENE_OBJECTS (scene) + i;
+    const GsGridMap map = object->to_patch;
+    draw_object (p, row, object->bounds, &map, patches + (ulong) object->slot * p->patch_size,
+        (uint) colour_of_object (object) << COLOUR_SHIFT |
+            (p->has_labels ? object->class_id + 1 : 1));
+  }
+  for (int i = 0; i < scene->n_covers; i++)
+    draw_object (p, row, covers[i], &no_patch, patches, 0);
+
+  for (int x = lane; x < p->size.width; x += p->items.width) {
+    const float now = unit (0.5f + row.depths[x] / p->ramp);
+    float share = p->smoothing.weight > 0.0f
+        ? smooth (&p->smoothing, cells, x, y, history[start + x], now)
+        : now;
+    /* What is to be hidden is hidden at once. */
+    share = p->invert ? fmax (share, now) : share;
+
+    const float value = scene->has_no_number ? 0.0f : p->invert ? 1.0f - share : share;
+    const int nearest = row.labels[x] & 255, label = share > 0.5f ? nearest : 0;
+    history[start + x] = share;
+    row.depths[x] = value;
+    row.labels[x] = row.labels[x] >> COLOUR_SHIFT << COLOUR_SHIFT |
+        (p->invert ? PACK_LABELS (label, 0, nearest) : PACK_LABELS (label, nearest, 0));
+    labels_out[y * p->byte_stride + x] = (uchar) label;
+    matte_out[y * p->byte_stride + x] = (uchar) (value * 255.0f + 0.5f);
+  }
+}
+STAGE (flatten, GsFlattenParams,
+    (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3), BUFFER (4), BUFFER (5), BUFFER (6),
+        BUFFER (7), BUFFER (8), BUFFER (9)))
+
+/* An overlay's colour, and how much of it shows. */
+FUNCTION void
+outline (int x, int y, const GsOutlineParams *p, GLOBAL const uint *RESTRICT labels,
+    GLOBAL const float *RESTRICT matte, GLOBAL const float *RESTRICT rims,
+    GLOBAL const float4 *RESTRICT palette, GLOBAL float4 *RESTRICT backdrop,
+    GLOBAL float *RESTRICT paint)
+{
+  const int i = y * p->items.width + x;
+
+  backdrop[i] = palette[p->invert && rims[i] == 0.0f ? 0 : labels[i] >> COLOUR_SHIFT];
+  paint[i] = fmax (p->opacity * matte[i], rims[i]);
+}
+STAGE (outline, GsOutlineParams,
+    (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3), BUFFER (4), BUFFER (5)))

@@ -1,0 +1,158 @@
+/* What every decoder of objects does with its head: detect, track, and flatten into a matte. */
+#include "segment/decode/decoder.h"
+
+#include <math.h>
+
+/* Detections down to this score continue tracks. */
+#define WEAK_SCORE 0.1
+
+#define USUAL_FRAME_RATE 30
+#define SECONDS_HELD 0.5
+#define MIN_FRAMES_LOST 30
+
+typedef struct {
+  GsAnswer answer;
+  GsMask mask;
+  const GsHead *head;
+  const GsMaskOutput *classes;
+  GsDetector *detector;
+} Objects;
+
+/* The frame as finely as the finest view sees it. */
+static GsMatteConfig
+describe_matte (const GsAnswerSetup *setup)
+{
+  const GsView *finest = &setup->input->views[setup->input->n_views - 1];
+  const GsExtent size = { MAX (lround (setup->stream->in.width / MAX (finest->scale_x, 1.0)), 1),
+    MAX (lround (setup->stream->in.height / MAX (finest->scale_y, 1.0)), 1) };
+
+  return (GsMatteConfig){ .size = size, .width = size.width, .height = size.height };
+}
+
+static void
+free_objects (GsAnswer *answer)
+{
+  Objects *self = (Objects *) answer;
+
+  g_clear_pointer (&answer->tracker, gs_tracker_free);
+  g_clear_pointer (&self->detector, gs_detector_free);
+  gs_matte_free (self->mask.matte);
+  g_strfreev (self->mask.label_names);
+  g_free (self);
+}
+
+static gboolean
+select_objects (GsAnswer *answer, const char *classes, const char *objects, GError **error)
+{
+  Objects *self = (Objects *) answer;
+  GsClassSet set;
+
+  return gs_class_set_parse (&set, self->classes, classes, error) &&
+      gs_detector_select (self->detector, &set, error) &&
+      gs_tracker_select (answer->tracker, objects, error);
+}
+
+static gboolean
+build (Objects *self, const GsAnswerSetup *setup, GError **error)
+{
+  GsDevice *device = gs_stages_get_device (setup->stages);
+  const GsMatteConfig matte = describe_matte (setup);
+  const int max_objects = setup->settings->max_objects;
+
+  if (setup->render == GS_RENDER_LABELS && self->classes->n_classes >= GS_MATTE_MAX_CLASSES)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "render=labels holds at most %d classes, and the model has %u", GS_MATTE_MAX_CLASSES - 1,
+        self->classes->n_classes);
+  if (!(self->mask.matte = gs_matte_new (setup->stages, &matte, error)) ||
+      !(self->detector = gs_detector_new (device, setup->runner, setup->input,
+            setup->stream->orientation, GS_DETECTIONS_PER_OBJECT * max_objects, error)) ||
+      !(self->answer.tracker = gs_tracker_new (device, self->detector, max_objects, error)))
+    return FALSE;
+  self->answer.scene = gs_tracker_get_layout (self->answer.tracker);
+  return select_objects (&self->answer, NULL, NULL, error);
+}
+
+static GsAnswer *
+create (const GsAnswerSetup *setup, GError **error)
+{
+  Objects *self = g_new0 (Objects, 1);
+
+  self->head = setup->runner->network->head;
+  self->classes = &setup->runner->network->masks[0];
+  self->mask = (GsMask){ self->classes->name, NULL, gs_label_names_new (self->classes), 1 };
+  self->answer = (GsAnswer){ .n_masks = 1, .masks = &self->mask };
+  if (build (self, setup, error))
+    return &self->answer;
+  free_objects (&self->answer);
+  return NULL;
+}
+
+static void
+reset (GsAnswer *answer)
+{
+  gs_matte_reset (answer->masks->matte);
+  gs_tracker_reset (answer->tracker);
+}
+
+static gboolean
+draw (Objects *self, const GsDecodeJob *job, GError **error)
+{
+  const GsMatteOptions options = { .invert = job->settings->invert, .smoothing = job->smoothing };
+  GsSceneSource source = gs_tracker_get_scene (self->answer.tracker);
+
+  source.has_labels = self->classes->n_classes < GS_MATTE_MAX_CLASSES;
+  source.reach = MAX (job->settings->mask_grow, 0);
+  return gs_matte_draw_scene (
+      self->mask.matte, job->run, job->guide, &options, &source, job->planes, error);
+}
+
+static gboolean
+decode (GsAnswer *answer, const GsDecodeJob *job, GError **error)
+{
+  Objects *self = (Objects *) answer;
+  const GsSettings *settings = job->settings;
+  const double rate = job->frame_rate > 0 ? job->frame_rate : USUAL_FRAME_RATE;
+  const float min_score = settings->min_score < 0 ? self->head->min_score : settings->min_score;
+  const float own_iou = self->head->nms_iou > 0 ? self->head->nms_iou : 1;
+  const GsTrackOptions options = {
+    .tracks = settings->track,
+    .min_score = min_score,
+    .start_score = min_score,
+    .threshold = settings->threshold,
+    .hides = settings->invert,
+    .hold = settings->hold >= 0 ? settings->hold
+        : settings->invert      ? ceil (SECONDS_HELD * rate)
+                                : 0,
+    .patience = MAX (lround (rate), MIN_FRAMES_LOST),
+  };
+  const float least = settings->track || settings->invert ? MIN (min_score, WEAK_SCORE) : min_score;
+
+  return gs_tracker_begin (answer->tracker, job->run, error) &&
+      gs_detector_run (self->detector, job->run, least,
+          settings->nms_iou < 0 ? own_iou : settings->nms_iou, error) &&
+      gs_tracker_update (answer->tracker, job->run, &options, job->scene, job->notices, error) &&
+      draw (self, job, error);
+}
+
+/* Masks move with their tracks, so only what is to be hidden needs guarding against other changes.
+ */
+static gboolean
+keep (GsAnswer *answer, const GsDecodeJob *job, GError **error)
+{
+  const gboolean only_cuts = !job->settings->invert && job->settings->track;
+
+  return gs_tracker_coast (
+             answer->tracker, job->run, job->guide->marks, job->scene, job->notices, error) &&
+      draw ((Objects *) answer, job, error) &&
+      gs_matte_keep (answer->masks->matte, job->run, job->guide, only_cuts, job->planes, error);
+}
+
+const GsDecoder gs_objects_decoder = {
+  .name = "objects",
+  .create = create,
+  .free = free_objects,
+  .select = select_objects,
+  .reset = reset,
+  .decode = decode,
+  .keep = keep,
+};

@@ -1,0 +1,202 @@
+#include "segment/objects/tracker.h"
+
+#include <math.h>
+
+/* Lost tracks need room too. */
+#define TRACKS_PER_OBJECT 2
+#define MIN_TRACKS 16
+
+#define MAX_IDS 1000
+
+/* Work-items on a GPU that share a patch, and the patches that are cut at once. */
+#define PATCH_LANES 1024
+#define PATCHES_AT_ONCE 64
+
+struct GsTracker {
+  const GsDetector *detector;
+  GsTrackParams params;
+  GsPatchParams patching;
+  GsBuffer *tracks, *patches; /* all that lasts from one inference to the next */
+  GsBuffer *claims, *scene, *ids;
+  gboolean has_past; /* else the tracks are yet to be cleared */
+  gboolean has_run;  /* else the detector's tally is */
+};
+
+GsTracker *
+gs_tracker_new (GsDevice *device, const GsDetector *detector, int max_objects, GError **error)
+{
+  const int max_tracks = MAX (TRACKS_PER_OBJECT * max_objects, MIN_TRACKS);
+  const int max_found = detector->params.max_found;
+  const gsize slots = max_tracks + max_found;
+  g_autoptr (GsTracker) self = g_new0 (GsTracker, 1);
+
+  self->detector = detector;
+  self->params = (GsTrackParams){ .items = { 1, 1 },
+    .list = detector->list,
+    .max_found = max_found,
+    .max_objects = max_objects,
+    .max_tracks = max_tracks };
+  self->patching = (GsPatchParams){ .head = detector->params.head,
+    .patch = detector->patch,
+    .max_objects = max_objects,
+    .max_tracks = max_tracks };
+
+  if (!(self->tracks = gs_buffer_new_filled (
+            device, NULL, sizeof (GsTracks) + max_tracks * sizeof (GsTrack), error)) ||
+      !(self->patches = gs_buffer_new (
+            device, slots * gs_extent_area (detector->patch) * sizeof (guint16), error)) ||
+      !(self->claims = gs_buffer_new (device, max_found * sizeof (GsClaim), error)) ||
+      !(self->scene =
+              gs_buffer_new (device, sizeof (GsSceneTable) + slots * sizeof (GsObject), error)))
+    return NULL;
+  return g_steal_pointer (&self);
+}
+
+void
+gs_tracker_free (GsTracker *self)
+{
+  GsBuffer *buffers[] = { self->tracks, self->patches, self->claims, self->scene, self->ids };
+
+  for (guint i = 0; i < G_N_ELEMENTS (buffers); i++)
+    gs_buffer_free (buffers[i]);
+  g_free (self);
+}
+
+GsSceneLayout
+gs_tracker_get_layout (const GsTracker *self)
+{
+  return (GsSceneLayout){ self->params.max_objects, gs_extent_area (self->patching.patch) };
+}
+
+GsSceneSource
+gs_tracker_get_scene (const GsTracker *self)
+{
+  return (GsSceneSource){ .scene = self->scene,
+    .patches = self->patches,
+    .covers = self->detector->covers,
+    .patch_size = gs_extent_area (self->patching.patch) };
+}
+
+gboolean
+gs_ids_parse (const char *objects, GArray *ids, GError **error)
+{
+  g_auto (GStrv) words = g_strsplit_set (objects ? objects : "", ", ", -1);
+  guint count = 0;
+
+  for (char **word = words; *word; word++) {
+    guint64 id;
+
+    if (!**word)
+      continue;
+    if (!g_ascii_string_to_unsigned (*word, 10, 1, G_MAXINT, &id, NULL))
+      return gs_fail (
+          error, GS_ERROR_INVALID, "objects takes track ids from 1, as \"3,7\", not '%s'", *word);
+    if (++count > MAX_IDS)
+      return gs_fail (error, GS_ERROR_UNSUPPORTED, "objects is over the limit of %d ids", MAX_IDS);
+    if (ids)
+      g_array_append_vals (ids, &(int){ id }, 1);
+  }
+  return TRUE;
+}
+
+gboolean
+gs_tracker_select (GsTracker *self, const char *objects, GError **error)
+{
+  g_autoptr (GArray) ids = g_array_new (TRUE, FALSE, sizeof (int));
+
+  if (!gs_ids_parse (objects, ids, error) ||
+      !gs_buffer_replace (&self->ids,
+          gs_buffer_new_filled (
+              self->tracks->device, ids->data, (ids->len + 1) * sizeof (int), error)))
+    return FALSE;
+  self->params.n_ids = ids->len;
+  return TRUE;
+}
+
+void
+gs_tracker_reset (GsTracker *self)
+{
+  self->has_past = self->has_run = FALSE;
+}
+
+static void
+swap_buffers (GsBuffer **a, GsBuffer **b)
+{
+  GsBuffer *first = *a;
+  *a = *b;
+  *b = first;
+}
+
+gboolean
+gs_tracker_succeed (GsTracker *self, GsTracker *earlier, gboolean is_same_scene, GError **error)
+{
+  if (!(self->has_past = earlier->has_past))
+    return TRUE;
+  if (is_same_scene && self->tracks->size == earlier->tracks->size &&
+      self->patches->size == earlier->patches->size) {
+    swap_buffers (&self->tracks, &earlier->tracks);
+    swap_buffers (&self->patches, &earlier->patches);
+    return TRUE;
+  }
+
+  const gsize at = offsetof (GsTracks, last_id);
+  g_autoptr (GsQueue) queue = gs_queue_new (self->tracks->device, error);
+  return queue &&
+      gs_queue_copy (queue, self->tracks, at, earlier->tracks, at, sizeof (int), error) &&
+      gs_queue_finish (queue, error);
+}
+
+gboolean
+gs_tracker_begin (GsTracker *self, const GsMaskRun *run, GError **error)
+{
+  const GsBuffer *tally = self->detector->tally;
+
+  self->has_run = self->has_run || gs_queue_zero (run->queue, tally, 0, tally->size, error);
+  self->has_past = self->has_past ||
+      (self->has_run && gs_queue_zero (run->queue, self->tracks, 0, sizeof (GsTracks), error));
+  return self->has_run && self->has_past;
+}
+
+static gboolean
+cut_patches (GsTracker *self, const GsMaskRun *run, const GsBuffer *result, const GsBuffer *notices,
+    GError **error)
+{
+  const GsDetector *detector = self->detector;
+
+  self->patching.items =
+      (GsExtent){ gs_stages_count_lanes (run->stages, PATCH_LANES), PATCHES_AT_ONCE };
+  return GS_RUN_STAGE (run, error, cut_patches, self->patching, detector->tensors, detector->views,
+      detector->found, self->scene, self->tracks, self->patches, result, notices);
+}
+
+gboolean
+gs_tracker_update (GsTracker *self, const GsMaskRun *run, const GsTrackOptions *options,
+    const GsBuffer *result, const GsBuffer *notices, GError **error)
+{
+  const float threshold = CLAMP (options->threshold, 1e-6f, 1 - 1e-6f);
+  const gsize ids_size = offsetof (GsTracks, frame);
+  const gboolean stops = self->params.tracks && !options->tracks;
+  GsTrackParams *p = &self->params;
+
+  p->tracks = options->tracks;
+  p->min_score = options->min_score;
+  p->start_score = options->start_score;
+  p->hides = options->hides;
+  p->hold = options->hold;
+  p->patience = MAX (options->patience, options->hold);
+  self->patching.bar = logf (threshold / (1 - threshold));
+  return (!stops ||
+             gs_queue_zero (
+                 run->queue, self->tracks, ids_size, sizeof (GsTracks) - ids_size, error)) &&
+      GS_RUN_STAGE (run, error, track, *p, self->detector->tally, self->detector->found,
+          self->tracks, self->claims, self->ids, self->scene, notices) &&
+      cut_patches (self, run, result, notices, error);
+}
+
+gboolean
+gs_tracker_coast (GsTracker *self, const GsMaskRun *run, const GsBuffer *is_cut,
+    const GsBuffer *result, const GsBuffer *notices, GError **error)
+{
+  return GS_RUN_STAGE (run, error, coast, self->params, self->tracks, self->scene, is_cut) &&
+      cut_patches (self, run, result, notices, error);
+}
