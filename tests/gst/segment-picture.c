@@ -341,7 +341,8 @@ test_threshold (GsDevice *device, gconstpointer data)
 
   for (guint i = 0; i < G_N_ELEMENTS (levels); i++) {
     g_autoptr (GstSample) mask = gs_rig_process (rig,
-        gs_sample_paint ("format=RGBA,width=64,height=64", gs_paint_flat, (int[4]){ levels[i] }));
+        gs_sample_paint (
+            "format=RGBA,width=64,height=64", gs_paint_flat, (int[]){ levels[i], 0, 0, 255 }));
     g_assert_cmpint (abs (gs_sample_at (mask, 0, 5, 5) - expected[i]), <=, 1);
   }
 }
