@@ -1,5 +1,5 @@
 #include "core/context.h"
-#include "core/mask-meta.h"
+#include "core/meta/mask-meta.h"
 #include "device/exit.h"
 #include "elements/geometry.h"
 #include "elements/gpusegment.h"

@@ -1,6 +1,6 @@
 #include "core/context.h"
 
-#include "core/foreign.h"
+#include "core/foreign/foreign.h"
 #include "device/native.h"
 
 #include <stdatomic.h>

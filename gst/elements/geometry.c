@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/placed-meta.h"
+#include "core/meta/placed-meta.h"
 #include "image/matrix.h"
 #include "image/points.h"
 

@@ -2,7 +2,7 @@
  * tags and pointer events through the geometry. A subclass only describes the pass. */
 #pragma once
 
-#include "core/base.h"
+#include "core/element/base.h"
 #include "elements/upright.h"
 #include "image/pass.h"
 #include "image/transform.h"

@@ -1,5 +1,5 @@
 /* memory:CUDAMemory, and the GstCudaContext that its elements share. */
-#include "core/layout.h"
+#include "core/memory/layout.h"
 #include "device/native.h"
 #include "interop/gstcuda.h"
 #include "interop/kinds.h"

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "core/foreign.h"
+#include "core/foreign/foreign.h"
 
 /* GStreamer's own, from 1.22. */
 extern const GstGpusegForeign gst_gpuseg_cuda_memory;

@@ -1,6 +1,6 @@
 /* Reads, converts and writes texels, for the warp and resize kernels.
  *
- * The host defines JOBS from its plan. Every function here is inlined and indexes that table with
+ * The host defines JOBS from its scheme. Every function here is inlined and indexes that table with
  * constants, so all that depends on a format folds away. */
 
 typedef struct {

@@ -14,10 +14,10 @@ same_lattice (const GsSpacing a[2], const GsSpacing b[2])
 }
 
 gboolean
-gs_mapping_has_slack (const GsImagePlan *plan, const GsJob *job, int lattice)
+gs_mapping_has_slack (const GsScheme *scheme, const GsJob *job, int lattice)
 {
-  return plan->config.edges == GS_EDGES_BORDER &&
-      !same_lattice (plan->in[lattice], plan->out[job->lattice]);
+  return scheme->config.edges == GS_EDGES_BORDER &&
+      !same_lattice (scheme->in[lattice], scheme->out[job->lattice]);
 }
 
 /* A quarter turn or flip moves chroma samples off their siting, and interpolating them back would
@@ -40,17 +40,17 @@ snap_chroma (GsMapping *mapping, const GsSpacing spacings[2], const GsGeometry *
 }
 
 static void
-find_axes (GsMapping *mapping, const GsImagePlan *plan, const GsJob *job, const GsRect *source)
+find_axes (GsMapping *mapping, const GsScheme *scheme, const GsJob *job, const GsRect *source)
 {
   for (int lattice = 0; lattice < GS_N_LATTICES; lattice++) {
     for (int axis = 0; axis < 2; axis++) {
-      const GsSpacing *spacing = &plan->in[lattice][axis];
-      GsSpan span = gs_spacing_cover (spacing, source, axis);
+      const GsSpacing *spacing = &scheme->in[lattice][axis];
+      GsSampleRange span = gs_spacing_cover (spacing, source, axis);
       double scale = 1.0 / (1 << spacing->shift);
       mapping->axes[lattice][axis] = (SampleAxis){
         .scale = scale,
         .offset = ((axis ? source->y : source->x) - spacing->offset) * scale - span.first,
-        .slack = gs_mapping_has_slack (plan, job, lattice) ? 0.5F : 0,
+        .slack = gs_mapping_has_slack (scheme, job, lattice) ? 0.5F : 0,
         .count = span.count,
       };
     }
@@ -58,15 +58,15 @@ find_axes (GsMapping *mapping, const GsImagePlan *plan, const GsJob *job, const 
 }
 
 static void
-find_sources (GsMapping *mapping, const GsImagePlan *plan, const GsJob *job, const GsFrame *in,
+find_sources (GsMapping *mapping, const GsScheme *scheme, const GsJob *job, const GsFrame *in,
     const GsGeometry *geometry)
 {
   int border[GS_MAX_COMPONENTS];
 
-  gs_input_border (plan, geometry->border, border);
+  gs_input_border (scheme, geometry->border, border);
   for (int s = 0; s < job->n_sources; s++) {
     const GsTexel *texel = &job->sources[s];
-    const GsSpacing *spacings = plan->in[texel->lattice];
+    const GsSpacing *spacings = scheme->in[texel->lattice];
     mapping->borders[s] = gs_texel_pack (texel, border);
     if (texel->plane == GS_PLANE_OPAQUE)
       continue;
@@ -88,18 +88,18 @@ gs_lens_to_floats (const GsLens *lens)
 }
 
 void
-gs_mapping_init (GsMapping *mapping, const GsImagePlan *plan, const GsJob *job, const GsFrame *in,
+gs_mapping_init (GsMapping *mapping, const GsScheme *scheme, const GsJob *job, const GsFrame *in,
     const GsGeometry *geometry)
 {
-  const GsSpacing *out = plan->out[job->lattice];
+  const GsSpacing *out = scheme->out[job->lattice];
   double to_pixels[9] = { 1 << out[0].shift, 0, out[0].offset, 0, 1 << out[1].shift, out[1].offset,
     0, 0, 1 };
 
   *mapping = (GsMapping){ .lens = gs_lens_to_floats (&geometry->lens) };
   gs_matrix_multiply (geometry->matrix, to_pixels, mapping->matrix);
-  find_axes (mapping, plan, job, &geometry->source);
-  find_sources (mapping, plan, job, in, geometry);
-  if (plan->config.map == GS_MAP_PERSPECTIVE && job->lattice == GS_LATTICE_CHROMA &&
-      same_lattice (plan->in[GS_LATTICE_CHROMA], out))
+  find_axes (mapping, scheme, job, &geometry->source);
+  find_sources (mapping, scheme, job, in, geometry);
+  if (scheme->config.map == GS_MAP_PERSPECTIVE && job->lattice == GS_LATTICE_CHROMA &&
+      same_lattice (scheme->in[GS_LATTICE_CHROMA], out))
     snap_chroma (mapping, out, geometry);
 }

@@ -1,9 +1,9 @@
-/* A warp's geometry, as one job of its plan sees it. */
+/* A warp's geometry, as one job of its scheme sees it. */
 #pragma once
 
 #include <tgmath.h>
 
-#include "image/plan.h"
+#include "image/scheme.h"
 
 #define FUNCTION static inline __attribute__ ((always_inline, unused))
 #include "coordinates.h"
@@ -16,7 +16,7 @@ typedef struct {
   guint32 borders[GS_MAX_COMPONENTS]; /* each source's border texel */
 } GsMapping;
 
-void gs_mapping_init (GsMapping *mapping, const GsImagePlan *plan, const GsJob *job,
+void gs_mapping_init (GsMapping *mapping, const GsScheme *scheme, const GsJob *job,
     const GsFrame *in, const GsGeometry *geometry);
 
 Lens gs_lens_to_floats (const GsLens *lens);
@@ -29,4 +29,4 @@ gs_warp_taps (GsMethod method)
 }
 
 /* Whether @job reads @lattice at other places than its own, and so needs SampleAxis.slack. */
-gboolean gs_mapping_has_slack (const GsImagePlan *plan, const GsJob *job, int lattice);
+gboolean gs_mapping_has_slack (const GsScheme *scheme, const GsJob *job, int lattice);

@@ -23,8 +23,8 @@ typedef struct {
 struct GsPass {
   const GsPassForm *form;
   GsDevice *device;
-  GsImagePlan plan;
-  Light light; /* the plan's, in floats */
+  GsScheme scheme;
+  Light light; /* the scheme's, in floats */
 };
 
 extern const GsPassForm gs_cpu_pass_form, gs_gpu_warp_form, gs_gpu_resize_form;

@@ -39,15 +39,15 @@ check_config (const GsPassConfig *config, GError **error)
 }
 
 static Light
-light_to_floats (const GsImagePlan *plan)
+light_to_floats (const GsScheme *scheme)
 {
-  const double *from = plan->light.from.luminance, *to = plan->light.to.luminance;
+  const double *from = scheme->light.from.luminance, *to = scheme->light.to.luminance;
   Light light = { .luminances = { { from[0], from[1], from[2] }, { to[0], to[1], to[2] } } };
 
   for (int i = 0; i < 12; i++)
-    light.to_signals[i / 4][i % 4] = plan->to_signals.m[i / 4][i % 4];
+    light.to_signals[i / 4][i % 4] = scheme->to_signals.m[i / 4][i % 4];
   for (int i = 0; i < 9; i++)
-    light.primaries[i / 3][i % 3] = plan->light.primaries.m[i / 3][i % 3];
+    light.primaries[i / 3][i % 3] = scheme->light.primaries.m[i / 3][i % 3];
   return light;
 }
 
@@ -62,8 +62,8 @@ gs_pass_new (GsDevice *device, const GsPassConfig *config, GError **error)
   g_autoptr (GsPass) pass = g_malloc0 (form->size);
   pass->form = form;
   pass->device = gs_device_ref (device);
-  gs_image_plan_init (&pass->plan, config);
-  pass->light = light_to_floats (&pass->plan);
+  gs_scheme_init (&pass->scheme, config);
+  pass->light = light_to_floats (&pass->scheme);
   return form->init (pass, error) ? g_steal_pointer (&pass) : NULL;
 }
 
@@ -131,14 +131,14 @@ gboolean
 gs_pass_enqueue (GsPass *pass, GsQueue *queue, const GsFrame *in, const GsFrame *out,
     const GsGeometry *geometry, guint n_threads, GError **error)
 {
-  const GsPassConfig *config = &pass->plan.config;
+  const GsPassConfig *config = &pass->scheme.config;
   GsPassCall call = { queue, in, out, geometry, n_threads };
 
   return check_rect ("crop", &geometry->source, &config->in, error) &&
       (config->map != GS_MAP_RESIZE ||
           check_rect ("picture", &geometry->target, &config->out, error)) &&
       check_frame ("input", in, &config->in, error) &&
-      (pass->plan.to_tensor ? check_tensor (out, &config->tensor, error)
-                            : check_frame ("output", out, &config->out, error)) &&
+      (pass->scheme.to_tensor ? check_tensor (out, &config->tensor, error)
+                              : check_frame ("output", out, &config->out, error)) &&
       pass->form->enqueue (pass, &call, error);
 }

@@ -23,7 +23,7 @@ struct Filter {
 typedef struct {
   gint64 step, origin, unit;
   gint64 width; /* of the filter, in 1 / unit */
-  GsSpan source;
+  GsSampleRange source;
   const Filter *filter;
 } Axis;
 
@@ -130,14 +130,14 @@ make_axis (GsMethod method, const GsSpacing *in, const GsSpacing *out, const GsG
 }
 
 /* The input samples with a weight: those past the filter's left end, and before its right end. */
-static GsSpan
+static GsSampleRange
 window (const Axis *axis, int i)
 {
   gint64 twice = 2 * (axis->step * i + axis->origin);
   int first = floor_divide (twice - axis->width, 2 * axis->unit) + 1;
   int last = floor_divide (twice + axis->width - 1, 2 * axis->unit);
 
-  return (GsSpan){ first, MAX (last - first + 1, 1) };
+  return (GsSampleRange){ first, MAX (last - first + 1, 1) };
 }
 
 static double
@@ -156,7 +156,7 @@ static int
 fill_weights (const Axis *axis, int i, int n_taps, float *weights)
 {
   int low = axis->source.first, high = low + axis->source.count - 1;
-  GsSpan taps = window (axis, i);
+  GsSampleRange taps = window (axis, i);
   int start = CLAMP (taps.first, low, high + 1 - n_taps);
   gboolean drops =
       axis->filter->rule == WIDTH_SCALED && taps.first <= high && taps.first + taps.count > low;
@@ -176,11 +176,12 @@ fill_weights (const Axis *axis, int i, int n_taps, float *weights)
 }
 
 static void
-init_axis (GsTaps *taps, const GsImagePlan *plan, const GsJob *job, int lattice, int axis)
+init_axis (GsTaps *taps, const GsScheme *scheme, const GsJob *job, int lattice, int axis)
 {
-  const Filter *filter = &filters[plan->config.method];
-  const GsSpacing *in = &plan->in[lattice][axis], *out = &plan->out[job->lattice][axis];
-  gsize inputs = gs_subsampled (axis ? plan->config.in.height : plan->config.in.width, in->shift);
+  const Filter *filter = &filters[scheme->config.method];
+  const GsSpacing *in = &scheme->in[lattice][axis], *out = &scheme->out[job->lattice][axis];
+  gsize inputs =
+      gs_subsampled (axis ? scheme->config.in.height : scheme->config.in.width, in->shift);
 
   taps->max_count = job->size[axis];
   taps->max_weights = taps->max_count * (fixed_width (filter, in, out) + 1);
@@ -192,11 +193,11 @@ init_axis (GsTaps *taps, const GsImagePlan *plan, const GsJob *job, int lattice,
 }
 
 static void
-update_axis (GsTaps *taps, const GsImagePlan *plan, const GsJob *job, int lattice, int axis,
+update_axis (GsTaps *taps, const GsScheme *scheme, const GsJob *job, int lattice, int axis,
     const GsGeometry *geometry)
 {
-  const GsSpacing *out = &plan->out[job->lattice][axis];
-  Axis line = make_axis (plan->config.method, &plan->in[lattice][axis], out, geometry, axis);
+  const GsSpacing *out = &scheme->out[job->lattice][axis];
+  Axis line = make_axis (scheme->config.method, &scheme->in[lattice][axis], out, geometry, axis);
 
   taps->target = gs_spacing_cover (out, &geometry->target, axis);
   taps->n_taps = 1;
@@ -212,21 +213,21 @@ update_axis (GsTaps *taps, const GsImagePlan *plan, const GsJob *job, int lattic
 }
 
 void
-gs_job_taps_init (GsTaps taps[GS_N_LATTICES][2], const GsImagePlan *plan, const GsJob *job)
+gs_job_taps_init (GsTaps taps[GS_N_LATTICES][2], const GsScheme *scheme, const GsJob *job)
 {
   for (int lattice = 0; lattice < GS_N_LATTICES; lattice++) {
     for (int axis = 0; axis < 2 && gs_job_reads (job, lattice); axis++)
-      init_axis (&taps[lattice][axis], plan, job, lattice, axis);
+      init_axis (&taps[lattice][axis], scheme, job, lattice, axis);
   }
 }
 
 void
-gs_job_taps_update (GsTaps taps[GS_N_LATTICES][2], const GsImagePlan *plan, const GsJob *job,
+gs_job_taps_update (GsTaps taps[GS_N_LATTICES][2], const GsScheme *scheme, const GsJob *job,
     const GsGeometry *geometry)
 {
   for (int lattice = 0; lattice < GS_N_LATTICES; lattice++) {
     for (int axis = 0; axis < 2 && gs_job_reads (job, lattice); axis++)
-      update_axis (&taps[lattice][axis], plan, job, lattice, axis, geometry);
+      update_axis (&taps[lattice][axis], scheme, job, lattice, axis, geometry);
   }
 }
 
@@ -242,15 +243,15 @@ gs_job_taps_clear (GsTaps taps[GS_N_LATTICES][2])
 }
 
 int
-gs_image_plan_fixed_taps (const GsImagePlan *plan)
+gs_scheme_fixed_taps (const GsScheme *scheme)
 {
-  const Filter *filter = &filters[plan->config.method];
-  const GsJob *last = &plan->jobs[plan->n_jobs - 1];
+  const Filter *filter = &filters[scheme->config.method];
+  const GsJob *last = &scheme->jobs[scheme->n_jobs - 1];
   int finest = gs_job_reads (last, GS_LATTICE_FULL) ? GS_LATTICE_FULL : GS_LATTICE_CHROMA;
 
   if (filter->rule != WIDTH_FIXED)
     return 0;
-  return fixed_width (filter, &plan->in[finest][0], &plan->out[last->lattice][0]);
+  return fixed_width (filter, &scheme->in[finest][0], &scheme->out[last->lattice][0]);
 }
 
 gboolean

@@ -2,7 +2,7 @@
  * blur.py makes the frames and runs the peers. Prints one line of JSON. */
 #include "base/compare.h"
 #include "bench/feed.h"
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "base/compare.h"
 #include "bench/calls.h"
 #include "bench/feed.h"
-#include "core/base.h"
+#include "core/element/base.h"
 #include "device/backend.h"
 
 #include <gst/app/app.h>

@@ -1,6 +1,6 @@
 /* The context, memory and thread pool from many threads at once. It checks what it reads, but is
  * mostly there to give ThreadSanitizer something to see. */
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "gst/harness.h"
 
 #include <string.h>

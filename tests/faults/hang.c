@@ -1,6 +1,6 @@
 /* Work that never ends, on the real driver: its queue stands behind a closed gate until the
  * pipeline has been stopped and freed. And a kernel that crashes the CUDA context. */
-#include "core/base.h"
+#include "core/element/base.h"
 #include "device/backend.h"
 #include "gst/toys.h"
 #include "support/gate.h"

@@ -1,6 +1,6 @@
 #include "faults/play.h"
 
-#include "core/base.h"
+#include "core/element/base.h"
 #include "core/gpuseg.h"
 
 #define PATIENCE (300 * G_TIME_SPAN_SECOND)

@@ -1,7 +1,7 @@
 /* gpuwarp and gpuresize: sizes, metas, events and errors, none of which depend on the back end. */
 #include <gst/controller/controller.h>
 
-#include "core/mask-meta.h"
+#include "core/meta/mask-meta.h"
 #include "gst/harness.h"
 
 static const int white[4] = { 235, 128, 128, 255 };

@@ -1,6 +1,6 @@
 #include "gst/harness.h"
 
-#include "core/base.h"
+#include "core/element/base.h"
 
 #include <string.h>
 

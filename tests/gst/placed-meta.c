@@ -1,5 +1,5 @@
 /* The mask meta behind other parties' elements: it lies on the picture, or it is gone. */
-#include "core/mask-meta.h"
+#include "core/meta/mask-meta.h"
 #include "gst/toys.h"
 #include "image/matrix.h"
 

@@ -1,6 +1,6 @@
 #include "interop/fixture.h"
 
-#include "core/base.h"
+#include "core/element/base.h"
 
 #include <dlfcn.h>
 

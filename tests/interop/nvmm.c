@@ -1,5 +1,5 @@
 /* memory:NVMM, against the mock Jetson of nvmm/mock.h. */
-#include "core/base.h"
+#include "core/element/base.h"
 #include "interop/fixture.h"
 #include "interop/nvmm/mock.h"
 

@@ -1,6 +1,6 @@
 /* The streaming thread never waits for the device: what an element does while its queue stands
  * still. */
-#include "core/base.h"
+#include "core/element/base.h"
 #include "promises/watch.h"
 #include "support/gate.h"
 

@@ -1,6 +1,6 @@
 #include "soak/stream.h"
 
-#include "core/base.h"
+#include "core/element/base.h"
 #include "promises/card.h"
 #include "soak/history.h"
 

@@ -1,7 +1,7 @@
 #include "elements/segment/metas.h"
 
-#include "core/mask-meta.h"
-#include "core/pool.h"
+#include "core/memory/pool.h"
+#include "core/meta/mask-meta.h"
 #include "elements/segment/reporter.h"
 #include "interop/analytics.h"
 

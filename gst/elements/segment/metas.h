@@ -2,7 +2,7 @@
  * streaming thread. */
 #pragma once
 
-#include "core/base.h"
+#include "core/element/base.h"
 #include "segment/segmenter.h"
 
 typedef struct GstGpusegMetas GstGpusegMetas;

@@ -2,7 +2,7 @@
  * whose structs differ between releases. */
 #pragma once
 
-#include "core/foreign.h"
+#include "core/foreign/foreign.h"
 #include "interop/nvmm/formats.h"
 
 typedef struct {

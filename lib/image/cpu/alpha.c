@@ -41,13 +41,13 @@ is_uneven (const GsCpuPass *pass, GsRect rect, int bytes)
     for (int i = 0; i < rect.width; i++)
       changes |= load_texel (texels + i * bytes, bytes) ^ first;
   }
-  return (changes >> pass->base.plan.alpha.position[GS_ALPHA] & 255) != 0;
+  return (changes >> pass->base.scheme.alpha.position[GS_ALPHA] & 255) != 0;
 }
 
 gboolean
 gs_cpu_is_uneven (const GsCpuPass *pass, GsRect rect)
 {
-  return pass->base.plan.alpha.bytes == 4 ? is_uneven (pass, rect, 4) : is_uneven (pass, rect, 1);
+  return pass->base.scheme.alpha.bytes == 4 ? is_uneven (pass, rect, 4) : is_uneven (pass, rect, 1);
 }
 
 /* ---- Weighing a resize's taps ---- */

@@ -68,7 +68,7 @@ struct GsCpuPass {
   /* The frame in progress. */
   const GsPassCall *call;
   int border[GS_MAX_COMPONENTS];   /* in the output's codes */
-  int backdrop[GS_MAX_COMPONENTS]; /* and in the input's, if the plan weighs or flattens */
+  int backdrop[GS_MAX_COMPONENTS]; /* and in the input's, if the scheme weighs or flattens */
   gboolean is_opaque;              /* known of the whole input */
   int band_rows;
 };
@@ -102,12 +102,12 @@ gs_blend_step (int bytes)
 /* The number of @job's sources that reach its sinks. A plane of alpha may be read only to weigh or
  * flatten the others. */
 static inline int
-gs_job_sources_kept (const GsImagePlan *plan, const GsJob *job)
+gs_job_sources_kept (const GsScheme *scheme, const GsJob *job)
 {
-  gboolean writes_alpha = !plan->flattens && job->lattice == GS_LATTICE_FULL;
+  gboolean writes_alpha = !scheme->flattens && job->lattice == GS_LATTICE_FULL;
 
   return job->n_sources -
-      (gs_plan_has_alpha_plane (plan) && job->alpha_source >= 0 && !writes_alpha);
+      (gs_scheme_has_alpha_plane (scheme) && job->alpha_source >= 0 && !writes_alpha);
 }
 
 /* Where @sink's texel (@x, @y) goes. */
@@ -121,7 +121,7 @@ gs_cpu_target (const GsCpuPass *pass, const GsTexel *sink, int x, int y)
 static inline const guint8 *
 gs_cpu_alpha_texel (const GsCpuPass *pass, int x, int y)
 {
-  const GsTexel *texel = &pass->base.plan.alpha;
+  const GsTexel *texel = &pass->base.scheme.alpha;
 
   return gs_plane_row (&pass->call->in->planes[texel->plane], y) + (gsize) x * texel->bytes;
 }
@@ -130,12 +130,12 @@ gs_cpu_alpha_texel (const GsCpuPass *pass, int x, int y)
 static inline GsRect
 gs_cpu_pixels_under (const GsCpuPass *pass, int lattice, GsRect samples)
 {
-  const GsImagePlan *plan = &pass->base.plan;
-  int across = plan->in[lattice][0].shift, down = plan->in[lattice][1].shift;
+  const GsScheme *scheme = &pass->base.scheme;
+  int across = scheme->in[lattice][0].shift, down = scheme->in[lattice][1].shift;
   int x = samples.x << across, y = samples.y << down;
 
-  return (GsRect){ x, y, MIN (samples.width << across, plan->config.in.width - x),
-    MIN (samples.height << down, plan->config.in.height - y) };
+  return (GsRect){ x, y, MIN (samples.width << across, scheme->config.in.width - x),
+    MIN (samples.height << down, scheme->config.in.height - y) };
 }
 
 /* Those under the taps of @count of @row's samples, from number @first. */
@@ -153,7 +153,7 @@ gs_cpu_row_pixels (const GsCpuPass *pass, const GsCpuRow *row, int first, int co
 static inline float
 gs_cpu_alpha_under (const GsCpuPass *pass, int x, int y)
 {
-  const GsFrameDesc *in = &pass->base.plan.config.in;
+  const GsFrameDesc *in = &pass->base.scheme.config.in;
   const guint8 *top = gs_cpu_alpha_texel (pass, 2 * x, 2 * y);
   const guint8 *bottom = gs_cpu_alpha_texel (pass, 2 * x, MIN (2 * y + 1, in->height - 1));
   int right = 2 * x + 1 < in->width;

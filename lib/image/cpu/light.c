@@ -33,7 +33,7 @@ encode (float values[restrict 3][GS_CPU_CHUNK], const Light *restrict light, int
 void
 gs_cpu_change_light (const GsPass *pass, float values[3][GS_CPU_CHUNK], int count)
 {
-  const GsLightMap *map = &pass->plan.light;
+  const GsLightMap *map = &pass->scheme.light;
   const Light light = pass->light;
 
   FOR_1_TO_4 (map->from.curve + 1, decode, values, &light, count);

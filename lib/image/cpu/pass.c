@@ -40,9 +40,9 @@ fill_tensor_values (GsCpuPass *pass, const GsTensorDesc *tensor)
 }
 
 static gboolean
-is_direct (const GsImagePlan *plan, const GsJob *job)
+is_direct (const GsScheme *scheme, const GsJob *job)
 {
-  if (plan->to_tensor || job->converts || gs_job_sources_kept (plan, job) != job->n_sinks)
+  if (scheme->to_tensor || job->converts || gs_job_sources_kept (scheme, job) != job->n_sinks)
     return FALSE;
   for (int s = 0; s < job->n_sinks; s++) {
     const GsTexel *source = &job->sources[s], *sink = &job->sinks[s];
@@ -62,7 +62,7 @@ scratch_row (gsize bytes)
 static gboolean
 make_scratch (GsCpuPass *pass, GError **error)
 {
-  const GsPassConfig *config = &pass->base.plan.config;
+  const GsPassConfig *config = &pass->base.scheme.config;
   guint slots = gs_workers_count (gs_device_get_workers (pass->base.device), 0);
   gsize sampled = scratch_row (4 * config->out.width), pairs = scratch_row (8 * config->out.width);
   gsize sums = scratch_row (4 * sizeof (float) * config->in.width);
@@ -88,13 +88,13 @@ make_scratch (GsCpuPass *pass, GError **error)
 static void
 prepare_resize (GsCpuPass *pass, const GsGeometry *geometry)
 {
-  const GsImagePlan *plan = &pass->base.plan;
-  const GsFrameDesc *in = &plan->config.in;
+  const GsScheme *scheme = &pass->base.scheme;
+  const GsFrameDesc *in = &scheme->config.in;
 
-  for (int j = 0; j < plan->n_jobs; j++) {
-    const GsJob *job = &plan->jobs[j];
+  for (int j = 0; j < scheme->n_jobs; j++) {
+    const GsJob *job = &scheme->jobs[j];
     GsCpuJob *state = &pass->jobs[j];
-    gs_job_taps_update (state->taps, plan, job, geometry);
+    gs_job_taps_update (state->taps, scheme, job, geometry);
     for (int s = 0; s < job->n_sources; s++) {
       const GsTexel *source = &job->sources[s];
       gs_sampler_update (&state->samplers[s], source, state->taps[source->lattice],
@@ -108,25 +108,25 @@ static gboolean
 cpu_init (GsPass *base, GError **error)
 {
   GsCpuPass *pass = (GsCpuPass *) base;
-  const GsImagePlan *plan = &base->plan;
+  const GsScheme *scheme = &base->scheme;
   GsIsa isa = gs_isa_best ();
 
   pass->opaque_row = memset (g_malloc (GS_MAX_FRAME_SIZE), 255, GS_MAX_FRAME_SIZE);
-  for (int j = 0; j < plan->n_jobs; j++)
-    pass->jobs[j].direct = is_direct (plan, &plan->jobs[j]);
-  if (plan->config.map != GS_MAP_RESIZE) {
+  for (int j = 0; j < scheme->n_jobs; j++)
+    pass->jobs[j].direct = is_direct (scheme, &scheme->jobs[j]);
+  if (scheme->config.map != GS_MAP_RESIZE) {
     pass->make_rows = *GS_ISA_SELECT (gs_cpu_warp_rows, isa);
     return TRUE;
   }
   pass->make_rows = *GS_ISA_SELECT (gs_cpu_resize_rows, isa);
-  for (int j = 0; j < plan->n_jobs; j++) {
-    const GsJob *job = &plan->jobs[j];
-    gs_job_taps_init (pass->jobs[j].taps, plan, job);
+  for (int j = 0; j < scheme->n_jobs; j++) {
+    const GsJob *job = &scheme->jobs[j];
+    gs_job_taps_init (pass->jobs[j].taps, scheme, job);
     for (int s = 0; s < job->n_sources; s++)
       gs_sampler_init (&pass->jobs[j].samplers[s], job, &job->sources[s]);
   }
-  if (plan->to_tensor)
-    fill_tensor_values (pass, &plan->config.tensor);
+  if (scheme->to_tensor)
+    fill_tensor_values (pass, &scheme->config.tensor);
   return make_scratch (pass, error);
 }
 
@@ -150,12 +150,12 @@ static void
 make_band (guint task, guint slot, gpointer data)
 {
   const GsCpuPass *pass = data;
-  const GsImagePlan *plan = &pass->base.plan;
+  const GsScheme *scheme = &pass->base.scheme;
 
-  for (int j = 0; j < plan->n_jobs; j++) {
-    int rows = pass->band_rows >> plan->out[plan->jobs[j].lattice][1].shift;
+  for (int j = 0; j < scheme->n_jobs; j++) {
+    int rows = pass->band_rows >> scheme->out[scheme->jobs[j].lattice][1].shift;
     int first = task * rows;
-    pass->make_rows (pass, j, first, MIN (first + rows, plan->jobs[j].size[1]),
+    pass->make_rows (pass, j, first, MIN (first + rows, scheme->jobs[j].size[1]),
         pass->scratch ? &pass->scratch[slot] : NULL);
   }
 }
@@ -163,12 +163,12 @@ make_band (guint task, guint slot, gpointer data)
 static gboolean
 alpha_is_unset (const GsCpuPass *pass)
 {
-  const GsImagePlan *plan = &pass->base.plan;
+  const GsScheme *scheme = &pass->base.scheme;
 
   for (int i = 0; i < GS_ALPHA_PROBES * GS_ALPHA_PROBES; i++) {
-    int x = (i % GS_ALPHA_PROBES * 2 + 1) * plan->config.in.width / (2 * GS_ALPHA_PROBES);
-    int y = (i / GS_ALPHA_PROBES * 2 + 1) * plan->config.in.height / (2 * GS_ALPHA_PROBES);
-    if (gs_cpu_alpha_texel (pass, x, y)[plan->alpha.position[GS_ALPHA] / 8])
+    int x = (i % GS_ALPHA_PROBES * 2 + 1) * scheme->config.in.width / (2 * GS_ALPHA_PROBES);
+    int y = (i / GS_ALPHA_PROBES * 2 + 1) * scheme->config.in.height / (2 * GS_ALPHA_PROBES);
+    if (gs_cpu_alpha_texel (pass, x, y)[scheme->alpha.position[GS_ALPHA] / 8])
       return FALSE;
   }
   return TRUE;
@@ -178,12 +178,12 @@ alpha_is_unset (const GsCpuPass *pass)
 static gboolean
 is_known_opaque (const GsCpuPass *pass)
 {
-  const GsImagePlan *plan = &pass->base.plan;
+  const GsScheme *scheme = &pass->base.scheme;
 
-  if (!gs_plan_has_alpha_plane (plan) || plan->config.map == GS_MAP_RESIZE)
-    return !plan->alpha.depth || (plan->to_tensor && alpha_is_unset (pass));
-  for (int y = 0; y < plan->config.in.height; y++) {
-    if (memcmp (gs_cpu_alpha_texel (pass, 0, y), pass->opaque_row, plan->config.in.width) != 0)
+  if (!gs_scheme_has_alpha_plane (scheme) || scheme->config.map == GS_MAP_RESIZE)
+    return !scheme->alpha.depth || (scheme->to_tensor && alpha_is_unset (pass));
+  for (int y = 0; y < scheme->config.in.height; y++) {
+    if (memcmp (gs_cpu_alpha_texel (pass, 0, y), pass->opaque_row, scheme->config.in.width) != 0)
       return FALSE;
   }
   return TRUE;
@@ -193,24 +193,24 @@ static gboolean
 cpu_enqueue (GsPass *base, const GsPassCall *call, GError **error)
 {
   GsCpuPass *pass = (GsCpuPass *) base;
-  const GsImagePlan *plan = &base->plan;
-  const GsFrameDesc *in = &plan->config.in, *out = &plan->config.out;
+  const GsScheme *scheme = &base->scheme;
+  const GsFrameDesc *in = &scheme->config.in, *out = &scheme->config.out;
   GsWorkers *workers = gs_device_get_workers (base->device);
   guint work = MAX (in->width * in->height, out->width * out->height);
   guint threads = MIN (gs_workers_count (workers, call->n_threads), work / SAMPLES_PER_THREAD + 1);
 
-  if (plan->config.map != GS_MAP_RESIZE) {
-    for (int j = 0; j < plan->n_jobs; j++)
-      gs_mapping_init (&pass->jobs[j].mapping, plan, &plan->jobs[j], call->in, call->geometry);
+  if (scheme->config.map != GS_MAP_RESIZE) {
+    for (int j = 0; j < scheme->n_jobs; j++)
+      gs_mapping_init (&pass->jobs[j].mapping, scheme, &scheme->jobs[j], call->in, call->geometry);
   } else if (!gs_taps_same_geometry (&pass->prepared, call->geometry)) {
     prepare_resize (pass, call->geometry);
   }
-  gs_output_border (plan, call->geometry->border, pass->border);
-  if (plan->weighs || plan->flattens)
-    gs_input_border (plan, call->geometry->border, pass->backdrop);
+  gs_output_border (scheme, call->geometry->border, pass->border);
+  if (scheme->weighs || scheme->flattens)
+    gs_input_border (scheme, call->geometry->border, pass->backdrop);
   pass->call = call;
   pass->band_rows = CLAMP (out->height / (8 * (int) threads) * 2, 2, BAND_ROWS);
-  gs_queue_begin_host_work (call->queue, plan->config.map == GS_MAP_RESIZE ? "resize" : "warp");
+  gs_queue_begin_host_work (call->queue, scheme->config.map == GS_MAP_RESIZE ? "resize" : "warp");
   pass->is_opaque = is_known_opaque (pass);
   gs_workers_run (
       workers, threads, (out->height + pass->band_rows - 1) / pass->band_rows, make_band, pass);

@@ -213,7 +213,7 @@ sample (guint8 *to, const GsCpuRow *row, const GsScratch *scratch)
 static GsCpuRow
 find_row (const GsCpuPass *pass, int job, int source, int y)
 {
-  const GsTexel *texel = &pass->base.plan.jobs[job].sources[source];
+  const GsTexel *texel = &pass->base.scheme.jobs[job].sources[source];
   const GsTaps *taps = pass->jobs[job].taps[texel->lattice], *down = &taps[1];
   const GsPlane *plane = &pass->call->in->planes[texel->plane];
   gsize index = y - down->target.first;
@@ -233,7 +233,7 @@ has_opaque_taps (const GsCpuPass *pass, const GsCpuRow *row, int *checked)
 
   for (*checked = MAX (*checked, rect.y); *checked < rect.y + rect.height; ++*checked) {
     if (!gs_cpu_is_opaque (
-            gs_cpu_alpha_texel (pass, rect.x, *checked), &pass->base.plan.alpha, rect.width))
+            gs_cpu_alpha_texel (pass, rect.x, *checked), &pass->base.scheme.alpha, rect.width))
       return FALSE;
   }
   return TRUE;
@@ -252,7 +252,7 @@ heed_alpha (const GsCpuPass *pass, const GsJob *job, const GsCpuRow *rows, GsRun
     if (rows[s].n_rows * rows[s].across->n_taps > 1 && gs_texel_has_colour (rows[s].texel))
       gs_cpu_weigh_row (to[s], pass, &rows[s], scratch->sums);
   }
-  if (pass->base.plan.flattens)
+  if (pass->base.scheme.flattens)
     gs_cpu_flatten (pass, job, to, count);
 }
 
@@ -265,19 +265,19 @@ needs_heed (const GsCpuPass *pass, const GsCpuRow *row, const GsRun *run, int *c
 
   if (route == GS_ROUTE_FILTER)
     return !has_opaque_taps (pass, row, checked);
-  return (is_blended (route) || pass->base.plan.flattens) &&
+  return (is_blended (route) || pass->base.scheme.flattens) &&
       !gs_cpu_is_opaque (run->texels, row->texel, row->across->target.count);
 }
 
 /* A plane of alpha is read through first, and need not be sampled if it is opaque. @checked is by
  * lattice. */
 static void
-resize_row (
-    const GsCpuPass *pass, int index, GsSpan columns, int y, const GsScratch *scratch, int *checked)
+resize_row (const GsCpuPass *pass, int index, GsSampleRange columns, int y,
+    const GsScratch *scratch, int *checked)
 {
-  const GsJob *job = &pass->base.plan.jobs[index];
+  const GsJob *job = &pass->base.scheme.jobs[index];
   gboolean direct = pass->jobs[index].direct, heeds = FALSE;
-  gboolean has_plane = gs_plan_has_alpha_plane (&pass->base.plan);
+  gboolean has_plane = gs_scheme_has_alpha_plane (&pass->base.scheme);
   int n_sources = job->n_sources;
   GsCpuRow rows[GS_MAX_COMPONENTS];
   GsRun runs[GS_MAX_COMPONENTS];
@@ -311,10 +311,10 @@ resize_row (
 static void
 resize_rows (const GsCpuPass *pass, int index, int first, int end, const GsScratch *scratch)
 {
-  const GsJob *job = &pass->base.plan.jobs[index];
-  const GsSpacing *spacings = pass->base.plan.out[job->lattice];
-  GsSpan columns = gs_spacing_cover (&spacings[0], &pass->call->geometry->target, 0);
-  GsSpan rows = gs_spacing_cover (&spacings[1], &pass->call->geometry->target, 1);
+  const GsJob *job = &pass->base.scheme.jobs[index];
+  const GsSpacing *spacings = pass->base.scheme.out[job->lattice];
+  GsSampleRange columns = gs_spacing_cover (&spacings[0], &pass->call->geometry->target, 0);
+  GsSampleRange rows = gs_spacing_cover (&spacings[1], &pass->call->geometry->target, 1);
   int right = columns.first + columns.count, checked[GS_N_LATTICES] = { 0 };
 
   for (int y = first; y < end; y++) {

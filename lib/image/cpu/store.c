@@ -46,7 +46,7 @@ write_channel (guint8 *restrict to, gssize step, const guint32 *restrict words,
 static void
 write_tensor (const GsCpuPass *pass, const guint32 *words, int x, int y, int count)
 {
-  const GsTensorDesc *tensor = &pass->base.plan.config.tensor;
+  const GsTensorDesc *tensor = &pass->base.scheme.config.tensor;
   int bytes = gs_tensor_element_bytes (tensor);
 
   for (int c = 0; c < gs_tensor_channels (tensor); c++) {
@@ -63,7 +63,7 @@ write_words (
 {
   static const int all_set[GS_MAX_COMPONENTS] = { 255, 255, 255, 255 };
 
-  if (pass->base.plan.to_tensor) {
+  if (pass->base.scheme.to_tensor) {
     write_tensor (pass, words, x, y, count);
   } else if (sink->whole) {
     FOR_1_TO_4 (sink->bytes, write_whole, gs_cpu_target (pass, sink, x, y), words, count);
@@ -112,7 +112,7 @@ store_chunk (const GsCpuPass *pass, const GsJob *job, const Field *fields, int x
 
   for (int c = 0; c < 3 && job->converts; c++)
     field_to_floats (values[c], fields[c], count);
-  if (pass->base.plan.changes_light)
+  if (pass->base.scheme.changes_light)
     gs_cpu_change_light (&pass->base, values, count);
   for (const GsTexel *sink = job->sinks; sink < job->sinks + job->n_sinks; sink++) {
     gboolean adds_alpha = sink->position[GS_ALPHA] >= 0 && !fields[GS_ALPHA].words;
@@ -122,7 +122,7 @@ store_chunk (const GsCpuPass *pass, const GsJob *job, const Field *fields, int x
     for (int c = 0; c < GS_MAX_COMPONENTS; c++) {
       if (sink->position[c] >= 0 && job->converts && c != GS_ALPHA) {
         convert_field (words, sink->position[c], (1 << sink->depth) - 1,
-            pass->base.plan.conversion.m[c], values, count);
+            pass->base.scheme.conversion.m[c], values, count);
       } else if (sink->position[c] >= 0 && fields[c].words) {
         move_field (words, sink->position[c], fields[c], count);
       }
@@ -136,7 +136,7 @@ gs_cpu_store (const GsCpuPass *pass, const GsJob *job, const GsRun *runs, int x,
 {
   _Alignas(64) guint32 words[GS_MAX_COMPONENTS][CHUNK];
   Field fields[GS_MAX_COMPONENTS] = { 0 };
-  int n_sources = gs_job_sources_kept (&pass->base.plan, job);
+  int n_sources = gs_job_sources_kept (&pass->base.scheme, job);
 
   for (int s = 0; s < n_sources; s++) {
     const GsTexel *source = &job->sources[s];

@@ -72,7 +72,7 @@ fold_points (Points *restrict points, const GsRect *source, int count, int edges
 static void
 find_points (Points *points, const GsCpuPass *pass, int job, int x, int y, int count)
 {
-  const GsPassConfig *config = &pass->base.plan.config;
+  const GsPassConfig *config = &pass->base.scheme.config;
   const GsMapping *mapping = &pass->jobs[job].mapping;
 
   if (config->map == GS_MAP_PERSPECTIVE)
@@ -533,7 +533,7 @@ static gboolean
 may_be_uneven (const GsCpuPass *pass, int lattice, const Places *places, const SampleAxis axes[2],
     int count, int n_taps)
 {
-  const GsSpacing *spacings = pass->base.plan.in[lattice];
+  const GsSpacing *spacings = pass->base.scheme.in[lattice];
   const GsRect *source = &pass->call->geometry->source;
   int left = G_MAXINT, top = G_MAXINT, right = G_MININT, bottom = G_MININT;
 
@@ -546,7 +546,7 @@ may_be_uneven (const GsCpuPass *pass, int lattice, const Places *places, const S
     bottom = MAX (bottom, places->y[i] + n_taps);
   }
   if (left < 0 || top < 0 || right > axes[0].count || bottom > axes[1].count)
-    return pass->base.plan.config.edges != GS_EDGES_BORDER ||
+    return pass->base.scheme.config.edges != GS_EDGES_BORDER ||
         (right > 0 && bottom > 0 && left < axes[0].count && top < axes[1].count);
 
   GsRect taps = { left + (source->x >> spacings[0].shift), top + (source->y >> spacings[1].shift),
@@ -560,12 +560,12 @@ static void
 heed_alpha (guint8 *const *to, const GsCpuPass *pass, int index, const Source *sources,
     const Points *points, int count)
 {
-  const GsImagePlan *plan = &pass->base.plan;
-  const GsJob *job = &plan->jobs[index];
-  int n_taps = gs_warp_taps (plan->config.method);
+  const GsScheme *scheme = &pass->base.scheme;
+  const GsJob *job = &scheme->jobs[index];
+  int n_taps = gs_warp_taps (scheme->config.method);
   Places places;
 
-  for (int lattice = 0; lattice < GS_N_LATTICES && plan->weighs; lattice++) {
+  for (int lattice = 0; lattice < GS_N_LATTICES && scheme->weighs; lattice++) {
     const SampleAxis *axes = pass->jobs[index].mapping.axes[lattice];
     if (!gs_job_reads (job, lattice))
       continue;
@@ -577,7 +577,7 @@ heed_alpha (guint8 *const *to, const GsCpuPass *pass, int index, const Source *s
     else
       weigh_lattice (to, pass, job, sources, lattice, points, &places, count, 4);
   }
-  if (plan->flattens)
+  if (scheme->flattens)
     gs_cpu_flatten (pass, job, to, count);
 }
 
@@ -587,15 +587,15 @@ static gboolean
 may_be_transparent (
     const GsCpuPass *pass, const GsJob *job, guint8 *const *to, guint32 common, int count)
 {
-  const GsImagePlan *plan = &pass->base.plan;
+  const GsScheme *scheme = &pass->base.scheme;
 
-  if (!plan->weighs && !plan->flattens)
+  if (!scheme->weighs && !scheme->flattens)
     return FALSE;
-  if (pass->is_opaque || gs_plan_has_alpha_plane (plan))
+  if (pass->is_opaque || gs_scheme_has_alpha_plane (scheme))
     return !pass->is_opaque || pass->backdrop[GS_ALPHA] != 255;
-  if (plan->config.method == GS_METHOD_BICUBIC)
-    return !gs_cpu_is_opaque ((const guint8 *) &common, &plan->alpha, 1);
-  return !gs_cpu_is_opaque (to[job->alpha_source], &plan->alpha, count);
+  if (scheme->config.method == GS_METHOD_BICUBIC)
+    return !gs_cpu_is_opaque ((const guint8 *) &common, &scheme->alpha, 1);
+  return !gs_cpu_is_opaque (to[job->alpha_source], &scheme->alpha, count);
 }
 
 /* ---- Rows ---- */
@@ -603,11 +603,11 @@ may_be_transparent (
 static Source
 find_source (const GsCpuPass *pass, int job, int index)
 {
-  const GsTexel *texel = &pass->base.plan.jobs[job].sources[index];
+  const GsTexel *texel = &pass->base.scheme.jobs[job].sources[index];
   const GsMapping *mapping = &pass->jobs[job].mapping;
   const SampleAxis *axes = mapping->axes[texel->lattice];
   Source source = { texel, pass->opaque_row, 0, axes[0].count, axes[1].count,
-    pass->base.plan.config.edges, mapping->borders[index], 0 };
+    pass->base.scheme.config.edges, mapping->borders[index], 0 };
 
   if (gs_texel_has_colour (texel) || !pass->is_opaque) {
     const GsPlane *plane = &pass->call->in->planes[texel->plane];
@@ -620,8 +620,8 @@ find_source (const GsCpuPass *pass, int job, int index)
 static void
 warp_run (const GsCpuPass *pass, int index, Source *sources, int x, int y, int count)
 {
-  const GsJob *job = &pass->base.plan.jobs[index];
-  int n_taps = gs_warp_taps (pass->base.plan.config.method);
+  const GsJob *job = &pass->base.scheme.jobs[index];
+  int n_taps = gs_warp_taps (pass->base.scheme.config.method);
   const GsTexel *placed = NULL;
   gboolean direct = pass->jobs[index].direct && (n_taps == 1 || job->sources[0].bytes != 3);
   _Alignas(64) guint8 sampled[GS_MAX_COMPONENTS][4 * RUN];
@@ -659,7 +659,7 @@ warp_run (const GsCpuPass *pass, int index, Source *sources, int x, int y, int c
 static void
 warp_rows (const GsCpuPass *pass, int index, int first, int end, const GsScratch *scratch)
 {
-  const GsJob *job = &pass->base.plan.jobs[index];
+  const GsJob *job = &pass->base.scheme.jobs[index];
   Source sources[GS_MAX_COMPONENTS];
 
   for (int s = 0; s < job->n_sources; s++)

@@ -31,14 +31,14 @@ append_texels (GString *text, const GsTexel *texels, int count, int slots)
 static void
 define_jobs (GString *source, const GsGpuPass *pass)
 {
-  const GsImagePlan *plan = &pass->base.plan;
-  const GsJob *last = &plan->jobs[plan->n_jobs - 1];
-  int max_sources = MAX (plan->jobs[0].n_sources, last->n_sources);
-  int max_sinks = MAX (plan->jobs[0].n_sinks, last->n_sinks);
+  const GsScheme *scheme = &pass->base.scheme;
+  const GsJob *last = &scheme->jobs[scheme->n_jobs - 1];
+  int max_sources = MAX (scheme->jobs[0].n_sources, last->n_sources);
+  int max_sinks = MAX (scheme->jobs[0].n_sinks, last->n_sinks);
   g_autoptr (GString) table = g_string_new ("{");
 
-  for (int j = 0; j < plan->n_jobs; j++) {
-    const GsJob *job = &plan->jobs[j];
+  for (int j = 0; j < scheme->n_jobs; j++) {
+    const GsJob *job = &scheme->jobs[j];
     g_string_append_printf (table, "{%d,%d,%d,%d,%d,%d,", job->converts, job->n_sources,
         job->n_sinks, job->alpha_source, pass->block[j][0], pass->block[j][1]);
     append_texels (table, job->sources, job->n_sources, max_sources);
@@ -46,48 +46,48 @@ define_jobs (GString *source, const GsGpuPass *pass)
     g_string_append (table, "},");
   }
   gs_source_define (source, "JOBS", g_string_append (table, "}")->str);
-  gs_source_define_int (source, "N_JOBS", plan->n_jobs);
+  gs_source_define_int (source, "N_JOBS", scheme->n_jobs);
   gs_source_define_int (source, "MAX_SOURCES", max_sources);
   gs_source_define_int (source, "MAX_SINKS", max_sinks);
 }
 
 static void
-define_colour (GString *source, const GsImagePlan *plan)
+define_colour (GString *source, const GsScheme *scheme)
 {
-  gs_source_define_int (source, "INPUT_HAS_ALPHA", plan->alpha.depth > 0);
+  gs_source_define_int (source, "INPUT_HAS_ALPHA", scheme->alpha.depth > 0);
   gs_source_define_int (source, "ALPHA_PROBES", GS_ALPHA_PROBES);
-  gs_source_define_int (source, "WEIGHS", plan->weighs);
-  gs_source_define_int (source, "FLATTENS", plan->flattens);
-  gs_source_define_int (source, "CHANGES_LIGHT", plan->changes_light);
-  gs_source_define_int (source, "FROM_CURVE", plan->light.from.curve);
-  gs_source_define_int (source, "TO_CURVE", plan->light.to.curve);
-  gs_source_define_int (source, "TONE_MAPS", plan->light.tone_maps);
+  gs_source_define_int (source, "WEIGHS", scheme->weighs);
+  gs_source_define_int (source, "FLATTENS", scheme->flattens);
+  gs_source_define_int (source, "CHANGES_LIGHT", scheme->changes_light);
+  gs_source_define_int (source, "FROM_CURVE", scheme->light.from.curve);
+  gs_source_define_int (source, "TO_CURVE", scheme->light.to.curve);
+  gs_source_define_int (source, "TONE_MAPS", scheme->light.tone_maps);
 }
 
 gboolean
 gs_gpu_pass_build (
     GsGpuPass *pass, const char *name, GString *source, int across, int down, GError **error)
 {
-  const GsImagePlan *plan = &pass->base.plan;
-  const GsTensorDesc *tensor = &plan->config.tensor;
+  const GsScheme *scheme = &pass->base.scheme;
+  const GsTensorDesc *tensor = &scheme->config.tensor;
   g_autofree char *file = g_strdup_printf ("image/%s.cl", name);
   g_autofree char *unaligned = g_strdup_printf ("%s_unaligned", name);
 
-  for (int j = 0; j < plan->n_jobs; j++) {
-    const GsSpacing *spacings = plan->out[plan->jobs[j].lattice];
+  for (int j = 0; j < scheme->n_jobs; j++) {
+    const GsSpacing *spacings = scheme->out[scheme->jobs[j].lattice];
     pass->block[j][0] = MAX (across >> spacings[0].shift, 1);
     pass->block[j][1] = MAX (down >> spacings[1].shift, 1);
   }
   choose_group (pass);
   define_jobs (source, pass);
-  define_colour (source, plan);
+  define_colour (source, scheme);
   gs_source_define_int (source, "MAX_ACROSS", across);
   gs_source_define_int (source, "MAX_DOWN", down);
   gs_source_define_int (source, "GROUP_X", pass->group[0]);
   gs_source_define_int (source, "GROUP_Y", pass->group[1]);
   gs_source_define_int (
-      source, "TENSOR_CHANNELS", plan->to_tensor ? gs_tensor_channels (tensor) : 0);
-  gs_source_define_int (source, "TENSOR_HALF", plan->to_tensor && tensor->half);
+      source, "TENSOR_CHANNELS", scheme->to_tensor ? gs_tensor_channels (tensor) : 0);
+  gs_source_define_int (source, "TENSOR_HALF", scheme->to_tensor && tensor->half);
   gs_source_include (source, "image/coordinates.h");
   gs_source_include (source, "image/curves.h");
   gs_source_include (source, "image/arguments.h");
@@ -137,17 +137,17 @@ describe_tensor (Frames *frames, const GsTensorDesc *tensor)
 }
 
 static void
-describe_alpha (Frames *frames, const GsImagePlan *plan, const GsPassCall *call)
+describe_alpha (Frames *frames, const GsScheme *scheme, const GsPassCall *call)
 {
   int border[GS_MAX_COMPONENTS];
 
-  gs_input_border (plan, call->geometry->border, border);
+  gs_input_border (scheme, call->geometry->border, border);
   for (int c = 0; c < GS_MAX_COMPONENTS; c++)
     frames->border[c] = border[c];
-  if (gs_plan_has_alpha_plane (plan))
-    describe_planes (&frames->alpha, &plan->alpha, 1, call->in);
-  frames->alpha_last[0] = plan->config.in.width - 1;
-  frames->alpha_last[1] = plan->config.in.height - 1;
+  if (gs_scheme_has_alpha_plane (scheme))
+    describe_planes (&frames->alpha, &scheme->alpha, 1, call->in);
+  frames->alpha_last[0] = scheme->config.in.width - 1;
+  frames->alpha_last[1] = scheme->config.in.height - 1;
 }
 
 static guint
@@ -155,17 +155,17 @@ count_groups (const GsGpuPass *pass, int job, int axis)
 {
   guint samples = pass->group[axis] * pass->block[job][axis];
 
-  return (pass->base.plan.jobs[job].size[axis] + samples - 1) / samples;
+  return (pass->base.scheme.jobs[job].size[axis] + samples - 1) / samples;
 }
 
 void
 gs_gpu_pass_describe (const GsGpuPass *pass, const GsPassCall *call, Frames *frames)
 {
-  const GsImagePlan *plan = &pass->base.plan;
+  const GsScheme *scheme = &pass->base.scheme;
 
   *frames = (Frames){ .light = pass->base.light };
-  for (int j = 0; j < plan->n_jobs; j++) {
-    const GsJob *job = &plan->jobs[j];
+  for (int j = 0; j < scheme->n_jobs; j++) {
+    const GsJob *job = &scheme->jobs[j];
     describe_planes (frames->jobs[j].sources, job->sources, job->n_sources, call->in);
     describe_planes (frames->jobs[j].sinks, job->sinks, job->n_sinks, call->out);
     frames->jobs[j].width = job->size[0];
@@ -173,11 +173,11 @@ gs_gpu_pass_describe (const GsGpuPass *pass, const GsPassCall *call, Frames *fra
     frames->jobs[j].first_group = j ? count_groups (pass, 0, 0) : 0;
   }
   for (int i = 0; i < 12; i++)
-    frames->conversion[i / 4][i % 4] = plan->conversion.m[i / 4][i % 4];
-  if (plan->to_tensor)
-    describe_tensor (frames, &plan->config.tensor);
-  if (plan->weighs || plan->flattens)
-    describe_alpha (frames, plan, call);
+    frames->conversion[i / 4][i % 4] = scheme->conversion.m[i / 4][i % 4];
+  if (scheme->to_tensor)
+    describe_tensor (frames, &scheme->config.tensor);
+  if (scheme->weighs || scheme->flattens)
+    describe_alpha (frames, scheme, call);
 }
 
 /* Whether each run of @across texels that is 2 or 4 bytes long can be moved as one word. */
@@ -196,18 +196,18 @@ gboolean
 gs_gpu_pass_launch (GsGpuPass *pass, const GsPassCall *call, const Frames *frames,
     const GsArg *extra, guint n_extra, GError **error)
 {
-  const GsImagePlan *plan = &pass->base.plan;
+  const GsScheme *scheme = &pass->base.scheme;
   GsArg args[GS_MAX_ARGS] = { GS_ARG_BUFFER (call->in->planes[0].buffer),
     GS_ARG_BUFFER (call->out->planes[0].buffer), GS_ARG_VALUE (*frames) };
   GsGrid grid = { 0, 0, 1 };
   gboolean aligned = (frames->alpha.offset | frames->alpha.stride) % 2 == 0;
 
-  for (int j = 0; j < plan->n_jobs; j++) {
-    const GsJob *job = &plan->jobs[j];
+  for (int j = 0; j < scheme->n_jobs; j++) {
+    const GsJob *job = &scheme->jobs[j];
     grid.x += count_groups (pass, j, 0);
     grid.y = MAX (grid.y, count_groups (pass, j, 1));
     aligned = aligned && are_aligned (frames->jobs[j].sources, job->sources, job->n_sources, 1) &&
-        (plan->to_tensor ||
+        (scheme->to_tensor ||
             are_aligned (frames->jobs[j].sinks, job->sinks, job->n_sinks, pass->block[j][0]));
   }
   memcpy (&args[3], extra, n_extra * sizeof *extra);

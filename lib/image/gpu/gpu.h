@@ -1,4 +1,4 @@
-/* What the warp and the resize share on a GPU: one program specialised from the plan, and one
+/* What the warp and the resize share on a GPU: one program specialised from the scheme, and one
  * launch a frame, with the jobs side by side in its grid. */
 #pragma once
 

@@ -7,7 +7,7 @@
 #include "image/taps.h"
 
 /* Tables on their way to the device. Only a queue this many changes behind makes the host wait. */
-#define N_STAGES 8
+#define N_SLOTS 8
 
 /* Whole weights sum to at most this, which keeps a row's sum of bytes within 31 bits. */
 #define MAX_WEIGHT_UNIT (1 << 22)
@@ -17,9 +17,9 @@ typedef struct {
   GsTaps taps[GS_N_LATTICES][GS_N_LATTICES][2]; /* by job */
   int block_rows; /* of a work-item: at most one for each lane of a float4 of weights */
   int tap_chunk, row_chunk, taps_per_word;
-  GsBuffer *table, *stages;
-  GsEvent *uploads[N_STAGES];
-  guint next_stage;
+  GsBuffer *table, *staging;
+  GsEvent *uploads[N_SLOTS];
+  guint next_slot;
   GsGeometry prepared;
   Resize arguments;
 } GpuResize;
@@ -180,19 +180,19 @@ table_capacity (const GpuResize *pass)
 static void
 write_job (GpuResize *pass, int j, Table *table, const GsGeometry *geometry)
 {
-  const GsImagePlan *plan = &pass->gpu.base.plan;
-  const GsSpacing *spacings = plan->out[plan->jobs[j].lattice];
-  GsSpan columns = gs_spacing_cover (&spacings[0], &geometry->target, 0);
-  GsSpan rows = gs_spacing_cover (&spacings[1], &geometry->target, 1);
+  const GsScheme *scheme = &pass->gpu.base.scheme;
+  const GsSpacing *spacings = scheme->out[scheme->jobs[j].lattice];
+  GsSampleRange columns = gs_spacing_cover (&spacings[0], &geometry->target, 0);
+  GsSampleRange rows = gs_spacing_cover (&spacings[1], &geometry->target, 1);
   ResizeJob *job = &pass->arguments.jobs[j];
 
   *job = (ResizeJob){
     .x = columns.first, .y = rows.first, .width = columns.count, .height = rows.count
   };
-  gs_job_taps_update (pass->taps[j], plan, &plan->jobs[j], geometry);
+  gs_job_taps_update (pass->taps[j], scheme, &scheme->jobs[j], geometry);
   for (int lattice = 0; lattice < GS_N_LATTICES; lattice++) {
     const GsTaps *taps = pass->taps[j][lattice];
-    if (!gs_job_reads (&plan->jobs[j], lattice))
+    if (!gs_job_reads (&scheme->jobs[j], lattice))
       continue;
     int unit = write_columns (pass, table, &job->taps[lattice], &taps[0]);
     write_rows (table, &job->taps[lattice], &taps[1], pass->gpu.block[j][1], pass->row_chunk, unit);
@@ -202,35 +202,35 @@ write_job (GpuResize *pass, int j, Table *table, const GsGeometry *geometry)
 static gboolean
 upload_table (GpuResize *pass, const GsPassCall *call, GError **error)
 {
-  guint stage = pass->next_stage++ % N_STAGES;
-  Table table = { (Word *) (pass->stages->data + stage * pass->table->size), 0,
+  guint slot = pass->next_slot++ % N_SLOTS;
+  Table table = { (Word *) (pass->staging->data + slot * pass->table->size), 0,
     pass->table->size / sizeof (Word) };
 
-  if (pass->uploads[stage] && !gs_event_wait (pass->uploads[stage], error))
+  if (pass->uploads[slot] && !gs_event_wait (pass->uploads[slot], error))
     return FALSE;
-  g_clear_pointer (&pass->uploads[stage], gs_event_unref);
+  g_clear_pointer (&pass->uploads[slot], gs_event_unref);
   pass->prepared = (GsGeometry){ 0 };
-  for (int j = 0; j < pass->gpu.base.plan.n_jobs; j++)
+  for (int j = 0; j < pass->gpu.base.scheme.n_jobs; j++)
     write_job (pass, j, &table, call->geometry);
   if (!gs_queue_upload (
           call->queue, pass->table, 0, table.words, table.used * sizeof (Word), error))
     return FALSE;
-  pass->uploads[stage] = gs_queue_signal (call->queue, error);
-  if (pass->uploads[stage])
+  pass->uploads[slot] = gs_queue_signal (call->queue, error);
+  if (pass->uploads[slot])
     pass->prepared = *call->geometry;
-  return pass->uploads[stage] != NULL;
+  return pass->uploads[slot] != NULL;
 }
 
 /* The chunks never depend on a size, so that no change of size compiles anything. */
 static void
 choose_chunks (GpuResize *pass, GString *source)
 {
-  const GsImagePlan *plan = &pass->gpu.base.plan;
-  int fixed_taps = gs_image_plan_fixed_taps (plan);
+  const GsScheme *scheme = &pass->gpu.base.scheme;
+  int fixed_taps = gs_scheme_fixed_taps (scheme);
   int loads = gs_gpu_pass_unrolls (&pass->gpu) ? (fixed_taps == 4 ? 20 : 16) : 8;
-  gboolean has_bytes = plan->config.in.format->components[0].depth == 8;
+  gboolean has_bytes = scheme->config.in.format->components[0].depth == 8;
 
-  pass->tap_chunk = fixed_taps ? fixed_taps : plan->config.method == GS_METHOD_AREA ? 2 : 4;
+  pass->tap_chunk = fixed_taps ? fixed_taps : scheme->config.method == GS_METHOD_AREA ? 2 : 4;
   pass->taps_per_word = has_bytes && pass->tap_chunk % 2 == 0 ? 2 : 1;
   /* Narrow windows share few rows, and more work-items then hide more latency. */
   pass->block_rows = pass->tap_chunk == 2 ? 2 : 4;
@@ -247,16 +247,16 @@ resize_init (GsPass *base, GError **error)
   GpuResize *pass = (GpuResize *) base;
   g_autoptr (GString) source = g_string_new (NULL);
 
-  for (int j = 0; j < base->plan.n_jobs; j++)
-    gs_job_taps_init (pass->taps[j], &base->plan, &base->plan.jobs[j]);
+  for (int j = 0; j < base->scheme.n_jobs; j++)
+    gs_job_taps_init (pass->taps[j], &base->scheme, &base->scheme.jobs[j]);
   choose_chunks (pass, source);
   if (!gs_gpu_pass_build (&pass->gpu, "resize", source, 1, pass->block_rows, error))
     return FALSE;
 
   gsize size = table_capacity (pass) * sizeof (Word);
   pass->table = gs_buffer_new (base->device, size, error);
-  pass->stages = pass->table ? gs_buffer_new_pinned (base->device, N_STAGES * size, error) : NULL;
-  return pass->stages != NULL;
+  pass->staging = pass->table ? gs_buffer_new_pinned (base->device, N_SLOTS * size, error) : NULL;
+  return pass->staging != NULL;
 }
 
 static void
@@ -264,11 +264,11 @@ resize_clear (GsPass *base)
 {
   GpuResize *pass = (GpuResize *) base;
 
-  for (int stage = 0; stage < N_STAGES; stage++)
-    g_clear_pointer (&pass->uploads[stage], gs_event_unref);
+  for (int slot = 0; slot < N_SLOTS; slot++)
+    g_clear_pointer (&pass->uploads[slot], gs_event_unref);
   for (int j = 0; j < GS_N_LATTICES; j++)
     gs_job_taps_clear (pass->taps[j]);
-  g_clear_pointer (&pass->stages, gs_buffer_free);
+  g_clear_pointer (&pass->staging, gs_buffer_free);
   g_clear_pointer (&pass->table, gs_buffer_free);
   gs_gpu_pass_clear (&pass->gpu);
 }
@@ -277,17 +277,17 @@ static gboolean
 resize_enqueue (GsPass *base, const GsPassCall *call, GError **error)
 {
   GpuResize *pass = (GpuResize *) base;
-  const GsImagePlan *plan = &base->plan;
+  const GsScheme *scheme = &base->scheme;
   GsArg extra[] = { GS_ARG_VALUE (pass->arguments), GS_ARG_BUFFER (pass->table) };
   int border[GS_MAX_COMPONENTS];
   Frames frames;
 
   if (!gs_taps_same_geometry (&pass->prepared, call->geometry) && !upload_table (pass, call, error))
     return FALSE;
-  gs_output_border (plan, call->geometry->border, border);
-  for (int j = 0; j < plan->n_jobs; j++) {
-    for (int s = 0; s < plan->jobs[j].n_sinks; s++)
-      pass->arguments.jobs[j].borders[s] = gs_texel_pack (&plan->jobs[j].sinks[s], border);
+  gs_output_border (scheme, call->geometry->border, border);
+  for (int j = 0; j < scheme->n_jobs; j++) {
+    for (int s = 0; s < scheme->jobs[j].n_sinks; s++)
+      pass->arguments.jobs[j].borders[s] = gs_texel_pack (&scheme->jobs[j].sinks[s], border);
   }
   gs_gpu_pass_describe (&pass->gpu, call, &frames);
   return gs_gpu_pass_launch (&pass->gpu, call, &frames, extra, G_N_ELEMENTS (extra), error);

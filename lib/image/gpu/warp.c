@@ -7,10 +7,10 @@ static gboolean
 warp_init (GsPass *base, GError **error)
 {
   GsGpuPass *pass = (GsGpuPass *) base;
-  const GsPassConfig *config = &base->plan.config;
+  const GsPassConfig *config = &base->scheme.config;
   g_autoptr (GString) source = g_string_new (NULL);
   int taps = gs_warp_taps (config->method);
-  gboolean is_light = taps < 4 && base->plan.jobs[0].n_sources == 1;
+  gboolean is_light = taps < 4 && base->scheme.jobs[0].n_sources == 1;
   int down = (is_light ? 4 : 2) << gs_gpu_pass_unrolls (pass);
 
   gs_source_define_int (source, "MAP", config->map);
@@ -60,18 +60,18 @@ static gboolean
 warp_enqueue (GsPass *base, const GsPassCall *call, GError **error)
 {
   GsGpuPass *pass = (GsGpuPass *) base;
-  const GsImagePlan *plan = &base->plan;
+  const GsScheme *scheme = &base->scheme;
   Frames frames;
   Warp warp = { 0 };
 
   gs_gpu_pass_describe (pass, call, &frames);
   move_alpha (&frames, &call->geometry->source);
-  for (int j = 0; j < plan->n_jobs; j++) {
+  for (int j = 0; j < scheme->n_jobs; j++) {
     GsMapping mapping;
-    gs_mapping_init (&mapping, plan, &plan->jobs[j], call->in, call->geometry);
-    split_matrix (&warp.jobs[j], mapping.matrix, plan->jobs[j].size);
+    gs_mapping_init (&mapping, scheme, &scheme->jobs[j], call->in, call->geometry);
+    split_matrix (&warp.jobs[j], mapping.matrix, scheme->jobs[j].size);
     memcpy (warp.jobs[j].axes, mapping.axes, sizeof mapping.axes);
-    for (int s = 0; s < plan->jobs[j].n_sources; s++) {
+    for (int s = 0; s < scheme->jobs[j].n_sources; s++) {
       frames.jobs[j].sources[s].offset = mapping.origins[s];
       warp.jobs[j].borders[s] = mapping.borders[s];
     }

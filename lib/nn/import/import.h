@@ -53,13 +53,13 @@ typedef struct {
   GDestroyNotify free_contents;
   /* The name of each supported operator, then NULL. */
   const char *(*get_operator) (guint index);
-} GsFormat;
+} GsModelFormat;
 
-extern const GsFormat gs_onnx_format, gs_tflite_format;
+extern const GsModelFormat gs_onnx_format, gs_tflite_format;
 
 /* Read-only once parsed. */
 struct GsModelFile {
-  const GsFormat *format;
+  const GsModelFormat *format;
   char *path;               /* beside which external data may lie; NULL forbids any */
   char *description;        /* such as "ONNX, opset 17" */
   GArray *inputs, *outputs; /* of GsTensorInfo */

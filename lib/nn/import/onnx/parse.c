@@ -390,4 +390,4 @@ onnx_get_operator (guint index)
   return entry ? entry->name : NULL;
 }
 
-const GsFormat gs_onnx_format = { onnx_parse, gs_onnx_build, onnx_free, onnx_get_operator };
+const GsModelFormat gs_onnx_format = { onnx_parse, gs_onnx_build, onnx_free, onnx_get_operator };

@@ -517,5 +517,5 @@ tflite_build (const GsModelFile *file, GsImport *import)
   }
 }
 
-const GsFormat gs_tflite_format = { tflite_parse, tflite_build, (GDestroyNotify) g_bytes_unref,
+const GsModelFormat gs_tflite_format = { tflite_parse, tflite_build, (GDestroyNotify) g_bytes_unref,
   tflite_get_operator };

@@ -1,4 +1,4 @@
-#include "core/block.h"
+#include "core/memory/block.h"
 
 #include "image/frame.h"
 

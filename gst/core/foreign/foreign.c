@@ -1,4 +1,4 @@
-#include "core/foreign.h"
+#include "core/foreign/foreign.h"
 
 const GstGpusegForeign *
 gst_gpuseg_foreign_from_caps (const GstCaps *caps, guint index)

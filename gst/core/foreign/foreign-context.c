@@ -1,5 +1,5 @@
 /* Sharing one device with the elements that make and take foreign memory. */
-#include "core/foreign.h"
+#include "core/foreign/foreign.h"
 
 static GstContext *
 ask_neighbours (GstElement *element, const char *pad_name, const char *type)

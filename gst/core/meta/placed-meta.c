@@ -1,4 +1,4 @@
-#include "core/placed-meta.h"
+#include "core/meta/placed-meta.h"
 
 #include "image/matrix.h"
 

@@ -6,8 +6,8 @@
  * unless it has a stream that can wait in our place. */
 #pragma once
 
-#include "core/foreign.h"
-#include "core/frames.h"
+#include "core/foreign/foreign.h"
+#include "core/memory/frames.h"
 
 typedef struct GstGpusegBridge GstGpusegBridge;
 

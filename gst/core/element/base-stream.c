@@ -1,9 +1,9 @@
 /* The base class: frames, their metas, and events. */
-#include "core/base-private.h"
-#include "core/delivery.h"
-#include "core/layout.h"
-#include "core/placed-meta.h"
-#include "core/pool.h"
+#include "core/element/base-private.h"
+#include "core/element/delivery.h"
+#include "core/memory/layout.h"
+#include "core/memory/pool.h"
+#include "core/meta/placed-meta.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "core/delivery.h"
+#include "core/element/delivery.h"
 
 #include "device/device.h"
 

@@ -1,4 +1,4 @@
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 G_DECLARE_FINAL_TYPE (GstGpusegPool, gst_gpuseg_pool, GST, GPUSEG_POOL, GstVideoBufferPool)
 

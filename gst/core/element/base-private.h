@@ -2,9 +2,9 @@
  * allocation), base-stream.c (frames and events) and base-qos.c (overload). */
 #pragma once
 
-#include "core/base.h"
-#include "core/bridge.h"
-#include "core/pacer.h"
+#include "core/element/base.h"
+#include "core/element/pacer.h"
+#include "core/foreign/bridge.h"
 
 typedef struct {
   /* Under the object lock. */

@@ -1,4 +1,4 @@
-#include "core/pacer.h"
+#include "core/element/pacer.h"
 
 #include "base/compare.h"
 

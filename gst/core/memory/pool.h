@@ -1,7 +1,7 @@
 /* A video buffer pool of our memory. It has no maximum, which would deadlock encoders. */
 #pragma once
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 
 #include <gst/video/video.h>
 

@@ -5,7 +5,7 @@
  * writes are plain maps, which last until the end. */
 #pragma once
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "image/frame.h"
 
 #include <gst/video/video.h>

@@ -1,6 +1,6 @@
-#include "core/frames.h"
+#include "core/memory/frames.h"
 
-#include "core/layout.h"
+#include "core/memory/layout.h"
 
 #define IN_FLIGHT GST_GPUSEG_FRAMES_IN_FLIGHT
 
@@ -168,7 +168,7 @@ map_for_reading (GstGpusegFrames *self, GstBuffer *buffer, const GstGpusegLayout
 
 /* Copies the planes of @buffer, strides and all, into this frame's staging, and moves @layout. */
 static GstGpusegBlock *
-stage (GstGpusegFrames *self, GstBuffer *buffer, GstGpusegLayout *layout, guint n_threads,
+copy_to_staging (GstGpusegFrames *self, GstBuffer *buffer, GstGpusegLayout *layout, guint n_threads,
     GError **error)
 {
   GstGpusegBlock **staging = &self->slots[self->slot].staging;
@@ -218,15 +218,15 @@ gst_gpuseg_frames_read (GstGpusegFrames *self, GstBuffer *buffer, const GstVideo
 
   GstGpusegBlock *block = gst_gpuseg_buffer_peek_block (buffer, self->context);
   gsize start = block ? gst_buffer_peek_memory (buffer, 0)->offset : 0;
-  const gboolean staged = !block;
-  if (staged && !(block = stage (self, buffer, &layout, n_threads, error)))
+  const gboolean copied = !block;
+  if (copied && !(block = copy_to_staging (self, buffer, &layout, n_threads, error)))
     return FALSE;
 
   const GsBuffer *device =
       gst_gpuseg_block_begin_read (block, self->queue, self->upload_queue, &uploaded, error);
   if (!device)
     return FALSE;
-  self->transfers->uploads += uploaded || staged;
+  self->transfers->uploads += uploaded || copied;
   note_use (self, block, FALSE);
   for (guint p = 0; p < layout.n_planes; p++)
     frame->planes[p] =

@@ -1,5 +1,5 @@
 /* An application's own access to our memory on the device. */
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "device/native.h"
 
 static GsQueue *

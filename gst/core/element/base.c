@@ -1,7 +1,7 @@
 /* The base class: properties, states and errors. */
-#include "core/base-private.h"
 #include "core/caps.h"
-#include "core/pool.h"
+#include "core/element/base-private.h"
+#include "core/memory/pool.h"
 
 enum { PROP_BACKEND = 1, PROP_DEVICE_ID, PROP_N_THREADS, PROP_STATS, PROP_QOS };
 

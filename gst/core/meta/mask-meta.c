@@ -1,6 +1,6 @@
-#include "core/mask-meta.h"
+#include "core/meta/mask-meta.h"
 
-#include "core/placed-meta.h"
+#include "core/meta/placed-meta.h"
 
 /* Applications can add this meta and edit its fields, so no field is taken for granted. */
 static gpointer

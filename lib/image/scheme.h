@@ -1,4 +1,5 @@
-/* A pass's work, derived from the format table. The CPU and GPU forms both run this. */
+/* An image pass's scheme: its work, derived from the format table. The CPU and GPU forms both
+ * follow it. */
 #pragma once
 
 #include "image/light.h"
@@ -52,32 +53,32 @@ typedef struct {
   GsLightMap light;
   int n_jobs;
   GsJob jobs[GS_N_LATTICES];
-} GsImagePlan;
+} GsScheme;
 
 /* A run of samples on one axis. */
 typedef struct {
   int first, count;
-} GsSpan;
+} GsSampleRange;
 
-void gs_image_plan_init (GsImagePlan *plan, const GsPassConfig *config);
+void gs_scheme_init (GsScheme *scheme, const GsPassConfig *config);
 
 /* Whether the input's alpha has a plane of its own. Its chroma is then 4:2:0. */
 static inline gboolean
-gs_plan_has_alpha_plane (const GsImagePlan *plan)
+gs_scheme_has_alpha_plane (const GsScheme *scheme)
 {
-  return plan->alpha.bytes == 1;
+  return scheme->alpha.bytes == 1;
 }
 
 /* Whether any of @job's sources lies on @lattice. */
 gboolean gs_job_reads (const GsJob *job, int lattice);
 
 /* The samples that cover @rect on @axis (0 is x). */
-GsSpan gs_spacing_cover (const GsSpacing *spacing, const GsRect *rect, int axis);
+GsSampleRange gs_spacing_cover (const GsSpacing *spacing, const GsRect *rect, int axis);
 
 /* The colour 0xAARRGGBB as whole code values of the output, or as those of the input that become
  * them. It is opaque unless the output has alpha. */
-void gs_output_border (const GsImagePlan *plan, guint32 argb, int codes[GS_MAX_COMPONENTS]);
-void gs_input_border (const GsImagePlan *plan, guint32 argb, int codes[GS_MAX_COMPONENTS]);
+void gs_output_border (const GsScheme *scheme, guint32 argb, int codes[GS_MAX_COMPONENTS]);
+void gs_input_border (const GsScheme *scheme, guint32 argb, int codes[GS_MAX_COMPONENTS]);
 
 static inline gboolean
 gs_texel_has_colour (const GsTexel *texel)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/alarm.h"
-#include "core/block.h"
+#include "core/memory/block.h"
 
 #include <stdatomic.h>
 

@@ -2,7 +2,7 @@
  * common properties, and the choice of output format. A subclass says what it does to a frame. */
 #pragma once
 
-#include "core/frames.h"
+#include "core/memory/frames.h"
 
 #include <gst/base/gstbasetransform.h>
 

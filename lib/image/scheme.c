@@ -1,4 +1,4 @@
-#include "image/plan.h"
+#include "image/scheme.h"
 
 #include <math.h>
 
@@ -60,14 +60,14 @@ add_alpha_source (const GsPassConfig *config, GsJob *job)
 
 /* The input's colour components that those in the bit set @written are made of. */
 static guint
-find_read (const GsImagePlan *plan, guint written, gboolean *converts)
+find_read (const GsScheme *scheme, guint written, gboolean *converts)
 {
-  const GsColourMap *map = plan->changes_light ? &plan->to_signals : &plan->conversion;
+  const GsColourMap *map = scheme->changes_light ? &scheme->to_signals : &scheme->conversion;
   guint read = 0;
 
-  *converts = plan->changes_light;
+  *converts = scheme->changes_light;
   for (int c = 0; c < 3; c++) {
-    for (int k = 0; k < 4 && (plan->changes_light || (written & 1 << c)); k++) {
+    for (int k = 0; k < 4 && (scheme->changes_light || (written & 1 << c)); k++) {
       *converts |= map->m[c][k] != (c == k);
       read |= (k < 3 && map->m[c][k] != 0) << k;
     }
@@ -89,80 +89,80 @@ components_on (const GsFormat *format, int lattice)
 }
 
 static void
-add_job (GsImagePlan *plan, int lattice)
+add_job (GsScheme *scheme, int lattice)
 {
-  const GsFormat *in = plan->config.in.format, *out = plan->config.out.format;
+  const GsFormat *in = scheme->config.in.format, *out = scheme->config.out.format;
   GsJob job = { .lattice = lattice, .alpha_source = -1 };
   guint written = components_on (out, lattice);
 
   if (!written)
     return;
-  guint read = find_read (plan, written, &job.converts);
-  gboolean writes_alpha = (written & 1 << GS_ALPHA) && !plan->to_tensor;
-  gboolean weighs_pixels = plan->weighs && (read & components_on (in, GS_LATTICE_FULL));
+  guint read = find_read (scheme, written, &job.converts);
+  gboolean writes_alpha = (written & 1 << GS_ALPHA) && !scheme->to_tensor;
+  gboolean weighs_pixels = scheme->weighs && (read & components_on (in, GS_LATTICE_FULL));
   gboolean reads_alpha = gs_format_has_alpha (in)
-      ? writes_alpha || weighs_pixels || plan->flattens
+      ? writes_alpha || weighs_pixels || scheme->flattens
       : writes_alpha && in->alpha_is_padding && out->alpha_is_padding;
 
   job.n_sinks = find_texels (out, written, job.sinks);
   job.n_sources = find_texels (in, read | reads_alpha << GS_ALPHA, job.sources);
   if (writes_alpha && !reads_alpha)
-    add_alpha_source (&plan->config, &job);
+    add_alpha_source (&scheme->config, &job);
   if (job.n_sources && job.sources[job.n_sources - 1].position[GS_ALPHA] >= 0)
     job.alpha_source = job.n_sources - 1;
-  job.size[0] = gs_subsampled (plan->config.out.width, plan->out[lattice][0].shift);
-  job.size[1] = gs_subsampled (plan->config.out.height, plan->out[lattice][1].shift);
-  plan->jobs[plan->n_jobs++] = job;
+  job.size[0] = gs_subsampled (scheme->config.out.width, scheme->out[lattice][0].shift);
+  job.size[1] = gs_subsampled (scheme->config.out.height, scheme->out[lattice][1].shift);
+  scheme->jobs[scheme->n_jobs++] = job;
 }
 
 static void
-plan_colour (GsImagePlan *plan)
+derive_colour (GsScheme *scheme)
 {
   static const GsColourMap swap_red_and_blue = { { { 0, 0, 1 }, { 0, 1, 0 }, { 1, 0, 0 } } };
-  const GsFrameDesc *in = &plan->config.in, *out = &plan->config.out;
+  const GsFrameDesc *in = &scheme->config.in, *out = &scheme->config.out;
 
-  plan->to_signals = gs_colour_to_rgb (in->format, &in->colour);
-  plan->conversion = gs_colour_from_rgb (out->format, &out->colour);
-  if (plan->to_tensor && plan->config.tensor.channels == GS_TENSOR_BGR)
-    plan->conversion = gs_colour_map_then (&swap_red_and_blue, &plan->conversion);
-  plan->changes_light = gs_light_differs (&in->colour, &out->colour);
-  if (plan->changes_light)
-    plan->light = gs_light_map (&in->colour, &out->colour);
+  scheme->to_signals = gs_colour_to_rgb (in->format, &in->colour);
+  scheme->conversion = gs_colour_from_rgb (out->format, &out->colour);
+  if (scheme->to_tensor && scheme->config.tensor.channels == GS_TENSOR_BGR)
+    scheme->conversion = gs_colour_map_then (&swap_red_and_blue, &scheme->conversion);
+  scheme->changes_light = gs_light_differs (&in->colour, &out->colour);
+  if (scheme->changes_light)
+    scheme->light = gs_light_map (&in->colour, &out->colour);
   else
-    plan->conversion = gs_colour_map_then (&plan->to_signals, &plan->conversion);
+    scheme->conversion = gs_colour_map_then (&scheme->to_signals, &scheme->conversion);
 }
 
 static void
-plan_alpha (GsImagePlan *plan)
+derive_alpha (GsScheme *scheme)
 {
-  const GsPassConfig *config = &plan->config;
+  const GsPassConfig *config = &scheme->config;
   gboolean in = gs_format_has_alpha (config->in.format);
   gboolean out = gs_format_has_alpha (config->out.format);
 
   if (in)
-    find_texels (config->in.format, 1 << GS_ALPHA, &plan->alpha);
-  plan->weighs = config->method != GS_METHOD_NEAREST &&
+    find_texels (config->in.format, 1 << GS_ALPHA, &scheme->alpha);
+  scheme->weighs = config->method != GS_METHOD_NEAREST &&
       (in || (out && config->map != GS_MAP_RESIZE && config->edges == GS_EDGES_BORDER));
-  plan->flattens = in && !out;
+  scheme->flattens = in && !out;
 }
 
 void
-gs_image_plan_init (GsImagePlan *plan, const GsPassConfig *config)
+gs_scheme_init (GsScheme *scheme, const GsPassConfig *config)
 {
   const GsTensorDesc *tensor = &config->tensor;
 
-  *plan = (GsImagePlan){ .config = *config, .to_tensor = !config->out.format };
-  if (plan->to_tensor) {
-    plan->config.out =
+  *scheme = (GsScheme){ .config = *config, .to_tensor = !config->out.format };
+  if (scheme->to_tensor) {
+    scheme->config.out =
         (GsFrameDesc){ gs_format_find (tensor->channels == GS_TENSOR_GRAY ? "GRAY8" : "RGBx"),
           tensor->width, tensor->height, { .matrix = GS_MATRIX_BT601, .full_range = TRUE } };
   }
-  find_spacings (&plan->config.in, plan->in);
-  find_spacings (&plan->config.out, plan->out);
-  plan_colour (plan);
-  plan_alpha (plan);
+  find_spacings (&scheme->config.in, scheme->in);
+  find_spacings (&scheme->config.out, scheme->out);
+  derive_colour (scheme);
+  derive_alpha (scheme);
   for (int lattice = 0; lattice < GS_N_LATTICES; lattice++)
-    add_job (plan, lattice);
+    add_job (scheme, lattice);
 }
 
 gboolean
@@ -175,20 +175,20 @@ gs_job_reads (const GsJob *job, int lattice)
   return FALSE;
 }
 
-GsSpan
+GsSampleRange
 gs_spacing_cover (const GsSpacing *spacing, const GsRect *rect, int axis)
 {
   int start = axis ? rect->y : rect->x, length = axis ? rect->height : rect->width;
   int first = start >> spacing->shift;
 
-  return (GsSpan){ first, gs_subsampled (start + length, spacing->shift) - first };
+  return (GsSampleRange){ first, gs_subsampled (start + length, spacing->shift) - first };
 }
 
 static void
 find_border (
-    const GsImagePlan *plan, const GsFrameDesc *desc, guint32 argb, int codes[GS_MAX_COMPONENTS])
+    const GsScheme *scheme, const GsFrameDesc *desc, guint32 argb, int codes[GS_MAX_COMPONENTS])
 {
-  const GsFrameDesc *out = &plan->config.out;
+  const GsFrameDesc *out = &scheme->config.out;
   double exact[GS_MAX_COMPONENTS];
 
   gs_colour_encode_before (desc->format, &desc->colour, &out->colour, argb, exact);
@@ -198,10 +198,10 @@ find_border (
 }
 
 void
-gs_output_border (const GsImagePlan *plan, guint32 argb, int codes[GS_MAX_COMPONENTS])
+gs_output_border (const GsScheme *scheme, guint32 argb, int codes[GS_MAX_COMPONENTS])
 {
-  find_border (plan, &plan->config.out, argb, codes);
-  if (plan->to_tensor && plan->config.tensor.channels == GS_TENSOR_BGR) {
+  find_border (scheme, &scheme->config.out, argb, codes);
+  if (scheme->to_tensor && scheme->config.tensor.channels == GS_TENSOR_BGR) {
     int red = codes[0];
     codes[0] = codes[2];
     codes[2] = red;
@@ -209,9 +209,9 @@ gs_output_border (const GsImagePlan *plan, guint32 argb, int codes[GS_MAX_COMPON
 }
 
 void
-gs_input_border (const GsImagePlan *plan, guint32 argb, int codes[GS_MAX_COMPONENTS])
+gs_input_border (const GsScheme *scheme, guint32 argb, int codes[GS_MAX_COMPONENTS])
 {
-  find_border (plan, &plan->config.in, argb, codes);
+  find_border (scheme, &scheme->config.in, argb, codes);
 }
 
 guint32

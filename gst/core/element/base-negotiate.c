@@ -1,9 +1,9 @@
 /* The base class: caps and allocation. */
 #include "base/cancel.h"
-#include "core/base-private.h"
 #include "core/caps.h"
-#include "core/delivery.h"
-#include "core/pool.h"
+#include "core/element/base-private.h"
+#include "core/element/delivery.h"
+#include "core/memory/pool.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The base class: which element of a thread paces, and what its pacer is told. */
-#include "core/base-private.h"
+#include "core/element/base-private.h"
 
 /* An element that paces, and the frame that it is passing on. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "core/bridge.h"
+#include "core/foreign/bridge.h"
 
 #include "device/native.h"
 
