@@ -77,7 +77,7 @@ print_json (const GsSession *session, const Timing *whole, const Timing *layers)
   g_autoptr (cJSON) report = cJSON_CreateObject ();
   g_autoptr (GString) text = g_string_new (NULL);
 
-  gs_json_add_text (report, "model", session->model->path);
+  gs_json_add_text (report, "model", gs_model_get_path (session->model));
   gs_json_add_text (report, "backend", gs_backend_name (device->backend));
   gs_json_add_text (report, "device", device->name);
   gs_json_add_text (report, "engine", info->engine);

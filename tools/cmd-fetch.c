@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "commands.h"
 #include "nn/import/import.h"
-#include "nn/model/known.h"
+#include "segment/model/known.h"
 
 #include <curl/curl.h>
 #include <errno.h>

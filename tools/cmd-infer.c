@@ -49,7 +49,8 @@ gs_cmd_infer (int argc, char **argv, GError **error)
           entries, argc, argv, error))
     return FALSE;
 
-  guint n_paths = paths ? g_strv_length (paths) : 0, n_outputs = session.model->file->outputs->len;
+  guint n_paths = paths ? g_strv_length (paths) : 0,
+        n_outputs = gs_model_get_file (session.model)->outputs->len;
   if (n_paths == 0 || n_paths > n_outputs)
     return gs_fail (
         error, GS_ERROR_INVALID, "the model gives %u --output, not %u", n_outputs, n_paths);

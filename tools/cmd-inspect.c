@@ -2,7 +2,9 @@
 #include "commands.h"
 #include "inspect.h"
 #include "nn/exec/arena.h"
-#include "nn/model/values.h"
+#include "segment/decode/decoder.h"
+#include "segment/model/modelinfo.h"
+#include "segment/model/values.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,15 +12,15 @@
 typedef struct {
   gboolean graph, operators, write;
   char *frame, *mean, *std, *channel_order, *activation;
-  char *output_name, *inputs, *states, *labels_file, *photo;
+  char *decoder, *output_name, *inputs, *states, *labels_file, *photo;
   int model_width, model_height;
 } Options;
 
 static void
 options_clear (Options *o)
 {
-  char *texts[] = { o->frame, o->mean, o->std, o->channel_order, o->activation, o->output_name,
-    o->inputs, o->states, o->labels_file, o->photo };
+  char *texts[] = { o->frame, o->mean, o->std, o->channel_order, o->activation, o->decoder,
+    o->output_name, o->inputs, o->states, o->labels_file, o->photo };
 
   for (gsize i = 0; i < G_N_ELEMENTS (texts); i++)
     g_free (texts[i]);
@@ -44,6 +46,7 @@ parse_options (Options *o, int *argc, char ***argv, GError **error)
     { "std", 0, 0, G_OPTION_ARG_STRING, &o->std, property, "R,G,B" },
     { "channel-order", 0, 0, G_OPTION_ARG_STRING, &o->channel_order, property, "rgb|bgr" },
     { "activation", 0, 0, G_OPTION_ARG_STRING, &o->activation, property, "none|sigmoid|softmax" },
+    { "decoder", 0, 0, G_OPTION_ARG_STRING, &o->decoder, property, "NAME" },
     { "output-name", 0, 0, G_OPTION_ARG_STRING, &o->output_name, property, "NAME,.." },
     { "inputs", 0, 0, G_OPTION_ARG_STRING, &o->inputs, property, "NAME=VALUE,.." },
     { "states", 0, 0, G_OPTION_ARG_STRING, &o->states, property, "INPUT=OUTPUT,.." },
@@ -67,7 +70,8 @@ parse_options (Options *o, int *argc, char ***argv, GError **error)
 static gboolean
 read_overrides (const Options *o, GsModelOverrides *to, GError **error)
 {
-  *to = (GsModelOverrides){ .output_name = o->output_name,
+  *to = (GsModelOverrides){ .decoder = o->decoder,
+    .output_name = o->output_name,
     .inputs = o->inputs,
     .states = o->states,
     .model_width = o->model_width,
@@ -125,21 +129,22 @@ print_ports (const char *direction, const GArray *ports)
 static void
 print_file (const GsModel *model)
 {
-  g_autofree char *path = gs_escape (model->path);
+  const GsModelFile *file = gs_model_get_file (model);
+  const GsKnownModel *known = gs_model_get_known (model);
+  g_autofree char *path = gs_escape (gs_model_get_path (model));
+  g_auto (GStrv) faults = gs_model_list_faults (model);
 
   printf ("%-10s %s\n", "file", path);
-  printf ("%-10s %s, %u layers\n", "format", model->file->description, model->file->n_layers);
-  printf ("%-10s %s\n", "sha256", model->sha256);
-  if (model->known)
-    printf ("%-10s %s: %s (%s)\n", "known as", model->known->name, model->known->description,
-        model->known->licence);
-  if (model->info)
-    gs_print (stdout, "%-10s %s\n", "modelinfo", model->info->path);
-  for (guint i = 0; i < GS_N_HINTS; i++)
-    if (model->hints[i].fault)
-      gs_print (stdout, "%-10s %s\n", "not used", model->hints[i].fault);
-  print_ports ("input", model->file->inputs);
-  print_ports ("output", model->file->outputs);
+  printf ("%-10s %s, %u layers\n", "format", file->description, file->n_layers);
+  printf ("%-10s %s\n", "sha256", gs_model_get_sha256 (model));
+  if (known)
+    printf ("%-10s %s: %s (%s)\n", "known as", known->name, known->description, known->licence);
+  if (gs_model_get_info_path (model))
+    gs_print (stdout, "%-10s %s\n", "modelinfo", gs_model_get_info_path (model));
+  for (char **fault = faults; *fault; fault++)
+    gs_print (stdout, "%-10s %s\n", "not used", *fault);
+  print_ports ("input", file->inputs);
+  print_ports ("output", file->outputs);
   fflush (stdout);
 }
 
@@ -153,7 +158,7 @@ print_cost (const GsGraph *graph, GError **error)
   for (guint id = 0; id < graph->nodes->len; id++) {
     const GsNode *node = gs_graph_node (graph, id);
     n_weights += node->op == GS_OP_CONSTANT ? gs_shape_count (&node->shape) : 0;
-    n_operations += node->op > GS_OP_CONSTANT;
+    n_operations += node->n_inputs > 0;
   }
   if (!gs_arena_plan (blocks, graph->nodes->len, 16, &arena, error))
     return FALSE;
@@ -191,8 +196,8 @@ gs_cmd_inspect (int argc, char **argv, GError **error)
       gs_model_describe (model, &overrides, (int) frame[0], (int) frame[1], &unknown, error);
   if (!network)
     return FALSE;
-  printf (
-      "\n%s%s", network->follows_frame ? "the size follows the frame's\n" : "", network->report);
+  printf ("\nthe decoder is %s\n%s%s", network->decoder->name,
+      network->follows_frame ? "the size follows the frame's\n" : "", network->report);
   if (!print_cost (network->graph, error))
     return gs_model_blame (model, error) != NULL;
   if (options.graph) {
@@ -201,7 +206,7 @@ gs_cmd_inspect (int argc, char **argv, GError **error)
   }
   if (sheet &&
       !gs_inspect_try (
-          model, network, &(GsTrial){ options.photo, sheet, &overrides, !unknown }, error))
+          model, network, &(GsTryOptions){ options.photo, sheet, &overrides, !unknown }, error))
     return FALSE;
   if (unknown && options.write) {
     g_propagate_error (error, g_steal_pointer (&unknown));

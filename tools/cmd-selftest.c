@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "core/gpuseg.h"
 #include "device/device.h"
-#include "nn/model/known.h"
+#include "segment/model/known.h"
 
 #include <gst/video/video.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 /* gpuseg inspect --write-modelinfo. */
 #include "base/json.h"
 #include "inspect.h"
+#include "segment/model/modelinfo.h"
 
 static void
 append_section (GString *text, const GsTensorInfo *port, const char *direction)
@@ -44,41 +45,44 @@ append_mask (GString *text, const GsMaskOutput *mask)
 }
 
 static void
-append_settings (GString *text, const GsModelOverrides *settings)
+append_overrides (GString *text, const GsModelOverrides *overrides)
 {
-  const char *keys[] = { "output-name", "inputs", "states" };
-  const char *values[] = { settings->output_name, settings->inputs, settings->states };
+  const char *keys[] = { "decoder", "output-name", "inputs", "states" };
+  const char *values[] = { overrides->decoder, overrides->output_name, overrides->inputs,
+    overrides->states };
 
   for (gsize i = 0; i < G_N_ELEMENTS (keys); i++) {
     g_autofree char *line = values[i] ? g_strdelimit (g_strdup (values[i]), "\r\n", ' ') : NULL;
     if (line)
       g_string_append_printf (text, "%s=%s\n", keys[i], line);
   }
-  if (settings->model_width > 0)
-    g_string_append_printf (text, "model-width=%d\n", settings->model_width);
-  if (settings->model_height > 0)
-    g_string_append_printf (text, "model-height=%d\n", settings->model_height);
+  if (overrides->model_width > 0)
+    g_string_append_printf (text, "model-width=%d\n", overrides->model_width);
+  if (overrides->model_height > 0)
+    g_string_append_printf (text, "model-height=%d\n", overrides->model_height);
 }
 
 gboolean
-gs_inspect_write_modelinfo (const GsModel *model, const GsModelOverrides *settings,
+gs_inspect_write_modelinfo (const GsModel *model, const GsModelOverrides *overrides,
     const GsNetwork *network, GError **error)
 {
-  g_autofree char *path = g_strconcat (model->path, ".modelinfo", NULL);
+  const GsModelFile *file = gs_model_get_file (model);
+  g_autofree char *path = g_strconcat (gs_model_get_path (model), ".modelinfo", NULL);
   g_autoptr (GString) text = g_string_new ("[modelinfo]\nversion=1.0\ngroup-id=segmentation\n");
 
-  if (model->info)
-    return gs_fail (error, GS_ERROR_INVALID, "%s exists; move it away first", model->info->path);
-  append_settings (text, settings);
-  for (guint i = 0; i < model->file->inputs->len; i++) {
-    const GsTensorInfo *input = gs_model_file_input (model->file, i);
+  if (gs_model_get_info_path (model))
+    return gs_fail (
+        error, GS_ERROR_INVALID, "%s exists; move it away first", gs_model_get_info_path (model));
+  append_overrides (text, overrides);
+  for (guint i = 0; i < file->inputs->len; i++) {
+    const GsTensorInfo *input = gs_model_file_input (file, i);
 
     append_section (text, input, "input");
     if (g_str_equal (input->name, gs_graph_input (network->graph, 0)->name))
       append_normalisation (text, &network->picture);
   }
-  for (guint i = 0; i < model->file->outputs->len; i++) {
-    const GsTensorInfo *output = gs_model_file_output (model->file, i);
+  for (guint i = 0; i < file->outputs->len; i++) {
+    const GsTensorInfo *output = gs_model_file_output (file, i);
 
     append_section (text, output, "output");
     for (guint m = 0; m < network->n_masks; m++)

@@ -2,7 +2,8 @@
 #include "core/gpuseg.h"
 #include "image/mask/picture.h"
 #include "inspect.h"
-#include "nn/model/normalisation.h"
+#include "segment/decode/decoder.h"
+#include "segment/model/normalisation.h"
 #include "sheet.h"
 
 #define MAX_PHOTO_SIDE 1280.0
@@ -10,7 +11,8 @@
 
 typedef struct {
   const GsModel *model;
-  const GsModelOverrides *settings;
+  const GsModelOverrides *overrides;
+  const GsDecoder *decoder;
   GdkPixbuf *photo;
   GsSheet *sheet;
 } Trials;
@@ -53,12 +55,13 @@ set_channel_values (GstElement *segment, const char *name, const double *values,
 static void
 configure (const Trials *self, GstElement *segment, gboolean has_title)
 {
-  const GsModelOverrides *s = self->settings;
+  const GsModelOverrides *s = self->overrides;
 
-  g_object_set (segment, "model-file", self->model->path, "activation", s->activation,
+  g_object_set (segment, "model-file", gs_model_get_path (self->model), "activation", s->activation,
       "output-name", s->output_name, "inputs", s->inputs, "states", s->states, "model-width",
       MAX (s->model_width, 0), "model-height", MAX (s->model_height, 0), "labels-file",
       s->labels_file, NULL);
+  gst_util_set_object_arg (G_OBJECT (segment), "decoder", self->decoder->name);
   if (has_title)
     return;
   g_object_set (segment, "channel-order", s->channel_order, NULL);
@@ -130,7 +133,7 @@ add_tile (const Trials *self, const char *heading, const char *properties, GErro
 
 gboolean
 gs_inspect_try (
-    const GsModel *model, const GsNetwork *network, const GsTrial *trial, GError **error)
+    const GsModel *model, const GsNetwork *network, const GsTryOptions *trial, GError **error)
 {
   g_autofree char *lower = g_ascii_strdown (trial->sheet, -1);
 
@@ -147,7 +150,7 @@ gs_inspect_try (
   const GsConvention *conventions = gs_conventions (&n_conventions);
   g_autoptr (GsSheet) sheet = gs_sheet_new (n_conventions * n_orders + trial->has_normalisation,
       gdk_pixbuf_get_width (photo), gdk_pixbuf_get_height (photo));
-  const Trials self = { model, trial->settings, photo, sheet };
+  const Trials self = { model, trial->overrides, network->decoder, photo, sheet };
 
   /* The numbers let a tile's properties be pasted from the terminal. */
   printf ("\n");

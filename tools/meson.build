@@ -20,7 +20,7 @@ command = executable('gpuseg',
     'session.c',
     'sheet.c',
   ),
-  dependencies: [nn_dep, mask_dep, gpuseg_dep, dependency('cairo'), dependency('libcurl'), dependency('libzip')],
+  dependencies: [segment_dep, gpuseg_dep, dependency('cairo'), dependency('libcurl'), dependency('libzip')],
   install: true,
   install_rpath: command_rpath)
 install_man('gpuseg.1')

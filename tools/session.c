@@ -95,7 +95,7 @@ invent_data (GsType type, gsize count)
 static GBytes *
 load_input (const GsSession *self, guint index, GsShape *shape, GError **error)
 {
-  const GsTensorInfo *info = gs_model_file_input (self->model->file, index);
+  const GsTensorInfo *info = gs_model_file_input (gs_model_get_file (self->model), index);
   const char *path = item (self->input_files, index), *text = item (self->shapes, index);
   GStatBuf file;
 
@@ -135,7 +135,7 @@ static gboolean
 load_inputs (
     const GsSession *self, gboolean invent, GsRawInput *inputs, GPtrArray *held, GError **error)
 {
-  const GsModelFile *file = self->model->file;
+  const GsModelFile *file = gs_model_get_file (self->model);
   guint n_files = self->input_files ? g_strv_length (self->input_files) : 0;
 
   if (n_files > file->inputs->len || (!invent && n_files < file->inputs->len))
@@ -192,8 +192,11 @@ gs_session_start (GsSession *self, gboolean invent, GError **error)
   if (!load_inputs (self, invent, inputs, held, error))
     return FALSE;
 
-  g_autoptr (GsGraph) graph = gs_model_build_raw (self->model, inputs, error);
-  if (!graph || !open_device (self, &options, error))
+  g_autoptr (GsGraph) graph =
+      gs_model_file_build_raw (gs_model_get_file (self->model), inputs, error);
+  if (!graph)
+    return gs_model_blame (self->model, error) != NULL;
+  if (!open_device (self, &options, error))
     return FALSE;
   for (guint i = 0; i < held->len; i++)
     set_range (gs_graph_input (graph, i), &inputs[i]);

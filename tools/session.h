@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nn/exec/plan.h"
-#include "nn/model/model-private.h"
+#include "segment/model/model.h"
 
 typedef struct {
   /* From the command line. */

@@ -1,7 +1,7 @@
 /* The classes setting. */
 #pragma once
 
-#include "nn/model/model.h"
+#include "segment/model/network.h"
 
 /* A bit for each class id. */
 typedef struct {

@@ -1,6 +1,8 @@
 #include "segment/runner.h"
 
 #include "segment/classes.h"
+#include "segment/decode/decoder.h"
+#include "segment/prepare.h"
 #include "segment/views.h"
 
 #include <string.h>
@@ -29,6 +31,7 @@ prepare (GsModel *model, const GsSettings *settings, GsExtent frame, guint n_vie
     .model_height = settings->model_height,
     .labels_file = settings->labels_file,
     .defer_upsampling = TRUE,
+    .decoder = settings->decoder ? gs_decoder_get (settings->decoder - 1)->name : NULL,
     .batch = n_views,
   };
 

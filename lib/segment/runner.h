@@ -3,6 +3,8 @@
 
 #include "segment/settings.h"
 
+typedef struct GsModel GsModel;
+
 typedef struct {
   GsSettings *settings; /* whose model group this was made from */
   guint n_threads;

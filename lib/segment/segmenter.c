@@ -9,7 +9,7 @@
 struct GsSegmenter {
   GsSegmenterSpec spec;
   GsInput *input;
-  const GsDecoder *decoder;
+  const GsAnswerOps *ops;
   GsAnswer *answer;
   GsNotices *notices;
   GsClassSet classes;
@@ -66,9 +66,9 @@ build_answer (GsSegmenter *self, GError **error)
   const GsAnswerSetup setup = { self->stages, spec->runner, self->input, &spec->stream,
     spec->settings, spec->render };
 
-  self->decoder = gs_decoder_for (spec->runner->network);
+  self->ops = spec->runner->network->decoder->ops;
   return gs_class_set_parse (&self->classes, &spec->runner->network->masks[0], NULL, error) &&
-      (self->answer = self->decoder->create (&setup, error));
+      (self->answer = self->ops->create (&setup, error));
 }
 
 static gboolean
@@ -125,7 +125,7 @@ gs_segmenter_free (GsSegmenter *self)
   gs_render_free (self->render);
   gs_guide_free (self->guide);
   if (self->answer)
-    self->decoder->free (self->answer);
+    self->ops->free (self->answer);
   g_clear_pointer (&self->notices, gs_notices_free);
   gs_stages_free (self->stages);
   gs_buffer_free (self->background_buffer);
@@ -164,14 +164,14 @@ gs_segmenter_select (GsSegmenter *self, const char *classes, const char *objects
   self->can_keep = FALSE;
   return gs_class_set_parse (
              &self->classes, &self->spec.runner->network->masks[0], classes, error) &&
-      self->decoder->select (self->answer, classes, objects, error);
+      self->ops->select (self->answer, classes, objects, error);
 }
 
 void
 gs_segmenter_reset (GsSegmenter *self)
 {
   self->has_past = self->can_keep = FALSE;
-  self->decoder->reset (self->answer);
+  self->ops->reset (self->answer);
 }
 
 const GsAnswer *
@@ -218,7 +218,7 @@ infer (GsSegmenter *self, const GsFrame *frame, const GsDecodeJob *job, GError *
   self->threshold = job->settings->threshold;
   return gs_input_fill (self->input, job->run, frame, self->answer->masks[0].matte, error) &&
       gs_runner_run (runner, job->run, !self->has_past, error) &&
-      self->decoder->decode (self->answer, job, error) &&
+      self->ops->decode (self->answer, job, error) &&
       gs_runner_carry_states (runner, job->run, error) &&
       (!self->can_keep || gs_guide_remember (self->guide, job->run, error));
 }
@@ -254,7 +254,7 @@ find_masks (GsSegmenter *self, const GsMaskRun *run, const GsSegmentJob *job, GE
   if (gs_guide_knows_of_cut (self->guide))
     return infer (self, job->in, &decoding, error);
   self->since_inference++;
-  return self->decoder->keep (self->answer, &decoding, error);
+  return self->ops->keep (self->answer, &decoding, error);
 }
 
 gboolean

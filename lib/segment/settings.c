@@ -1,6 +1,7 @@
 #include "segment/settings.h"
 
 #include "image/methods.h"
+#include "segment/decode/decoder.h"
 
 #include <string.h>
 
@@ -46,6 +47,22 @@ DEFINE_ENUM (activation_type, "GstGpusegActivation",
     { GS_OUTPUT_ACTIVATION_SIGMOID, "A sigmoid of each channel", "sigmoid" },
     { GS_OUTPUT_ACTIVATION_SOFTMAX, "A softmax over the channels", "softmax" })
 /* clang-format on */
+
+static GType
+decoder_type (void)
+{
+  static GEnumValue values[GS_MAX_DECODERS + 2] = { { 0, "Chosen by the model's outputs",
+      "auto" } };
+  static GType type;
+  const GsDecoder *decoder;
+
+  if (g_once_init_enter (&type)) {
+    for (int i = 0; (decoder = gs_decoder_get (i)); i++)
+      values[i + 1] = (GEnumValue){ i + 1, decoder->blurb, decoder->name };
+    g_once_init_leave (&type, g_enum_register_static ("GstGpusegDecoder", values));
+  }
+  return type;
+}
 
 typedef enum { TEXT, NUMBERS, CHOICE, FLAG, INTEGER, UNSIGNED, REAL } Kind;
 
@@ -113,6 +130,8 @@ static const Property properties[] = {
   { PROPERTY ("activation", activation, MODEL, CHOICE, "Activation",
         "What turns the model's output into probabilities"),
       .choices = activation_type },
+  { PROPERTY ("decoder", decoder, MODEL, CHOICE, "Decoder", "What kind of answer the model gives"),
+      .choices = decoder_type },
   { PROPERTY ("output-name", output_name, MODEL, TEXT, "Outputs",
       "The outputs that are masks, as \"da,ll\": each gets a meta, and the first is rendered") },
   { PROPERTY ("inputs", inputs, MODEL, TEXT, "Inputs",

@@ -6,7 +6,7 @@
 #include "image/mask/render.h"
 #include "image/pass.h"
 #include "nn/exec/plan.h"
-#include "nn/model/model.h"
+#include "segment/model/network.h"
 
 #include <glib-object.h>
 

@@ -1,6 +1,7 @@
 #include "segment/switcher.h"
 
 #include "segment/loader.h"
+#include "segment/model/model.h"
 #include "segment/views.h"
 
 struct GsSwitcher {

@@ -1,18 +1,19 @@
 # Run by run.sh. The fuzzers need only the compiler's front half, so they skip the full build.
 CC = clang
-PACKAGES = glib-2.0 libcjson libprotobuf-c uchardet yaml-0.1 zlib
-CFLAGS = -std=c11 -D_GNU_SOURCE -DGS_VERSION='"fuzz"' -O1 -gline-tables-only -MMD -I$(SOURCE)/lib -I. \
+PACKAGES = gdk-pixbuf-2.0 libcjson libprotobuf-c uchardet yaml-0.1 zlib
+CFLAGS = -std=c11 -D_GNU_SOURCE -DGS_VERSION='"fuzz"' -O1 -gline-tables-only -MMD -I$(SOURCE)/lib \
+  -I$(SOURCE)/kernels -I. \
   $(shell pkg-config --cflags $(PACKAGES)) -fsanitize=fuzzer-no-link,address,undefined \
   -fno-sanitize-recover=all
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm
 
 SCHEMA = nn/import/onnx/schema.pb-c
-FOLDERS = ir import import/onnx import/tflite model passes
-# run.c stands in for trial.c, which needs a device.
-SOURCES = $(filter-out %/trial.c,$(foreach folder,$(FOLDERS),$(wildcard $(SOURCE)/lib/nn/$(folder)/*.c))) \
+FOLDERS = nn/ir nn/import nn/import/onnx nn/import/tflite nn/passes segment/decode segment/model
+# run.c stands in for the files that need a device.
+SOURCES = $(filter-out %/run-once.c %/decode/dense.c,$(foreach folder,$(FOLDERS),$(wildcard $(SOURCE)/lib/$(folder)/*.c))) \
   $(addprefix $(SOURCE)/lib/base/,cache.c cancel.c document.c error.c escape.c file.c text.c workers.c) \
   $(addprefix $(SOURCE)/lib/nn/exec/reference/,constants.c operators.c) \
-  $(SOURCE)/tests/fuzz/run.c
+  $(SOURCE)/lib/segment/prepare.c $(SOURCE)/tests/fuzz/run.c
 OBJECTS = $(SOURCES:$(SOURCE)/%.c=%.o) $(SCHEMA).o
 TARGETS = tests/fuzz/model.o tests/fuzz/text.o
 

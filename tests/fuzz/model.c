@@ -1,7 +1,8 @@
 /* Fuzzes a model's whole way: parse, build, infer its meaning, optimise and run. The seeds decide
  * which importer that exercises. */
-#include "nn/model/model-private.h"
 #include "nn/passes/passes.h"
+#include "segment/model/preparation.h"
+#include "segment/prepare.h"
 
 #define OPEN_SIZE 4
 #define MAX_INPUT_ELEMENTS 4096
@@ -25,7 +26,7 @@ try_as_it_is (const GsModel *model)
   }
 
   g_autoptr (GError) error = NULL;
-  g_autoptr (GsGraph) graph = gs_model_build_raw (model, inputs, &error);
+  g_autoptr (GsGraph) graph = gs_model_file_build_raw (model->file, inputs, &error);
   g_autoptr (GsGraph) optimised = graph ? gs_graph_optimise (graph, 0, &error) : NULL;
   g_assert_true ((optimised == NULL) == (error != NULL));
   if (optimised)

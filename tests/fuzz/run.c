@@ -1,10 +1,14 @@
 /* Runs a small graph on zeros with the reference operators, for the sanitizers' sake alone. */
 #include "nn/exec/reference/reference.h"
-#include "nn/model/model-private.h"
+#include "segment/decode/decoder.h"
+#include "segment/model/preparation.h"
 
 #include <string.h>
 
 #define MAX_WORK 200000
+
+/* No frame is decoded. */
+const GsAnswerOps gs_dense_ops, gs_objects_ops;
 
 static double
 count_work (const GsGraph *graph)
@@ -34,7 +38,7 @@ gs_graph_run_once (GsGraph *graph, const float *input, guint output, float *resu
 
     for (guint i = 0; i < node->n_inputs; i++)
       operands[i].floats = node->inputs[i] ? tensors->pdata[node->inputs[i]->id] : NULL;
-    if (node->op > GS_OP_CONSTANT)
+    if (node->n_inputs > 0)
       gs_reference_compute (node, operands, (GsTensorData){ tensor, NULL }, NULL, 1);
     g_ptr_array_add (tensors, tensor);
   }

@@ -1,6 +1,6 @@
 /* Fuzzes the parsers of .modelinfo and labels files. */
-#include "nn/model/labels.h"
-#include "nn/model/modelinfo.h"
+#include "segment/model/labels.h"
+#include "segment/model/modelinfo.h"
 
 int LLVMFuzzerTestOneInput (const guint8 *data, size_t size);
 

@@ -84,6 +84,17 @@ gboolean gs_model_file_check_operators (const GsModelFile *file, GError **error)
 /* Adds the file's operators to import->graph, which keeps any error. */
 void gs_model_file_build (const GsModelFile *file, GsImport *import);
 
+/* An input of the model as it is. */
+typedef struct {
+  GsShape shape;
+  gconstpointer data; /* dense, of the input's type; may be NULL */
+} GsRawInput;
+
+/* The model with all of its own ports, finished but not optimised. An input that sets a shape or
+ * another parameter becomes a constant, from its data, and its port is then left unused. */
+GsGraph *gs_model_file_build_raw (
+    const GsModelFile *file, const GsRawInput *inputs, GError **error);
+
 static inline GsTensorInfo *
 gs_model_file_input (const GsModelFile *file, guint index)
 {

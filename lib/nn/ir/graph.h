@@ -240,7 +240,7 @@ typedef struct {
   guint input, output;
 } GsState;
 
-/* Read-only outside ir/, passes/ and model/. */
+/* Read-only except while it is built or edited. */
 typedef struct GsGraph GsGraph;
 
 struct GsGraph {

@@ -4,9 +4,11 @@
 
 #include "segment/classes.h"
 #include "segment/input.h"
+#include "segment/model/reader.h"
 #include "segment/objects/tracker.h"
 
 #define GS_MAX_MASKS 256
+#define GS_MAX_DECODERS 16
 
 /* One of the masks that each frame gets. */
 typedef struct {
@@ -48,9 +50,8 @@ typedef struct {
   const GsBuffer *notices;    /* see notices.h */
 } GsDecodeJob;
 
+/* What a decoder does with frames. */
 typedef struct {
-  const char *name;
-
   /* Allocates and compiles all that frames will need. The default classes are selected. */
   GsAnswer *(*create) (const GsAnswerSetup *setup, GError **error);
   void (*free) (GsAnswer *answer);
@@ -65,9 +66,19 @@ typedef struct {
    * the guide has marked what has changed since the last. They only enqueue. */
   gboolean (*decode) (GsAnswer *answer, const GsDecodeJob *job, GError **error);
   gboolean (*keep) (GsAnswer *answer, const GsDecodeJob *job, GError **error);
-} GsDecoder;
+} GsAnswerOps;
+
+struct GsDecoder {
+  const char *name, *blurb;
+  const GsReader *reader;
+  const GsAnswerOps *ops;
+};
+
+/* Returns NULL past the last. */
+const GsDecoder *gs_decoder_get (guint index);
+
+/* The one that the overrides name, or else the first that recognises the results. */
+const GsDecoder *gs_decoder_choose (GsPreparation *preparation, GError **error);
 
 /* A label for the background, and then one for each class. Classes that do not fit share one. */
 GStrv gs_label_names_new (const GsMaskOutput *output);
-
-const GsDecoder *gs_decoder_for (const GsNetwork *network);

@@ -1,6 +1,54 @@
 #include "segment/decode/decoder.h"
+#include "segment/model/preparation.h"
 
-extern const GsDecoder gs_dense_decoder, gs_objects_decoder;
+extern const GsReader gs_dense_reader;
+extern const GsAnswerOps gs_dense_ops, gs_objects_ops;
+
+/* A decoder's place is its number in the decoder property, so new ones go last. */
+static const GsDecoder decoders[] = {
+  { "dense", "A score for each pixel", &gs_dense_reader, &gs_dense_ops },
+};
+
+G_STATIC_ASSERT (G_N_ELEMENTS (decoders) <= GS_MAX_DECODERS);
+
+const GsDecoder *
+gs_decoder_get (guint index)
+{
+  return index < G_N_ELEMENTS (decoders) ? &decoders[index] : NULL;
+}
+
+static const GsDecoder *
+find_by_name (const char *name, GError **error)
+{
+  g_autoptr (GString) names = g_string_new ("auto");
+  g_autofree char *shown = gs_printable (name, -1);
+
+  for (gsize i = 0; i < G_N_ELEMENTS (decoders); i++) {
+    if (g_ascii_strcasecmp (name, decoders[i].name) == 0)
+      return &decoders[i];
+    g_string_append_printf (names, ", %s", decoders[i].name);
+  }
+  g_set_error (
+      error, GS_ERROR, GS_ERROR_INVALID, "decoder: '%s' is not one of %s", shown, names->str);
+  return NULL;
+}
+
+const GsDecoder *
+gs_decoder_choose (GsPreparation *preparation, GError **error)
+{
+  const char *name = preparation->overrides.decoder;
+  const GsDecoder *fallback = NULL;
+
+  if (name && *name && g_ascii_strcasecmp (name, "auto") != 0)
+    return find_by_name (name, error);
+  for (const GsDecoder *d = decoders; d < decoders + G_N_ELEMENTS (decoders); d++) {
+    if (!d->reader->recognise)
+      fallback = d;
+    else if (d->reader->recognise (preparation))
+      return d;
+  }
+  return fallback;
+}
 
 GStrv
 gs_label_names_new (const GsMaskOutput *output)
@@ -13,10 +61,4 @@ gs_label_names_new (const GsMaskOutput *output)
   else
     g_strv_builder_add (names, "object");
   return g_strv_builder_end (names);
-}
-
-const GsDecoder *
-gs_decoder_for (const GsNetwork *network)
-{
-  return network->head ? &gs_objects_decoder : &gs_dense_decoder;
 }

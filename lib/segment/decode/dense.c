@@ -186,8 +186,7 @@ keep (GsAnswer *answer, const GsDecodeJob *job, GError **error)
   return TRUE;
 }
 
-const GsDecoder gs_dense_decoder = {
-  .name = "dense",
+const GsAnswerOps gs_dense_ops = {
   .create = create,
   .free = free_dense,
   .select = select_classes,

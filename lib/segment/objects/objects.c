@@ -147,8 +147,7 @@ keep (GsAnswer *answer, const GsDecodeJob *job, GError **error)
       gs_matte_keep (answer->masks->matte, job->run, job->guide, only_cuts, job->planes, error);
 }
 
-const GsDecoder gs_objects_decoder = {
-  .name = "objects",
+const GsAnswerOps gs_objects_ops = {
   .create = create,
   .free = free_objects,
   .select = select_objects,

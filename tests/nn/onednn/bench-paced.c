@@ -1,7 +1,7 @@
 /* The processor time of one inference, flat out and at a camera's pace, as JSON.
  * usage: bench-nn-paced MODEL THREADS */
 #include "nn/exec/plan.h"
-#include "nn/model/model.h"
+#include "segment/prepare.h"
 
 #include <time.h>
 

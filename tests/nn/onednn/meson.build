@@ -10,4 +10,4 @@ test_programs += [
   ['nn-cpu', files('test-executor.c'), onednn_test_dep],
   ['nn-onednn-gpu', files('test-gpu-engine.c'), [onednn_mock_dep, onednn_test_dep]],
 ]
-bench_programs += [['nn-paced', files('bench-paced.c'), nn_dep]]
+bench_programs += [['nn-paced', files('bench-paced.c'), segment_dep]]

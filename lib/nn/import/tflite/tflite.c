@@ -190,6 +190,12 @@ quantisation (GsFlatTable tensor, guint field)
       field == QUANTISATION_SCALES ? GS_TYPE_F32 : GS_TYPE_I64);
 }
 
+static gboolean
+is_integer (GsType type)
+{
+  return !gs_type_is_float (type) && type != GS_TYPE_BOOL;
+}
+
 /* Everything but the name. */
 static gboolean
 describe_tensor (GsFlatTable tensor, GsTensorInfo *info, GError **error)
@@ -206,7 +212,7 @@ describe_tensor (GsFlatTable tensor, GsTensorInfo *info, GError **error)
   info->shape.rank = (int) dims.length;
   for (guint axis = 0; axis < dims.length; axis++)
     info->shape.dims[axis] = (int) fmax (gs_flat_element (dims, axis), -1);
-  if (isfinite (scale) && scale > 0 && info->type > GS_TYPE_BOOL) {
+  if (isfinite (scale) && scale > 0 && is_integer (info->type)) {
     info->scale = (float) scale;
     info->zero_point = (float) gs_flat_element (quantisation (tensor, QUANTISATION_ZERO_POINTS), 0);
   }
@@ -311,7 +317,7 @@ static GsNode *
 to_real (GsGraph *graph, GsFlatTable tensor, const GsTensorInfo *info, GsNode *x)
 {
   GsFlatVector scales = quantisation (tensor, QUANTISATION_SCALES);
-  gboolean is_dead = x && x->op == GS_OP_CONSTANT && info->type > GS_TYPE_BOOL &&
+  gboolean is_dead = x && x->op == GS_OP_CONSTANT && is_integer (info->type) &&
       !isfinite (gs_flat_element (scales, 0));
 
   if (!x || (info->scale == 0 && scales.length <= 1 && !is_dead))
@@ -342,8 +348,8 @@ build_constant (Reader *self, GsFlatTable tensor, GsNode *scale)
   }
 
   GsNode *stored = gs_build_constant (graph, info.type, info.shape, data.data);
-  return scale && info.type > GS_TYPE_BOOL ? gs_lower_dequantise (graph, stored, scale, NULL)
-                                           : to_real (graph, tensor, &info, stored);
+  return scale && is_integer (info.type) ? gs_lower_dequantise (graph, stored, scale, NULL)
+                                         : to_real (graph, tensor, &info, stored);
 }
 
 /* Where the value of element @i of @indices is kept; or NULL if there is no such tensor. */
@@ -412,7 +418,7 @@ saturate (GsTfliteOp *op, GsNode *y, const GsTensorInfo *declared)
   gboolean same_range = declared->scale == op->input.scale && declared->type == op->input.type &&
       declared->zero_point == op->input.zero_point;
 
-  if (!y || declared->scale == 0 || declared->type > GS_TYPE_I16)
+  if (!y || declared->scale == 0 || gs_type_size (declared->type) > 2)
     return y;
   if (same_range &&
       (y == op->x || y->op == GS_OP_COPY || y->op == GS_OP_RESHAPE || y->op == GS_OP_POOL ||

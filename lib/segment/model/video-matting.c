@@ -1,5 +1,5 @@
-/* Families of models whose ports are unmistakable, whatever their weights. */
-#include "nn/model/model-private.h"
+/* Robust Video Matting, whose ports are unmistakable whatever its weights. */
+#include "segment/model/model-private.h"
 
 #define VIDEO_MATTING_SIDE 512.0
 

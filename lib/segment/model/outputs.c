@@ -1,7 +1,7 @@
 /* Finds how a model's outputs are laid out, and makes the chosen ones the graph's masks. */
 #include "nn/import/lower.h"
-#include "nn/model/axes.h"
-#include "nn/model/model-private.h"
+#include "segment/model/axes.h"
+#include "segment/model/preparation.h"
 
 #include <math.h>
 
@@ -35,7 +35,7 @@ may_vanish (const GsNetwork *network, int side)
 static GsOutputLayout
 find_layout (const GsNetwork *network, const GsShape *shape, GsAxes axes)
 {
-  int count[GS_AXIS_PLACES + 1] = { 0 }, place[GS_AXIS_PLACES + 1] = { 0 };
+  int count[GS_N_AXIS_KINDS] = { 0 }, place[GS_N_AXIS_KINDS] = { 0 };
 
   recognise_grid (&axes, shape, &network->picture);
 
@@ -111,16 +111,19 @@ add_mask (GsPreparation *self, guint index, GError **error)
   return TRUE;
 }
 
-gboolean
-gs_preparation_add_outputs (GsPreparation *self, GError **error)
+void
+gs_preparation_find_layouts (GsPreparation *self)
 {
-  GsGraph *graph = self->graph;
-  g_autofree GsAxes *axes = gs_graph_find_axes (graph);
+  g_autofree GsAxes *axes = gs_graph_find_axes (self->graph);
 
   for (guint o = 0; o < self->file->outputs->len; o++)
     self->layouts[o] =
         find_layout (self->network, &self->results[o]->shape, axes[self->results[o]->id]);
+}
 
+gboolean
+gs_preparation_add_masks (GsPreparation *self, GError **error)
+{
   guint n_masks = gs_preparation_choose_masks (self, error);
   if (n_masks == 0)
     return FALSE;
@@ -129,17 +132,5 @@ gs_preparation_add_outputs (GsPreparation *self, GError **error)
   for (guint i = 0; i < self->network->n_masks; i++)
     if (!add_mask (self, i, error))
       return FALSE;
-  for (guint i = 0, port = 1; i < self->file->inputs->len && !graph->error; i++) {
-    const GsInputPlan *input = &self->inputs[i];
-    GsState state = { port, graph->outputs->len };
-
-    if (input->role != GS_ROLE_STATE)
-      continue;
-
-    GsType type = gs_graph_input (graph, port++)->node->type;
-    gs_graph_add_output (graph, gs_model_file_output (self->file, input->output)->name, type,
-        gs_build_retype (graph, self->results[input->output], type));
-    g_array_append_val (graph->states, state);
-  }
-  return gs_graph_finish (graph, error);
+  return TRUE;
 }

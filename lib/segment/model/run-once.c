@@ -1,6 +1,6 @@
 /* Runs a graph once on the CPU, so that what is learnt from it is the same for every back end. */
 #include "nn/exec/plan.h"
-#include "nn/model/model-private.h"
+#include "segment/model/preparation.h"
 
 gboolean
 gs_graph_run_once (GsGraph *graph, const float *input, guint output, float *result, GError **error)

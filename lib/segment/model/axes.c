@@ -1,4 +1,4 @@
-#include "nn/model/axes.h"
+#include "segment/model/axes.h"
 
 #define MAX_FACTORS 12
 

@@ -1,8 +1,8 @@
 /* The files that the transformers library saves beside a model. Its ONNX exports lie in a folder
  * below them. They may belong to something else, so one that cannot be read stops nothing. */
 #include "base/text.h"
-#include "nn/model/hints.h"
-#include "nn/model/labels.h"
+#include "segment/model/hints.h"
+#include "segment/model/labels.h"
 
 #define MAX_FILE_BYTES (4 << 20)
 #define MAX_SIDE 4096

@@ -1,4 +1,4 @@
-#include "nn/model/model-private.h"
+#include "segment/model/model-private.h"
 
 static void
 model_clear (gpointer data)
@@ -30,6 +30,41 @@ const char *
 gs_model_get_path (const GsModel *self)
 {
   return self->path;
+}
+
+const GsModelFile *
+gs_model_get_file (const GsModel *self)
+{
+  return self->file;
+}
+
+const char *
+gs_model_get_sha256 (const GsModel *self)
+{
+  return self->sha256;
+}
+
+const GsKnownModel *
+gs_model_get_known (const GsModel *self)
+{
+  return self->known;
+}
+
+const char *
+gs_model_get_info_path (const GsModel *self)
+{
+  return self->info ? self->info->path : NULL;
+}
+
+GStrv
+gs_model_list_faults (const GsModel *self)
+{
+  g_autoptr (GStrvBuilder) faults = g_strv_builder_new ();
+
+  for (guint i = 0; i < GS_N_HINTS; i++)
+    if (self->hints[i].fault)
+      g_strv_builder_add (faults, self->hints[i].fault);
+  return g_strv_builder_end (faults);
 }
 
 gpointer
@@ -130,56 +165,4 @@ gs_find_port (const GArray *ports, const char *direction, const char *name, GErr
   g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "there is no %s '%s', only %s", direction, shown,
       names->str);
   return -1;
-}
-
-/* Marks the inputs that @node is computed from. Returns whether any of those is new and has data.
- */
-static gboolean
-mark_sources (const GsGraph *graph, const GsNode *node, const GsRawInput *inputs, gboolean *marked)
-{
-  g_autofree gboolean *needed = g_new0 (gboolean, graph->nodes->len);
-  gboolean progress = FALSE;
-
-  needed[node->id] = TRUE;
-  for (guint id = node->id + 1; id-- > 0;) {
-    const GsNode *reader = gs_graph_node (graph, id);
-    for (guint i = 0; needed[id] && i < reader->n_inputs; i++)
-      if (reader->inputs[i])
-        needed[reader->inputs[i]->id] = TRUE;
-  }
-  for (guint i = 0; i < graph->inputs->len; i++)
-    if (needed[gs_graph_input (graph, i)->node->id] && inputs[i].data && !marked[i])
-      progress = marked[i] = TRUE;
-  return progress;
-}
-
-GsGraph *
-gs_model_build_raw (const GsModel *self, const GsRawInput *inputs, GError **error)
-{
-  const GsModelFile *file = self->file;
-  gboolean constant[GS_MAX_PORTS] = { FALSE };
-  GsNode *sources[GS_MAX_PORTS], *results[GS_MAX_PORTS] = { NULL };
-
-  for (;;) {
-    g_autoptr (GsGraph) graph = gs_graph_new ();
-    GsImport import = { .graph = graph, .inputs = sources, .outputs = results };
-
-    for (guint i = 0; i < file->inputs->len; i++) {
-      const GsTensorInfo *info = gs_model_file_input (file, i);
-      gboolean empty =
-          gs_shape_is_valid (&inputs[i].shape) && gs_shape_count (&inputs[i].shape) == 0;
-
-      sources[i] = gs_graph_add_input (
-          graph, info->name, info->type, empty ? (GsShape){ 0 } : inputs[i].shape);
-      if (constant[i] || empty)
-        sources[i] = gs_build_constant (graph, info->type, inputs[i].shape, inputs[i].data);
-    }
-    gs_model_file_build (file, &import);
-    if (import.not_constant && mark_sources (graph, import.not_constant, inputs, constant))
-      continue;
-    for (guint i = 0; i < file->outputs->len; i++)
-      gs_graph_add_output (graph, gs_model_file_output (file, i)->name,
-          gs_model_file_output (file, i)->type, results[i]);
-    return gs_graph_finish (graph, error) ? g_steal_pointer (&graph) : gs_model_blame (self, error);
-  }
 }

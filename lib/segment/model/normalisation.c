@@ -1,8 +1,8 @@
 /* Settles how pixels become a model's input, from what is written down. It is never guessed: a
  * wrong guess gives a wrong mask and no other sign. */
-#include "nn/model/normalisation.h"
+#include "segment/model/normalisation.h"
 
-#include "nn/model/model-private.h"
+#include "segment/model/preparation.h"
 
 #include <math.h>
 
@@ -134,7 +134,7 @@ list_sources (const GsPreparation *self, Source *sources)
   const GsKnownModel *known = self->model->known;
   guint n = 0;
 
-  sources[n++] = SOURCE ("the properties", self->given, self->given->channel_order, UNITS_EITHER);
+  sources[n++] = SOURCE ("the properties", &self->given, self->given.channel_order, UNITS_EITHER);
   if (section)
     sources[n++] = SOURCE ("the .modelinfo", section, section->channel_order, UNITS_EITHER);
   if (info)

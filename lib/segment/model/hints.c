@@ -1,4 +1,4 @@
-#include "nn/model/hints.h"
+#include "segment/model/hints.h"
 
 #include <math.h>
 

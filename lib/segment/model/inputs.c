@@ -1,6 +1,6 @@
 /* Decides what feeds each of a model's inputs: the picture, a constant, or one of its outputs. */
-#include "nn/model/model-private.h"
-#include "nn/model/values.h"
+#include "segment/model/preparation.h"
+#include "segment/model/values.h"
 
 #include <string.h>
 
@@ -29,17 +29,17 @@ picture_score (const GsShape *shape)
 }
 
 typedef gboolean (*AssignFunc) (
-    GsPreparation *self, GsInputPlan *input, const char *value, GError **error);
+    GsPreparation *self, GsFeed *input, const char *value, GError **error);
 
 static gboolean
-assign_constant (GsPreparation *self, GsInputPlan *input, const char *value, GError **error)
+assign_constant (GsPreparation *self, GsFeed *input, const char *value, GError **error)
 {
   input->role = GS_ROLE_CONSTANT;
   return gs_text_to_number (value, &input->value, error);
 }
 
 static gboolean
-assign_state (GsPreparation *self, GsInputPlan *input, const char *value, GError **error)
+assign_state (GsPreparation *self, GsFeed *input, const char *value, GError **error)
 {
   int output = gs_find_port (self->file->outputs, "output", value, error);
 
@@ -135,12 +135,12 @@ assign_by_name (GsPreparation *self, guint input, GError **error)
   const char *name = gs_model_file_input (self->file, input)->name;
 
   if (g_str_equal (name, "downsample_ratio") && gs_is_video_matting (self->file)) {
-    self->inputs[input] = (GsInputPlan){ .role = GS_ROLE_CONSTANT, .is_ratio = TRUE };
+    self->inputs[input] = (GsFeed){ .role = GS_ROLE_CONSTANT, .is_ratio = TRUE };
     return TRUE;
   }
   for (guint o = 0; o < self->file->outputs->len; o++) {
     if (names_pair (name, gs_model_file_output (self->file, o)->name)) {
-      self->inputs[input] = (GsInputPlan){ .role = GS_ROLE_STATE, .output = o };
+      self->inputs[input] = (GsFeed){ .role = GS_ROLE_STATE, .output = o };
       return TRUE;
     }
   }
@@ -153,8 +153,8 @@ assign_by_name (GsPreparation *self, guint input, GError **error)
 gboolean
 gs_preparation_assign_inputs (GsPreparation *self, GError **error)
 {
-  if (!assign_listed (self, "inputs", self->settings.inputs, assign_constant, error) ||
-      !assign_listed (self, "states", self->settings.states, assign_state, error) ||
+  if (!assign_listed (self, "inputs", self->overrides.inputs, assign_constant, error) ||
+      !assign_listed (self, "states", self->overrides.states, assign_state, error) ||
       !choose_picture (self, error))
     return FALSE;
   for (guint i = 0; i < self->file->inputs->len; i++)

@@ -13,6 +13,7 @@ typedef enum {
   GS_AXIS_COLUMNS,
   GS_AXIS_PIXELS, /* both, row after row */
   GS_AXIS_PLACES, /* positions in another order, such as a detector's anchors at several scales */
+  GS_N_AXIS_KINDS
 } GsAxisKind;
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* The usual ways in which a network's input is normalised. */
 #pragma once
 
-#include "nn/model/model.h"
+#include "segment/model/network.h"
 
 typedef struct {
   const char *name;

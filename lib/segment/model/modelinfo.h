@@ -1,7 +1,7 @@
 /* GStreamer's .modelinfo files, with our own keys, which are named as gpusegment's properties. */
 #pragma once
 
-#include "nn/model/model.h"
+#include "segment/model/network.h"
 
 /* A tensor's section, or [modelinfo] itself, whose output keys serve every output. */
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
   char *path; /* NULL unless it was found beside a model */
   GsInfoSection general;
   GArray *tensors; /* of GsInfoSection */
-  char *output_name, *inputs, *states;
+  char *decoder, *output_name, *inputs, *states;
   int model_width, model_height;
 } GsModelInfo;
 

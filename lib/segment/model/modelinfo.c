@@ -1,8 +1,8 @@
-#include "nn/model/modelinfo.h"
+#include "segment/model/modelinfo.h"
 
 #include "nn/import/import.h"
-#include "nn/model/labels.h"
-#include "nn/model/values.h"
+#include "segment/model/labels.h"
+#include "segment/model/values.h"
 
 #include <math.h>
 #include <string.h>
@@ -242,6 +242,7 @@ read_section (
 {
   read_text (file, group, "labels-file", &section->labels_file);
   read_text (file, group, "label-file", &section->labels_file);
+  read_text (file, group, "decoder", &info->decoder);
   read_text (file, group, "output-name", &info->output_name);
   read_text (file, group, "inputs", &info->inputs);
   read_text (file, group, "states", &info->states);
@@ -336,6 +337,7 @@ gs_model_info_free (GsModelInfo *self)
 {
   section_clear (&self->general);
   g_array_unref (self->tensors);
+  g_free (self->decoder);
   g_free (self->output_name);
   g_free (self->inputs);
   g_free (self->states);

@@ -1,20 +1,10 @@
-/* A segmentation model's file, and what its tensors mean. Errors name the file. */
+/* A model at one size, and what its tensors mean. */
 #pragma once
 
 #include "nn/ir/graph.h"
-#include "nn/model/head.h"
+#include "segment/model/head.h"
 
 #define GS_MAX_CLASSES 256
-
-/* Read-only once open, so any threads may share it. */
-typedef struct GsModel GsModel;
-
-/* Reads and checks an ONNX or TFLite file, and its .modelinfo. NULL opens the default model. */
-GsModel *gs_model_open (const char *path, GError **error);
-GsModel *gs_model_ref (GsModel *model);
-void gs_model_unref (GsModel *model);
-
-const char *gs_model_get_path (const GsModel *model);
 
 typedef enum { GS_CHANNELS_AUTO, GS_CHANNELS_RGB, GS_CHANNELS_BGR } GsChannelOrder;
 
@@ -41,7 +31,7 @@ typedef struct {
   /* Leave a final bilinear enlargement of a mask to the caller; see GsMaskOutput. */
   gboolean defer_upsampling;
 
-  const char *decoder; /* its name; unset chooses by the model */
+  const char *decoder; /* its name; unset or "auto" chooses by the model */
   guint batch;         /* pictures that the graph takes at once, along axis 0 of every port */
 } GsModelOverrides;
 
@@ -90,9 +80,12 @@ typedef struct {
  * "car, auto" does, answers to the first. */
 int gs_mask_find_class (const GsMaskOutput *mask, const char *word);
 
-/* A model at one size. Constant inputs are folded into the graph; its other ports are states, for
- * which see gs_plan_carry_states(). */
+typedef struct GsDecoder GsDecoder;
+
+/* Constant inputs are folded into the graph; its other ports are states, for which see
+ * gs_plan_carry_states(). */
 typedef struct {
+  const GsDecoder *decoder;
   GsGraph *graph; /* optimised, for gs_plan_new() */
   GsPictureInput picture;
   guint n_masks; /* at least 1 */
@@ -104,11 +97,6 @@ typedef struct {
   char *report;           /* lines that say what was inferred, and from where */
 } GsNetwork;
 
-/* Settles the model's sizes for a frame, and what its tensors mean. It fails where that would be a
- * guess, and may run the network once on the CPU. @overrides may be NULL. */
-GsNetwork *gs_model_prepare (GsModel *model, const GsModelOverrides *overrides, int frame_width,
-    int frame_height, GError **error);
 void gs_network_free (GsNetwork *network);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsModel, gs_model_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsNetwork, gs_network_free)

@@ -1,54 +1,9 @@
-/* Shared by the files of model/, and by the gpuseg command, which shows more than elements need. */
+/* The way from a model to a network, for the files of model/ and for decoders. */
 #pragma once
 
-#include "nn/import/import.h"
-#include "nn/model/hints.h"
-#include "nn/model/known.h"
-#include "nn/model/model.h"
-#include "nn/model/modelinfo.h"
-#include "nn/model/ranges.h"
-
-/* In order of precedence. */
-enum { GS_HINTS_METADATA, GS_HINTS_PREPROCESSOR, GS_HINTS_CONFIG, GS_HINTS_PORTS, GS_N_HINTS };
-
-struct GsModel {
-  char *path;
-  char *sha256;
-  char *identity; /* of the file with its external data */
-  GsModelFile *file;
-  const GsKnownModel *known; /* or NULL */
-  GsModelInfo *info;         /* or NULL */
-  GsItem *metadata;          /* see gs_metadata_read() */
-  GsHints hints[GS_N_HINTS];
-};
-
-/* gs_model_open() without the check for unsupported operators. */
-GsModel *gs_model_read (const char *path, GError **error);
-
-gboolean gs_model_check_operators (const GsModel *model, GError **error);
-
-/* What the first of its hints to name one says. */
-GsTask gs_model_get_task (const GsModel *model);
-
-/* gs_model_prepare(), but an unknown normalisation sets only @unknown. The network then has a
- * stand-in, and is good only to be described. */
-GsNetwork *gs_model_describe (GsModel *model, const GsModelOverrides *overrides, int frame_width,
-    int frame_height, GError **unknown, GError **error);
-
-/* Puts the model's path before @error. Returns NULL. */
-gpointer gs_model_blame (const GsModel *model, GError **error);
-
-/* An input of the model as it is. */
-typedef struct {
-  GsShape shape;
-  gconstpointer data; /* dense, of the input's type; may be NULL */
-} GsRawInput;
-
-/* The model with all of its own ports, finished but not optimised. An input that sets a shape or
- * another parameter becomes a constant, from its data, and its port is then left unused. */
-GsGraph *gs_model_build_raw (const GsModel *model, const GsRawInput *inputs, GError **error);
-
-/* ---- The steps of gs_model_prepare() ---- */
+#include "segment/model/model-private.h"
+#include "segment/model/ranges.h"
+#include "segment/model/reader.h"
 
 typedef enum { GS_ROLE_NONE, GS_ROLE_PICTURE, GS_ROLE_CONSTANT, GS_ROLE_STATE } GsInputRole;
 
@@ -58,7 +13,7 @@ typedef struct {
   double value;      /* of a constant */
   gboolean is_ratio; /* the constant is gs_video_matting_ratio() */
   guint output;      /* that feeds a state */
-} GsInputPlan;
+} GsFeed;
 
 typedef struct {
   int n_axes;          /* that are longer than 1 */
@@ -69,44 +24,60 @@ typedef struct {
   int order[3]; /* the axis of each of those three, where it is longer than 1 */
 } GsOutputLayout;
 
-typedef struct {
+struct GsPreparation {
   const GsModel *model;
   const GsModelFile *file;
-  GsModelOverrides settings; /* the caller's, and else the .modelinfo's */
-  const GsModelOverrides *given;
+  GsModelOverrides given, overrides; /* the caller's; and those, or else the .modelinfo's */
+  int frame_width, frame_height;
   GsNetwork *network;
   GString *report;
   GError *unknown_normalisation;
 
   guint picture;   /* which input */
   gboolean planar; /* its channels come before its rows */
-  GsInputPlan inputs[GS_MAX_PORTS];
+  GsFeed inputs[GS_MAX_PORTS];
 
   GsGraph *graph;
   GsNode *results[GS_MAX_PORTS]; /* the model's outputs in graph */
   GsOutputLayout layouts[GS_MAX_PORTS];
   guint masks[GS_MAX_PORTS];    /* which output each mask is */
   gboolean named[GS_MAX_PORTS]; /* whether each mask's classes have names */
-} GsPreparation;
+};
+
+/* Builds the graph, as far as the results. @overrides may be NULL. */
+GsPreparation *gs_preparation_new (const GsModel *model, const GsModelOverrides *overrides,
+    int frame_width, int frame_height, GError **error);
+void gs_preparation_free (GsPreparation *self);
+
+/* Returns the network, even where it sets unknown_normalisation. */
+GsNetwork *gs_preparation_finish (GsPreparation *self, const GsReader *reader, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsPreparation, gs_preparation_free)
+
+/* ---- The steps for every model ---- */
 
 /* Gives every input its role. */
 gboolean gs_preparation_assign_inputs (GsPreparation *self, GError **error);
 
 /* Settles the sizes, and sets the graph, without outputs, and the results. */
-gboolean gs_preparation_build (
-    GsPreparation *self, int frame_width, int frame_height, GError **error);
+gboolean gs_preparation_build (GsPreparation *self, GError **error);
+
+/* Sets the layouts, from the results. */
+void gs_preparation_find_layouts (GsPreparation *self);
 
 /* Sets the picture's mean, std and order of colours; or a stand-in, and unknown_normalisation. */
 gboolean gs_preparation_set_normalisation (GsPreparation *self, GError **error);
 
-/* Sets the layouts, and makes the masks and the states the graph's outputs. */
-gboolean gs_preparation_add_outputs (GsPreparation *self, GError **error);
+/* Names the optimised graph after the report so far. */
+void gs_preparation_set_key (GsPreparation *self);
+
+/* ---- The steps for dense masks ---- */
+
+/* Makes the masks the graph's outputs. */
+gboolean gs_preparation_add_masks (GsPreparation *self, GError **error);
 
 /* Sets the masks from the layouts. Returns their number, or 0. */
 guint gs_preparation_choose_masks (GsPreparation *self, GError **error);
-
-/* Sets each mask's kind and classes, from the optimised graph, which it may edit. */
-gboolean gs_preparation_interpret_masks (GsPreparation *self, GError **error);
 
 /* Sets the classes of mask @index, whose kind is known and whose numbers lie in @range. */
 gboolean gs_preparation_set_classes (
@@ -115,6 +86,8 @@ gboolean gs_preparation_set_classes (
 /* Sets each mask's background, and whether it is independent. The graph is final and has its key.
  */
 gboolean gs_preparation_find_backgrounds (GsPreparation *self, GError **error);
+
+/* ---- Helpers ---- */
 
 /* The .modelinfo's section for the picture, and for one of the model's outputs; or NULL. */
 const GsInfoSection *gs_preparation_input_section (const GsPreparation *self);
@@ -129,6 +102,3 @@ gboolean gs_graph_run_once (
 
 /* How well axis @axis of @shape suits a picture's channels; 0 if not at all. */
 int gs_channel_axis_score (const GsShape *shape, int axis);
-
-/* The index of the port called @name; or -1, with an error that lists them. */
-int gs_find_port (const GArray *ports, const char *direction, const char *name, GError **error);

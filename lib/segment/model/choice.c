@@ -1,6 +1,6 @@
 /* Chooses which of a model's outputs is the mask, or says why none is. */
-#include "nn/model/model-private.h"
-#include "nn/model/ranges.h"
+#include "segment/model/preparation.h"
+#include "segment/model/ranges.h"
 
 #define MAX_LISTED 16
 
@@ -324,8 +324,8 @@ choose_default (GsPreparation *self, GError **error)
 guint
 gs_preparation_choose_masks (GsPreparation *self, GError **error)
 {
-  g_auto (GStrv) names =
-      g_strsplit (self->settings.output_name ? self->settings.output_name : "", ",", GS_MAX_PORTS);
+  g_auto (GStrv) names = g_strsplit (
+      self->overrides.output_name ? self->overrides.output_name : "", ",", GS_MAX_PORTS);
   guint n = 0;
 
   if (gs_model_get_task (self->model) == GS_TASK_OBJECTS && has_table (self, 0))

@@ -1,4 +1,4 @@
-#include "nn/model/known.h"
+#include "segment/model/known.h"
 
 #include "base/error.h"
 

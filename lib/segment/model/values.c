@@ -1,4 +1,4 @@
-#include "nn/model/values.h"
+#include "segment/model/values.h"
 
 #include "base/escape.h"
 #include "base/text.h"

@@ -1,5 +1,5 @@
 /* Turns a model into a network for one frame size. */
-#include "nn/model/model-private.h"
+#include "segment/model/preparation.h"
 #include "nn/passes/passes.h"
 
 #include <math.h>
@@ -11,20 +11,21 @@ first_set (const char *a, const char *b)
 }
 
 static GsModelOverrides
-merge_settings (const GsModelOverrides *given, const GsModelInfo *info)
+merge_overrides (const GsModelOverrides *given, const GsModelInfo *info)
 {
-  GsModelOverrides settings = *given;
+  GsModelOverrides merged = *given;
 
   if (!info)
-    return settings;
-  settings.output_name = first_set (given->output_name, info->output_name);
-  settings.inputs = first_set (given->inputs, info->inputs);
-  settings.states = first_set (given->states, info->states);
+    return merged;
+  merged.decoder = first_set (given->decoder, info->decoder);
+  merged.output_name = first_set (given->output_name, info->output_name);
+  merged.inputs = first_set (given->inputs, info->inputs);
+  merged.states = first_set (given->states, info->states);
   if (given->model_width <= 0 && given->model_height <= 0) {
-    settings.model_width = info->model_width;
-    settings.model_height = info->model_height;
+    merged.model_width = info->model_width;
+    merged.model_height = info->model_height;
   }
-  return settings;
+  return merged;
 }
 
 const GsInfoSection *
@@ -93,7 +94,7 @@ report_other_inputs (GsPreparation *self)
   char number[G_ASCII_DTOSTR_BUF_SIZE];
 
   for (guint i = 0; i < self->file->inputs->len; i++) {
-    const GsInputPlan *input = &self->inputs[i];
+    const GsFeed *input = &self->inputs[i];
 
     if (i == self->picture)
       continue;
@@ -110,69 +111,84 @@ report_other_inputs (GsPreparation *self)
 }
 
 /* The report names every choice that shapes the graph. */
-static char *
-make_key (const GsPreparation *self)
+void
+gs_preparation_set_key (GsPreparation *self)
 {
   g_autofree char *text = g_strdup_printf (
-      "%s\n%d\n%s", self->model->identity, self->settings.defer_upsampling, self->report->str);
-  return g_compute_checksum_for_string (G_CHECKSUM_SHA256, text, -1);
+      "%s\n%d\n%s", self->model->identity, self->overrides.defer_upsampling, self->report->str);
+
+  g_free (self->network->graph->key);
+  self->network->graph->key = g_compute_checksum_for_string (G_CHECKSUM_SHA256, text, -1);
 }
 
 static gboolean
-prepare (GsPreparation *self, int frame_width, int frame_height, GError **error)
+add_states (GsPreparation *self, GError **error)
 {
-  GsNetwork *network = self->network;
+  GsGraph *graph = self->graph;
 
-  if (!gs_preparation_assign_inputs (self, error) || !check_sections (self, error) ||
-      !gs_preparation_build (self, frame_width, frame_height, error) ||
-      !gs_preparation_set_normalisation (self, error))
-    return FALSE;
-  report_other_inputs (self);
-  set_picture_range (&network->picture, gs_graph_input (self->graph, 0));
-  if (!gs_preparation_add_outputs (self, error) ||
-      !(network->graph = gs_graph_optimise (self->graph, 0, error)) ||
-      !gs_preparation_interpret_masks (self, error))
-    return FALSE;
-  network->graph->key = make_key (self);
-  return gs_preparation_find_backgrounds (self, error);
+  for (guint i = 0, port = 1; i < self->file->inputs->len && !graph->error; i++) {
+    const GsFeed *input = &self->inputs[i];
+    GsState state = { port, graph->outputs->len };
+
+    if (input->role != GS_ROLE_STATE)
+      continue;
+
+    GsType type = gs_graph_input (graph, port++)->node->type;
+    gs_graph_add_output (graph, gs_model_file_output (self->file, input->output)->name, type,
+        gs_build_retype (graph, self->results[input->output], type));
+    g_array_append_val (graph->states, state);
+  }
+  return gs_graph_finish (graph, error);
 }
 
-GsNetwork *
-gs_model_describe (GsModel *model, const GsModelOverrides *overrides, int frame_width,
-    int frame_height, GError **unknown, GError **error)
+GsPreparation *
+gs_preparation_new (const GsModel *model, const GsModelOverrides *overrides, int frame_width,
+    int frame_height, GError **error)
 {
-  static const GsModelOverrides none = { 0 };
-  g_autofree GsPreparation *self = g_new0 (GsPreparation, 1);
-  g_autoptr (GsNetwork) network = g_new0 (GsNetwork, 1);
+  g_autoptr (GsPreparation) self = g_new0 (GsPreparation, 1);
 
   self->model = model;
   self->file = model->file;
-  self->given = overrides ? overrides : &none;
-  self->settings = merge_settings (self->given, model->info);
-  self->network = network;
+  if (overrides)
+    self->given = *overrides;
+  self->overrides = merge_overrides (&self->given, model->info);
+  self->frame_width = MAX (frame_width, 1);
+  self->frame_height = MAX (frame_height, 1);
+  self->network = g_new0 (GsNetwork, 1);
   self->report = g_string_new (NULL);
+  if (!gs_preparation_assign_inputs (self, error) || !check_sections (self, error) ||
+      !gs_preparation_build (self, error))
+    return NULL;
+  gs_preparation_find_layouts (self);
+  return g_steal_pointer (&self);
+}
 
-  gboolean prepared = prepare (self, frame_width, frame_height, error);
-  network->report = g_string_free (self->report, FALSE);
+void
+gs_preparation_free (GsPreparation *self)
+{
+  gs_network_free (self->network);
+  g_string_free (self->report, TRUE);
   g_clear_pointer (&self->graph, gs_graph_unref);
-  if (prepared && self->unknown_normalisation)
-    g_propagate_error (unknown, g_steal_pointer (&self->unknown_normalisation));
   g_clear_error (&self->unknown_normalisation);
-  return prepared ? g_steal_pointer (&network) : gs_model_blame (model, error);
+  g_free (self);
 }
 
 GsNetwork *
-gs_model_prepare (GsModel *model, const GsModelOverrides *overrides, int frame_width,
-    int frame_height, GError **error)
+gs_preparation_finish (GsPreparation *self, const GsReader *reader, GError **error)
 {
-  GError *unknown = NULL;
-  g_autoptr (GsNetwork) network =
-      gs_model_describe (model, overrides, frame_width, frame_height, &unknown, error);
+  GsNetwork *network = self->network;
 
-  if (!unknown)
-    return g_steal_pointer (&network);
-  g_propagate_error (error, unknown);
-  return gs_model_blame (model, error);
+  if (!gs_preparation_set_normalisation (self, error))
+    return NULL;
+  report_other_inputs (self);
+  set_picture_range (&network->picture, gs_graph_input (self->graph, 0));
+  if (!reader->add_outputs (self, error) || !add_states (self, error) ||
+      !(network->graph = gs_graph_optimise (self->graph, 0, error)) ||
+      (reader->interpret && !reader->interpret (self, error)))
+    return NULL;
+  gs_preparation_set_key (self);
+  network->report = g_strdup (self->report->str);
+  return g_steal_pointer (&self->network);
 }
 
 void
@@ -186,6 +202,7 @@ gs_network_free (GsNetwork *self)
   }
   g_clear_pointer (&self->graph, gs_graph_unref);
   g_free (self->masks);
+  g_free (self->head);
   g_free (self->report);
   g_free (self);
 }

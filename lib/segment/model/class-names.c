@@ -1,6 +1,6 @@
 /* A mask's classes: their names, and which of them is the background. */
-#include "nn/model/labels.h"
-#include "nn/model/model-private.h"
+#include "segment/model/labels.h"
+#include "segment/model/preparation.h"
 
 #include <string.h>
 
@@ -42,9 +42,9 @@ find_labels (const GsPreparation *self, guint index, Labels *labels, GError **er
   const GsModel *model = self->model;
   GBytes *embedded = gs_model_file_output (self->file, self->masks[index])->labels;
 
-  if (self->given->labels_file && *self->given->labels_file) {
+  if (self->given.labels_file && *self->given.labels_file) {
     *labels =
-        (Labels){ gs_labels_load (self->given->labels_file, error), "labels-file", index == 0 };
+        (Labels){ gs_labels_load (self->given.labels_file, error), "labels-file", index == 0 };
     return labels->names != NULL;
   }
   if (model->info &&

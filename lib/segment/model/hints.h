@@ -3,7 +3,7 @@
 
 #include "base/document.h"
 #include "nn/import/import.h"
-#include "nn/model/model.h"
+#include "segment/model/network.h"
 
 typedef enum { GS_TASK_UNKNOWN, GS_TASK_OBJECTS, GS_TASK_DEPTH } GsTask;
 
@@ -46,7 +46,7 @@ void gs_hints_from_metadata (GsHints *hints, const GsItem *metadata);
 void gs_hints_from_preprocessor (GsHints *hints, const char *folder);
 void gs_hints_from_config (GsHints *hints, const char *folder);
 
-/* ---- families.c ---- */
+/* ---- video-matting.c ---- */
 
 /* Whether the ports are those of Robust Video Matting. */
 gboolean gs_is_video_matting (const GsModelFile *file);

@@ -1,5 +1,5 @@
 /* Works out what a mask's numbers mean from the range that the graph gives them. */
-#include "nn/model/model-private.h"
+#include "segment/model/preparation.h"
 
 #include <math.h>
 
@@ -46,8 +46,8 @@ chosen_activation (const GsPreparation *self, guint index)
 {
   const GsInfoSection *section = gs_preparation_output_section (self, self->masks[index]);
 
-  if (self->given->activation || !self->model->info)
-    return self->given->activation;
+  if (self->given.activation || !self->model->info)
+    return self->given.activation;
   return section && section->activation ? section->activation
                                         : self->model->info->general.activation;
 }
@@ -69,7 +69,7 @@ set_kind (GsPreparation *self, guint index, GsRange range, GError **error)
   if (activation == GS_OUTPUT_ACTIVATION_SOFTMAX && mask->channels == 1)
     return gs_fail (error, GS_ERROR_INVALID,
         "activation is softmax, but output '%s' has one channel", mask->name);
-  if (activation <= GS_OUTPUT_ACTIVATION_NONE)
+  if (activation == GS_OUTPUT_ACTIVATION_AUTO || activation == GS_OUTPUT_ACTIVATION_NONE)
     mask->kind = infer_kind (graph, gs_graph_output (graph, index), range);
   if (activation && mask->kind != GS_MASK_CLASS_IDS)
     mask->kind = kinds[activation];
@@ -98,8 +98,8 @@ defer_upsampling (GsMaskOutput *mask, GsPort *port)
   mask->offset_x = map->offset[1];
 }
 
-gboolean
-gs_preparation_interpret_masks (GsPreparation *self, GError **error)
+static gboolean
+interpret_masks (GsPreparation *self, GError **error)
 {
   GsGraph *graph = self->network->graph;
   g_autofree GsRange *ranges = gs_graph_find_ranges (graph);
@@ -109,8 +109,13 @@ gs_preparation_interpret_masks (GsPreparation *self, GError **error)
 
     if (!set_kind (self, i, range, error) || !gs_preparation_set_classes (self, i, range, error))
       return FALSE;
-    if (self->settings.defer_upsampling && !graph->error)
+    if (self->overrides.defer_upsampling && !graph->error)
       defer_upsampling (&self->network->masks[i], gs_graph_output (graph, i));
   }
-  return gs_graph_finish (graph, error);
+  if (!gs_graph_finish (graph, error))
+    return FALSE;
+  gs_preparation_set_key (self);
+  return gs_preparation_find_backgrounds (self, error);
 }
+
+const GsReader gs_dense_reader = { NULL, gs_preparation_add_masks, interpret_masks };

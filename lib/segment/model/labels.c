@@ -1,10 +1,10 @@
 /* Labels files: a name a line, perhaps numbered or in columns; or a list or mapping. */
-#include "nn/model/labels.h"
+#include "segment/model/labels.h"
 
 #include "base/escape.h"
 #include "base/file.h"
-#include "nn/model/model.h"
-#include "nn/model/values.h"
+#include "segment/model/network.h"
+#include "segment/model/values.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* What exporters write into a model's file. It is optional, so damage there is no error. */
-#include "nn/model/hints.h"
-#include "nn/model/labels.h"
+#include "segment/model/hints.h"
+#include "segment/model/labels.h"
 
 static GsItem *
 parse_value (const char *text)

@@ -1,7 +1,7 @@
 /* Tells several probabilities that share out a pixel from ones that each score their class alone.
  * A graph that ends in sigmoids may have been trained either way, so it is shown a picture. */
 #include "base/cache.h"
-#include "nn/model/model-private.h"
+#include "segment/model/preparation.h"
 
 #include <math.h>
 

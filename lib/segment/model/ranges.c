@@ -1,4 +1,4 @@
-#include "nn/model/ranges.h"
+#include "segment/model/ranges.h"
 
 #include "nn/ir/builder.h"
 
@@ -49,6 +49,12 @@ activation_range (GsActivation f, GsRange x)
   }
 }
 
+static gboolean
+compares (GsBinary kind)
+{
+  return kind == GS_BINARY_EQUAL || kind == GS_BINARY_LESS || kind == GS_BINARY_LESS_EQUAL;
+}
+
 static GsRange
 binary_range (GsBinary kind, GsRange a, GsRange b)
 {
@@ -65,7 +71,7 @@ binary_range (GsBinary kind, GsRange a, GsRange b)
     case GS_BINARY_MAX:
       return between (fmax (a.low, b.low), fmax (a.high, b.high));
     default:
-      return kind >= GS_BINARY_EQUAL ? between (0, 1) : anything;
+      return compares (kind) ? between (0, 1) : anything;
   }
 }
 
@@ -154,7 +160,7 @@ operator_is_raw (const GsNode *node, const GsRange *ranges)
       /* Scores over their own span are normalised. */
       if (node->params.binary == GS_BINARY_DIV && starts_at_zero (node->inputs[0]))
         return FALSE;
-      return any && node->params.binary < GS_BINARY_EQUAL;
+      return any && !compares (node->params.binary);
     default:
       return any;
   }

@@ -1,7 +1,7 @@
 /* Settles the sizes that a model leaves open, by building it until they fit. */
 #include "nn/exec/reference/reference.h"
 #include "nn/import/lower.h"
-#include "nn/model/model-private.h"
+#include "segment/model/preparation.h"
 
 #include <math.h>
 
@@ -42,7 +42,7 @@ static GsNode *
 add_other_input (GsPreparation *self, guint index)
 {
   const GsTensorInfo *info = gs_model_file_input (self->file, index);
-  const GsInputPlan *input = &self->inputs[index];
+  const GsFeed *input = &self->inputs[index];
   GsGraph *graph = self->graph;
 
   if (input->role == GS_ROLE_STATE && info->scale == 0)
@@ -84,7 +84,7 @@ adopt_state_shapes (GsPreparation *self)
   int changed = -1;
 
   for (guint i = 0; i < self->file->inputs->len; i++) {
-    GsInputPlan *input = &self->inputs[i];
+    GsFeed *input = &self->inputs[i];
 
     if (input->role == GS_ROLE_STATE &&
         !gs_shape_equal (&input->shape, &self->results[input->output]->shape)) {
@@ -171,7 +171,7 @@ read_fixed_sizes (const GsPreparation *self, int first_axis, int fixed[2], GErro
 {
   const GsShape *shape = declared_shape (self, self->picture);
   const GsInfoSection *section = gs_preparation_input_section (self);
-  int wanted[] = { self->settings.model_height, self->settings.model_width };
+  int wanted[] = { self->overrides.model_height, self->overrides.model_width };
 
   for (int i = 0; i < 2; i++) {
     int own = shape->dims[first_axis + i];
@@ -331,10 +331,10 @@ try_layout (GsPreparation *self, const int frame[2], GError **error)
 }
 
 gboolean
-gs_preparation_build (GsPreparation *self, int frame_width, int frame_height, GError **error)
+gs_preparation_build (GsPreparation *self, GError **error)
 {
   const GsShape *shape = declared_shape (self, self->picture);
-  int frame[] = { MAX (frame_height, 1), MAX (frame_width, 1) };
+  int frame[] = { self->frame_height, self->frame_width };
   int first = gs_channel_axis_score (shape, shape->rank - 3);
   int last = gs_channel_axis_score (shape, shape->rank - 1);
   g_autoptr (GError) first_error = NULL;

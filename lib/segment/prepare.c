@@ -1,0 +1,35 @@
+#include "segment/prepare.h"
+
+#include "segment/decode/decoder.h"
+#include "segment/model/preparation.h"
+
+GsNetwork *
+gs_model_describe (GsModel *model, const GsModelOverrides *overrides, int frame_width,
+    int frame_height, GError **unknown, GError **error)
+{
+  g_autoptr (GsPreparation) preparation =
+      gs_preparation_new (model, overrides, frame_width, frame_height, error);
+  const GsDecoder *decoder = preparation ? gs_decoder_choose (preparation, error) : NULL;
+  GsNetwork *network = decoder ? gs_preparation_finish (preparation, decoder->reader, error) : NULL;
+
+  if (!network)
+    return gs_model_blame (model, error);
+  network->decoder = decoder;
+  if (preparation->unknown_normalisation)
+    g_propagate_error (unknown, g_steal_pointer (&preparation->unknown_normalisation));
+  return network;
+}
+
+GsNetwork *
+gs_model_prepare (GsModel *model, const GsModelOverrides *overrides, int frame_width,
+    int frame_height, GError **error)
+{
+  GError *unknown = NULL;
+  g_autoptr (GsNetwork) network =
+      gs_model_describe (model, overrides, frame_width, frame_height, &unknown, error);
+
+  if (!unknown)
+    return g_steal_pointer (&network);
+  g_propagate_error (error, unknown);
+  return gs_model_blame (model, error);
+}
