@@ -70,7 +70,7 @@ tree_files | tar -C "$source" -c --null --ignore-failed-read -T - | tar -xC "$st
 find "$stage/source/build" -type f -perm -u+x -exec strip --strip-debug {} +
 [[ ! -d $build/locales ]] || cp -r "$build/locales" "$stage/source/build"
 [[ ! -f $build/test-times.json ]] || cp "$build/test-times.json" "$stage/source/build"
-tar -C "$stage" -c source | squeeze source 3
+tar -C "$stage" -c source | squeeze source 6
 
 mapfile -t items < <(
   printf '%s\n' "${plugins[@]}"
