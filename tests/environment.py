@@ -40,7 +40,9 @@ def enter() -> None:
 
 @cache
 def device_report() -> str:
-    """What `gpuseg devices` prints."""
+    """What `gpuseg devices` prints. It opens every device, so the runner asks once for all."""
+    if report := os.environ.get("GPUSEG_TEST_DEVICES"):
+        return report
     command = [str(BUILD / "tools/gpuseg"), "devices"]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 

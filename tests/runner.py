@@ -208,6 +208,7 @@ def main() -> int:
 
     os.chdir(environment.SOURCE)
     environment.enter()
+    os.environ["GPUSEG_TEST_DEVICES"] = environment.device_report()
     print(environment.device_report(), flush=True)
     execute(["gst-inspect-1.0", "gpuseg"])  # writes the plugin registry once, for all
 
