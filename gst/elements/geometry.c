@@ -21,10 +21,10 @@ gst_gpuseg_numbers_spec (const char *name, const char *nick, const char *blurb, 
   return gst_param_spec_array (name, nick, blurb, NULL, flags);
 }
 
-GsNumbers
+GsNumberList
 gst_gpuseg_numbers_from_value (const GValue *value)
 {
-  GsNumbers numbers = { .count = gst_value_array_get_size (value) };
+  GsNumberList numbers = { .count = gst_value_array_get_size (value) };
 
   for (guint i = 0; i < MIN (numbers.count, G_N_ELEMENTS (numbers.values)); i++) {
     g_auto (GValue) number = G_VALUE_INIT;
@@ -36,7 +36,7 @@ gst_gpuseg_numbers_from_value (const GValue *value)
 }
 
 void
-gst_gpuseg_numbers_to_value (const GsNumbers *numbers, GType item_type, GValue *value)
+gst_gpuseg_numbers_to_value (const GsNumberList *numbers, GType item_type, GValue *value)
 {
   for (guint i = 0; i < MIN (numbers->count, G_N_ELEMENTS (numbers->values)); i++) {
     GValue number = G_VALUE_INIT, item = G_VALUE_INIT;

@@ -49,8 +49,8 @@ GParamSpec *gst_gpuseg_numbers_spec (
     const char *name, const char *nick, const char *blurb, GParamFlags flags);
 
 /* What is not a number becomes NaN. */
-GsNumbers gst_gpuseg_numbers_from_value (const GValue *value);
-void gst_gpuseg_numbers_to_value (const GsNumbers *numbers, GType item_type, GValue *value);
+GsNumberList gst_gpuseg_numbers_from_value (const GValue *value);
+void gst_gpuseg_numbers_to_value (const GsNumberList *numbers, GType item_type, GValue *value);
 
 /* The pixel aspect ratio in fixed caps, or 1/1. */
 void gst_gpuseg_read_aspect (const GstStructure *structure, int *n, int *d);

@@ -14,7 +14,7 @@ typedef struct {
   /* Under the object lock. */
   GsMethod method;
   gboolean add_borders;
-  GsNumbers crop;
+  GsNumberList crop;
   gboolean crop_size_changed;
 } GstGpuResize;
 
@@ -29,7 +29,7 @@ static gboolean
 apply_crop (GstGpuResize *self, GsRect *picture, GError **error)
 {
   GST_OBJECT_LOCK (self);
-  GsNumbers crop = self->crop;
+  GsNumberList crop = self->crop;
   GST_OBJECT_UNLOCK (self);
 
   const double *v = crop.values;
@@ -210,7 +210,7 @@ set_property (GObject *object, guint id, const GValue *value, GParamSpec *spec)
   } else if (id == PROP_ADD_BORDERS) {
     self->add_borders = g_value_get_boolean (value);
   } else {
-    GsNumbers crop = gst_gpuseg_numbers_from_value (value);
+    GsNumberList crop = gst_gpuseg_numbers_from_value (value);
     self->crop_size_changed |=
         crop.values[2] != self->crop.values[2] || crop.values[3] != self->crop.values[3];
     self->crop = crop;

@@ -40,8 +40,8 @@ typedef struct {
   /* For the streaming thread. */
   gboolean has_lens;
   GsCalibration calibration;
-  GsNumbers camera; /* as last published */
-  Wanted wanted;    /* at the last frame */
+  GsNumberList camera; /* as last published */
+  Wanted wanted;       /* at the last frame */
 } GstGpuWarp;
 
 typedef GstGpusegGeometryClass GstGpuWarpClass;
@@ -81,7 +81,8 @@ read_transform (GstGpuWarp *self)
 static gboolean
 expand (const GsTransform *transform, const GsFormat *format, Wanted *wanted, GError **error)
 {
-  GsShape in = { wanted->size[0], wanted->size[1], (double) wanted->aspect_n / wanted->aspect_d };
+  GsPictureSize in = { wanted->size[0], wanted->size[1],
+    (double) wanted->aspect_n / wanted->aspect_d };
   GsExpansion expansion;
 
   if (!transform->expand)
@@ -206,7 +207,7 @@ load_lens (GstGpuWarp *self, GError **error)
 }
 
 static void
-publish_camera (GstGpuWarp *self, const GsNumbers *camera)
+publish_camera (GstGpuWarp *self, const GsNumberList *camera)
 {
   GValue *value = &self->values[PROP_OUTPUT_CAMERA_MATRIX];
   gboolean changed = camera->count != self->camera.count;
@@ -229,9 +230,9 @@ describe (GstGpusegGeometry *parent, GsPassConfig *config, GsGeometry *geometry,
   GstGpuWarp *self = (GstGpuWarp *) parent;
   const GstVideoInfo *info = &parent->parent.in_info;
   GsTransform transform = read_transform (self);
-  GsShape in = { geometry->source.width, geometry->source.height,
+  GsPictureSize in = { geometry->source.width, geometry->source.height,
     (double) MAX (info->par_n, 1) / info->par_d };
-  GsNumbers camera = { 0 };
+  GsNumberList camera = { 0 };
 
   if (!load_lens (self, error) ||
       !gs_transform_solve (&transform, &in, (int[]){ config->out.width, config->out.height },
@@ -286,7 +287,7 @@ get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
 
   GST_OBJECT_LOCK (object);
   if (GST_VALUE_HOLDS_ARRAY (kept)) {
-    GsNumbers numbers = gst_gpuseg_numbers_from_value (kept);
+    GsNumberList numbers = gst_gpuseg_numbers_from_value (kept);
     gst_gpuseg_numbers_to_value (&numbers, G_TYPE_DOUBLE, value);
   } else {
     g_value_copy (kept, value);

@@ -39,7 +39,7 @@ is_convex (const double p[8])
 
 /* From the corner pixels of a frame of @size to the corners, by way of the unit square. */
 static gboolean
-solve_corners (const GsNumbers *corners, const int size[2], double m[9], GError **error)
+solve_corners (const GsNumberList *corners, const int size[2], double m[9], GError **error)
 {
   const double *p = corners->values;
 
@@ -87,7 +87,7 @@ read_matrix (
     const GsTransform *transform, gboolean forward, const int size[2], double m[9], GError **error)
 {
   static const double identity[9] = GS_MATRIX_IDENTITY;
-  const GsNumbers *given = &transform->matrix;
+  const GsNumberList *given = &transform->matrix;
   double inverse[9];
 
   if (given->count != 0 && given->count != 6 && given->count != 9)
@@ -138,8 +138,8 @@ check_motion (const GsTransform *transform, GError **error)
 
 /* Gives the matrix, zoom and a turn by @degrees as @forward, and where they take the corners. */
 static gboolean
-move_corners (const GsTransform *transform, const GsShape *in, double degrees, double forward[9],
-    double corners[4][2], GError **error)
+move_corners (const GsTransform *transform, const GsPictureSize *in, double degrees,
+    double forward[9], double corners[4][2], GError **error)
 {
   int size[2] = { in->width, in->height };
   double turned[9];
@@ -183,7 +183,7 @@ diameter (double corners[4][2], double aspect)
 
 gboolean
 gs_transform_expand (
-    const GsTransform *transform, const GsShape *in, GsExpansion *expansion, GError **error)
+    const GsTransform *transform, const GsPictureSize *in, GsExpansion *expansion, GError **error)
 {
   double m[9], corners[4][2], low, high;
 
@@ -223,8 +223,8 @@ invert (double m[9], GError **error)
 }
 
 static gboolean
-solve_expanded (
-    const GsTransform *transform, const GsShape *in, const int out[2], double m[9], GError **error)
+solve_expanded (const GsTransform *transform, const GsPictureSize *in, const int out[2],
+    double m[9], GError **error)
 {
   double corners[4][2], low[2], high[2];
 
@@ -237,8 +237,8 @@ solve_expanded (
 }
 
 static gboolean
-solve_in_place (
-    const GsTransform *transform, const GsShape *in, const int out[2], double m[9], GError **error)
+solve_in_place (const GsTransform *transform, const GsPictureSize *in, const int out[2],
+    double m[9], GError **error)
 {
   double cx = (out[0] - 1) / 2.0, cy = (out[1] - 1) / 2.0, motion[9];
 
@@ -254,7 +254,7 @@ solve_in_place (
 }
 
 gboolean
-gs_transform_solve (const GsTransform *transform, const GsShape *in, const int out[2],
+gs_transform_solve (const GsTransform *transform, const GsPictureSize *in, const int out[2],
     double matrix[9], GError **error)
 {
   const int *filled = transform->expand ? (int[]){ in->width, in->height } : out;

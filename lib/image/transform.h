@@ -7,11 +7,11 @@
 typedef struct {
   guint count;
   double values[9];
-} GsNumbers;
+} GsNumberList;
 
 typedef struct {
-  GsNumbers corners;          /* none or 8 */
-  GsNumbers matrix;           /* none, 6 or 9 */
+  GsNumberList corners;       /* none or 8 */
+  GsNumberList matrix;        /* none, 6 or 9 */
   gboolean matrix_is_forward; /* from input to output */
   double zoom;
   double rotation; /* degrees, anticlockwise */
@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   int width, height;
   double pixel_aspect; /* a pixel's width over its height */
-} GsShape;
+} GsPictureSize;
 
 typedef struct {
   int size[2];
@@ -33,8 +33,8 @@ typedef struct {
 
 /* The output that holds the whole result, for a transform that expands. */
 gboolean gs_transform_expand (
-    const GsTransform *transform, const GsShape *in, GsExpansion *expansion, GError **error);
+    const GsTransform *transform, const GsPictureSize *in, GsExpansion *expansion, GError **error);
 
 /* The matrix from output pixels to input pixels, as GsGeometry has it. Errors name the property. */
-gboolean gs_transform_solve (const GsTransform *transform, const GsShape *in, const int out[2],
-    double matrix[9], GError **error);
+gboolean gs_transform_solve (const GsTransform *transform, const GsPictureSize *in,
+    const int out[2], double matrix[9], GError **error);
