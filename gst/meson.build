@@ -3,7 +3,7 @@ foreach name : ['gstreamer-1.0', 'gstreamer-allocators-1.0', 'gstreamer-base-1.0
   gst_deps += dependency(name, version: '>= 1.20')
 endforeach
 gst_private_deps = [gst_deps, segment_dep]
-analytics_dep = dependency('gstreamer-analytics-1.0', version: '>= 1.26', required: get_option('analytics'))
+analytics_dep = dependency('gstreamer-analytics-1.0', version: '>= 1.24', required: get_option('analytics'))
 if analytics_dep.found()
   gst_private_deps += [analytics_dep, declare_dependency(compile_args: '-DGS_HAVE_ANALYTICS')]
 endif
@@ -30,6 +30,7 @@ gst_sources = files(
   'core/memory/memory.c',
   'core/memory/pool.c',
   'core/meta/mask-meta.c',
+  'core/meta/objects-meta.c',
   'core/meta/placed-meta.c',
   'register.c',
 )

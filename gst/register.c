@@ -1,8 +1,10 @@
 #include "core/context.h"
 #include "core/meta/mask-meta.h"
+#include "core/meta/objects-meta.h"
 #include "device/exit.h"
 #include "elements/geometry.h"
 #include "elements/gpusegment.h"
+#include "elements/gpusegresults.h"
 
 #include <dlfcn.h>
 
@@ -25,7 +27,7 @@ gboolean
 gst_gpuseg_register (GstPlugin *plugin)
 {
   GST_DEBUG_CATEGORY_INIT (gst_gpuseg_debug, "gpuseg", 0, "GPU warping, resizing and segmentation");
-  gboolean ok = gst_gpuseg_mask_meta_get_info () != NULL;
+  gboolean ok = gst_gpuseg_mask_meta_get_info () && gst_gpuseg_objects_meta_get_info ();
 
   /* This is usually the thread that will exit, whichever opens the device. */
   gs_exit_come_first ();
@@ -34,5 +36,6 @@ gst_gpuseg_register (GstPlugin *plugin)
   ok &= GST_ELEMENT_REGISTER (gpuwarp, plugin);
   ok &= GST_ELEMENT_REGISTER (gpuresize, plugin);
   ok &= GST_ELEMENT_REGISTER (gpusegment, plugin);
+  ok &= GST_ELEMENT_REGISTER (gpusegresults, plugin);
   return ok;
 }

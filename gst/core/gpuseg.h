@@ -12,7 +12,7 @@ G_BEGIN_DECLS
  * gst_gpuseg_register:
  * @plugin: (nullable): the plugin, or %NULL in an application that links the library
  *
- * Registers the elements and the mask meta. It touches no device.
+ * Registers the elements and the metas. It touches no device.
  *
  * Returns: whether all were registered
  */
@@ -281,5 +281,136 @@ GST_GPUSEG_API const char *const *gst_gpuseg_mask_meta_get_class_names (GstCusto
  *   to a pixel index of the mask
  */
 GST_GPUSEG_API void gst_gpuseg_mask_meta_get_matrix (GstCustomMeta *meta, double *matrix);
+
+/* ---- The objects meta ---- */
+
+/**
+ * GST_GPUSEG_OBJECTS_META_NAME:
+ *
+ * The name of the #GstCustomMeta that gpusegment adds beside each mask meta. A dense model's holds
+ * one object for each class of the foreground that is present.
+ *
+ * The objects stay on the device until a function reads them, which waits for the frame's work.
+ * Any threads may read at once, and after the pipeline has gone. All is in the pixels of the frame
+ * that carries the meta, and an object none of whose mask shows there is left out.
+ */
+#define GST_GPUSEG_OBJECTS_META_NAME "GpusegObjectsMeta"
+
+/**
+ * gst_gpuseg_objects_meta_find:
+ * @buffer: a frame
+ * @name: (nullable): the name of the model's output, or %NULL for the first meta
+ *
+ * Returns: (transfer none) (nullable): the meta
+ */
+GST_GPUSEG_API GstCustomMeta *gst_gpuseg_objects_meta_find (GstBuffer *buffer, const char *name);
+
+/**
+ * gst_gpuseg_objects_meta_nth:
+ * @buffer: a frame
+ * @index: as for gst_gpuseg_mask_meta_nth()
+ *
+ * Returns: (transfer none) (nullable): the meta, or %NULL past the last
+ */
+GST_GPUSEG_API GstCustomMeta *gst_gpuseg_objects_meta_nth (GstBuffer *buffer, guint index);
+
+/**
+ * gst_gpuseg_objects_meta_get_output:
+ * @meta: an objects meta
+ *
+ * Returns: the name of the model's output
+ */
+GST_GPUSEG_API const char *gst_gpuseg_objects_meta_get_output (GstCustomMeta *meta);
+
+/**
+ * gst_gpuseg_objects_meta_read:
+ * @meta: an objects meta
+ * @error: why the objects cannot be had
+ *
+ * Waits for the objects and downloads them, once. The functions below do that themselves, so this
+ * is only for telling a failed device from a frame with no objects.
+ *
+ * Returns: whether they have been read
+ */
+GST_GPUSEG_API gboolean gst_gpuseg_objects_meta_read (GstCustomMeta *meta, GError **error);
+
+/**
+ * gst_gpuseg_objects_meta_get_count:
+ * @meta: an objects meta
+ *
+ * Objects come best first; a dense model's come in the order of their classes.
+ *
+ * Returns: the number of objects; 0 if they cannot be read
+ */
+GST_GPUSEG_API guint gst_gpuseg_objects_meta_get_count (GstCustomMeta *meta);
+
+/**
+ * gst_gpuseg_objects_meta_get_id:
+ * @meta: an objects meta
+ * @index: less than the count
+ *
+ * Returns: the id of the object's track, from 1; or 0 if it has none
+ */
+GST_GPUSEG_API guint gst_gpuseg_objects_meta_get_id (GstCustomMeta *meta, guint index);
+
+/**
+ * gst_gpuseg_objects_meta_get_class:
+ * @meta: an objects meta
+ * @index: less than the count
+ *
+ * Returns: the model's own id of the object's class
+ */
+GST_GPUSEG_API guint gst_gpuseg_objects_meta_get_class (GstCustomMeta *meta, guint index);
+
+/**
+ * gst_gpuseg_objects_meta_get_name:
+ * @meta: an objects meta
+ * @index: less than the count
+ *
+ * Returns: the name of the object's class
+ */
+GST_GPUSEG_API const char *gst_gpuseg_objects_meta_get_name (GstCustomMeta *meta, guint index);
+
+/**
+ * gst_gpuseg_objects_meta_get_score:
+ * @meta: an objects meta
+ * @index: less than the count
+ *
+ * Returns: from 0 to 1
+ */
+GST_GPUSEG_API double gst_gpuseg_objects_meta_get_score (GstCustomMeta *meta, guint index);
+
+/**
+ * gst_gpuseg_objects_meta_get_box:
+ * @meta: an objects meta
+ * @index: less than the count
+ * @x: (out): the left edge, where the frame's first pixel spans 0 to 1
+ * @y: (out): the top edge
+ * @width: (out): its width
+ * @height: (out): its height
+ *
+ * The box is upright, and lies within the frame.
+ */
+GST_GPUSEG_API void gst_gpuseg_objects_meta_get_box (
+    GstCustomMeta *meta, guint index, double *x, double *y, double *width, double *height);
+
+/**
+ * gst_gpuseg_objects_meta_get_area:
+ * @meta: an objects meta
+ * @index: less than the count
+ *
+ * Returns: the number of pixels in the object's mask
+ */
+GST_GPUSEG_API guint gst_gpuseg_objects_meta_get_area (GstCustomMeta *meta, guint index);
+
+/**
+ * gst_gpuseg_objects_meta_get_mask:
+ * @meta: an objects meta
+ * @index: less than the count
+ *
+ * Returns: (transfer full): a GRAY8 buffer of the frame's size, with a #GstVideoMeta and no
+ *   padding: 255 on the object, and 0 elsewhere
+ */
+GST_GPUSEG_API GstBuffer *gst_gpuseg_objects_meta_get_mask (GstCustomMeta *meta, guint index);
 
 G_END_DECLS

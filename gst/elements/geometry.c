@@ -247,13 +247,15 @@ static void
 move_metas (GstGpusegGeometry *self, GstBuffer *in, GstBuffer *out)
 {
   gpointer state = NULL;
-  double matrix[9];
-  const gboolean has_matrix = gs_geometry_as_matrix (self->map, &self->geometry, matrix);
+  GsMove move = { .size = { self->parent.out_info.width, self->parent.out_info.height },
+    .source = self->geometry.source,
+    .target = self->geometry.target };
+  const gboolean has_matrix = gs_geometry_as_matrix (self->map, &self->geometry, move.new_to_old);
 
   for (GstMeta *meta; (meta = gst_buffer_iterate_meta (in, &state));) {
     if (gst_gpuseg_meta_is_placed (meta)) {
       if (has_matrix)
-        gst_gpuseg_placed_meta_copy (out, (GstCustomMeta *) meta, matrix);
+        gst_gpuseg_placed_meta_copy (out, (GstCustomMeta *) meta, &move);
     } else if (meta->info->api == GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE) {
       move_region (self, (GstVideoRegionOfInterestMeta *) meta, out);
     } else if (is_scalable (meta->info)) {

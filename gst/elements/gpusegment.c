@@ -189,7 +189,7 @@ transform_frame (GstBaseTransform *transform, GstBuffer *in, GstBuffer *out)
   GstGpuSegment *self = GST_GPU_SEGMENT (transform);
   GstFlowReturn flow = PARENT->transform (transform, in, out);
 
-  gst_gpuseg_metas_end_frame (self->metas, flow == GST_FLOW_OK);
+  flow = gst_gpuseg_metas_end_frame (self->metas, out, flow);
   gs_switcher_pass_on_notices (self->switcher);
   return flow;
 }
@@ -219,8 +219,10 @@ sink_event (GstBaseTransform *transform, GstEvent *event)
     gst_gpuseg_base_invalidate (&self->parent);
   if ((type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START ||
           type == GST_EVENT_SEGMENT) &&
-      self->segmenter)
+      self->segmenter) {
     gs_segmenter_reset (self->segmenter);
+    gst_gpuseg_metas_forget_tracks (self->metas);
+  }
   if (type == GST_EVENT_EOS && self->segmenter)
     drain (self);
   return PARENT->sink_event (transform, event);

@@ -2,10 +2,12 @@ gst_sources += files(
   'geometry.c',
   'gpuresize.c',
   'gpusegment.c',
+  'gpusegresults.c',
   'gpuwarp.c',
   'segment/metas.c',
   'segment/orientation-tag.c',
   'segment/properties.c',
   'segment/reporter.c',
+  'segment/sightings.c',
   'upright.c',
 )

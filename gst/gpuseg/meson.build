@@ -10,7 +10,7 @@ endforeach
 # Given the library's target instead of its flags, Meson would list every private dependency.
 import('pkgconfig').generate(
   name: 'GStreamer gpuseg',
-  description: 'The context, device memory and mask meta of the gpuseg elements',
+  description: 'The context, device memory and metas of the gpuseg elements',
   filebase: 'gstreamer-gpuseg-1.0',
   subdirs: 'gstreamer-1.0',
   requires: ['gstreamer-1.0 >= 1.20', 'gstreamer-video-1.0 >= 1.20'],

@@ -38,5 +38,6 @@ segment_sources = files(
   'views.c',
 )
 segment_deps = [mask_dep, nn_dep]
-segment_lib = static_library('gs-segment', segment_sources, dependencies: segment_deps)
+subdir('results')
+segment_lib = static_library('gs-segment', segment_sources, link_with: results_lib, dependencies: segment_deps)
 segment_dep = declare_dependency(link_with: segment_lib, dependencies: segment_deps)

@@ -11,6 +11,7 @@ struct GsSegmenter {
   GsInput *input;
   const GsAnswerOps *ops;
   GsAnswer *answer;
+  GPtrArray *legends; /* for each mask */
   GsNotices *notices;
   GsClassSet classes;
 
@@ -63,9 +64,13 @@ static gboolean
 build_answer (GsSegmenter *self, GError **error)
 {
   const GsSegmenterSpec *spec = &self->spec;
+  const GsNetwork *network = spec->runner->network;
   const GsAnswerSetup setup = { self->stages, spec->runner, self->input, &spec->stream,
     spec->settings, spec->render };
 
+  for (guint i = 0; i < network->n_masks; i++)
+    g_ptr_array_add (
+        self->legends, gs_legend_new (network->masks[i].name, network->masks[i].class_names));
   self->ops = spec->runner->network->decoder->ops;
   return gs_class_set_parse (&self->classes, &spec->runner->network->masks[0], NULL, error) &&
       (self->answer = self->ops->create (&setup, error));
@@ -112,6 +117,7 @@ gs_segmenter_new (const GsSegmenterSpec *spec, GError **error)
   g_autoptr (GsSegmenter) self = g_new0 (GsSegmenter, 1);
 
   self->spec = *spec;
+  self->legends = g_ptr_array_new_with_free_func ((GDestroyNotify) gs_legend_unref);
   gs_settings_ref (spec->settings);
   gs_runner_ref (spec->runner);
   if (spec->background)
@@ -126,6 +132,7 @@ gs_segmenter_free (GsSegmenter *self)
   gs_guide_free (self->guide);
   if (self->answer)
     self->ops->free (self->answer);
+  g_ptr_array_unref (self->legends);
   g_clear_pointer (&self->notices, gs_notices_free);
   gs_stages_free (self->stages);
   gs_buffer_free (self->background_buffer);
@@ -184,6 +191,17 @@ GsNotices *
 gs_segmenter_get_notices (const GsSegmenter *self)
 {
   return self->notices;
+}
+
+GsResultsKey
+gs_segmenter_get_key (const GsSegmenter *self, guint index)
+{
+  const GsMask *mask = &self->answer->masks[index];
+  const GsFrameDesc *frame = &self->spec.stream.in;
+
+  return (GsResultsKey){ self->legends->pdata[index], { frame->width, frame->height },
+    self->answer->scene.max_objects, self->answer->scene.patch_size, mask->matte->from_frame,
+    mask->first_class, mask->matte->last_options };
 }
 
 GsStages *

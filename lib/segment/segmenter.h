@@ -4,6 +4,7 @@
 #include "segment/background.h"
 #include "segment/decode/decoder.h"
 #include "segment/notices.h"
+#include "segment/results/results.h"
 
 /* What a segmenter is built for. Building touches nothing that a running segmenter uses, so it may
  * be done on any thread. */
@@ -44,6 +45,9 @@ void gs_segmenter_reset (GsSegmenter *segmenter);
 /* The masks that each frame gets. */
 const GsAnswer *gs_segmenter_get_answer (const GsSegmenter *segmenter);
 GsNotices *gs_segmenter_get_notices (const GsSegmenter *segmenter);
+
+/* How to read what the last frame has left for mask @index. */
+GsResultsKey gs_segmenter_get_key (const GsSegmenter *segmenter, guint index);
 
 /* The stages for further work on the mattes. */
 GsStages *gs_segmenter_get_stages (const GsSegmenter *segmenter);

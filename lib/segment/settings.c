@@ -170,9 +170,9 @@ static const Property properties[] = {
   { PROPERTY ("tiles", tiles, MODEL, NUMBERS, "Tiles",
       "Overlapping tiles that the model looks at besides the whole, as \"<columns,rows>\"") },
   { PROPERTY ("analytics-meta", analytics_meta, FRAME, FLAG, "Analytics meta",
-      "Attach the standard segmentation meta too (needs GStreamer 1.26)") },
+      "Attach the standard boxes and tracks (GStreamer 1.24) and masks (1.26) too") },
   { PROPERTY ("post-messages", post_messages, FRAME, FLAG, "Post messages",
-      "Post each class's area and bounding box for every frame") },
+      "Post the area and bounding box of each class and object for every frame") },
 };
 
 #define FIELD(type, settings, property) G_STRUCT_MEMBER (type, settings, (property)->offset)

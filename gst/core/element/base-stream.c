@@ -10,8 +10,8 @@
 /* With two in turn, a frame is written while the next element reads the one before. */
 #define MIN_OUTPUT_BUFFERS 2
 
-static GstFlowReturn
-flow_for (GstGpusegBase *self, const GError *error)
+GstFlowReturn
+gst_gpuseg_base_fail_frame (GstGpusegBase *self, const GError *error)
 {
   if (g_error_matches (error, GS_ERROR, GS_ERROR_CANCELLED))
     return GST_FLOW_FLUSHING;
@@ -168,7 +168,7 @@ prepare_output_buffer (GstBaseTransform *transform, GstBuffer *in, GstBuffer **o
       (klass->begin_frame && !klass->begin_frame (self, in, &error)) ||
       (priv->stale && !gst_gpuseg_base_configure (self, &error)) ||
       !(*out = choose_output (self, in, &error)))
-    return flow_for (self, error);
+    return gst_gpuseg_base_fail_frame (self, error);
   if (priv->mode == GST_GPUSEG_MODE_PASSTHROUGH)
     priv->n_frames++;
   return GST_FLOW_OK;
@@ -225,7 +225,7 @@ transform_frame (GstBaseTransform *transform, GstBuffer *in, GstBuffer *out)
   g_autoptr (GError) error = NULL;
 
   if (!gst_gpuseg_frames_begin (priv->frames, &error))
-    return flow_for (self, error);
+    return gst_gpuseg_base_fail_frame (self, error);
   const gint64 begun = g_get_monotonic_time ();
   gboolean ok = enqueue_work (self, in, out, &error);
   ok = gst_gpuseg_frames_end (priv->frames, ok ? &error : NULL) && ok;
@@ -235,7 +235,7 @@ transform_frame (GstBaseTransform *transform, GstBuffer *in, GstBuffer *out)
     ok = gst_gpuseg_bridge_close (priv->bridge, ok ? &error : NULL) && ok;
   if (!ok ||
       (!priv->peer_reads_on_device && !gst_gpuseg_frames_prefetch (priv->frames, out, &error)))
-    return flow_for (self, error);
+    return gst_gpuseg_base_fail_frame (self, error);
   priv->n_frames++;
   return GST_FLOW_OK;
 }
@@ -256,7 +256,7 @@ generate_output (GstBaseTransform *transform, GstBuffer **out)
   if ((flow = gst_buffer_pool_acquire_buffer (priv->delivery, &theirs, NULL)) != GST_FLOW_OK)
     return flow;
   if (!gst_gpuseg_delivery_copy (theirs, ours, &self->out_info, &error))
-    return flow_for (self, error);
+    return gst_gpuseg_base_fail_frame (self, error);
   gst_buffer_copy_into (theirs, ours, GST_BUFFER_COPY_METADATA, 0, -1);
   *out = g_steal_pointer (&theirs);
   return GST_FLOW_OK;
@@ -281,7 +281,7 @@ sink_event (GstBaseTransform *transform, GstEvent *event)
     case GST_EVENT_EOS:
       /* No later frame will notice if the last ones failed. */
       if (priv->frames && !gst_gpuseg_frames_drain (priv->frames, &error))
-        flow_for (self, error);
+        gst_gpuseg_base_fail_frame (self, error);
       break;
     default:
       break;

@@ -107,3 +107,6 @@ GstGpusegContext *gst_gpuseg_base_get_context (GstGpusegBase *base);
 /* Posts @error on the bus, unless the element has posted one since it started or flushed. */
 void gst_gpuseg_base_post_error (GstGpusegBase *base, const GError *error);
 void gst_gpuseg_base_post_warning (GstGpusegBase *base, const GError *error);
+
+/* Returns the flow of a frame that has met @error, and posts it unless it is a flush. */
+GstFlowReturn gst_gpuseg_base_fail_frame (GstGpusegBase *base, const GError *error);

@@ -1,40 +1,64 @@
 #include "core/meta/mask-meta.h"
 
 #include "core/meta/placed-meta.h"
-
-/* Applications can add this meta and edit its fields, so no field is taken for granted. */
-static gpointer
-get_boxed (GstCustomMeta *meta, const char *name, GType type)
-{
-  g_return_val_if_fail (meta != NULL, NULL);
-
-  const GValue *value = gst_structure_get_value (gst_custom_meta_get_structure (meta), name);
-  return value && G_VALUE_HOLDS (value, type) ? g_value_get_boxed (value) : NULL;
-}
+#include "image/matrix.h"
 
 GstBuffer *
 gst_gpuseg_mask_meta_get_labels (GstCustomMeta *meta)
 {
-  return get_boxed (meta, "labels", GST_TYPE_BUFFER);
+  return gst_gpuseg_placed_meta_get_boxed (meta, "labels", GST_TYPE_BUFFER);
 }
 
 GstBuffer *
 gst_gpuseg_mask_meta_get_matte (GstCustomMeta *meta)
 {
-  return get_boxed (meta, "matte", GST_TYPE_BUFFER);
+  return gst_gpuseg_placed_meta_get_boxed (meta, "matte", GST_TYPE_BUFFER);
 }
 
 const char *const *
 gst_gpuseg_mask_meta_get_class_names (GstCustomMeta *meta)
 {
-  return get_boxed (meta, "class-names", G_TYPE_STRV);
+  return gst_gpuseg_placed_meta_get_boxed (meta, "class-names", G_TYPE_STRV);
 }
 
+/* What the field lacks is taken from the identity. */
 void
 gst_gpuseg_mask_meta_get_matrix (GstCustomMeta *meta, double *matrix)
 {
   g_return_if_fail (meta != NULL && matrix != NULL);
-  gst_gpuseg_placed_meta_get_matrix (meta, matrix);
+
+  const GValue *array = gst_structure_get_value (gst_custom_meta_get_structure (meta), "matrix");
+  const guint count = array && GST_VALUE_HOLDS_ARRAY (array) ? gst_value_array_get_size (array) : 0;
+
+  for (guint i = 0; i < 9; i++) {
+    const GValue *number = i < count ? gst_value_array_get_value (array, i) : NULL;
+    matrix[i] = number && G_VALUE_HOLDS_DOUBLE (number) ? g_value_get_double (number) : i % 4 == 0;
+  }
+}
+
+static void
+set_matrix (GstCustomMeta *meta, const double matrix[9])
+{
+  GValue array = G_VALUE_INIT;
+
+  gst_value_array_init (&array, 9);
+  for (guint i = 0; i < 9; i++) {
+    GValue number = G_VALUE_INIT;
+    g_value_init (&number, G_TYPE_DOUBLE);
+    g_value_set_double (&number, matrix[i]);
+    gst_value_array_append_and_take_value (&array, &number);
+  }
+  gst_structure_take_value (gst_custom_meta_get_structure (meta), "matrix", &array);
+}
+
+static void
+follow_move (GstCustomMeta *copy, const GsMove *move)
+{
+  double matrix[9];
+
+  gst_gpuseg_mask_meta_get_matrix (copy, matrix);
+  gs_matrix_multiply (matrix, move->new_to_old, matrix);
+  set_matrix (copy, matrix);
 }
 
 const GstMetaInfo *
@@ -43,41 +67,21 @@ gst_gpuseg_mask_meta_get_info (void)
   static const GstMetaInfo *info;
 
   if (g_once_init_enter (&info))
-    g_once_init_leave (&info, gst_gpuseg_placed_meta_register (GST_GPUSEG_MASK_META_NAME));
+    g_once_init_leave (
+        &info, gst_gpuseg_placed_meta_register (GST_GPUSEG_MASK_META_NAME, follow_move));
   return info;
-}
-
-static GstCustomMeta *
-next_mask (GstBuffer *buffer, gpointer *state)
-{
-  return (GstCustomMeta *) gst_buffer_iterate_meta_filtered (
-      buffer, state, gst_gpuseg_mask_meta_get_info ()->api);
 }
 
 GstCustomMeta *
 gst_gpuseg_mask_meta_find (GstBuffer *buffer, const char *name)
 {
-  gpointer state = NULL;
-  GstCustomMeta *meta;
-
-  g_return_val_if_fail (GST_IS_BUFFER (buffer), NULL);
-  while ((meta = next_mask (buffer, &state))) {
-    if (!name || g_strcmp0 (name, gst_gpuseg_mask_meta_get_name (meta)) == 0)
-      break;
-  }
-  return meta;
+  return gst_gpuseg_placed_meta_find (buffer, gst_gpuseg_mask_meta_get_info (), name);
 }
 
 GstCustomMeta *
 gst_gpuseg_mask_meta_nth (GstBuffer *buffer, guint index)
 {
-  gpointer state = NULL;
-  GstCustomMeta *meta;
-
-  g_return_val_if_fail (GST_IS_BUFFER (buffer), NULL);
-  while ((meta = next_mask (buffer, &state)) && index > 0)
-    index--;
-  return meta;
+  return gst_gpuseg_placed_meta_nth (buffer, gst_gpuseg_mask_meta_get_info (), index);
 }
 
 const char *
@@ -96,5 +100,5 @@ gst_gpuseg_mask_meta_add (GstBuffer *buffer, const char *name, GstBuffer *labels
   gst_structure_set (gst_custom_meta_get_structure (meta), "name", G_TYPE_STRING, name, "labels",
       GST_TYPE_BUFFER, labels, "matte", GST_TYPE_BUFFER, matte, "class-names", G_TYPE_STRV,
       class_names, NULL);
-  gst_gpuseg_placed_meta_set_matrix (meta, matrix);
+  set_matrix (meta, matrix);
 }

@@ -20,51 +20,54 @@ gst_gpuseg_meta_is_placed (const GstMeta *meta)
   return g_type_get_qdata (meta->info->api, placed_quark ()) != NULL;
 }
 
-/* Applications can add such a meta and edit its fields, so none is taken for granted. */
-void
-gst_gpuseg_placed_meta_get_matrix (GstCustomMeta *meta, double matrix[9])
+GstCustomMeta *
+gst_gpuseg_placed_meta_nth (GstBuffer *buffer, const GstMetaInfo *info, guint index)
 {
-  const GValue *array = gst_structure_get_value (gst_custom_meta_get_structure (meta), "matrix");
-  const guint count = array && GST_VALUE_HOLDS_ARRAY (array) ? gst_value_array_get_size (array) : 0;
+  gpointer state = NULL;
+  GstMeta *meta;
 
-  for (guint i = 0; i < 9; i++) {
-    const GValue *number = i < count ? gst_value_array_get_value (array, i) : NULL;
-    matrix[i] = number && G_VALUE_HOLDS_DOUBLE (number) ? g_value_get_double (number) : i % 4 == 0;
+  g_return_val_if_fail (GST_IS_BUFFER (buffer), NULL);
+  while ((meta = gst_buffer_iterate_meta_filtered (buffer, &state, info->api)) && index > 0)
+    index--;
+  return (GstCustomMeta *) meta;
+}
+
+GstCustomMeta *
+gst_gpuseg_placed_meta_find (GstBuffer *buffer, const GstMetaInfo *info, const char *name)
+{
+  GstCustomMeta *meta;
+
+  for (guint i = 0; (meta = gst_gpuseg_placed_meta_nth (buffer, info, i)); i++) {
+    const char *own = gst_structure_get_string (gst_custom_meta_get_structure (meta), "name");
+    if (!name || g_strcmp0 (name, own) == 0)
+      break;
   }
+  return meta;
+}
+
+gpointer
+gst_gpuseg_placed_meta_get_boxed (GstCustomMeta *meta, const char *field, GType type)
+{
+  g_return_val_if_fail (meta != NULL, NULL);
+
+  const GValue *value = gst_structure_get_value (gst_custom_meta_get_structure (meta), field);
+  return value && G_VALUE_HOLDS (value, type) ? g_value_get_boxed (value) : NULL;
 }
 
 void
-gst_gpuseg_placed_meta_set_matrix (GstCustomMeta *meta, const double matrix[9])
-{
-  GValue array = G_VALUE_INIT;
-
-  gst_value_array_init (&array, 9);
-  for (guint i = 0; i < 9; i++) {
-    GValue number = G_VALUE_INIT;
-    g_value_init (&number, G_TYPE_DOUBLE);
-    g_value_set_double (&number, matrix[i]);
-    gst_value_array_append_and_take_value (&array, &number);
-  }
-  gst_structure_take_value (gst_custom_meta_get_structure (meta), "matrix", &array);
-}
-
-void
-gst_gpuseg_placed_meta_copy (GstBuffer *buffer, GstCustomMeta *meta, const double new_to_old[9])
+gst_gpuseg_placed_meta_copy (GstBuffer *buffer, GstCustomMeta *meta, const GsMove *move)
 {
   const GstStructure *fields = gst_custom_meta_get_structure (meta);
   GstCustomMeta *copy = gst_buffer_add_custom_meta (buffer, g_type_name (meta->meta.info->type));
-  double matrix[9];
+  const GstGpusegFollowMove follow = g_type_get_qdata (meta->meta.info->api, placed_quark ());
 
   for (int i = 0; i < gst_structure_n_fields (fields); i++) {
     const char *name = gst_structure_nth_field_name (fields, i);
     gst_structure_set_value (
         gst_custom_meta_get_structure (copy), name, gst_structure_get_value (fields, name));
   }
-  if (!new_to_old)
-    return;
-  gst_gpuseg_placed_meta_get_matrix (meta, matrix);
-  gs_matrix_multiply (matrix, new_to_old, matrix);
-  gst_gpuseg_placed_meta_set_matrix (copy, matrix);
+  if (move)
+    follow (copy, move);
 }
 
 /* ---- Other parties' elements ---- */
@@ -100,15 +103,17 @@ shape_of (const GstVideoInfo *info)
 /* A picture that changes its shape has been given borders, stretched or turned: nothing says which.
  */
 static gboolean
-read_scale (const GstVideoMetaTransform *scale, double new_to_old[9])
+read_scale (const GstVideoMetaTransform *scale, GsMove *move)
 {
   const GstVideoInfo *in = scale->in_info, *out = scale->out_info;
   const double widening = shape_of (out) / shape_of (in);
   const double border =
       widening > 1 ? out->width * (1 - 1 / widening) : out->height * (1 - widening);
 
-  span (new_to_old, 0, out->width, in->width, FALSE);
-  span (new_to_old + 3, 1, out->height, in->height, FALSE);
+  *move = (GsMove){ GS_MATRIX_IDENTITY, { out->width, out->height },
+    { 0, 0, in->width, in->height }, { 0, 0, out->width, out->height } };
+  span (move->new_to_old, 0, out->width, in->width, FALSE);
+  span (move->new_to_old + 3, 1, out->height, in->height, FALSE);
   return border <= 1;
 }
 
@@ -127,14 +132,16 @@ fills (const double m[9], const int in[2], const int out[2])
 /* videoflip's matrix counts from the centre of the first pixel, and videoscale's from its corner.
  * So where the rectangles settle the move, the matrix gives only its directions. */
 static gboolean
-read_matrix (const GstVideoMetaTransformMatrix *move, double new_to_old[9])
+read_matrix (const GstVideoMetaTransformMatrix *told, GsMove *move)
 {
-  const GstVideoRectangle *from = &move->in_rectangle, *to = &move->out_rectangle;
+  const GstVideoRectangle *from = &told->in_rectangle, *to = &told->out_rectangle;
   const int in[2] = { from->w, from->h }, out[2] = { to->w, to->h };
-  double m[9];
+  double m[9], *new_to_old = move->new_to_old;
 
+  *move = (GsMove){ GS_MATRIX_IDENTITY, { told->out_info->width, told->out_info->height },
+    { from->x, from->y, from->w, from->h }, { to->x, to->y, to->w, to->h } };
   for (int i = 0; i < 9; i++)
-    m[i] = move->matrix[i / 3][i % 3];
+    m[i] = told->matrix[i / 3][i % 3];
   if (MIN (in[0], in[1]) <= 0 || MIN (out[0], out[1]) <= 0)
     return FALSE;
   if (fills (m, in, out)) {
@@ -152,13 +159,13 @@ read_matrix (const GstVideoMetaTransformMatrix *move, double new_to_old[9])
 #endif
 
 static gboolean
-read_move (GQuark type, gconstpointer data, double new_to_old[9])
+read_move (GQuark type, gconstpointer data, GsMove *move)
 {
 #if GST_CHECK_VERSION(1, 28, 0)
   if (GST_VIDEO_META_TRANSFORM_IS_MATRIX (type))
-    return read_matrix (data, new_to_old);
+    return read_matrix (data, move);
 #endif
-  return GST_VIDEO_META_TRANSFORM_IS_SCALE (type) && read_scale (data, new_to_old);
+  return GST_VIDEO_META_TRANSFORM_IS_SCALE (type) && read_scale (data, move);
 }
 
 static gboolean
@@ -166,7 +173,7 @@ transform (GstBuffer *to, GstCustomMeta *meta, GstBuffer *from, GQuark type, gpo
     gpointer user_data)
 {
   const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta (from);
-  double move[9] = GS_MATRIX_IDENTITY;
+  GsMove move;
 
   if (GST_META_TRANSFORM_IS_COPY (type)) {
     if (has_other_size (from, to))
@@ -174,23 +181,27 @@ transform (GstBuffer *to, GstCustomMeta *meta, GstBuffer *from, GQuark type, gpo
     gst_gpuseg_placed_meta_copy (to, meta, NULL);
     return TRUE;
   }
-  if (!read_move (type, data, move))
+  if (!read_move (type, data, &move))
     return FALSE;
-  /* The element's input was the crop, and the matrix is for the whole buffer. */
-  if (crop)
-    gs_matrix_multiply ((double[]){ 1, 0, crop->x, 0, 1, crop->y, 0, 0, 1 }, move, move);
-  gst_gpuseg_placed_meta_copy (to, meta, move);
+  /* The element's input was the crop, and the meta is for the whole buffer. */
+  if (crop) {
+    gs_matrix_multiply (
+        (double[]){ 1, 0, crop->x, 0, 1, crop->y, 0, 0, 1 }, move.new_to_old, move.new_to_old);
+    move.source.x += crop->x;
+    move.source.y += crop->y;
+  }
+  gst_gpuseg_placed_meta_copy (to, meta, &move);
   return TRUE;
 }
 
 const GstMetaInfo *
-gst_gpuseg_placed_meta_register (const char *name)
+gst_gpuseg_placed_meta_register (const char *name, GstGpusegFollowMove follow)
 {
   static const char *tags[] = { GST_META_TAG_VIDEO_STR, GST_META_TAG_VIDEO_SIZE_STR,
     GST_META_TAG_VIDEO_ORIENTATION_STR, NULL };
   const GstMetaInfo *info = gst_meta_register_custom (name, tags, transform, NULL, NULL);
 
   if (info)
-    g_type_set_qdata (info->api, placed_quark (), GINT_TO_POINTER (TRUE));
+    g_type_set_qdata (info->api, placed_quark (), follow);
   return info;
 }

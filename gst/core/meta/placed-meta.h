@@ -1,22 +1,29 @@
-/* Custom metas that lie on a frame by their field `matrix`: nine doubles, row-major, from a pixel
- * index of the frame to the meta's own coordinates.
- *
- * When an element moves the pixels, only that field changes. Where the move cannot be known, the
- * meta is dropped. */
+/* Custom metas that lie on a frame, and follow its picture when an element moves the pixels. Where
+ * the move cannot be known, the meta is dropped. */
 #pragma once
+
+#include "segment/results/viewport.h"
 
 #include <gst/gst.h>
 
+/* Brings the fields of a meta's new copy in line with @move. */
+typedef void (*GstGpusegFollowMove) (GstCustomMeta *copy, const GsMove *move);
+
 /* Call once for each @name. */
-const GstMetaInfo *gst_gpuseg_placed_meta_register (const char *name);
+const GstMetaInfo *gst_gpuseg_placed_meta_register (const char *name, GstGpusegFollowMove follow);
 
 gboolean gst_gpuseg_meta_is_placed (const GstMeta *meta);
 
-/* What the field lacks is taken from the identity. */
-void gst_gpuseg_placed_meta_get_matrix (GstCustomMeta *meta, double matrix[9]);
-void gst_gpuseg_placed_meta_set_matrix (GstCustomMeta *meta, const double matrix[9]);
+/* Adds a copy of @meta to the writable @buffer. @move is NULL if nothing has moved. */
+void gst_gpuseg_placed_meta_copy (GstBuffer *buffer, GstCustomMeta *meta, const GsMove *move);
 
-/* Adds a copy of @meta to the writable @buffer. @new_to_old is row-major, from a pixel index of
- * @buffer to one of @meta's frame, or NULL if nothing has moved. */
-void gst_gpuseg_placed_meta_copy (
-    GstBuffer *buffer, GstCustomMeta *meta, const double new_to_old[9]);
+/* The meta of @info's kind at @index, counting from the oldest; or NULL. */
+GstCustomMeta *gst_gpuseg_placed_meta_nth (GstBuffer *buffer, const GstMetaInfo *info, guint index);
+
+/* The first whose field `name` is @name, or the very first if that is NULL. */
+GstCustomMeta *gst_gpuseg_placed_meta_find (
+    GstBuffer *buffer, const GstMetaInfo *info, const char *name);
+
+/* Borrowed. Applications can add such a meta and edit its fields, so this is NULL unless the field
+ * holds a @type. */
+gpointer gst_gpuseg_placed_meta_get_boxed (GstCustomMeta *meta, const char *field, GType type);

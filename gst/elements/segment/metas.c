@@ -3,6 +3,7 @@
 #include "core/memory/pool.h"
 #include "core/meta/mask-meta.h"
 #include "elements/segment/reporter.h"
+#include "elements/segment/sightings.h"
 #include "interop/analytics.h"
 
 /* Hands out GRAY8 buffers of one size. */
@@ -22,7 +23,13 @@ struct GstGpusegMetas {
   GsMaskPlanes planes[GS_MAX_MASKS];
   Supply tallies, scenes;
   GsPlane scene;
+  GstBuffer *scene_buffer; /* this frame's; borrowed from it */
   GsReporter *reporter;
+
+  /* For analytics-meta. */
+  GstGpusegObjects *awaited; /* this frame's, until it ends */
+  GstGpusegFrames *frames;
+  GsSightings *sightings;
   gboolean warned_of_analytics;
 };
 
@@ -38,6 +45,7 @@ void
 gst_gpuseg_metas_free (GstGpusegMetas *self)
 {
   gst_gpuseg_metas_drain (self);
+  gst_gpuseg_metas_forget_tracks (self);
   for (guint i = 0; i < G_N_ELEMENTS (self->masks); i++) {
     gst_gpuseg_pool_clear (&self->masks[i].planes.pool);
     gst_gpuseg_pool_clear (&self->masks[i].packed.pool);
@@ -70,19 +78,23 @@ take (GstGpusegMetas *self, Supply *supply, GsExtent size, const GstGpusegWork *
   return buffer;
 }
 
+static void
+check_analytics (GstGpusegMetas *self)
+{
+  if (gst_gpuseg_analytics_has_masks () || self->warned_of_analytics)
+    return;
+
+  g_autoptr (GError) warning = g_error_new (GS_ERROR, GS_ERROR_INVALID,
+      "analytics-meta needs the plugin to be built with GStreamer 1.26 or later%s",
+      gst_gpuseg_analytics_has_boxes () ? " for masks; objects get their boxes and tracks" : "");
+  gst_gpuseg_base_post_warning (self->element, warning);
+  self->warned_of_analytics = TRUE;
+}
+
 static gboolean
-attach_analytics (GstGpusegMetas *self, const GsMask *mask, Supply *supply, const GsMaskRun *run,
+attach_labels (GstGpusegMetas *self, const GsMask *mask, Supply *supply, const GsMaskRun *run,
     const GstGpusegWork *work, GError **error)
 {
-  if (!gst_gpuseg_analytics_available ()) {
-    g_autoptr (GError) warning = g_error_new_literal (GS_ERROR, GS_ERROR_INVALID,
-        "analytics-meta needs the plugin to be built with GStreamer 1.26 or later");
-    if (!self->warned_of_analytics)
-      gst_gpuseg_base_post_warning (self->element, warning);
-    self->warned_of_analytics = TRUE;
-    return TRUE;
-  }
-
   GsPlane plane;
   GsExtent size;
   GstBuffer *labels = take (self, supply, mask->matte->config.size, work, &plane, error);
@@ -97,20 +109,41 @@ attach_analytics (GstGpusegMetas *self, const GsMask *mask, Supply *supply, cons
   return TRUE;
 }
 
+/* The standard metas hold values of the host's, so they cannot be attached without waiting. */
 static gboolean
-report (GstGpusegMetas *self, const GsMask *mask, const GsMaskRun *run, const GstGpusegWork *work,
-    GError **error)
+attach_objects (GstGpusegMetas *self, GstGpusegObjects *objects, GstBuffer *out, GError **error)
+{
+  const GstSegment *segment = &GST_BASE_TRANSFORM (self->element)->segment;
+  const GstClockTime now = segment->format == GST_FORMAT_TIME
+      ? gst_segment_to_running_time (segment, GST_FORMAT_TIME, GST_BUFFER_PTS (out))
+      : GST_CLOCK_TIME_NONE;
+  const GsResults *results;
+
+  if (!gst_gpuseg_base_wait (self->element, gst_gpuseg_frames_peek_fence (self->frames), error) ||
+      !(results = gst_gpuseg_objects_read (objects, error)))
+    return FALSE;
+  if (!self->sightings)
+    self->sightings = gs_sightings_new ();
+  for (guint i = 0; i < results->count; i++) {
+    const GsResult *object = &results->objects[i];
+    gst_gpuseg_analytics_attach_object (
+        out, object, gs_sightings_note (self->sightings, object->id, now), now);
+  }
+  return TRUE;
+}
+
+static gboolean
+report_labels (GstGpusegMetas *self, const GsMask *mask, const GsMaskRun *run,
+    const GstGpusegWork *work, GError **error)
 {
   const GsExtent size = { sizeof (GsClassTally), GS_MATTE_MAX_CLASSES };
   GstBuffer *tallies;
   GsPlane plane;
 
-  if ((!self->reporter &&
-          !(self->reporter = gs_reporter_new (GST_BASE_TRANSFORM (self->element), error))) ||
-      !(tallies = take (self, &self->tallies, size, work, &plane, error)) ||
+  if (!(tallies = take (self, &self->tallies, size, work, &plane, error)) ||
       !gs_matte_measure (mask->matte, run, plane.buffer, error))
     return FALSE;
-  gs_reporter_add (self->reporter, work->in_buffer,
+  gs_reporter_add_tallies (self->reporter, work->in_buffer,
       (GsExtent){ work->source.width, work->source.height }, mask, gst_buffer_ref (tallies));
   return TRUE;
 }
@@ -130,7 +163,40 @@ take_planes (
 
   const GsExtent block = { GS_MAX_FRAME_SIZE,
     gs_scene_layout_get_size (answer->scene) / GS_MAX_FRAME_SIZE + 1 };
-  return !answer->tracker || take (self, &self->scenes, block, work, &self->scene, error);
+  self->scene = (GsPlane){ 0 };
+  return !answer->tracker ||
+      (self->scene_buffer = take (self, &self->scenes, block, work, &self->scene, error));
+}
+
+static gboolean
+add_metas (GstGpusegMetas *self, const GsSegmenter *segmenter, guint index,
+    const GsSettings *settings, const GsMaskRun *run, const GstGpusegWork *work, GError **error)
+{
+  const GsAnswer *answer = gs_segmenter_get_answer (segmenter);
+  const GsMask *mask = &answer->masks[index];
+  const GsResultsKey key = gs_segmenter_get_key (segmenter, index);
+  MaskSupplies *own = &self->masks[index];
+  g_autoptr (GstGpusegObjects) objects = answer->tracker
+      ? gst_gpuseg_objects_new (&key, self->scene_buffer, NULL)
+      : gst_gpuseg_objects_new (&key, own->labels, own->matte);
+  double matrix[9];
+
+  gs_matte_get_matrix (mask->matte, matrix);
+  gst_gpuseg_mask_meta_add (work->out_buffer, mask->name, own->labels, own->matte,
+      (const char *const *) mask->label_names, matrix);
+  gst_gpuseg_objects_meta_add (work->out_buffer, objects);
+  if (!answer->tracker)
+    return (!settings->analytics_meta || !gst_gpuseg_analytics_has_masks () ||
+               attach_labels (self, mask, &own->packed, run, work, error)) &&
+        (!settings->post_messages || report_labels (self, mask, run, work, error));
+
+  if (settings->post_messages)
+    gs_reporter_add_objects (self->reporter, work->in_buffer, mask->name, objects);
+  if (settings->analytics_meta && gst_gpuseg_analytics_has_boxes ()) {
+    self->awaited = g_steal_pointer (&objects);
+    self->frames = work->frames;
+  }
+  return TRUE;
 }
 
 gboolean
@@ -143,7 +209,11 @@ gst_gpuseg_metas_process (GstGpusegMetas *self, GsSegmenter *segmenter, const Gs
   const GstVideoInfo *info = &self->element->in_info;
   const GstClockTime duration = GST_BUFFER_DURATION (work->in_buffer);
 
-  if (!take_planes (self, answer, work, error))
+  if (settings->analytics_meta)
+    check_analytics (self);
+  if (!take_planes (self, answer, work, error) ||
+      (settings->post_messages && !self->reporter &&
+          !(self->reporter = gs_reporter_new (GST_BASE_TRANSFORM (self->element), error))))
     return FALSE;
 
   const GsSegmentJob job = {
@@ -163,26 +233,29 @@ gst_gpuseg_metas_process (GstGpusegMetas *self, GsSegmenter *segmenter, const Gs
     return FALSE;
   /* A buffer lists its metas in the order of their adding. */
   for (guint i = 0; i < answer->n_masks; i++) {
-    const GsMask *mask = &answer->masks[i];
-    MaskSupplies *own = &self->masks[i];
-    double matrix[9];
-
-    gs_matte_get_matrix (mask->matte, matrix);
-    gst_gpuseg_mask_meta_add (work->out_buffer, mask->name, own->labels, own->matte,
-        (const char *const *) mask->label_names, matrix);
-    if ((settings->analytics_meta &&
-            !attach_analytics (self, mask, &own->packed, &run, work, error)) ||
-        (settings->post_messages && !report (self, mask, &run, work, error)))
+    if (!add_metas (self, segmenter, i, settings, &run, work, error))
       return FALSE;
   }
   return TRUE;
 }
 
-void
-gst_gpuseg_metas_end_frame (GstGpusegMetas *self, gboolean succeeded)
+GstFlowReturn
+gst_gpuseg_metas_end_frame (GstGpusegMetas *self, GstBuffer *out, GstFlowReturn flow)
 {
+  g_autoptr (GstGpusegObjects) awaited = g_steal_pointer (&self->awaited);
+  g_autoptr (GError) error = NULL;
+
+  if (flow == GST_FLOW_OK && awaited && !attach_objects (self, awaited, out, &error))
+    flow = gst_gpuseg_base_fail_frame (self->element, error);
   if (self->reporter)
-    gs_reporter_release (self->reporter, succeeded);
+    gs_reporter_release (self->reporter, flow == GST_FLOW_OK);
+  return flow;
+}
+
+void
+gst_gpuseg_metas_forget_tracks (GstGpusegMetas *self)
+{
+  g_clear_pointer (&self->sightings, gs_sightings_free);
 }
 
 void

@@ -16,8 +16,13 @@ void gst_gpuseg_metas_free (GstGpusegMetas *metas);
 gboolean gst_gpuseg_metas_process (GstGpusegMetas *metas, GsSegmenter *segmenter,
     const GsSettings *settings, const GstGpusegWork *work, GError **error);
 
-/* Follows each frame, once it is fenced or has failed. */
-void gst_gpuseg_metas_end_frame (GstGpusegMetas *metas, gboolean succeeded);
+/* Follows each frame, once it is fenced or has failed with @flow, and returns its flow. This is
+ * where analytics-meta waits for objects. */
+GstFlowReturn gst_gpuseg_metas_end_frame (
+    GstGpusegMetas *metas, GstBuffer *out, GstFlowReturn flow);
+
+/* Says that ids count from 1 again. */
+void gst_gpuseg_metas_forget_tracks (GstGpusegMetas *metas);
 
 /* Returns once every frame's messages have been posted. */
 void gst_gpuseg_metas_drain (GstGpusegMetas *metas);
