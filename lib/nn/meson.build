@@ -4,6 +4,7 @@ nn_sources = files(
   'exec/reference/constants.c',
   'exec/reference/executor.c',
   'exec/reference/operators.c',
+  'import/cut.c',
   'import/import.c',
   'import/lower-math.c',
   'import/lower-move.c',

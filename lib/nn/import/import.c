@@ -170,7 +170,7 @@ gs_model_file_build (const GsModelFile *self, GsImport *import)
   GsGraph *graph = import->graph;
 
   graph->fold = gs_reference_fold;
-  if (!graph->error && gs_model_file_check_operators (self, &graph->error))
+  if (!graph->error && (import->cut || gs_model_file_check_operators (self, &graph->error)))
     self->format->build (self, import);
 }
 

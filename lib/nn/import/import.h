@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "nn/import/cut.h"
 #include "nn/ir/builder.h"
 
 #define GS_MAX_FILE_BYTES ((gsize) G_MAXINT)
@@ -40,6 +41,9 @@ typedef struct {
   /* Quantised outputs give their real values, rather than the stored integers. */
   gboolean real_outputs;
 
+  /* If it is set, no operator is refused as unsupported, and outputs may be its sketches. */
+  GsCut *cut;
+
   /* After a failure: the tensor, if any, that had to be a constant and was not. */
   const GsNode *not_constant;
 } GsImport;
@@ -65,6 +69,7 @@ struct GsModelFile {
   GArray *inputs, *outputs; /* of GsTensorInfo */
   guint n_layers;
   GTree *unsupported;    /* each such operator's name, and how often it occurs */
+  gboolean suppresses;   /* one of those is non-maximum suppression; see cut.h */
   GChecksum *external;   /* of the external data, or NULL */
   GStrv metadata;        /* ONNX's keys, each followed by its value; or NULL */
   char *packed_metadata; /* the dictionary that Ultralytics appends to a TFLite file; or NULL */
@@ -74,7 +79,8 @@ struct GsModelFile {
 /* A GsHeadCheck, which refuses what cannot be the start of a model. */
 gboolean gs_model_file_check_head (const char *head, gsize size, GError **error);
 
-/* Tells the format from the bytes. A file with unsupported operators parses, but never builds. */
+/* Tells the format from the bytes. A file with unsupported operators parses, but builds only with a
+ * cut. */
 GsModelFile *gs_model_file_parse (GBytes *bytes, const char *path, GError **error);
 void gs_model_file_free (GsModelFile *file);
 

@@ -41,6 +41,14 @@ gs_onnx_find_operator (const GsOnnx__Node *node)
   return NULL;
 }
 
+GsLayerKind
+gs_onnx_classify (const GsOnnx__Node *node)
+{
+  if (g_str_equal (node->op_type, "NonMaxSuppression"))
+    return GS_LAYER_SUPPRESSION;
+  return gs_onnx_find_operator (node) ? GS_LAYER_SUPPORTED : GS_LAYER_UNSUPPORTED;
+}
+
 /* Types narrower than 32 bits are listed one to an int32. */
 static GsNode *
 build_from_int32s (GsGraph *graph, const GsOnnx__Tensor *tensor, GsType type, GsShape shape)
@@ -170,6 +178,18 @@ fail_undefined (GsGraph *graph, const char *name)
       graph, GS_ERROR_INVALID, "nothing makes tensor '%s', or it depends on itself", shown);
 }
 
+static gboolean
+sketch_node (const GsOnnxOp *context, const GsOnnx__Node *node, GsNode *const *in)
+{
+  GsCut *cut = context->import->cut;
+  GsNode *sketch = cut ? gs_cut_sketch (cut, gs_onnx_classify (node), in, node->n_inputs) : NULL;
+
+  for (gsize i = 0; sketch && i < node->n_outputs; i++)
+    if (*node->outputs[i])
+      g_hash_table_insert (context->scope->values, node->outputs[i], sketch);
+  return sketch != NULL;
+}
+
 static void
 build_node (const GsOnnxOp *context, const GsOnnx__Node *node)
 {
@@ -178,6 +198,10 @@ build_node (const GsOnnxOp *context, const GsOnnx__Node *node)
   g_autofree GsNode **out = g_new0 (GsNode *, node->n_outputs + GS_ONNX_MIN_SLOTS);
   GsOnnxOp op = *context;
 
+  for (gsize i = 0; i < node->n_inputs; i++)
+    in[i] = look_up (op.scope, node->inputs[i]);
+  if (sketch_node (context, node, in))
+    return;
   op.node = node;
   op.variant = entry->variant;
   op.in = in;
@@ -185,11 +209,9 @@ build_node (const GsOnnxOp *context, const GsOnnx__Node *node)
   op.n_in = node->n_inputs;
   op.n_out = node->n_outputs;
   gs_graph_set_layer (op.graph, *node->name || op.n_out == 0 ? node->name : node->outputs[0]);
-  for (guint i = 0; i < MAX (op.n_in, entry->n_required); i++) {
-    in[i] = i < op.n_in ? look_up (op.scope, node->inputs[i]) : NULL;
-    if (!in[i] && i < entry->n_required)
+  for (guint i = 0; i < entry->n_required; i++)
+    if (!in[i])
       gs_graph_fail (op.graph, GS_ERROR_INVALID, "input %u is missing", i + 1);
-  }
   op.x = in[0];
   if (!op.graph->error && op.n_out > 0)
     out[0] = entry->lower (&op);

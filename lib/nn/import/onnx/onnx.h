@@ -53,6 +53,7 @@ extern const GsOnnxOperator gs_onnx_math_operators[], gs_onnx_shape_operators[],
 
 const GsOnnxOperator *gs_onnx_get_operator (guint index);
 const GsOnnxOperator *gs_onnx_find_operator (const GsOnnx__Node *node);
+GsLayerKind gs_onnx_classify (const GsOnnx__Node *node);
 
 void gs_onnx_build (const GsModelFile *file, GsImport *import);
 

@@ -225,6 +225,7 @@ check_node (Parser *self, const GsOnnx__Node *node, int depth, GError **error)
     g_autofree char *name =
         g_strconcat (node->domain, *node->domain ? "." : "", node->op_type, NULL);
     gs_model_file_note_unsupported (self->file, name);
+    self->file->suppresses |= gs_onnx_classify (node) == GS_LAYER_SUPPRESSION;
   }
   for (gsize i = 0; i < node->n_attributes; i++) {
     GsOnnx__Attribute *attribute = node->attributes[i];

@@ -259,6 +259,16 @@ tensor_data (const Reader *self, GsFlatTable tensor)
       self->model, (guint) gs_flat_scalar (tensor, TENSOR_BUFFER, GS_TYPE_U32, 0));
 }
 
+static GsLayerKind
+classify (GsFlatTable code)
+{
+  enum { NON_MAX_SUPPRESSION_V4 = 120, NON_MAX_SUPPRESSION_V5 = 121 };
+
+  if (code_number (code) == NON_MAX_SUPPRESSION_V4 || code_number (code) == NON_MAX_SUPPRESSION_V5)
+    return GS_LAYER_SUPPRESSION;
+  return find_operator (code) ? GS_LAYER_SUPPORTED : GS_LAYER_UNSUPPORTED;
+}
+
 static gboolean
 tflite_parse (GsModelFile *file, GBytes *bytes, GError **error)
 {
@@ -280,6 +290,7 @@ tflite_parse (GsModelFile *file, GBytes *bytes, GError **error)
     g_autofree char *name = find_operator (code) ? NULL : unsupported_name (code);
 
     self.buffer.damaged |= code.at == 0;
+    file->suppresses |= classify (code) == GS_LAYER_SUPPRESSION;
     if (name)
       gs_model_file_note_unsupported (file, name);
   }
@@ -445,6 +456,28 @@ run_operator (Reader *self, const GsTfliteOperator *entry, GsTfliteOp *op, GsFla
   }
 }
 
+/* Whether the operation lies past the cut. */
+static gboolean
+sketch_operator (Reader *self, GsFlatTable operation)
+{
+  GsFlatVector inputs = gs_flat_vector (operation, OPERATOR_INPUTS, GS_TYPE_I32);
+  GsFlatVector outputs = gs_flat_vector (operation, OPERATOR_OUTPUTS, GS_TYPE_I32);
+  const guint n_in = MIN (inputs.length, MAX_OPERANDS);
+  g_autofree GsNode **in = g_new0 (GsNode *, n_in + 1);
+
+  for (guint i = 0; i < n_in; i++)
+    in[i] = gs_flat_element (inputs, i) >= 0 ? value_at (self, inputs, i) : NULL;
+
+  GsNode *sketch =
+      gs_cut_sketch (self->import->cut, classify (code_table (self, operation)), in, n_in);
+  for (guint i = 0; sketch && i < MIN (outputs.length, MAX_OPERANDS); i++) {
+    GsNode **slot = slot_at (self, outputs, i);
+    if (slot)
+      *slot = sketch;
+  }
+  return sketch != NULL;
+}
+
 static void
 build_operator (Reader *self, GsFlatTable operation)
 {
@@ -505,14 +538,18 @@ tflite_build (const GsModelFile *file, GsImport *import)
       *slot = to_real (
           graph, tensor_at (&self, inputs, i), gs_model_file_input (file, i), import->inputs[i]);
   }
-  for (guint i = 0; i < self.operators.length && !graph->error; i++)
-    build_operator (&self, gs_flat_table_at (self.operators, i));
+  for (guint i = 0; i < self.operators.length && !graph->error; i++) {
+    GsFlatTable operation = gs_flat_table_at (self.operators, i);
+
+    if (!import->cut || !sketch_operator (&self, operation))
+      build_operator (&self, operation);
+  }
   for (guint i = 0; i < outputs.length; i++) {
     const GsTensorInfo *info = gs_model_file_output (file, i);
 
     import->outputs[i] = value_at (&self, outputs, i);
     self.buffer.damaged |= !import->outputs[i] && !graph->error;
-    if (info->scale != 0 && !import->real_outputs)
+    if (info->scale != 0 && !import->real_outputs && !gs_cut_has (import->cut, import->outputs[i]))
       import->outputs[i] =
           gs_lower_quantise (graph, import->outputs[i], gs_build_scalar (graph, info->scale),
               gs_build_scalar (graph, info->zero_point), info->type);
