@@ -27,14 +27,15 @@ append_normalisation (GString *text, const GsPictureInput *picture)
 }
 
 static void
-append_mask (GString *text, const GsMaskOutput *mask)
+append_mask (GString *text, const GsMaskOutput *mask, gboolean is_dense)
 {
   static const char *const activations[] = { "none", "sigmoid", "softmax", "none" };
   g_autofree char *last = g_strdup_printf ("%u", mask->n_classes - 1);
 
-  g_string_append_printf (text, "activation=%s\n", activations[mask->kind]);
+  if (is_dense)
+    g_string_append_printf (text, "activation=%s\n", activations[mask->kind]);
   if (g_str_equal (mask->class_names[mask->n_classes - 1], last) &&
-      g_str_equal (mask->class_names[1], "1"))
+      (mask->n_classes == 1 || g_str_equal (mask->class_names[1], "1")))
     return;
 
   g_autoptr (cJSON) names = cJSON_CreateArray ();
@@ -87,7 +88,7 @@ gs_inspect_write_modelinfo (const GsModel *model, const GsModelOverrides *overri
     append_section (text, output, "output");
     for (guint m = 0; m < network->n_masks; m++)
       if (g_str_equal (output->name, network->masks[m].name))
-        append_mask (text, &network->masks[m]);
+        append_mask (text, &network->masks[m], !network->head);
   }
 
   g_autoptr (GBytes) bytes = g_bytes_new (text->str, text->len);

@@ -32,7 +32,8 @@ typedef struct {
   int box_form, rating;
   GsTableMap boxes, scores, objectness, class_ids, coefficients;
   int has_objectness;
-  int weighs_by_mask; /* the score is multiplied by the mask's mean probability */
+  int ignores_classes; /* a box suppresses those of other classes too */
+  int weighs_by_mask;  /* the score is multiplied by the mask's mean probability */
 
   /* A box's numbers times these are the upright input's pixels, which are then laid as the frame.
    */

@@ -56,6 +56,14 @@ place_views (GsInput *self, const GsRunner *runner, const GsStreamDesc *stream,
   return TRUE;
 }
 
+static GsMethod
+choose_method (const GsPictureInput *picture, const GsSettings *settings)
+{
+  if (settings->input_method != GS_INPUT_METHOD_AUTO)
+    return settings->input_method;
+  return picture->antialiased ? GS_METHOD_BILINEAR2 : GS_METHOD_BILINEAR;
+}
+
 GsInput *
 gs_input_new (GsDevice *device, const GsRunner *runner, const GsStreamDesc *stream,
     const GsSettings *settings, GError **error)
@@ -83,7 +91,7 @@ gs_input_new (GsDevice *device, const GsRunner *runner, const GsStreamDesc *stre
       .channel_stride = self->tensor.channel_stride,
     },
     .map = GS_MAP_RESIZE,
-    .method = settings->input_method,
+    .method = choose_method (picture, settings),
   };
   memcpy (config.tensor.mean, picture->mean, sizeof picture->mean);
   memcpy (config.tensor.std, picture->std, sizeof picture->std);

@@ -1,8 +1,13 @@
 segment_sources = files(
   'background.c',
   'classes.c',
+  'decode/anchors.c',
   'decode/decoders.c',
   'decode/dense.c',
+  'decode/heads.c',
+  'decode/queries.c',
+  'decode/tail.c',
+  'decode/yolo.c',
   'input.c',
   'loader.c',
   'model/axes.c',

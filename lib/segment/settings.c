@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define MAX_METHODS 16
+
 #define DEFINE_ENUM(function, name, ...) \
   static GType function (void) \
   { \
@@ -64,6 +66,23 @@ decoder_type (void)
   return type;
 }
 
+static GType
+input_method_type (void)
+{
+  static GEnumValue values[MAX_METHODS + 2] = { { GS_INPUT_METHOD_AUTO,
+      "As the model's family was trained, else bilinear", "auto" } };
+  static GType type;
+
+  if (g_once_init_enter (&type)) {
+    g_autoptr (GEnumClass) methods = g_type_class_ref (gs_resize_method_get_type ());
+
+    g_assert (methods->n_values <= MAX_METHODS);
+    memcpy (values + 1, methods->values, methods->n_values * sizeof *values);
+    g_once_init_leave (&type, g_enum_register_static ("GstGpusegInputMethod", values));
+  }
+  return type;
+}
+
 typedef enum { TEXT, NUMBERS, CHOICE, FLAG, INTEGER, UNSIGNED, REAL } Kind;
 
 typedef struct {
@@ -82,7 +101,8 @@ typedef struct {
 
 static const Property properties[] = {
   { PROPERTY ("model-file", model_file, MODEL, TEXT, "Model",
-      "An ONNX or TFLite file (unset: the person model that `gpuseg fetch` installs)") },
+      "An ONNX or TFLite file, or the name of a model that `gpuseg fetch` has installed (unset: "
+      "selfie)") },
   { PROPERTY ("render", render, FRAME, CHOICE, "Render", "What to draw"), .choices = render_type },
   { PROPERTY ("classes", classes, CLASSES, TEXT, "Classes",
       "The foreground, by name or id, as \"person,dog\" (unset: all but the background)") },
@@ -115,7 +135,7 @@ static const Property properties[] = {
       .initial = GS_FIT_AUTO, .choices = fit_type },
   { PROPERTY ("input-method", input_method, INPUT, CHOICE, "Input method",
         "How the frame is scaled for the model: bilinear is OpenCV's, bilinear2 is PIL's"),
-      .initial = GS_METHOD_BILINEAR, .choices = gs_resize_method_get_type },
+      .initial = GS_INPUT_METHOD_AUTO, .choices = input_method_type },
   { PROPERTY ("precision", precision, MODEL, CHOICE, "Precision", "The network's arithmetic"),
       .choices = precision_type },
   { PROPERTY ("engine", engine, MODEL, CHOICE, "Engine", "What runs the network"),

@@ -12,6 +12,8 @@
 
 typedef enum { GS_FIT_STRETCH, GS_FIT_LETTERBOX, GS_FIT_AUTO } GsFit;
 
+#define GS_INPUT_METHOD_AUTO (-1)
+
 typedef struct {
   guint count; /* as given; only the first four are kept */
   double values[4];
@@ -33,7 +35,7 @@ typedef struct {
   char *background_file;
 
   GsFit fit;
-  GsMethod input_method;
+  int input_method; /* a GsMethod, or GS_INPUT_METHOD_AUTO */
   GsNumbers roi;
   guint max_objects;
 

@@ -14,6 +14,6 @@ LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
 
   g_assert_true ((info == NULL) == (info_error != NULL));
   g_assert_true ((labels == NULL) == (labels_error != NULL));
-  g_assert_true (!labels || g_strv_length (labels) <= GS_MAX_CLASSES + 1);
+  g_assert_true (!labels || g_strv_length (labels) <= GS_MAX_OBJECT_CLASSES + 1);
   return 0;
 }

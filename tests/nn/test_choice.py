@@ -65,12 +65,6 @@ NO_MASKS = {
         network("masks h8 h16", FINE + HEADS, m=(32, 3, 1, 1), w=(114, 3, 1, 1)),
         "1x114x16x16",
     ),
-    "a mask for each query": (
-        network(
-            "masks q", FINE + VECTOR + "q = Reshape(v, s)", m=(9, 3, 1, 1), w=(3, 27), s=[1, 9, 3]
-        ),
-        "'q' is 1x9x3",
-    ),
 }
 
 
@@ -86,13 +80,10 @@ def test_naming_a_table_does_not_make_it_a_mask(inspect):
         inspect(NO_MASKS["queries"][0], "--output-name", "q")
 
 
-@pytest.mark.parametrize("options", [[], ["--output-name", "output1"]])
-def test_trained_object_models_are_refused(corpus, options):
-    models = sorted((corpus / "objects/models").iterdir())
-    assert models
-    for model in models:
-        with pytest.raises(Refused, match=r"finds objects.* is 1x\d+x\d+, .* is 1x\d+x\d+x\d+"):
-            gpuseg("inspect", model, *options)
+@pytest.mark.parametrize("options", [["--decoder", "dense"], ["--output-name", "output1"]])
+def test_prototypes_are_no_mask(corpus, options):
+    with pytest.raises(Refused, match=r"finds objects.* is 1x116x8400, .* is 1x32x160x160"):
+        gpuseg("inspect", corpus / "objects/models/yolo11n-seg-fp16.onnx", *options)
 
 
 def test_mask_beside_a_table_or_a_class(inspect):

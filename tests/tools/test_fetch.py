@@ -80,6 +80,25 @@ def test_wrong_bytes_leave_the_installed_model_alone(gpuseg, model, installed, s
         assert installed.read_bytes() == model.read_bytes()
 
 
+def test_model_of_objects_states_its_licence(gpuseg, corpus, server, tmp_path):
+    name = "yolov8n-seg-320-int8"
+    (tmp_path / "m").write_bytes((corpus / f"objects/models/{name}.tflite").read_bytes())
+    assert re.search(rf"{name}: .*\n  licence: AGPL-3.0", gpuseg("fetch", "--list").stdout)
+    assert f"run `gpuseg fetch {name}`" in gpuseg("inspect", name).stderr
+    assert "AGPL-3.0" in gpuseg("fetch", name, "--from", f"{server}/m").stdout
+    assert "the decoder is yolo" in gpuseg("inspect", name).stdout
+
+
+def test_a_file_comes_before_a_name(gpuseg, corpus, model, installed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert gpuseg("fetch", "--from", model).returncode == 0
+    (tmp_path / "selfie").mkdir()
+    assert str(installed) in gpuseg("inspect", "selfie").stdout
+    (tmp_path / "selfie").rmdir()
+    (tmp_path / "selfie").symlink_to(corpus / "models/hair-tflite/model.tflite")
+    assert "hair segmenter" in gpuseg("inspect", "selfie").stdout
+
+
 def test_unknown_name(gpuseg):
     done = gpuseg("fetch", "teapot")
     assert done.returncode == 1

@@ -1,12 +1,16 @@
 #include "segment/decode/decoder.h"
 #include "segment/model/preparation.h"
 
-extern const GsReader gs_dense_reader;
+extern const GsReader gs_dense_reader, gs_yolo_reader, gs_yolo_end_to_end_reader, gs_queries_reader;
 extern const GsAnswerOps gs_dense_ops, gs_objects_ops;
 
 /* A decoder's place is its number in the decoder property, so new ones go last. */
 static const GsDecoder decoders[] = {
   { "dense", "A score for each pixel", &gs_dense_reader, &gs_dense_ops },
+  { "yolo", "YOLO's anchors, to be suppressed", &gs_yolo_reader, &gs_objects_ops },
+  { "yolo-end-to-end", "YOLO's own choice of objects", &gs_yolo_end_to_end_reader,
+      &gs_objects_ops },
+  { "queries", "The queries of DETR, RF-DETR or Mask2Former", &gs_queries_reader, &gs_objects_ops },
 };
 
 G_STATIC_ASSERT (G_N_ELEMENTS (decoders) <= GS_MAX_DECODERS);
@@ -36,11 +40,10 @@ find_by_name (const char *name, GError **error)
 const GsDecoder *
 gs_decoder_choose (GsPreparation *preparation, GError **error)
 {
-  const char *name = preparation->overrides.decoder;
   const GsDecoder *fallback = NULL;
 
-  if (name && *name && g_ascii_strcasecmp (name, "auto") != 0)
-    return find_by_name (name, error);
+  if (gs_preparation_names_decoder (preparation))
+    return find_by_name (preparation->overrides.decoder, error);
   for (const GsDecoder *d = decoders; d < decoders + G_N_ELEMENTS (decoders); d++) {
     if (!d->reader->recognise)
       fallback = d;

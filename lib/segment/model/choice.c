@@ -2,8 +2,6 @@
 #include "segment/model/preparation.h"
 #include "segment/model/ranges.h"
 
-#define MAX_LISTED 16
-
 /* Up to here, channels are too few for prototypes, queries, or a box and its score. */
 #define FEW_CHANNELS 3
 #define BOX_CHANNELS 5
@@ -39,15 +37,6 @@ is_coarse (const GsPreparation *self, const GsOutputLayout *layout, int stride)
   const GsPictureInput *picture = &self->network->picture;
   return (double) picture->width * picture->height >=
       0.75 * stride * stride * (double) area (layout);
-}
-
-static gboolean
-feeds_state (const GsPreparation *self, guint output)
-{
-  for (guint i = 0; i < self->file->inputs->len; i++)
-    if (self->inputs[i].role == GS_ROLE_STATE && self->inputs[i].output == output)
-      return TRUE;
-  return FALSE;
 }
 
 /* ---- Candidates ---- */
@@ -144,7 +133,7 @@ keep_where (Choice *self, gboolean (*test) (const Choice *self, const Candidate 
 static gboolean
 is_no_state (const Choice *self, const Candidate *c)
 {
-  return !feeds_state (self->preparation, c->output);
+  return !gs_preparation_feeds_state (self->preparation, c->output);
 }
 
 static gboolean
@@ -221,7 +210,7 @@ has_table (const GsPreparation *self, int channels)
         ? l->flat && l->channels >= BOX_CHANNELS && is_coarse (self, l, 8)
         : l->n_axes > 1 || l->has_places || (l->channels == channels && channels >= MANY_QUERIES);
 
-    if (is_table && !feeds_state (self, o))
+    if (is_table && !gs_preparation_feeds_state (self, o))
       return TRUE;
   }
   return FALSE;
@@ -256,25 +245,11 @@ belongs_to_objects (const Choice *all, const GsOutputLayout *chosen)
 
 /* ---- The verdict ---- */
 
-static char *
-list_outputs (const GsPreparation *self, const Choice *among)
-{
-  GString *text = g_string_new (NULL);
-  const guint n = among ? among->n : self->file->outputs->len;
-
-  for (guint i = 0; i < MIN (n, MAX_LISTED); i++) {
-    guint o = among ? among->at[i].output : i;
-    g_string_append_printf (text, "%s'%s' is %s", i ? ", " : "",
-        gs_model_file_output (self->file, o)->name, gs_shape_text (&self->results[o]->shape).text);
-  }
-  return g_string_free (g_string_append (text, n > MAX_LISTED ? ", and more" : ""), FALSE);
-}
-
 /* @doubtful is the output that comes nearest, or NULL. */
 static gboolean
 refuse (const GsPreparation *self, const char *reason, const Candidate *doubtful, GError **error)
 {
-  g_autofree char *outputs = list_outputs (self, NULL);
+  g_autofree char *outputs = gs_preparation_list_outputs (self, NULL, 0);
   g_autofree char *cure = doubtful
       ? g_strdup_printf ("; if it does score each pixel's class, set output-name=\"%s\"",
             gs_model_file_output (self->file, doubtful->output)->name)
@@ -294,8 +269,7 @@ choose_default (GsPreparation *self, GError **error)
       all.at[all.n++] = describe (self, o);
   if (all.n == 0)
     return refuse (self,
-        "no output has the picture's rows and columns, and classifiers and detectors are not "
-        "supported",
+        "no output has the picture's rows and columns, and no decoder of objects knows its head",
         NULL, error);
   keep_where (&all, is_no_state);
 
@@ -307,37 +281,38 @@ choose_default (GsPreparation *self, GError **error)
   keep_where (&left, feeds_no_other);
   keep_where (&left, is_finest);
   keep_where (&left, is_described);
-  self->masks[0] = left.at[0].output;
+  self->chosen[self->n_chosen++] = left.at[0].output;
 
   if (gs_model_get_task (self->model) == GS_TASK_DEPTH)
-    return refuse (self, "it estimates depth", left.at, error);
+    return refuse (self, gs_task_explain_refusal (GS_TASK_DEPTH), left.at, error);
   if (belongs_to_objects (&all, left.at[0].layout))
-    return refuse (self, "it seems to find objects, which is not supported", left.at, error);
+    return refuse (self, "it seems to find objects, but no decoder knows its head", left.at, error);
   if (all_agree (&left) || self->model->known)
     return TRUE;
 
-  g_autofree char *outputs = list_outputs (self, &left);
+  guint tied[GS_MAX_PORTS];
+  for (guint i = 0; i < left.n; i++)
+    tied[i] = left.at[i].output;
+
+  g_autofree char *outputs = gs_preparation_list_outputs (self, tied, left.n);
   return gs_fail (error, GS_ERROR_INVALID,
       "several outputs may be the mask (%s); choose one with output-name", outputs);
 }
 
-guint
+gboolean
 gs_preparation_choose_masks (GsPreparation *self, GError **error)
 {
-  g_auto (GStrv) names = g_strsplit (
-      self->overrides.output_name ? self->overrides.output_name : "", ",", GS_MAX_PORTS);
-  guint n = 0;
+  const GsTask task = gs_model_get_task (self->model);
 
-  if (gs_model_get_task (self->model) == GS_TASK_OBJECTS && has_table (self, 0))
-    return refuse (self, "it finds objects, which is not supported", NULL, error);
-  for (guint i = 0; names[i]; i++) {
-    if (!*g_strstrip (names[i]))
-      continue;
-
-    int output = gs_find_port (self->file->outputs, "output", names[i], error);
-    if (output < 0)
-      return 0;
-    self->masks[n++] = output;
-  }
-  return n ? n : (guint) choose_default (self, error);
+  if (task == GS_TASK_KEY_POINTS || task == GS_TASK_ROTATED_BOXES)
+    return refuse (self, gs_task_explain_refusal (task), NULL, error);
+  if (self->cut)
+    return gs_preparation_refuse (self, error, "no decoder knows its head");
+  if (task == GS_TASK_OBJECTS && has_table (self, 0))
+    return refuse (self,
+        self->n_chosen || gs_preparation_names_decoder (self)
+            ? "it finds objects, so decoder and output-name are best left unset"
+            : "it finds objects, but no decoder knows its head",
+        NULL, error);
+  return self->n_chosen || choose_default (self, error);
 }

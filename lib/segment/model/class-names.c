@@ -37,25 +37,25 @@ labels_from_section (
 
 /* A known file's names replace its metadata's, so that every release of a model has the same. */
 static gboolean
-find_labels (const GsPreparation *self, guint index, Labels *labels, GError **error)
+find_labels (
+    const GsPreparation *self, guint output, gboolean is_first, Labels *labels, GError **error)
 {
   const GsModel *model = self->model;
-  GBytes *embedded = gs_model_file_output (self->file, self->masks[index])->labels;
+  GBytes *embedded = gs_model_file_output (self->file, output)->labels;
 
   if (self->given.labels_file && *self->given.labels_file) {
-    *labels =
-        (Labels){ gs_labels_load (self->given.labels_file, error), "labels-file", index == 0 };
+    *labels = (Labels){ gs_labels_load (self->given.labels_file, error), "labels-file", is_first };
     return labels->names != NULL;
   }
   if (model->info &&
       (!labels_from_section (
-           model->info, gs_preparation_output_section (self, self->masks[index]), labels, error) ||
+           model->info, gs_preparation_output_section (self, output), labels, error) ||
           !labels_from_section (model->info, &model->info->general, labels, error)))
     return FALSE;
-  if (!labels->names && model->known) {
+  if (!labels->names && model->known && model->known->classes) {
     g_auto (GStrv) lists = g_strsplit (model->known->classes, ";", -1);
-    guint output = MIN (self->masks[index], g_strv_length (lists) - 1);
-    *labels = (Labels){ g_strsplit (lists[output], ",", -1), "the table of known models", FALSE };
+    guint list = MIN (output, g_strv_length (lists) - 1);
+    *labels = (Labels){ g_strsplit (lists[list], ",", -1), "the table of known models", FALSE };
   }
   if (!labels->names && embedded)
     *labels = (Labels){ gs_labels_from_bytes (embedded, NULL), "the model's metadata", FALSE };
@@ -77,10 +77,23 @@ name_classes (GsMaskOutput *mask, const char *const *names)
     const char *name =
         names && label >= first && label - first < n_names ? names[label - first] : "";
 
-    if (!*name && label == 0 && (one_score || n_names > 0))
+    if (!*name && label == 0 && (one_score || (n_names > 0 && mask->channels > 0)))
       name = "background";
     mask->class_names[label] = *name ? g_strdup (name) : g_strdup_printf ("%u", label);
   }
+}
+
+static void
+report_names (GsPreparation *self, const GsMaskOutput *mask, const char *source)
+{
+  g_autofree char *list = g_strjoinv (", ", mask->class_names);
+
+  g_string_append_printf (self->report, "output '%s' has %u class%s", mask->name, mask->n_classes,
+      mask->n_classes == 1 ? "" : "es");
+  if (source)
+    g_string_append_printf (self->report, " (from %s): %s\n", source, list);
+  else
+    g_string_append (self->report, ", without names\n");
 }
 
 gboolean
@@ -89,7 +102,7 @@ gs_preparation_set_classes (GsPreparation *self, guint index, GsRange range, GEr
   GsMaskOutput *mask = &self->network->masks[index];
   Labels labels = { 0 };
 
-  if (!find_labels (self, index, &labels, error))
+  if (!find_labels (self, self->chosen[index], index == 0, &labels, error))
     return FALSE;
 
   g_auto (GStrv) names = labels.names;
@@ -117,13 +130,59 @@ gs_preparation_set_classes (GsPreparation *self, guint index, GsRange range, GEr
     return gs_fail (error, GS_ERROR_INVALID, "%s names %u classes, but output '%s' has %u",
         labels.source, n_names, mask->name, mask->n_classes);
   name_classes (mask, names && fits ? (const char *const *) names + skipped : NULL);
+  report_names (self, mask, fits ? labels.source : NULL);
+  return TRUE;
+}
 
-  g_autofree char *list = g_strjoinv (", ", mask->class_names);
-  g_string_append_printf (self->report, "output '%s' has %u classes", mask->name, mask->n_classes);
-  if (fits)
-    g_string_append_printf (self->report, " (from %s): %s\n", labels.source, list);
-  else
-    g_string_append (self->report, ", without names\n");
+/* Closes the gaps that sparse ids leave. The result borrows the names. */
+static const char **
+list_given_names (GStrv names, guint *count)
+{
+  const char **given = g_new0 (const char *, (names ? g_strv_length (names) : 0) + 1);
+
+  for (*count = 0; names && *names; names++)
+    if (**names)
+      given[(*count)++] = *names;
+  return given;
+}
+
+guint
+gs_preparation_count_names (const GsPreparation *self, guint output)
+{
+  Labels labels = { 0 };
+  guint count;
+
+  find_labels (self, output, TRUE, &labels, NULL);
+  g_free (list_given_names (labels.names, &count));
+  g_strfreev (labels.names);
+  return count;
+}
+
+/* A data set's ids may be sparse, while the model counts only its classes. A model with a sigmoid
+ * for each id may have one to spare. */
+gboolean
+gs_preparation_name_objects (GsPreparation *self, guint output, GError **error)
+{
+  GsMaskOutput *mask = self->network->masks;
+  Labels labels = { 0 };
+  guint n_given;
+
+  if (!find_labels (self, output, TRUE, &labels, error))
+    return FALSE;
+
+  g_auto (GStrv) names = labels.names;
+  g_autofree const char **given = list_given_names (names, &n_given);
+  const guint n_ids = names ? g_strv_length (names) : 0;
+  const gboolean by_id = n_ids == mask->n_classes ||
+      (n_ids > 0 && n_ids + 1 == mask->n_classes &&
+          self->network->head->rating == GS_RATING_SIGMOID);
+  const gboolean fits = by_id || n_given == mask->n_classes;
+
+  if (!fits && labels.binding)
+    return gs_fail (error, GS_ERROR_INVALID, "%s names %u classes, but output '%s' has %u",
+        labels.source, n_given, mask->name, mask->n_classes);
+  name_classes (mask, !fits ? NULL : by_id ? (const char *const *) names : given);
+  report_names (self, mask, fits ? labels.source : NULL);
   return TRUE;
 }
 

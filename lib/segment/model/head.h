@@ -40,6 +40,7 @@ typedef struct {
 
   /* The family's own. */
   float min_score;
-  float nms_iou; /* 0 where the network suppresses for itself */
-  int limit;     /* the most objects that are taken from one picture, or 0 */
+  float nms_iou;            /* 0 where the network suppresses for itself */
+  gboolean ignores_classes; /* a box suppresses those of other classes too */
+  int limit;                /* the most objects that are taken from one picture, or 0 */
 } GsHead;

@@ -1,6 +1,22 @@
 #include "segment/model/hints.h"
 
 #include <math.h>
+#include <string.h>
+
+const char *
+gs_task_explain_refusal (GsTask task)
+{
+  switch (task) {
+    case GS_TASK_KEY_POINTS:
+      return "it finds key points, which are not supported";
+    case GS_TASK_ROTATED_BOXES:
+      return "it finds rotated boxes, which are not supported";
+    case GS_TASK_DEPTH:
+      return "it estimates depth";
+    default:
+      return NULL;
+  }
+}
 
 void
 gs_hints_clear (GsHints *self)
@@ -35,4 +51,12 @@ gs_hints_set_0_to_1 (GsHints *self)
   self->n_mean = self->n_std = 1;
   self->mean[0] = 0;
   self->std[0] = 255;
+}
+
+void
+gs_hints_set_imagenet (GsHints *self)
+{
+  self->n_mean = self->n_std = 3;
+  memcpy (self->mean, (double[]){ GS_IMAGENET_MEAN }, sizeof self->mean);
+  memcpy (self->std, (double[]){ GS_IMAGENET_STD }, sizeof self->std);
 }

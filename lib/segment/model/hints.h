@@ -5,7 +5,16 @@
 #include "nn/import/import.h"
 #include "segment/model/network.h"
 
-typedef enum { GS_TASK_UNKNOWN, GS_TASK_OBJECTS, GS_TASK_DEPTH } GsTask;
+typedef enum {
+  GS_TASK_UNKNOWN,
+  GS_TASK_OBJECTS,
+  GS_TASK_KEY_POINTS,
+  GS_TASK_ROTATED_BOXES,
+  GS_TASK_DEPTH,
+} GsTask;
+
+/* Why no decoder takes a model with @task; or NULL if one may. */
+const char *gs_task_explain_refusal (GsTask task);
 
 /* What one source says. Zero and NULL mean that it is silent. */
 typedef struct {
@@ -27,6 +36,10 @@ void gs_hints_clear (GsHints *hints);
 void gs_hints_set_normalisation (
     GsHints *hints, double scale, const GsItem *mean, const GsItem *std);
 void gs_hints_set_0_to_1 (GsHints *hints);
+void gs_hints_set_imagenet (GsHints *hints);
+
+#define GS_IMAGENET_MEAN 123.675, 116.28, 103.53
+#define GS_IMAGENET_STD 58.395, 57.12, 57.375
 
 /* ---- metadata.c ---- */
 

@@ -98,4 +98,6 @@ gs_hints_from_config (GsHints *hints, const char *folder)
     g_clear_pointer (&hints->labels, g_strfreev);
   if (g_str_has_suffix (architecture, "ForDepthEstimation"))
     hints->task = GS_TASK_DEPTH;
+  if (g_str_has_suffix (architecture, "ForObjectDetection"))
+    hints->task = GS_TASK_OBJECTS;
 }

@@ -122,6 +122,19 @@ static const GsKnownModel models[] = {
       FROM_0_TO_1,
       .classes = "background,drivable-area;background,lane-line",
   },
+  {
+      .name = "yolov8n-seg-320-int8",
+      .file_name = "yolov8n-seg-320-int8.tflite",
+      .description = "Ultralytics' 8-bit YOLOv8n, objects of 80 COCO classes with masks, 320x320",
+      .licence = "AGPL-3.0",
+      .sha256 = { "bdf4de2abebecba97cca73ce5c85ed82bf8e2e9db41fc2b43988469bb11c1c00" },
+      .sources = { { "https://raw.githubusercontent.com/stm32-hotspot/ultralytics/"
+                     "b9c391858c70a5fd119fe0b5cd6172840fac9c90/examples/YOLOv8-STEdgeAI/"
+                     "stedgeai_models/segmentation/yolov8n_320_quant_pc_ii_seg_coco-st.tflite",
+          NULL } },
+      .mean = { 128, 128, 128 },
+      .std = { 1, 1, 1 },
+  },
 };
 
 const GsKnownModel *

@@ -19,7 +19,7 @@ typedef struct {
   GsModelSource sources[3]; /* in order, ending with a NULL url; there may be none */
   double mean[3], std[3];   /* on the 0-255 scale, in the model's channel order */
   gboolean bgr;
-  const char *classes; /* names with commas between; a semicolon starts the next output's */
+  const char *classes; /* with commas between, and a semicolon before the next output's; or NULL */
 } GsKnownModel;
 
 const GsKnownModel *gs_known_models (guint *n_models);

@@ -118,9 +118,9 @@ set_name (GPtrArray *names, guint id, const char *name, const char *entry, GErro
 {
   g_autofree char *shown = gs_printable (entry, -1), *plain = g_strdup (name);
 
-  if (!name || id > GS_MAX_CLASSES)
+  if (!name || id > GS_MAX_OBJECT_CLASSES)
     return gs_fail (error, GS_ERROR_INVALID, "'%s' lacks a name, or a class id from 0 to %d", shown,
-        GS_MAX_CLASSES - 1);
+        GS_MAX_OBJECT_CLASSES - 1);
   while (names->len <= id)
     g_ptr_array_add (names, g_strdup (""));
   if (*(char *) names->pdata[id])
@@ -133,9 +133,9 @@ set_name (GPtrArray *names, guint id, const char *name, const char *entry, GErro
 static gboolean
 check_count (guint count, GError **error)
 {
-  return (count > 0 && count <= GS_MAX_CLASSES) ||
-      gs_fail (error, GS_ERROR_INVALID, "there must be 1 to %d class names, not %u", GS_MAX_CLASSES,
-          count);
+  return (count > 0 && count <= GS_MAX_OBJECT_CLASSES) ||
+      gs_fail (error, GS_ERROR_INVALID, "there must be 1 to %d class names, not %u",
+          GS_MAX_OBJECT_CLASSES, count);
 }
 
 static GStrv

@@ -1,5 +1,5 @@
-/* Class names by id. An id with no name has "". There may be one name more than GS_MAX_CLASSES,
- * since a table's ids may count from 1. */
+/* Class names by id. An id with no name has "". There may be one name more than
+ * GS_MAX_OBJECT_CLASSES, since a table's ids may count from 1. */
 #pragma once
 
 #include "base/document.h"

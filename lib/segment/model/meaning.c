@@ -41,17 +41,6 @@ infer_kind (GsGraph *graph, GsPort *port, GsRange range)
   return range.low >= 0 ? GS_MASK_PROBABILITIES : GS_MASK_SIGMOID_LOGITS;
 }
 
-static GsOutputActivation
-chosen_activation (const GsPreparation *self, guint index)
-{
-  const GsInfoSection *section = gs_preparation_output_section (self, self->masks[index]);
-
-  if (self->given.activation || !self->model->info)
-    return self->given.activation;
-  return section && section->activation ? section->activation
-                                        : self->model->info->general.activation;
-}
-
 static gboolean
 set_kind (GsPreparation *self, guint index, GsRange range, GError **error)
 {
@@ -63,7 +52,7 @@ set_kind (GsPreparation *self, guint index, GsRange range, GError **error)
   static const char *const names[] = { "probabilities", "logits for a sigmoid",
     "logits for a softmax", "class ids" };
   GsMaskOutput *mask = &self->network->masks[index];
-  GsOutputActivation activation = chosen_activation (self, index);
+  GsOutputActivation activation = gs_preparation_get_activation (self, self->chosen[index]);
   GsGraph *graph = self->network->graph;
 
   if (activation == GS_OUTPUT_ACTIVATION_SOFTMAX && mask->channels == 1)

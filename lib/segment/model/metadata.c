@@ -64,16 +64,27 @@ read_denotation (GsHints *hints, const GsItem *metadata)
   }
 }
 
+static GsTask
+read_task (const GsItem *keys)
+{
+  static const struct {
+    const char *name;
+    GsTask task;
+  } tasks[] = { { "segment", GS_TASK_OBJECTS }, { "detect", GS_TASK_OBJECTS },
+    { "pose", GS_TASK_KEY_POINTS }, { "keypoints", GS_TASK_KEY_POINTS },
+    { "obb", GS_TASK_ROTATED_BOXES }, { "depth", GS_TASK_DEPTH } };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (tasks); i++)
+    if (g_str_equal (gs_item_text (gs_item_find (keys, "task")), tasks[i].name))
+      return tasks[i].task;
+  return GS_TASK_UNKNOWN;
+}
+
 static void
 read_ultralytics (GsHints *hints, const GsItem *keys)
 {
-  const char *task = gs_item_text (gs_item_find (keys, "task"));
-
   gs_hints_set_0_to_1 (hints);
-  if (g_strv_contains ((const char *[]){ "segment", "detect", "pose", "obb", NULL }, task))
-    hints->task = GS_TASK_OBJECTS;
-  if (g_str_equal (task, "depth"))
-    hints->task = GS_TASK_DEPTH;
+  hints->task = read_task (keys);
 }
 
 static void
@@ -82,7 +93,7 @@ read_rf_detr (GsHints *hints, const GsItem *keys)
   gs_hints_set_normalisation (hints, gs_item_number (gs_item_find (keys, "pixel_scale"), 1 / 255.0),
       gs_item_find (keys, "means"), gs_item_find (keys, "stds"));
   hints->labels = gs_labels_from_item (gs_item_find (keys, "class_id_to_name"), NULL);
-  hints->task = GS_TASK_OBJECTS;
+  hints->task = read_task (keys);
 }
 
 void

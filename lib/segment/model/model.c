@@ -99,14 +99,23 @@ gs_model_get_task (const GsModel *self)
   return GS_TASK_UNKNOWN;
 }
 
+static char *
+find_file (const char *path, GError **error)
+{
+  const gboolean is_set = path && *path;
+  const GsKnownModel *known = gs_known_model_by_name (is_set ? path : GS_DEFAULT_MODEL);
+  const gboolean is_file =
+      is_set && g_file_test (path, G_FILE_TEST_EXISTS) && !g_file_test (path, G_FILE_TEST_IS_DIR);
+
+  return known && !is_file ? gs_known_model_find (known, error) : g_strdup (path);
+}
+
 GsModel *
 gs_model_read (const char *path, GError **error)
 {
   g_autoptr (GsModel) self = g_atomic_rc_box_new0 (GsModel);
 
-  self->path = path && *path
-      ? g_strdup (path)
-      : gs_known_model_find (gs_known_model_by_name (GS_DEFAULT_MODEL), error);
+  self->path = find_file (path, error);
   if (!self->path)
     return NULL;
 
@@ -122,23 +131,22 @@ gs_model_read (const char *path, GError **error)
   return gs_model_info_load (self->path, &self->info, error) ? g_steal_pointer (&self) : NULL;
 }
 
-/* Mending a detector's operators would not help, so that is said first. */
 gboolean
 gs_model_check_operators (const GsModel *self, GError **error)
 {
   g_autoptr (GString) outputs = g_string_new (NULL);
+  const char *reason = gs_task_explain_refusal (gs_model_get_task (self));
 
-  if (gs_model_file_check_operators (self->file, error))
+  if (self->file->suppresses || gs_model_file_check_operators (self->file, error))
     return TRUE;
   for (guint o = 0; o < self->file->outputs->len; o++) {
     const GsTensorInfo *output = gs_model_file_output (self->file, o);
     g_string_append_printf (
         outputs, "%s'%s' is %s", o ? ", " : "", output->name, gs_shape_text (&output->shape).text);
   }
-  if (gs_model_get_task (self) == GS_TASK_OBJECTS)
-    g_prefix_error (error,
-        "what it gives is not a mask: it finds objects, which is not supported (%s); ",
-        outputs->str);
+  /* Mending its operators would not help, so that is said first. */
+  if (reason)
+    g_prefix_error (error, "what it gives is not a mask: %s (%s); ", reason, outputs->str);
   return gs_model_blame (self, error) != NULL;
 }
 

@@ -7,10 +7,12 @@
 /* Read-only once open, so any threads may share it. */
 typedef struct GsModel GsModel;
 
-/* Reads and checks an ONNX or TFLite file, and its .modelinfo. NULL opens the default model. */
+/* Reads and checks an ONNX or TFLite file, and its .modelinfo. Where there is no such file, @path
+ * may name an installed model. NULL opens the default one. */
 GsModel *gs_model_open (const char *path, GError **error);
 
-/* The two halves of gs_model_open(). */
+/* The two halves of gs_model_open(). The operators of a model that suppresses its own boxes are
+ * left for its decoder to judge. */
 GsModel *gs_model_read (const char *path, GError **error);
 gboolean gs_model_check_operators (const GsModel *model, GError **error);
 

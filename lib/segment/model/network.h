@@ -43,6 +43,7 @@ typedef struct {
   gboolean bgr;
   float mean[3], std[3];
   gboolean letterboxed; /* in training; else stretched */
+  gboolean antialiased; /* in training, when it was reduced */
   guint32 padding;      /* of a letterbox, as 0xRRGGBB */
 } GsPictureInput;
 

@@ -6,20 +6,20 @@
 
 #include <math.h>
 
-#define MAX_SOURCES (6 + GS_N_HINTS)
+#define MAX_SOURCES (7 + GS_N_HINTS)
 
 /* The share of a quantised input's range by which calibration may have missed its ends. */
 #define RANGE_TOLERANCE 0.05
 
 static const GsConvention conventions[] = {
   { "0 to 1", 1, 1, { 0 }, { 255 }, FALSE },
-  { "ImageNet", 3, 3, { 123.675, 116.28, 103.53 }, { 58.395, 57.12, 57.375 }, FALSE },
+  { "ImageNet", 3, 3, { GS_IMAGENET_MEAN }, { GS_IMAGENET_STD }, FALSE },
   { "-1 to 1", 1, 1, { 127.5 }, { 127.5 }, FALSE },
   { "0 to 255", 1, 1, { 0 }, { 1 }, FALSE },
   { "-0.5 to 0.5", 1, 1, { 127.5 }, { 255 }, FALSE },
   { "Caffe", 3, 1, { 123.68, 116.779, 103.939 }, { 1 }, TRUE },
   /* Training code that normalises, and then turns bytes into a tensor, divides twice. */
-  { "ImageNet/255", 3, 3, { 123.675, 116.28, 103.53 }, { 14891, 14566, 14631 }, TRUE },
+  { "ImageNet/255", 3, 3, { GS_IMAGENET_MEAN }, { 14891, 14566, 14631 }, TRUE },
 };
 
 const GsConvention *
@@ -144,8 +144,9 @@ list_sources (const GsPreparation *self, Source *sources)
   if (known)
     sources[n++] = (Source){ "the table of known models", 3, 3, known->mean, known->std,
       known->bgr ? GS_CHANNELS_BGR : GS_CHANNELS_RGB, UNITS_STORED };
-  for (const GsHints *hints = self->model->hints; hints < self->model->hints + GS_N_HINTS;
-       hints++) {
+  for (guint i = 0; i <= GS_N_HINTS; i++) {
+    const GsHints *hints = i < GS_N_HINTS ? &self->model->hints[i] : &self->family;
+
     sources[n++] = SOURCE (hints->source, hints, hints->order, UNITS_REAL);
     /* A model that takes plain bytes has these steps built in. */
     if (input->scale == 0 && takes_bytes (input))

@@ -83,31 +83,40 @@ rearrange (GsGraph *graph, GsNode *node, const GsOutputLayout *layout)
   return gs_build_transpose (graph, gs_build_reshape (graph, node, stored), axes);
 }
 
-static gboolean
-add_mask (GsPreparation *self, guint index, GError **error)
+void
+gs_preparation_add_maps (GsPreparation *self, guint output, const GsOutputLayout *l)
 {
-  const char *name = gs_model_file_output (self->file, self->masks[index])->name;
-  const GsOutputLayout *l = &self->layouts[self->masks[index]];
-  GsNode *node = self->results[self->masks[index]];
+  const char *name = gs_model_file_output (self->file, output)->name;
+  GsNode *node = self->results[output];
 
-  if (!l->is_grid || l->channels > GS_MAX_CLASSES)
-    return gs_fail (error, GS_ERROR_UNSUPPORTED,
-        "output '%s', of shape %s, is not a mask of the picture's rows and columns and up to %d "
-        "classes",
-        name, gs_shape_text (&node->shape).text, GS_MAX_CLASSES);
   g_string_append_printf (self->report, "output '%s' is %s: %dx%d, %d channel%s\n", name,
       gs_shape_text (&node->shape).text, l->columns, l->rows, l->channels,
       l->channels == 1                                   ? ""
           : l->order[2] < MAX (l->order[0], l->order[1]) ? "s first"
                                                          : "s last");
+  gs_graph_set_layer (self->graph, name);
+  gs_graph_add_output (self->graph, name, GS_TYPE_F32, rearrange (self->graph, node, l));
+}
+
+static gboolean
+add_mask (GsPreparation *self, guint index, GError **error)
+{
+  const guint output = self->chosen[index];
+  const char *name = gs_model_file_output (self->file, output)->name;
+  const GsOutputLayout *l = &self->layouts[output];
+
+  if (!l->is_grid || l->channels > GS_MAX_CLASSES)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "output '%s', of shape %s, is not a mask of the picture's rows and columns and up to %d "
+        "classes",
+        name, gs_shape_text (&self->results[output]->shape).text, GS_MAX_CLASSES);
   self->network->masks[index] = (GsMaskOutput){ .name = g_strdup (name),
     .channels = l->channels,
     .width = l->columns,
     .height = l->rows,
     .scale_x = 1,
     .scale_y = 1 };
-  gs_graph_set_layer (self->graph, name);
-  gs_graph_add_output (self->graph, name, GS_TYPE_F32, rearrange (self->graph, node, l));
+  gs_preparation_add_maps (self, output, l);
   return TRUE;
 }
 
@@ -124,11 +133,10 @@ gs_preparation_find_layouts (GsPreparation *self)
 gboolean
 gs_preparation_add_masks (GsPreparation *self, GError **error)
 {
-  guint n_masks = gs_preparation_choose_masks (self, error);
-  if (n_masks == 0)
+  if (!gs_preparation_choose_masks (self, error))
     return FALSE;
-  self->network->n_masks = n_masks;
-  self->network->masks = g_new0 (GsMaskOutput, n_masks);
+  self->network->n_masks = self->n_chosen;
+  self->network->masks = g_new0 (GsMaskOutput, self->n_chosen);
   for (guint i = 0; i < self->network->n_masks; i++)
     if (!add_mask (self, i, error))
       return FALSE;

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define MAX_LISTED 16 /* outputs in a message */
+
 static const char *
 first_set (const char *a, const char *b)
 {
@@ -44,6 +46,83 @@ gs_preparation_output_section (const GsPreparation *self, guint output)
 {
   return gs_model_info_find (self->model->info, gs_model_file_output (self->file, output)->name,
       FALSE, self->file->outputs->len == 1);
+}
+
+GsOutputActivation
+gs_preparation_get_activation (const GsPreparation *self, guint output)
+{
+  const GsInfoSection *section = gs_preparation_output_section (self, output);
+
+  if (self->given.activation || !self->model->info)
+    return self->given.activation;
+  return section && section->activation ? section->activation
+                                        : self->model->info->general.activation;
+}
+
+gboolean
+gs_preparation_feeds_state (const GsPreparation *self, guint output)
+{
+  for (guint i = 0; i < self->file->inputs->len; i++)
+    if (self->inputs[i].role == GS_ROLE_STATE && self->inputs[i].output == output)
+      return TRUE;
+  return FALSE;
+}
+
+gboolean
+gs_preparation_names_decoder (const GsPreparation *self)
+{
+  const char *name = self->overrides.decoder;
+  return name && *name && g_ascii_strcasecmp (name, "auto") != 0;
+}
+
+char *
+gs_preparation_list_outputs (const GsPreparation *self, const guint *outputs, guint n)
+{
+  GString *text = g_string_new (NULL);
+
+  n = outputs ? n : self->file->outputs->len;
+  for (guint i = 0; i < MIN (n, MAX_LISTED); i++) {
+    const guint o = outputs ? outputs[i] : i;
+    const GsTensorInfo *port = gs_model_file_output (self->file, o);
+    const GsShape *shape = self->sketches[o] ? &port->shape : &self->results[o]->shape;
+
+    g_string_append_printf (text, "%s'%s' is %s", i ? ", " : "", port->name,
+        shape->rank < 0 ? "of any shape" : gs_shape_text (shape).text);
+  }
+  return g_string_free (g_string_append (text, n > MAX_LISTED ? ", and more" : ""), FALSE);
+}
+
+gboolean
+gs_preparation_refuse (const GsPreparation *self, GError **error, const char *format, ...)
+{
+  g_autofree char *outputs = gs_preparation_list_outputs (self, NULL, 0);
+  g_autoptr (GError) operators = NULL;
+  va_list arguments;
+
+  va_start (arguments, format);
+  g_autofree char *reason = g_strdup_vprintf (format, arguments);
+  va_end (arguments);
+  gs_model_file_check_operators (self->file, &operators);
+  return gs_fail (error, GS_ERROR_UNSUPPORTED, "%s (%s)%s%s", reason, outputs,
+      operators ? "; " : "", operators ? operators->message : "");
+}
+
+static gboolean
+find_chosen_outputs (GsPreparation *self, GError **error)
+{
+  const char *list = self->overrides.output_name;
+  g_auto (GStrv) names = g_strsplit (list ? list : "", ",", GS_MAX_PORTS);
+
+  for (guint i = 0; names[i]; i++) {
+    if (!*g_strstrip (names[i]))
+      continue;
+
+    const int output = gs_find_port (self->file->outputs, "output", names[i], error);
+    if (output < 0)
+      return FALSE;
+    self->chosen[self->n_chosen++] = output;
+  }
+  return TRUE;
 }
 
 static gboolean
@@ -157,9 +236,8 @@ gs_preparation_new (const GsModel *model, const GsModelOverrides *overrides, int
   self->network = g_new0 (GsNetwork, 1);
   self->report = g_string_new (NULL);
   if (!gs_preparation_assign_inputs (self, error) || !check_sections (self, error) ||
-      !gs_preparation_build (self, error))
+      !find_chosen_outputs (self, error) || !gs_preparation_build (self, error))
     return NULL;
-  gs_preparation_find_layouts (self);
   return g_steal_pointer (&self);
 }
 
@@ -169,6 +247,7 @@ gs_preparation_free (GsPreparation *self)
   gs_network_free (self->network);
   g_string_free (self->report, TRUE);
   g_clear_pointer (&self->graph, gs_graph_unref);
+  g_clear_pointer (&self->cut, gs_cut_free);
   g_clear_error (&self->unknown_normalisation);
   g_free (self);
 }
@@ -178,12 +257,18 @@ gs_preparation_finish (GsPreparation *self, const GsReader *reader, GError **err
 {
   GsNetwork *network = self->network;
 
+  if (!reader->add_outputs (self, error))
+    return NULL;
+
+  /* The decoder has a say in the input, but the report begins with that. */
+  g_autofree char *about_outputs = g_strdup (self->report->str);
+  g_string_truncate (self->report, 0);
   if (!gs_preparation_set_normalisation (self, error))
     return NULL;
   report_other_inputs (self);
+  g_string_append (self->report, about_outputs);
   set_picture_range (&network->picture, gs_graph_input (self->graph, 0));
-  if (!reader->add_outputs (self, error) || !add_states (self, error) ||
-      !(network->graph = gs_graph_optimise (self->graph, 0, error)) ||
+  if (!add_states (self, error) || !(network->graph = gs_graph_optimise (self->graph, 0, error)) ||
       (reader->interpret && !reader->interpret (self, error)))
     return NULL;
   gs_preparation_set_key (self);

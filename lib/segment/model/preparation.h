@@ -24,6 +24,11 @@ typedef struct {
   int order[3]; /* the axis of each of those three, where it is longer than 1 */
 } GsOutputLayout;
 
+/* A picture is scaled to fit within the size, and then padded to a multiple of the stride. */
+typedef struct {
+  int width, height, stride;
+} GsBounds;
+
 struct GsPreparation {
   const GsModel *model;
   const GsModelFile *file;
@@ -33,6 +38,10 @@ struct GsPreparation {
   GString *report;
   GError *unknown_normalisation;
 
+  /* What a decoder knows of the model's family. Whatever is written down comes first. */
+  GsHints family;
+  GsBounds bounds; /* of open sizes, or zeros */
+
   guint picture;   /* which input */
   gboolean planar; /* its channels come before its rows */
   GsFeed inputs[GS_MAX_PORTS];
@@ -40,8 +49,11 @@ struct GsPreparation {
   GsGraph *graph;
   GsNode *results[GS_MAX_PORTS]; /* the model's outputs in graph */
   GsOutputLayout layouts[GS_MAX_PORTS];
-  guint masks[GS_MAX_PORTS];    /* which output each mask is */
-  gboolean named[GS_MAX_PORTS]; /* whether each mask's classes have names */
+  GsCut *cut;                     /* or NULL */
+  GsNode *sketches[GS_MAX_PORTS]; /* of the outputs past the cut, whose results are stand-ins */
+
+  guint chosen[GS_MAX_PORTS], n_chosen; /* the outputs that output-name lists; later, the masks */
+  gboolean named[GS_MAX_PORTS];         /* whether each mask's classes have names */
 };
 
 /* Builds the graph, as far as the results. @overrides may be NULL. */
@@ -59,7 +71,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsPreparation, gs_preparation_free)
 /* Gives every input its role. */
 gboolean gs_preparation_assign_inputs (GsPreparation *self, GError **error);
 
-/* Settles the sizes, and sets the graph, without outputs, and the results. */
+/* Settles the sizes, and sets the graph, without outputs, the results and their layouts. */
 gboolean gs_preparation_build (GsPreparation *self, GError **error);
 
 /* Sets the layouts, from the results. */
@@ -71,13 +83,19 @@ gboolean gs_preparation_set_normalisation (GsPreparation *self, GError **error);
 /* Names the optimised graph after the report so far. */
 void gs_preparation_set_key (GsPreparation *self);
 
+/* Makes the model's @output one of the graph's, as [1, rows, columns, channels]. */
+void gs_preparation_add_maps (GsPreparation *self, guint output, const GsOutputLayout *layout);
+
+/* Names the classes of objects, which the model's @output scores. The head is set. */
+gboolean gs_preparation_name_objects (GsPreparation *self, guint output, GError **error);
+
 /* ---- The steps for dense masks ---- */
 
 /* Makes the masks the graph's outputs. */
 gboolean gs_preparation_add_masks (GsPreparation *self, GError **error);
 
-/* Sets the masks from the layouts. Returns their number, or 0. */
-guint gs_preparation_choose_masks (GsPreparation *self, GError **error);
+/* Chooses a mask from the layouts, unless some are chosen. */
+gboolean gs_preparation_choose_masks (GsPreparation *self, GError **error);
 
 /* Sets the classes of mask @index, whose kind is known and whose numbers lie in @range. */
 gboolean gs_preparation_set_classes (
@@ -88,6 +106,22 @@ gboolean gs_preparation_set_classes (
 gboolean gs_preparation_find_backgrounds (GsPreparation *self, GError **error);
 
 /* ---- Helpers ---- */
+
+/* Fails with the reason and the shapes of the model's outputs. */
+gboolean gs_preparation_refuse (const GsPreparation *self, GError **error, const char *format, ...)
+    G_GNUC_PRINTF (3, 4);
+
+/* "'a' is 1x4, 'b' is 1x8", for @n of @outputs; or for all if that is NULL. */
+char *gs_preparation_list_outputs (const GsPreparation *self, const guint *outputs, guint n);
+
+gboolean gs_preparation_names_decoder (const GsPreparation *self);
+gboolean gs_preparation_feeds_state (const GsPreparation *self, guint output);
+
+/* What the user or the .modelinfo says of the model's @output. */
+GsOutputActivation gs_preparation_get_activation (const GsPreparation *self, guint output);
+
+/* How many classes have names, from whatever source, for the model's @output. */
+guint gs_preparation_count_names (const GsPreparation *self, guint output);
 
 /* The .modelinfo's section for the picture, and for one of the model's outputs; or NULL. */
 const GsInfoSection *gs_preparation_input_section (const GsPreparation *self);

@@ -11,6 +11,7 @@
  * trained near it, and on far larger pictures they see too little of a subject at once. */
 #define MAX_OPEN_PIXELS (640 * 480)
 #define REDUCED_MULTIPLE 32
+#define MAX_MULTIPLE 128
 #define MAX_ASPECT 4.0
 
 #define MAX_STATE_ROUNDS 4
@@ -70,8 +71,16 @@ build (GsPreparation *self, gboolean probing, GError **error)
     if (i != self->picture)
       sources[i] = add_other_input (self, i);
 
-  GsImport import = { self->graph, sources, self->results, probing, TRUE, NULL };
+  g_clear_pointer (&self->cut, gs_cut_free);
+  self->cut = self->file->suppresses ? gs_cut_new () : NULL;
+
+  GsImport import = { self->graph, sources, self->results, probing, TRUE, self->cut, NULL };
   gs_model_file_build (self->file, &import);
+  for (guint o = 0; o < self->file->outputs->len; o++) {
+    self->sketches[o] = gs_cut_has (self->cut, self->results[o]) ? self->results[o] : NULL;
+    if (self->sketches[o])
+      self->results[o] = gs_build_scalar (self->graph, 0);
+  }
   if (self->graph->error)
     g_propagate_error (error, g_error_copy (self->graph->error));
   return !self->graph->error;
@@ -217,7 +226,8 @@ set_picture_shape (GsPreparation *self, const int sizes[2], GError **error)
 typedef struct {
   double sizes[2];
   int fixed[2];
-  int multiple; /* the first to try */
+  int multiple;  /* the first to try */
+  gboolean pads; /* sizes are rounded up to it */
 } Aim;
 
 /* Networks that halve and double again need sizes that divide. Where the aim does not build, the
@@ -229,13 +239,15 @@ try_aim (GsPreparation *self, const Aim *aim, GError **error)
   int first_axis = shape->rank - (self->planar ? 2 : 3), tried[2] = { 0, 0 };
   g_autoptr (GError) first_error = NULL;
 
-  for (int multiple = aim->multiple; multiple <= 128; multiple *= 2) {
+  for (int multiple = aim->multiple; multiple <= MAX_MULTIPLE; multiple *= 2) {
     int sizes[2];
 
-    for (int i = 0; i < 2; i++)
-      sizes[i] = aim->fixed[i]
-          ? aim->fixed[i]
-          : multiple * (int) CLAMP (round (aim->sizes[i] / multiple), 1, 1 << 20);
+    for (int i = 0; i < 2; i++) {
+      const double count =
+          aim->pads ? ceil (rint (aim->sizes[i]) / multiple) : round (aim->sizes[i] / multiple);
+
+      sizes[i] = aim->fixed[i] ? aim->fixed[i] : multiple * (int) CLAMP (count, 1, 1 << 20);
+    }
     if (sizes[0] == tried[0] && sizes[1] == tried[1])
       continue;
     tried[0] = sizes[0];
@@ -288,7 +300,8 @@ static gboolean
 try_bounded (GsPreparation *self, const Aim *whole, GError **error)
 {
   const double area = whole->sizes[0] * whole->sizes[1], scale = sqrt (MAX_OPEN_PIXELS / area);
-  Aim reduced = { { whole->sizes[0] * scale, whole->sizes[1] * scale }, { 0 }, REDUCED_MULTIPLE };
+  Aim reduced = { { whole->sizes[0] * scale, whole->sizes[1] * scale }, { 0 }, REDUCED_MULTIPLE,
+    FALSE };
 
   if (scale >= 1 || gs_is_video_matting (self->file))
     return try_aim (self, whole, error);
@@ -307,7 +320,8 @@ try_layout (GsPreparation *self, const int frame[2], GError **error)
 {
   const GsShape *shape = declared_shape (self, self->picture);
   const GsHints *trained = &self->model->hints[GS_HINTS_PREPROCESSOR];
-  Aim aim = { { frame[0], frame[1] }, { 0 }, 1 };
+  Aim aim = { { frame[0], frame[1] }, { 0 }, CLAMP (self->bounds.stride, 1, MAX_MULTIPLE),
+    self->bounds.stride > 0 };
   double scale = 1;
 
   if (!read_fixed_sizes (self, shape->rank - (self->planar ? 2 : 3), aim.fixed, error))
@@ -315,9 +329,11 @@ try_layout (GsPreparation *self, const int frame[2], GError **error)
   self->network->follows_frame = !aim.fixed[0] || !aim.fixed[1];
   if (aim.fixed[0] || aim.fixed[1]) {
     scale = aim.fixed[0] ? aim.fixed[0] / aim.sizes[0] : aim.fixed[1] / aim.sizes[1];
+  } else if (self->bounds.stride) {
+    scale = MIN (self->bounds.height / aim.sizes[0], self->bounds.width / aim.sizes[1]);
   } else if (trained->width) {
     self->network->follows_frame = FALSE;
-    aim = (Aim){ { trained->height, trained->width }, { 0 }, 1 };
+    aim = (Aim){ { trained->height, trained->width }, { 0 }, 1, FALSE };
   } else if (trained->shorter_side) {
     scale = trained->shorter_side /
         MAX (MIN (frame[0], frame[1]), MAX (frame[0], frame[1]) / MAX_ASPECT);
@@ -330,8 +346,8 @@ try_layout (GsPreparation *self, const int frame[2], GError **error)
   return try_aim (self, &aim, error);
 }
 
-gboolean
-gs_preparation_build (GsPreparation *self, GError **error)
+static gboolean
+try_layouts (GsPreparation *self, GError **error)
 {
   const GsShape *shape = declared_shape (self, self->picture);
   int frame[] = { self->frame_height, self->frame_width };
@@ -347,4 +363,13 @@ gs_preparation_build (GsPreparation *self, GError **error)
     return TRUE;
   g_propagate_error (error, g_steal_pointer (&first_error));
   return FALSE;
+}
+
+gboolean
+gs_preparation_build (GsPreparation *self, GError **error)
+{
+  if (!try_layouts (self, error))
+    return FALSE;
+  gs_preparation_find_layouts (self);
+  return TRUE;
 }

@@ -34,6 +34,7 @@ map_head (const GsRunner *runner, const GsInput *input, GsOrientation orientatio
     .class_ids = map_fields (runner, head->class_ids),
     .coefficients = map_fields (runner, head->coefficients),
     .has_objectness = head->has_objectness,
+    .ignores_classes = head->ignores_classes,
     .weighs_by_mask = head->weighs_by_mask,
     .box_scale_x = head->box_scale_x,
     .box_scale_y = head->box_scale_y,
