@@ -216,7 +216,11 @@ convert (GsSegmenter *self, const GsSegmentJob *job, GError **error)
 {
   const GsFrame *to = self->converted_buffer ? &self->converted : job->out;
   const GsRect whole = { 0, 0, self->spec.stream.in.width, self->spec.stream.in.height };
-  const GsGeometry geometry = { .source = whole, .target = whole };
+  /* What a format without alpha shows where the input is transparent. */
+  const guint32 behind = self->spec.render == GS_RENDER_REPLACE && !self->background_buffer
+      ? job->settings->background_color
+      : 0;
+  const GsGeometry geometry = { .source = whole, .target = whole, .border = behind };
 
   if (!self->convert)
     return job->in;
