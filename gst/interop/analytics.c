@@ -24,6 +24,10 @@ gst_gpuseg_analytics_has_masks (void)
 }
 
 #if HAVE_BOXES
+/* A box, a track, a mask and its classes; and about what those take. */
+#define ITEMS_PER_OBJECT 4
+#define BYTES_PER_OBJECT 1024
+
 static GstAnalyticsRelationMeta *
 meta_of (GstBuffer *frame)
 {
@@ -105,6 +109,19 @@ gst_gpuseg_analytics_attach (
       (GsRect){ 0, 0, width, height }, (Regions){ count, names, UNKNOWN_CONFIDENCE }, &mask);
 #else
   gst_buffer_unref (labels);
+#endif
+}
+
+/* The meta copies its square table of relations whenever that has to grow. */
+void
+gst_gpuseg_analytics_begin_objects (GstBuffer *frame, guint count)
+{
+#if HAVE_BOXES
+  const gsize room = MAX (count, 1);
+  GstAnalyticsRelationMetaInitParams sizes = { ITEMS_PER_OBJECT * room, BYTES_PER_OBJECT * room };
+
+  if (!gst_buffer_get_analytics_relation_meta (frame))
+    gst_buffer_add_analytics_relation_meta_full (frame, &sizes);
 #endif
 }
 

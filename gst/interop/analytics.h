@@ -13,6 +13,10 @@ gboolean gst_gpuseg_analytics_has_masks (void);
 void gst_gpuseg_analytics_attach (
     GstBuffer *frame, int width, int height, GstBuffer *labels, const char *const *class_names);
 
+/* Comes before a frame's @count objects, even if there are none: GStreamer's overlays draw the last
+ * frame's on a frame that has no meta. */
+void gst_gpuseg_analytics_begin_objects (GstBuffer *frame, guint count);
+
 /* Adds a box and a mask, and a track if @object has one. The times are running times. */
 void gst_gpuseg_analytics_attach_object (
     GstBuffer *frame, const GsResult *object, GstClockTime first_seen, GstClockTime now);

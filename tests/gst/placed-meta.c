@@ -1,5 +1,6 @@
-/* The mask meta behind other parties' elements: it lies on the picture, or it is gone. */
+/* Our metas behind other parties' elements: they lie on the picture, or they are gone. */
 #include "core/meta/mask-meta.h"
+#include "core/meta/objects-meta.h"
 #include "gst/toys.h"
 #include "image/matrix.h"
 
@@ -7,6 +8,22 @@
 #define HEIGHT 120
 
 static const GsScene box = { 40, 24, 32, 16, gs_red, gs_black, NULL };
+
+static void
+add_box_as_object (GstBuffer *frame)
+{
+  const GsBox edges = { box.x, box.y, box.x + box.width, box.y + box.height };
+  const struct {
+    GsSceneTable table;
+    GsObject object;
+  } block = { { .n_reported = 1 }, { .box = edges, .bounds = edges } };
+  g_autoptr (GstBuffer) scene = gst_buffer_new_memdup (&block, sizeof block);
+  g_autoptr (GsLegend) legend = gs_legend_new ("mask", (char *[]){ "box", NULL });
+  const GsResultsKey key = { .legend = legend, .frame = { WIDTH, HEIGHT }, .max_objects = 1 };
+  g_autoptr (GstGpusegObjects) objects = gst_gpuseg_objects_new (&key, scene, NULL);
+
+  gst_gpuseg_objects_meta_add (frame, objects);
+}
 
 /* Its mask's pixels are the frame's. */
 static GstSample *
@@ -18,6 +35,7 @@ frame_with_meta (void)
 
   gst_gpuseg_mask_meta_add (
       buffer, "mask", mask, mask, (const char *[]){ NULL }, (double[]) GS_MATRIX_IDENTITY);
+  add_box_as_object (buffer);
   return gst_sample_new (buffer, gst_sample_get_caps (plain), NULL, NULL);
 }
 
@@ -40,6 +58,26 @@ find_box (GstSample *sample, double centre[2])
   gst_video_frame_unmap (&frame);
   centre[0] /= sum;
   centre[1] /= sum;
+}
+
+/* The edge of the picture's box is blurred. */
+static void
+expect_object_on_box (GstSample *sample)
+{
+  GstCustomMeta *meta = gst_gpuseg_objects_meta_find (gst_sample_get_buffer (sample), NULL);
+  g_autoptr (GstBuffer) mask = gst_gpuseg_objects_meta_get_mask (meta, 0);
+  GstVideoFrame frame;
+  GstMapInfo map;
+
+  gs_sample_map (sample, &frame);
+  g_assert_true (gst_buffer_map (mask, &map, GST_MAP_READ));
+  g_assert_cmpuint (map.size, ==, (gsize) frame.info.width * frame.info.height);
+  for (gsize i = 0; i < map.size; i++) {
+    const int red = gs_frame_at (&frame, 0, i % frame.info.width, i / frame.info.width);
+    g_assert_cmpint (ABS (red - map.data[i]), <, 230);
+  }
+  gst_buffer_unmap (mask, &map);
+  gst_video_frame_unmap (&frame);
 }
 
 #define TO(size) " ! video/x-raw,pixel-aspect-ratio=1/1," size
@@ -68,6 +106,7 @@ static const struct {
       "compositor background=black sink_0::xpos=30 sink_0::ypos=-6 sink_0::width=400 "
       "sink_0::height=120 ! video/x-raw,format=RGBA",
       TRUE },
+  { "cut-and-pad", "videocrop left=50 ! videobox left=-50", TRUE },
   { "in-turn",
       "videoflip video-direction=90r ! gpuwarp rotation=10 ! videocrop top=8 ! " SCALE TO (
           "width=300,height=192"),
@@ -97,6 +136,9 @@ test_follows (gconstpointer data)
     return;
   g_assert_nonnull (meta);
   g_assert_null (gst_gpuseg_mask_meta_nth (gst_sample_get_buffer (out), 1));
+  expect_object_on_box (out);
+  if (g_str_has_prefix (cases[i].name, "cut"))
+    return;
   gst_gpuseg_mask_meta_get_matrix (meta, matrix);
   find_box (out, centre);
   g_assert_true (gs_matrix_apply (matrix, centre, centre));

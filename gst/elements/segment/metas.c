@@ -124,6 +124,7 @@ attach_objects (GstGpusegMetas *self, GstGpusegObjects *objects, GstBuffer *out,
     return FALSE;
   if (!self->sightings)
     self->sightings = gs_sightings_new ();
+  gst_gpuseg_analytics_begin_objects (out, results->count);
   for (guint i = 0; i < results->count; i++) {
     const GsResult *object = &results->objects[i];
     gst_gpuseg_analytics_attach_object (
