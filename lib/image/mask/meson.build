@@ -8,8 +8,13 @@ foreach name, flags : isa_levels
     dependencies: mask_deps)
 endforeach
 
+picture_lib = static_library('gs-picture',
+  files('picture.c', 'picture-colour.c', 'picture-jpeg.c', 'picture-metadata.c', 'picture-png.c'),
+  dependencies: [mask_deps, dependency('lcms2'), dependency('libexif'), dependency('libjpeg'),
+    dependency('libpng')])
+
 mask_lib = static_library('gs-mask', files('captions.c', 'font.c', 'guide.c', 'orientation.c', 'palette.c',
-    'matte.c', 'picture.c', 'render.c', 'stages.c'),
-  link_with: mask_isa_libs,
+    'matte.c', 'render.c', 'stages.c'),
+  link_with: [mask_isa_libs, picture_lib],
   dependencies: mask_deps)
 mask_dep = declare_dependency(link_with: mask_lib, dependencies: mask_deps)

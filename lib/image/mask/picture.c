@@ -1,68 +1,100 @@
 #include "image/mask/picture.h"
 
-#include "image/frame.h"
+#include "image/format.h"
+#include "image/mask/picture-raster.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
-static const char *
-type_of (const char *data, gsize size)
+/* The largest picture's RGBA pixels, uncompressed. */
+#define MAX_FILE_GIB 1
+
+gboolean
+gs_raster_allocate (GsRaster *raster, GError **error)
 {
-  if (size >= 8 && memcmp (data, "\x89PNG\r\n\x1a\n", 8) == 0)
-    return "png";
-  return size >= 3 && memcmp (data, "\xff\xd8\xff", 3) == 0 ? "jpeg" : NULL;
+  if (raster->width > GS_MAX_FRAME_SIZE || raster->height > GS_MAX_FRAME_SIZE)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED, "it is over the limit of %dx%d", GS_MAX_FRAME_SIZE,
+        GS_MAX_FRAME_SIZE);
+  raster->pixels = g_try_malloc_n (raster->height, gs_raster_row_bytes (raster));
+  return raster->pixels || gs_fail (error, GS_ERROR_NO_MEMORY, "there is no memory for its pixels");
 }
 
-/* A size of zero stops the loader before it allocates. */
 static void
-refuse_if_huge (GdkPixbufLoader *loader, int width, int height, gboolean *is_huge)
+clear_raster (GsRaster *raster)
 {
-  *is_huge = width > GS_MAX_FRAME_SIZE || height > GS_MAX_FRAME_SIZE;
-  if (*is_huge)
-    gdk_pixbuf_loader_set_size (loader, 0, 0);
+  g_free (raster->pixels);
+  g_bytes_unref (raster->profile);
+  g_bytes_unref (raster->exif);
+  g_bytes_unref (raster->xmp);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (GsRaster, clear_raster)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FILE, fclose)
+
+static gboolean
+decode (GsRaster *raster, const char *path, GError **error)
+{
+  struct stat status;
+  char head[8] = { 0 };
+
+  /* Reading a pipe or a device might never end. */
+  if (stat (path, &status) != 0 || !S_ISREG (status.st_mode))
+    return gs_fail (error, GS_ERROR_NOT_FOUND, "there is no such file");
+  g_autoptr (FILE) file = fopen (path, "rbe");
+  if (!file || pread (fileno (file), head, sizeof head, 0) < 0)
+    return gs_fail (error, GS_ERROR_INVALID, "%s", g_strerror (errno));
+
+  const gboolean is_png = memcmp (head, "\x89PNG\r\n\x1a\n", 8) == 0;
+  if (!is_png && memcmp (head, "\xff\xd8\xff", 3) != 0)
+    return gs_fail (error, GS_ERROR_INVALID, "it is neither a PNG nor a JPEG file");
+  if (status.st_size > (gint64) MAX_FILE_GIB << 30)
+    return gs_fail (
+        error, GS_ERROR_UNSUPPORTED, "it is over a picture's limit of %d GiB", MAX_FILE_GIB);
+  return (is_png ? gs_raster_read_png : gs_raster_read_jpeg) (raster, file, error);
+}
+
+/* Editors keep what they cut away under the transparency. */
+static void
+blacken_transparent (GdkPixbuf *picture)
+{
+  const gsize size = gdk_pixbuf_get_byte_length (picture);
+  guint8 *pixels = gdk_pixbuf_get_pixels (picture);
+
+  for (gsize i = 0; i < size; i += 4) {
+    if (pixels[i + 3] == 0)
+      memset (pixels + i, 0, 3);
+  }
 }
 
 static GdkPixbuf *
-decode (const char *data, gsize size, GError **error)
+load (const char *path, GError **error)
 {
-  const char *type = type_of (data, size);
-  gboolean is_huge = FALSE;
-  g_autoptr (GError) failure = NULL;
+  g_auto (GsRaster) raster = { 0 };
+  g_autoptr (GdkPixbuf) stored =
+      decode (&raster, path, error) ? gs_raster_to_srgb (&raster, error) : NULL;
 
-  if (!type) {
-    g_set_error_literal (error, GS_ERROR, GS_ERROR_INVALID, "it is neither a PNG nor a JPEG file");
+  if (!stored)
     return NULL;
-  }
-  g_autoptr (GdkPixbufLoader) loader = gdk_pixbuf_loader_new_with_type (type, error);
-  if (!loader)
-    return NULL;
-  g_signal_connect (loader, "size-prepared", G_CALLBACK (refuse_if_huge), &is_huge);
-  if (gdk_pixbuf_loader_write (loader, (const guchar *) data, size, &failure))
-    gdk_pixbuf_loader_close (loader, &failure);
+  g_clear_pointer (&raster.pixels, g_free);
+  if (raster.has_alpha)
+    blacken_transparent (stored);
 
-  GdkPixbuf *picture = failure || is_huge ? NULL : gdk_pixbuf_loader_get_pixbuf (loader);
-  if (picture)
-    return gdk_pixbuf_apply_embedded_orientation (picture);
-  if (is_huge)
-    g_set_error (error, GS_ERROR, GS_ERROR_UNSUPPORTED, "it is over the limit of %dx%d",
-        GS_MAX_FRAME_SIZE, GS_MAX_FRAME_SIZE);
-  else
-    g_set_error_literal (
-        error, GS_ERROR, GS_ERROR_INVALID, failure ? failure->message : "it is damaged");
-  return NULL;
+  const char orientation[] = { '0' + gs_raster_orientation (&raster), 0 };
+  gdk_pixbuf_set_option (stored, "orientation", orientation);
+  GdkPixbuf *upright = gdk_pixbuf_apply_embedded_orientation (stored);
+  if (!upright)
+    g_set_error_literal (error, GS_ERROR, GS_ERROR_NO_MEMORY, "there is no memory to turn it");
+  else if (raster.is_animated)
+    gdk_pixbuf_set_option (upright, GS_PICTURE_ANIMATED, "yes");
+  return upright;
 }
 
 GdkPixbuf *
 gs_picture_load (const char *path, GError **error)
 {
-  g_autofree char *data = NULL;
-  gsize size;
-  GdkPixbuf *picture = NULL;
+  GdkPixbuf *picture = load (path, error);
 
-  /* Reading a pipe or a device might never end. */
-  if (!g_file_test (path, G_FILE_TEST_IS_REGULAR))
-    g_set_error_literal (error, GS_ERROR, GS_ERROR_NOT_FOUND, "there is no such file");
-  else if (g_file_get_contents (path, &data, &size, error))
-    picture = decode (data, size, error);
   if (!picture)
     g_prefix_error (error, "%s: ", path);
   return picture;
