@@ -1,133 +1,47 @@
-"""gpuseg run, and the demo that is built on it."""
+"""gpuseg run's arguments and the safety of its output, and the demo that is built on it."""
 
 import os
+import resource
 import shutil
 import signal
-import struct
 import subprocess
 import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
+import checking
 import environment
 import numpy as np
 import pytest
-from launching import launch
+from clips import ffmpeg, frames, make, probe
+from interop import jetson
 from PIL import Image
+from running import attempt, command, contents, run
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 AWKWARD = "-a 'b' \"c\" ! d=é %s\\"
-UPRIGHT = 0x0112
-
-
-@pytest.fixture
-def run(build, tmp_path):
-    def start(*arguments, wait=True):
-        model = f"model-file={build / 'tests/gst/toy-red.onnx'}"
-        command = [
-            "gpuseg",
-            "run",
-            "--",
-            *map(str, arguments[:2]),
-            "backend=cpu",
-            model,
-            *arguments[2:],
-        ]
-        if not wait:
-            return subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-
-    return start
-
-
-@pytest.fixture
-def codecs(missing):
-    for element in ("x264enc", "avenc_aac", "avdec_h264"):
-        if subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode:
-            missing("codecs", f"GStreamer's {element} is not installed")
-
-
-def make_clip(path, frames=30):
-    """Blue, with a red left half, and a tone."""
-    launch(
-        *f"videotestsrc num-buffers={frames} pattern=bar foreground-color=0xffff0000".split(),
-        *"background-color=0xff0000ff ! video/x-raw,format=I420,width=160,height=96".split(),
-        *("!", "x264enc", "!", "mux."),
-        *f"audiotestsrc num-buffers={frames} samplesperbuffer=1470 ! avenc_aac ! mux.".split(),
-        *("mp4mux", "name=mux", "!", "filesink", f"location={path}"),
-    )
-
-
-def stream_of(path, kind, tmp_path, demuxer=None):
-    """A stream's caps and buffer times, and its bytes."""
-    plain = shutil.copy(path, tmp_path / "plain")
-    # If it decodes both streams, decodebin now and then stalls on WebM before so quick a sink.
-    decoder = ["decodebin", f"caps={kind}(ANY)", "expose-all-streams=false"]
-    reader = [demuxer, "!", kind] if demuxer else decoder
-    text = launch(
-        *("-v", "filesrc", f"location={plain}", "!", *reader, "!"),
-        *("identity", "silent=false", "!", "filesink", f"location={tmp_path / 'stream'}"),
-    )
-    return text, (tmp_path / "stream").read_bytes()
+H264 = "-c:v libx264 -pix_fmt yuv420p"
 
 
 @pytest.mark.parametrize("extension", ["mp4", "mkv", "webm"])
-def test_video_keeps_frames_and_sound(run, codecs, tmp_path, extension):
-    make_clip(tmp_path / "clip.mp4")
+def test_video_keeps_frames_and_sound(codecs, extension):
+    make("clip.mp4", f"-f lavfi -i sine=d=1 {H264}", count=10)
     source, result = f"{AWKWARD}.mp4", f"{AWKWARD} out.{extension}"
-    shutil.copy(tmp_path / "clip.mp4", tmp_path / source)
-    done = run(source, result, "render=replace")
+    shutil.copy("clip.mp4", source)
+    done = attempt(source, result, "render=replace")
     assert done.returncode == 0, done.stderr
-    assert "100%  30 frames" in done.stderr
+    assert "100%  10 frames" in done.stderr
 
-    text, frames = stream_of(tmp_path / result, "video/x-raw", tmp_path)
-    assert "framerate=(fraction)30/1" in text
-    assert len(frames) == 30 * 160 * 96 * 3 // 2
-    green = 145
-    assert np.abs(np.frombuffer(frames, np.uint8)[:160].astype(int) - green).min() < 4
-    assert len(stream_of(tmp_path / result, "audio/x-raw", tmp_path)[1]) > 44100 * 2 * 0.9
-    if extension == "mp4":
-        sound = [
-            stream_of(tmp_path / f, "audio/mpeg", tmp_path, "qtdemux")[1] for f in (source, result)
-        ]
-        assert sound[0] == sound[1]
-
-
-def test_rotated_video_comes_out_upright(run, codecs, tmp_path):
-    make_clip(tmp_path / "clip.mp4")
-    data = (tmp_path / "clip.mp4").read_bytes()
-    size = struct.pack(">2i", 160 << 16, 96 << 16)
-    upright = struct.pack(">9i", 1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30) + size
-    turned = struct.pack(">9i", 0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30) + size
-    assert upright in data
-    (tmp_path / "clip.mp4").write_bytes(data.replace(upright, turned))
-
-    assert run("clip.mp4", "out.mp4").returncode == 0
-    tags = launch(
-        "-t", "filesrc", f"location={tmp_path / 'out.mp4'}", "!", "qtdemux", "!", "fakesink"
-    )
-    assert "rotate-90" not in tags
-    assert (
-        "width=(int)96, height=(int)160"
-        in stream_of(tmp_path / "out.mp4", "video/x-raw", tmp_path)[0]
-    )
-
-
-def sideways_jpeg(path, left, right):
-    """Stored on its side; shown upright it is 61 by 40, in two halves."""
-    pixels = np.full((40, 61, 3), right, np.uint8)
-    pixels[:, :30] = left
-    exif = Image.Exif()
-    exif[UPRIGHT] = 6
-    Image.fromarray(np.rot90(pixels)).save(path, exif=exif, quality=100, subsampling=0)
-
-
-def test_pictures_honour_exif(run, tmp_path):
-    sideways_jpeg(tmp_path / "in.jpg", (255, 0, 0), (0, 0, 255))
-    sideways_jpeg(tmp_path / "back.jpg", (0, 0, 0), (0, 200, 200))
-    done = run("in.jpg", "out.png", "render=replace", "background-file=back.jpg")
-    assert done.returncode == 0, done.stderr
-    result = np.asarray(Image.open(tmp_path / "out.png")).astype(int)
-    assert result.shape == (40, 61, 3)
-    assert np.abs(result[:, :25] - (255, 0, 0)).max() <= 3
-    assert np.abs(result[:, 36:] - (0, 200, 200)).max() <= 3
+    result = Path(result).rename(f"out.{extension}")
+    assert probe(result)["streams"][0]["r_frame_rate"] == "10/1"
+    assert len(frames(result)) == 10
+    assert len(ffmpeg("-i", result, "-ar 8000 -ac 1 -f u8 -")) == pytest.approx(8000, 0.05)
+    if extension != "webm":
+        assert (
+            ffmpeg("-i", result, "-vn -c copy -f data -map 0:a -")[-2000:]
+            in Path(source).read_bytes()
+        )
 
 
 @pytest.mark.parametrize(
@@ -138,39 +52,123 @@ def test_pictures_honour_exif(run, tmp_path):
         (["in.png", "old.png", "background-file=./old.png"], "would overwrite the background"),
         (["absent.png", "out.png"], "cannot read absent.png"),
         (["in.png", "out.bmp"], "must end in one of"),
-        (["in.png", "out.jpg", "render=alpha"], "would lose the transparency"),
+        (["in.png", "nowhere/out.png"], "cannot write in nowhere"),
+        (["text.txt", "out.mkv"], "gpuseg run: "),
         (["in.png", "out.png", "colour=red"], "sets no property"),
         (["in.png", "out.png", "opacity=7"], "no value for opacity"),
         (["in.png", "old.png", "model-file=text.txt"], "text.txt"),
         (["text.txt", "old.png"], "neither a PNG nor a JPEG"),
     ],
 )
-def test_refusals_leave_nothing_behind(run, tmp_path, arguments, cause):
+def test_refusals_leave_nothing_behind(tmp_path, arguments, cause):
     Image.new("RGB", (8, 8)).save(tmp_path / "in.png")
     (tmp_path / "link.png").symlink_to("in.png")
     (tmp_path / "text.txt").write_text("Just words.\n")
     (tmp_path / "old.png").write_text("precious")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    done = run(*arguments)
+    before = contents(tmp_path)
+    done = attempt(*arguments)
     assert done.returncode == 1
     assert cause in done.stderr
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert contents(tmp_path) == before
 
 
-def test_cut_input_is_reported(run, codecs, corpus, tmp_path):
-    clip = (corpus / "media/video/webcam-1.mkv").read_bytes()
-    (tmp_path / "cut.mkv").write_bytes(clip[: len(clip) // 4])
-    assert "may be cut short" in run("cut.mkv", "out.mkv").stderr
+def test_names_do_not_act_on_the_terminal():
+    name = "\x1b]0;title\x07\x9b"
+    Image.new("RGB", (8, 8)).save("in.png")
+    Path(f"{name}.png").write_text("Just words.")
+    for arguments in [
+        (name, "out.png"),
+        (f"{name}.png", "out.png"),
+        ("in.png", name),
+        ("in.png", f"{name}/out.png"),
+        ("in.png", "out.png", f"background-file={name}.png"),
+        ("in.png", "out.png", f"render={name}"),
+    ]:
+        text = attempt(*arguments).stderr
+        assert "\\x1b]0;title" in text and text.rstrip().isprintable()
 
 
-def test_interrupt_leaves_nothing_behind(run, codecs, corpus, tmp_path):
-    process = run(corpus / "media/video/walking.mp4", "out.mp4", wait=False)
-    while not any(tmp_path.iterdir()) and process.poll() is None:
-        time.sleep(0.01)
-    process.send_signal(signal.SIGINT)
-    assert "interrupted" in process.communicate(timeout=60)[1]
-    assert process.returncode == 1
-    assert not any(tmp_path.iterdir())
+def test_output_keeps_its_link_and_permissions():
+    Image.new("RGB", (8, 8)).save("in.png")
+    Path("private.png").touch(0o600)
+    Path("out.png").symlink_to("private.png")
+    run("in.png", "out.png")
+    assert Path("out.png").is_symlink() and Image.open("private.png").size == (8, 8)
+    assert Path("private.png").stat().st_mode & 0o777 == 0o600
+    assert len(os.listdir()) == 3
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    Image.effect_noise((200, 200), 60).save("in.png")
+    Path("out.png").write_text("precious")
+    run("in.png", "warm.png")
+    before = contents(tmp_path)
+    done = subprocess.run(
+        command("in.png", "out.png"),
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
+    )
+    assert done.returncode == 1 and b"too large" in done.stderr
+    assert contents(tmp_path) == before
+
+
+def has_written(process):
+    for handle in Path(f"/proc/{process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            if str(handle.readlink()).startswith(os.getcwd()) and handle.stat().st_size:
+                return True
+    return False
+
+
+@contextmanager
+def under_way(corpus):
+    words = command(corpus / "media/video/walking.mp4", "out.mp4")
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        while not has_written(process):
+            assert process.poll() is None
+            time.sleep(0.01)
+        yield process
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=lambda how: how.name)
+def test_an_interrupted_job_leaves_nothing_behind(codecs, corpus, how):
+    with under_way(corpus) as process:
+        process.send_signal(how)
+        text = process.communicate(timeout=60)[1]
+    assert (process.returncode, "interrupted" in text) in [(1, True), (-signal.SIGKILL, False)]
+    assert os.listdir() == []
+
+
+@pytest.mark.skipif(not checking.THOROUGH, reason="it outwaits a limit of 60 seconds")
+def test_a_paused_job_goes_on(codecs, corpus):
+    with under_way(corpus) as process:
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(62)
+        process.send_signal(signal.SIGCONT)
+        text = process.communicate(timeout=300)[1]
+    assert process.returncode == 0, text
+    assert probe("out.mp4")["streams"][0]["nb_frames"] == "301"
+
+
+@pytest.fixture(scope="module")
+def on_a_jetson(tmp_path_factory, missing):
+    return os.environ | jetson.variables(tmp_path_factory.mktemp("jetson"), missing)
+
+
+@pytest.mark.parametrize("on", ["cuda", "cpu"])
+@pytest.mark.parametrize("codec", [H264, "-c:v mjpeg -pix_fmt yuvj422p"], ids=["h264", "mjpeg"])
+def test_behind_a_jetsons_decoder(codecs, on_a_jetson, codec, on):
+    """It gives only NVMM, which only CUDA reads. The stand-in for CUDA draws nothing."""
+    words = command(make("in.mov", codec), "out.mp4", "render=replace", f"backend={on}")
+    log = {"GST_DEBUG": "GST_ELEMENT_FACTORY:4"}
+    done = subprocess.run(words, env=on_a_jetson | log, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr[-2000:]
+    assert ('creating element "nvv4l2decoder"' in done.stderr) == (on == "cuda")
+    after = frames("out.mp4")
+    assert after.shape == (4, 96, 160, 3)
+    if on == "cpu" or jetson.HAS_GPU:
+        assert np.abs(after[:, :56, :56] - frames("in.mov")[:, :56, :56]).mean() < 3
+        assert np.abs(after[:, :, 72:] - (0, 255, 0)).mean() < 3
 
 
 def test_demo_blurs_the_portrait(corpus, tmp_path, missing):

@@ -1,0 +1,230 @@
+"""What gpuseg run draws: every render into every kind of file, from inputs as they are met."""
+
+import itertools
+import os
+from pathlib import Path
+
+import checking
+import clips
+import numpy as np
+import pytest
+from clips import frames, make, probe
+from PIL import Image
+from running import attempt, run
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
+
+H264 = "-c:v libx264 -crf 8 -pix_fmt yuv420p"
+HEVC = "-c:v libx265 -x265-params log-level=none:crf=8 -tag:v hvc1"
+TONE = "-f lavfi -i sine=d=0.4:r=48000"
+BT709 = "-vf scale=out_color_matrix=bt709 -colorspace bt709 -color_primaries bt709 -color_trc bt709"
+INTERLACED = "-flags +ilme+ildct -top 1"
+VIDEOS = {
+    "plain.mp4": f"{TONE} {H264}",
+    "android.mp4": f"{TONE} {H264} {BT709} -movflags +faststart",
+    "iphone.mov": f"{TONE} {HEVC} -pix_fmt yuv420p {BT709}",
+    "screen.mp4": "-c:v libx264 -crf 8 -pix_fmt yuv444p -vf setpts=N*N -vsync vfr",
+    "fragments.mp4": f"{TONE} {H264} -movflags frag_keyframe+empty_moov",
+    "odd.mkv": "-c:v ffv1 -pix_fmt bgr0",
+    "webcam.mkv": "-c:v libx264 -crf 8 -pix_fmt yuvj420p",
+    "webcam.avi": f"{TONE} -c:v mjpeg -q:v 2 -pix_fmt yuvj422p -c:a pcm_s16le",
+    "camera.mov": f"{TONE} -c:v prores_ks -pix_fmt yuv422p10le -c:a pcm_s24le -timecode 1:0:0:0",
+    "camcorder.mts": f"{TONE} {H264} {INTERLACED} -c:a ac3 -f mpegts",
+    "broadcast.ts": f"{TONE} {H264} -c:a aac",
+    "browser.webm": f"{TONE} -c:v libvpx-vp9 -crf 8 -b:v 0 -pix_fmt yuv420p -live 1",
+    "anamorphic.mp4": f"{H264} -vf setsar=4/3",
+    "recorder.h264": H264,
+    "recorder.mjpeg": "-q:v 2",
+}
+RENDERS = ["none", "overlay", "blur", "pixelate", "replace", "mask", "labels"]
+PROPERTIES = ["blur-radius=16", "background-color=0xff20c040"]
+
+
+def source_named(name):
+    path = make(name, VIDEOS[name], (161, 97) if name == "odd.mkv" else (160, 96))
+    if name in ("android.mp4", "iphone.mov"):
+        clips.set_matrix(path, 0, 1, -1, 0)
+    return path
+
+
+def shrink(region, pixels):
+    """What is left of a region that far from its edge."""
+    padded = np.pad(region, pixels, "edge")
+    return np.lib.stride_tricks.sliding_window_view(padded, (2 * pixels + 1,) * 2).all((2, 3))
+
+
+def check(render, before, after, is_exact=False):
+    """`before` is a frame of the scene, and `after` all the frames that were made of it."""
+    subject = before[..., 0] > 128
+    inside, outside = shrink(subject, 4), shrink(~subject, 6)
+    kept, behind = after[:, inside], after[:, outside]
+
+    if render == "labels":
+        assert (kept == 1).all() and (behind == 0).all()
+        assert after.max() == 1 or not is_exact
+    elif render == "mask":
+        assert kept.min() >= 240 and behind.max() < 40 and behind.mean() < 4
+    elif render == "overlay":
+        assert np.abs(kept - before[inside]).max(-1).min() > 20
+    else:
+        assert np.abs(kept - before[inside]).mean() < 3
+    if render in ("none", "overlay"):
+        assert np.abs(np.median(behind - before[outside], 1)).max() <= 4
+        assert behind[..., 1].std() > 0.8 * before[outside][:, 1].std()
+    if render in ("blur", "pixelate"):
+        assert behind[..., 1].std() < 0.3 * before[outside][:, 1].std()
+        assert behind[..., 0].max() < 100 and 80 < behind[..., 1].mean() < 160
+    if render == "replace":
+        assert np.abs(behind - (0x20, 0xC0, 0x40)).mean() < 3
+
+
+def video_cases():
+    pairs = [*itertools.product(RENDERS, ["mp4", "mov", "mkv", "webm"]), ("blur", "m4v")]
+    if checking.THOROUGH:
+        return [(name, *pair) for name in VIDEOS for pair in pairs]
+    return [(name, *pair) for name, pair in zip(itertools.cycle(VIDEOS), pairs)]
+
+
+@pytest.mark.parametrize(("name", "render", "extension"), video_cases())
+def test_video(codecs, name, render, extension):
+    source, result = source_named(name), f"out.{extension}"
+    notes = run(source, result, f"render={render}", *PROPERTIES)
+    assert name == "camera.mov" or notes == []
+
+    before, after = frames(source), frames(result)
+    height, width = (size & ~1 for size in before.shape[1:3])
+    assert after.shape == (len(before) * (2 if "camcorder" in name else 1), height, width, 3)
+    check(render, before[0, :height, :width], after, is_exact=True)
+
+    old, new = (probe(file)["streams"] for file in (source, result))
+    assert [s["codec_type"] for s in new] == [s["codec_type"] for s in old][:2]
+    across, down = map(int, new[0]["sample_aspect_ratio"].split(":"))
+    assert across / down == pytest.approx(4 / 3 if "anamorphic" in name else 1, 0.01)
+    assert "side_data_list" not in new[0]
+    is_deep = name == "camera.mov" and render not in ("mask", "labels") and extension != "webm"
+    assert new[0]["pix_fmt"] in (["yuv420p10le"] if is_deep else ["yuv420p", "yuvj420p"])
+
+
+def picture_named(kind):
+    """A screenshot, or a phone's photo."""
+    exif = Image.Exif()
+    exif[0x0112] = 6 if kind == "jpg" else 1
+    stored = np.rot90(clips.scene(161, 97), kind == "jpg")
+    Image.fromarray(stored).save(f"in.{kind}", exif=exif, quality=100, subsampling=0)
+    return f"in.{kind}"
+
+
+@pytest.mark.parametrize(("kind", "extension"), [("jpg", "png"), ("png", "jpg")])
+@pytest.mark.parametrize("render", RENDERS)
+def test_picture(render, kind, extension):
+    notes = run(picture_named(kind), f"out.{extension}", f"render={render}", *PROPERTIES)
+    assert len(notes) == (render == "labels" and extension == "jpg")
+    result = Image.open(f"out.{extension}")
+    assert result.mode == ("L" if render in ("mask", "labels") else "RGB")
+    after = np.asarray(result.convert("RGB")).astype(int)
+    check(render, clips.scene(161, 97).astype(int), after[None], extension == "png")
+
+
+def test_picture_into_video(codecs):
+    run(picture_named("jpg"), "out.mp4", "render=replace", *PROPERTIES)
+    check("replace", clips.scene(161, 97)[:96, :160].astype(int), frames("out.mp4"))
+
+
+def test_cut_out(backend):
+    run(picture_named("jpg"), "out.png", "render=alpha", f"backend={backend}")
+    before, after = clips.scene(161, 97), np.asarray(Image.open("out.png")).astype(int)
+    subject = before[..., 0] > 128
+    assert np.abs(after[shrink(subject, 3)] - (*clips.RED, 255)).max() <= 2
+    assert not after[shrink(~subject, 3)].any()
+    assert not after[after[..., 3] < 8].any()
+
+
+@pytest.mark.parametrize("extension", ["jpg", "mp4", "mov", "mkv", "webm"])
+def test_a_cut_out_needs_transparency(extension):
+    done = attempt(picture_named("png"), f"out.{extension}", "render=alpha")
+    assert done.returncode == 1 and "would lose the transparency" in done.stderr
+    assert os.listdir() == ["in.png"]
+
+
+@pytest.mark.parametrize("codec", ["prores_ks -pix_fmt yuva444p10le", "png -pix_fmt rgba"])
+def test_what_a_video_cut_away_stays_away(codecs, codec):
+    cut = "geq=r='r(X,Y)':g='g(X,Y)':b='b(X,Y)':a='255*lt(X,64)'"
+    source = make("in.mov", f"-vf format=gbrap,{cut} -c:v {codec}")
+    run(source, "out.mp4", "render=none")
+    after = frames("out.mp4")
+    assert after[:, :, 70:].max() <= 4
+    assert np.abs(after[:, :56, :56] - clips.RED).mean() < 3
+
+
+TURNS = [
+    m
+    for m in itertools.product((-1, 0, 1), repeat=4)
+    if abs(m[0] * m[3] - m[1] * m[2]) == 1 and sum(map(abs, m)) == 2
+]
+
+
+@pytest.mark.parametrize("matrix", TURNS, ids=str)
+def test_turned_as_ffmpeg_turns(codecs, matrix):
+    clips.set_matrix(make("in.mp4", H264, count=1), *matrix)
+    run("in.mp4", "out.mp4", "render=replace", *PROPERTIES)
+    check("replace", frames("in.mp4")[0], frames("out.mp4"))
+
+
+def hdr_clip(transfer, form="yuv420p10le"):
+    """The scene, with its white at 203 cd/m2."""
+    convert = f"zscale=tin=bt709:pin=bt709:t={transfer}:p=bt2020:m=bt2020nc:r=tv:npl=203"
+    tags = f"-color_trc {transfer} -color_primaries bt2020 -colorspace bt2020nc"
+    # zscale's HLG is not quite BT.2100's, so the checks are given no red to begin with.
+    pure = "lutrgb=r='val*gt(val,128)':g='min(val,150)':b='min(val,150)'"
+    source = make("in.mov", f"-vf {pure},format=gbrp,{convert},format={form} {HEVC} {tags}")
+    clips.set_matrix(source, 0, -1, 1, 0)
+    return source
+
+
+def luma(path):
+    data = clips.ffmpeg("-i", Path(path), "-frames:v 1 -pix_fmt yuv420p10le -f rawvideo -")
+    return np.frombuffer(data, "<u2")[: 160 * 96].reshape(160, 96).astype(int)
+
+
+@pytest.mark.parametrize(
+    ("transfer", "form", "extension", "white"),
+    [
+        ("arib-std-b67", "yuv420p10le", "mp4", 721),  # BT.2408's 75% and 58%
+        ("arib-std-b67", "yuv422p10le", "mov", 721),
+        ("smpte2084", "yuv420p10le", "mkv", 573),
+    ],
+)
+def test_hdr_keeps_its_depth(codecs, backend, transfer, form, extension, white):
+    source, result = hdr_clip(transfer, form), f"out.{extension}"
+    properties = ["render=replace", "background-color=0xffffffff", f"backend={backend}"]
+    assert run(source, result, *properties) == []
+    (video,) = probe(result)["streams"]
+    described = [
+        video[key] for key in ("pix_fmt", "color_transfer", "color_primaries", "color_space")
+    ]
+    assert described == ["yuv420p10le", transfer, "bt2020", "bt2020nc"]
+
+    subject = np.rot90(clips.scene()[..., 0] > 128)
+    assert np.abs(luma(result) - luma(source))[shrink(subject, 4)].mean() < 4
+    assert np.abs(luma(result) - white)[shrink(~subject, 6)].mean() < 4
+
+
+@pytest.mark.parametrize(
+    ("render", "transfer"), [("mask", "arib-std-b67"), ("replace", "smpte2084")]
+)
+def test_hdr_at_8_bits_is_sdr(codecs, render, transfer):
+    source = hdr_clip(transfer)
+    run(source, "out.webm", f"render={render}", *PROPERTIES)
+    (video,) = probe("out.webm")["streams"]
+    assert video["pix_fmt"] == "yuv420p" and video["color_transfer"] in ("bt709", "smpte170m")
+    check(render, np.rot90(clips.scene()).astype(int), frames("out.webm"))
+
+
+@pytest.mark.parametrize("extension", ["mp4", "mkv", "webm"])
+def test_a_change_of_size_is_fitted(codecs, extension):
+    parts = [make(f"{n}.h264", H264, (160 * n, 96 * n), 3) for n in (1, 7)]
+    Path("in.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    run("in.h264", f"out.{extension}", "render=mask")
+    after = frames(f"out.{extension}")
+    assert after.shape == (6, 96, 160, 3)
+    check("mask", clips.scene().astype(int), after)

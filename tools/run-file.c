@@ -1,0 +1,105 @@
+#include "run-file.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <stdlib.h>
+#include <sys/sendfile.h>
+
+gboolean
+gs_run_is_same_file (const char *a, const char *b)
+{
+  GStatBuf first, second;
+
+  return g_stat (a, &first) == 0 && g_stat (b, &second) == 0 && first.st_dev == second.st_dev &&
+      first.st_ino == second.st_ino;
+}
+
+static char *
+scratch_name_beside (const char *path)
+{
+  g_autofree char *folder = g_path_get_dirname (path);
+  g_autofree char *unique = g_uuid_string_random ();
+
+  return g_strdup_printf ("%s/.gpuseg-%s", folder, unique);
+}
+
+static int
+create (const char *path)
+{
+  return open (path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+GsRunFile *
+gs_run_file_new (const char *path, GError **error)
+{
+  g_autoptr (GsRunFile) file = g_new (GsRunFile, 1);
+  char *target = realpath (path, NULL);
+
+  file->path = g_strdup (target ? target : path);
+  free (target);
+  g_autofree char *folder = g_path_get_dirname (file->path);
+  g_autofree char *scratch = scratch_name_beside (file->path);
+
+  /* FAT and network file systems lack O_TMPFILE. */
+  file->fd = open (folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
+  if (file->fd < 0 && (file->fd = create (scratch)) >= 0)
+    g_unlink (scratch);
+  if (file->fd >= 0)
+    return g_steal_pointer (&file);
+  g_set_error (
+      error, GS_ERROR, GS_ERROR_INVALID, "cannot write in %s: %s", folder, g_strerror (errno));
+  return NULL;
+}
+
+static gboolean
+copy_to (const GsRunFile *file, const char *name)
+{
+  const int copy = create (name);
+  off_t offset = 0;
+  gssize count = copy < 0 ? -1 : 1;
+
+  while (count > 0)
+    count = sendfile (copy, file->fd, &offset, G_MAXINT);
+  const gboolean ok = count == 0 && g_fsync (copy) == 0;
+  return copy >= 0 && close (copy) == 0 && ok;
+}
+
+/* A file that has had a name cannot be linked again. */
+static gboolean
+give_name (const GsRunFile *file, const char *name)
+{
+  g_autofree char *handle = g_strdup_printf ("/proc/self/fd/%d", file->fd);
+
+  return g_fsync (file->fd) == 0 &&
+      (linkat (AT_FDCWD, handle, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 || copy_to (file, name));
+}
+
+gboolean
+gs_run_file_publish (GsRunFile *file, GError **error)
+{
+  g_autofree char *scratch = scratch_name_beside (file->path);
+  GStatBuf replaced;
+
+  if (give_name (file, scratch)) {
+    if (g_stat (file->path, &replaced) == 0)
+      g_chmod (scratch, replaced.st_mode & 0777);
+    if (g_rename (scratch, file->path) == 0)
+      return TRUE;
+  }
+  g_set_error (
+      error, GS_ERROR, GS_ERROR_INVALID, "cannot write %s: %s", file->path, g_strerror (errno));
+  g_unlink (scratch);
+  return FALSE;
+}
+
+void
+gs_run_file_free (GsRunFile *file)
+{
+  if (file->fd >= 0)
+    close (file->fd);
+  g_free (file->path);
+  g_free (file);
+}

@@ -1,0 +1,133 @@
+/* The input: a picture, which is read as a background is, or whatever decodebin takes. */
+#include "image/mask/picture.h"
+#include "run-job.h"
+
+#include <gst/video/video.h>
+#include <string.h>
+
+/* GstAutoplugSelectResult, which no header declares. */
+enum { AUTOPLUG_TRY, AUTOPLUG_EXPOSE, AUTOPLUG_SKIP };
+
+static GstBuffer *
+copy_pixels (GdkPixbuf *picture, const GstVideoInfo *info)
+{
+  GstBuffer *buffer = gst_buffer_new_allocate (NULL, info->size, NULL);
+
+  for (int y = 0; y < info->height; y++)
+    gst_buffer_fill (buffer, (gsize) y * info->stride[0],
+        gdk_pixbuf_read_pixels (picture) + (gsize) y * gdk_pixbuf_get_rowstride (picture),
+        (gsize) info->width * gdk_pixbuf_get_n_channels (picture));
+  GST_BUFFER_PTS (buffer) = 0;
+  GST_BUFFER_DURATION (buffer) = GST_SECOND;
+  return buffer;
+}
+
+static void
+push_last (GstElement *source, guint wanted, GstBuffer *buffer)
+{
+  GstFlowReturn flow;
+
+  g_signal_emit_by_name (source, "push-buffer", buffer, &flow);
+  g_signal_emit_by_name (source, "end-of-stream", &flow);
+}
+
+static gboolean
+add_picture (GsRunJob *job, GError **error)
+{
+  g_autoptr (GdkPixbuf) picture = gs_picture_load (job->input, error);
+  GstElement *source = picture ? gs_run_add (job, "appsrc format=time", error) : NULL;
+  GstVideoInfo info;
+
+  if (!source)
+    return FALSE;
+  if (gdk_pixbuf_get_option (picture, GS_PICTURE_ANIMATED))
+    gs_run_note (job, "Left out: all but the first frame of the animation.");
+  gst_video_info_set_format (&info,
+      gdk_pixbuf_get_has_alpha (picture) ? GST_VIDEO_FORMAT_RGBA : GST_VIDEO_FORMAT_RGB,
+      gdk_pixbuf_get_width (picture), gdk_pixbuf_get_height (picture));
+  info.fps_n = 1;
+  g_autoptr (GstCaps) caps = gst_video_info_to_caps (&info);
+  g_object_set (source, "caps", caps, NULL);
+  g_signal_connect_data (source, "need-data", G_CALLBACK (push_last), copy_pixels (picture, &info),
+      (GClosureNotify) (GCallback) gst_mini_object_unref, 0);
+  return gs_run_link_video (job, source->srcpads->data, caps, error);
+}
+
+/* A Jetson's decoder gives only NVMM. Where the elements cannot read that, a software decoder is
+ * taken, since nvvidconv would bring the frames out with neither their colorimetry nor their depth.
+ */
+static gboolean
+can_use (const GsRunJob *job, GstElementFactory *decoder, GstCaps *coded)
+{
+  g_autoptr (GstCaps) plain = gst_caps_new_empty_simple ("video/x-raw");
+
+  if (gst_element_factory_can_src_any_caps (decoder, plain))
+    return TRUE;
+  g_autoptr (GstCaps) taken = gst_pad_query_caps (job->segment->sinkpads->data, NULL);
+  const char *scan = gst_structure_get_string (gst_caps_get_structure (coded, 0), "interlace-mode");
+  return gst_element_factory_can_src_any_caps (decoder, taken) &&
+      (!scan || g_str_equal (scan, "progressive"));
+}
+
+static int
+select_element (
+    GstElement *decoder, GstPad *pad, GstCaps *caps, GstElementFactory *factory, GsRunJob *job)
+{
+  if (gst_element_factory_list_is_type (factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER))
+    job->demuxer = factory;
+  if (gst_element_factory_list_is_type (factory,
+          GST_ELEMENT_FACTORY_TYPE_DECODER | GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO |
+              GST_ELEMENT_FACTORY_TYPE_MEDIA_IMAGE) &&
+      !can_use (job, factory, caps))
+    return AUTOPLUG_SKIP;
+  return AUTOPLUG_TRY;
+}
+
+static GstPadProbeReturn
+patch_mp4 (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  GstMapInfo map;
+
+  info->data = gst_buffer_make_writable (info->data);
+  if (gst_buffer_map (info->data, &map, GST_MAP_READWRITE)) {
+    gs_mp4_patch (data, GST_BUFFER_OFFSET (info->data), map.data, map.size);
+    gst_buffer_unmap (info->data, &map);
+  }
+  return GST_PAD_PROBE_OK;
+}
+
+GstElement *
+gs_run_add_source (GsRunJob *job, GstElement *reader, GError **error)
+{
+  GstElement *source = gs_run_add (job, "filesrc", error);
+
+  if (!source || !gs_run_link (job, source->srcpads->data, reader->sinkpads->data, error))
+    return NULL;
+  g_object_set (source, "location", job->input, NULL);
+  if (job->mp4 && job->mp4->patches->len)
+    gst_pad_add_probe (source->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, patch_mp4, job->mp4, NULL);
+  return source;
+}
+
+static gboolean
+add_decoder (GsRunJob *job, GError **error)
+{
+  GstElement *decoder = gs_run_add (job, "decodebin", error);
+
+  if (!decoder)
+    return FALSE;
+  job->mp4 = gs_mp4_open (job->input);
+  g_signal_connect (decoder, "autoplug-select", G_CALLBACK (select_element), job);
+  gs_run_route_streams (job, decoder);
+  return gs_run_add_source (job, decoder, error) != NULL;
+}
+
+gboolean
+gs_run_add_input (GsRunJob *job, GError **error)
+{
+  /* By its first bytes, a picture cannot be told from a stream of Motion JPEG. */
+  const GsRunKind *named = gs_run_kind_find (job->input, NULL);
+  const gboolean is_picture = !job->kind->muxer || (named && !named->muxer);
+
+  return (is_picture ? add_picture : add_decoder) (job, error);
+}

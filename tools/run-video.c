@@ -1,0 +1,274 @@
+/* The video's way from the decoder to the muxer: upright, through gpusegment, and encoded. */
+#include "image/mask/render.h"
+#include "run-job.h"
+
+#include <gst/video/video.h>
+
+#define PROGRESSIVE "videoconvert ! deinterlace ! "
+/* Left to itself, videoconvert keeps 4:2:2 and gives up the depth. */
+#define DEEP "videoconvert ! video/x-raw,format={I420_10LE,P010_10LE} ! "
+#define UPRIGHT "queue ! gpuwarp name=ours qos=false expand=true ! queue"
+#define FITTED "queue ! gpuresize name=ours qos=false ! capsfilter name=filter"
+
+#define DEFAULT_FRAME_TIME (GST_SECOND / 25)
+
+/* From a shown pixel to a stored one, for each value of the orientation tag. */
+static const char *const turns[][2] = {
+  { "rotate-0", "<1,0,0,0,1,0>" },
+  { "rotate-90", "<0,1,0,-1,0,0>" },
+  { "rotate-180", "<-1,0,0,0,-1,0>" },
+  { "rotate-270", "<0,-1,0,1,0,0>" },
+  { "flip-rotate-0", "<-1,0,0,0,1,0>" },
+  { "flip-rotate-90", "<0,-1,0,-1,0,0>" },
+  { "flip-rotate-180", "<1,0,0,0,-1,0>" },
+  { "flip-rotate-270", "<0,1,0,1,0,0>" },
+};
+
+/* The pipeline owns it. */
+typedef struct {
+  GsRunJob *job;
+  GstElement *warp, *resize, *filter;
+  gboolean has_size;
+  GstClockTime next_time;
+} Video;
+
+static void
+turn (const Video *video, const char *orientation)
+{
+  for (guint i = 0; orientation && i < G_N_ELEMENTS (turns); i++) {
+    if (g_str_equal (orientation, turns[i][0]))
+      gst_util_set_object_arg (G_OBJECT (video->warp), "matrix", turns[i][1]);
+  }
+}
+
+/* The tag itself goes no further, so nothing turns the picture again. */
+static GstPadProbeReturn
+follow_orientation (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  const Video *video = data;
+  const GsMp4 *mp4 = video->job->mp4;
+  const char *orientation = NULL;
+  GstTagList *tags;
+
+  if (GST_EVENT_TYPE (info->data) == GST_EVENT_TAG && !(mp4 && mp4->orientation)) {
+    gst_event_parse_tag (info->data, &tags);
+    gst_tag_list_peek_string_index (tags, GST_TAG_IMAGE_ORIENTATION, 0, &orientation);
+    turn (video, orientation);
+  }
+  return GST_PAD_PROBE_OK;
+}
+
+/* Raw Motion JPEG has no times, and muxers would drop or refuse its frames. */
+static GstPadProbeReturn
+take_frame (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  Video *video = data;
+
+  g_atomic_int_set (&video->job->has_started, TRUE);
+  if (!GST_BUFFER_PTS_IS_VALID (info->data)) {
+    info->data = gst_buffer_make_writable (info->data);
+    GST_BUFFER_PTS (info->data) = video->next_time;
+    GST_BUFFER_DURATION (info->data) = DEFAULT_FRAME_TIME;
+  }
+  video->next_time = GST_BUFFER_PTS (info->data) +
+      (GST_BUFFER_DURATION_IS_VALID (info->data) ? GST_BUFFER_DURATION (info->data)
+                                                 : DEFAULT_FRAME_TIME);
+  return GST_PAD_PROBE_OK;
+}
+
+static void
+narrow_filter (const Video *video, const GstStructure *from, const char *field)
+{
+  g_autoptr (GstCaps) caps = NULL;
+
+  if (!gst_structure_has_field (from, field))
+    return;
+  g_object_get (video->filter, "caps", &caps, NULL);
+  caps = gst_caps_make_writable (caps);
+  gst_caps_set_value (caps, field, gst_structure_get_value (from, field));
+  g_object_set (video->filter, "caps", caps, NULL);
+}
+
+/* 4:2:0 has no odd sizes, and losing a row is better than resampling the rest. A file has one size,
+ * so frames of another are fitted into the first's. */
+static GstPadProbeReturn
+fit_size (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  Video *video = data;
+  GstVideoInfo frame;
+  GstCaps *caps = NULL;
+
+  if (GST_EVENT_TYPE (info->data) == GST_EVENT_CAPS)
+    gst_event_parse_caps (info->data, &caps);
+  if (!caps || !gst_video_info_from_caps (&frame, caps))
+    return GST_PAD_PROBE_OK;
+
+  const int width = MAX (frame.width & ~1, 2), height = MAX (frame.height & ~1, 2);
+  g_autofree char *crop =
+      g_strdup_printf ("<0,0,%d,%d>", MIN (width, frame.width), MIN (height, frame.height));
+  g_autoptr (GstStructure) size = gst_structure_new ("size", "width", G_TYPE_INT, width, "height",
+      G_TYPE_INT, height, "pixel-aspect-ratio", GST_TYPE_FRACTION, frame.par_n, frame.par_d, NULL);
+
+  gst_util_set_object_arg (G_OBJECT (video->resize), "crop", crop);
+  for (int i = 0; !video->has_size && i < gst_structure_n_fields (size); i++)
+    narrow_filter (video, size, gst_structure_nth_field_name (size, i));
+  return GST_PAD_PROBE_OK;
+}
+
+/* The first frame also settles the colours. */
+static GstPadProbeReturn
+settle (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  Video *video = data;
+  g_autoptr (GstCaps) caps = gst_pad_get_current_caps (pad);
+
+  video->has_size = TRUE;
+  narrow_filter (video, gst_caps_get_structure (caps, 0), "colorimetry");
+  narrow_filter (video, gst_caps_get_structure (caps, 0), "chroma-site");
+  return GST_PAD_PROBE_REMOVE;
+}
+
+/* Returns the element of that name, borrowed. */
+static GstElement *
+find_in (GstElement *bin, const char *name)
+{
+  g_autoptr (GstElement) element = gst_bin_get_by_name (GST_BIN (bin), name);
+  return element;
+}
+
+/* Returns the one of our elements that is in @bin, on gpusegment's device. */
+static GstElement *
+find_ours (const GsRunJob *job, GstElement *bin)
+{
+  GstElement *element = find_in (bin, "ours");
+
+  g_object_bind_property (job->segment, "backend", element, "backend", G_BINDING_SYNC_CREATE);
+  g_object_bind_property (job->segment, "device-id", element, "device-id", G_BINDING_SYNC_CREATE);
+  g_object_bind_property (job->segment, "n-threads", element, "n-threads", G_BINDING_SYNC_CREATE);
+  return element;
+}
+
+/* Adds the first of @choices that is installed and takes frames of @frame's size. */
+static GstElement *
+add_encoder (GsRunJob *job, const GsRunEncoder *const *choices, const GstVideoInfo *frame,
+    GstCaps **input, GError **error)
+{
+  g_autoptr (GstCaps) size = gst_caps_new_simple (
+      "video/x-raw", "width", G_TYPE_INT, frame->width, "height", G_TYPE_INT, frame->height, NULL);
+  g_autoptr (GError) first = NULL;
+
+  for (; choices && *choices; choices++) {
+    g_autoptr (GstCaps) caps = gst_caps_from_string ((*choices)->caps);
+    GstElement *encoder = gst_caps_can_intersect (caps, size)
+        ? gs_run_add (job, (*choices)->description, first ? NULL : &first)
+        : NULL;
+    g_autoptr (GstCaps) taken = encoder ? gst_pad_query_caps (encoder->sinkpads->data, caps) : NULL;
+
+    if (taken && !gst_caps_is_empty (taken)) {
+      *input = g_steal_pointer (&caps);
+      return encoder;
+    }
+    if (encoder)
+      gst_bin_remove (GST_BIN (job->pipeline), encoder);
+  }
+  g_set_error_literal (
+      error, GS_ERROR, GS_ERROR_NOT_FOUND, first ? first->message : "no encoder takes the video");
+  return NULL;
+}
+
+static gboolean
+is_hdr (GstCaps *caps)
+{
+  const char *text = gst_structure_get_string (gst_caps_get_structure (caps, 0), "colorimetry");
+  GstVideoColorimetry colours;
+
+  return text && gst_video_colorimetry_from_string (&colours, text) &&
+      (colours.transfer == GST_VIDEO_TRANSFER_SMPTE2084 ||
+          colours.transfer == GST_VIDEO_TRANSFER_ARIB_STD_B67);
+}
+
+/* The depth is kept where an encoder can. @input gets what the encoder is to be given. */
+static GstElement *
+choose_encoder (GsRunJob *job, int render, GstCaps *caps, const GstVideoInfo *frame,
+    GstCaps **input, GError **error)
+{
+  const gboolean is_deep = GST_VIDEO_INFO_COMP_DEPTH (frame, 0) > 8 || is_hdr (caps);
+  GstElement *encoder = NULL;
+
+  if (render == GS_RENDER_LABELS)
+    return add_encoder (job, job->kind->labels, frame, input, error);
+  if (is_deep && render != GS_RENDER_MASK) {
+    if ((encoder = add_encoder (job, job->kind->deep, frame, input, NULL)))
+      return encoder;
+    gs_run_note (job, "The video becomes 8-bit SDR, for want of a 10-bit encoder for %s files.",
+        job->kind->extension);
+  }
+  encoder = add_encoder (job, job->kind->video, frame, input, error);
+  if (encoder && is_deep &&
+      !gst_structure_has_field (gst_caps_get_structure (*input, 0), "colorimetry"))
+    gst_caps_set_simple (*input, "colorimetry", G_TYPE_STRING, GST_VIDEO_COLORIMETRY_BT709, NULL);
+  return encoder;
+}
+
+static const char *
+describe_front (const GsRunJob *job, GstCaps *caps, const GstVideoInfo *frame)
+{
+  const gboolean is_plain = gst_caps_features_contains (
+      gst_caps_get_features (caps, 0), GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY);
+
+  if (!job->kind->muxer || !is_plain)
+    return UPRIGHT;
+  if (GST_VIDEO_INFO_COMP_DEPTH (frame, 0) > 8 && !GST_VIDEO_INFO_HAS_ALPHA (frame))
+    return PROGRESSIVE DEEP UPRIGHT;
+  return PROGRESSIVE UPRIGHT;
+}
+
+static void
+steer (GsRunJob *job, GstPad *pad, GstElement *front, GstElement *back, int render)
+{
+  Video *video = g_new (Video, 1);
+
+  *video = (Video){
+    .job = job,
+    .warp = find_ours (job, front),
+    .resize = find_ours (job, back),
+    .filter = find_in (back, "filter"),
+  };
+  g_object_set_data_full (G_OBJECT (job->pipeline), "video", video, g_free);
+  gst_util_set_object_arg (G_OBJECT (video->resize), "method",
+      render == GS_RENDER_LABELS ? "nearest-neighbour" : "bilinear2");
+  turn (video, job->mp4 ? job->mp4->orientation : NULL);
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, follow_orientation, video, NULL);
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, take_frame, video, NULL);
+  if (!job->kind->muxer)
+    return;
+  gst_pad_add_probe (
+      video->resize->sinkpads->data, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, fit_size, video, NULL);
+  gst_pad_add_probe (video->filter->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, settle, video, NULL);
+}
+
+gboolean
+gs_run_link_video (GsRunJob *job, GstPad *pad, GstCaps *caps, GError **error)
+{
+  g_autoptr (GstCaps) input = NULL;
+  GstElement *front, *back, *encoder;
+  GstVideoInfo frame;
+  int render;
+
+  g_object_get (job->segment, "render", &render, NULL);
+  if (!gst_caps_is_fixed (caps) || !gst_video_info_from_caps (&frame, caps))
+    return gs_fail (error, GS_ERROR_INVALID, "the input has no frame");
+  if (frame.width > GS_MAX_FRAME_SIZE || frame.height > GS_MAX_FRAME_SIZE)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED, "the video is over the limit of %dx%d",
+        GS_MAX_FRAME_SIZE, GS_MAX_FRAME_SIZE);
+  if (!(front = gs_run_add (job, describe_front (job, caps, &frame), error)) ||
+      !(back = gs_run_add (job, FITTED, error)) ||
+      !(encoder = choose_encoder (job, render, caps, &frame, &input, error)))
+    return FALSE;
+
+  g_object_set (find_in (back, "filter"), "caps", input, NULL);
+  steer (job, pad, front, back, render);
+  GstPad *sink = gs_run_add_branch (
+      job, (GstElement *[]){ front, job->segment, back, encoder, NULL }, "video_%u", error);
+  return sink && gs_run_link (job, pad, sink, error);
+}
