@@ -12,7 +12,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 portrait=/usr/share/matplotlib/mpl-data/sample_data/grace_hopper.jpg
 
 fail() {
-  echo "demo.sh: $*" >&2
+  echo "demo.sh: ${1//[[:cntrl:]]/?}" >&2
   exit 1
 }
 
@@ -31,38 +31,18 @@ first_camera() {
   done
 }
 
-# gst-launch-1.0 parses its arguments, so files reach it as descriptors and never by name.
-launch() {
+blur_live() {
   echo "Press Ctrl-C to stop."
-  gst-launch-1.0 --no-position "$@"
+  "$root/pipelines/file.sh" "$(realpath -- "$input")" "$@"
 }
 
-record_camera() {
-  local muxer
-  case ${output,,} in
-  *.mp4 | *.mov) muxer=mp4mux ;;
-  *.mkv) muxer=matroskamux ;;
-  *) fail "a camera's OUTPUT must end in .mp4, .mov or .mkv" ;;
-  esac
-  scratch=$(mktemp "$(dirname -- "$output")/.gpuseg-XXXXXX")
-  launch -e "${camera[@]}" ! gpusegment render=blur ! video/x-raw,format=I420 ! queue ! \
-    x264enc tune=zerolatency speed-preset=veryfast pass=qual ! h264parse ! $muxer ! fdsink fd=3 3>"$scratch"
-  chmod '=rw' "$scratch"
-  mv -- "$scratch" "$output"
-}
-
-show() {
-  local window=(queue ! videoconvert ! autovideosink)
-  if [[ -c $input ]]; then
-    launch "${camera[@]}" ! gpusegment render=blur ! "${window[@]}"
-  elif is_picture "$input"; then
-    scratch=$(mktemp --suffix .png)
-    gpuseg run -- "$input" "$scratch" render=blur
-    launch filesrc location=/dev/fd/3 ! pngdec ! imagefreeze ! "${window[@]}" 3<"$scratch"
-  else
-    launch filesrc location=/dev/fd/3 ! decodebin ! videoconvert ! deinterlace ! \
-      videoflip video-direction=auto ! gpusegment render=blur ! "${window[@]}" 3<"$input"
-  fi
+# gst-launch-1.0 parses its arguments, so the picture reaches it as a descriptor.
+show_picture() {
+  scratch=$(mktemp --suffix .png)
+  gpuseg run -- "$input" "$scratch" render=blur
+  echo "Press Ctrl-C to stop."
+  gst-launch-1.0 --no-position filesrc location=/dev/fd/3 ! pngdec ! imagefreeze ! videoconvert ! \
+    autovideosink 3<"$scratch"
 }
 
 unused_name() {
@@ -90,16 +70,15 @@ gpuseg fetch
 
 [[ -n $input ]] || input=$(first_camera)
 [[ -n $input ]] || input=$portrait
-camera=(v4l2src "device=$(realpath -- "$input")" ! decodebin ! videoconvert ! deinterlace)
 
 if [[ -z $output && -n ${DISPLAY:-}${WAYLAND_DISPLAY:-} ]]; then
-  show
+  if is_picture "$input"; then show_picture; else blur_live; fi
   exit
 fi
 [[ -n $output ]] || output=$(unused_name)
 if [[ -c $input ]]; then
-  record_camera
+  blur_live -o "$output"
 else
   gpuseg run -- "$input" "$output" render=blur
 fi
-echo "Wrote $output"
+echo "Wrote ${output//[[:cntrl:]]/?}"

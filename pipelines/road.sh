@@ -16,6 +16,6 @@ if [[ " ${properties[*]}" != *" model-file="* ]]; then
   report=$(gpuseg fetch deeplab-cityscapes)
   properties=("$(setting model-file "${report#* is installed as }")" classes=road "${properties[@]}")
 fi
-pipeline+=(! gpuwarp "$(setting calibration-file "${operands[1]}")" ! gpusegment "${properties[@]}")
+pipeline+=(! gpuwarp "${device[@]}" "$(setting calibration-file "${operands[1]}")" ! gpusegment "${properties[@]}")
 add_output
 launch

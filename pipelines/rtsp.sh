@@ -3,15 +3,13 @@
 #
 #   rtsp.sh rtsp://HOST/PATH [-o OUTPUT] [property=value...]
 #
-# The properties are gpusegment's.
+# The properties are gpusegment's. If the camera is lost, the file still plays and the status is 1.
 set -euo pipefail
 # shellcheck source=pipelines/common.sh
 . "$(dirname "$(realpath "$0")")/common.sh"
 
 [[ ${#operands[@]} == 1 && ${operands[0]} == rtsp*://* ]] || usage
-# TCP loses no packets. If the machine falls behind, the queue drops whole decoded frames.
-pipeline=(rtspsrc "$(setting location "${operands[0]}")" protocols=tcp latency=200
-  ! 'application/x-rtp,media=video' ! decodebin ! videoconvert ! deinterlace
-  ! queue leaky=downstream max-size-buffers=4 ! gpusegment render=blur "${properties[@]}")
+add_input "${operands[0]}"
+pipeline+=(! gpusegment render=blur "${properties[@]}")
 add_output
 launch

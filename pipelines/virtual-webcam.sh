@@ -13,8 +13,10 @@ set -euo pipefail
 
 ((${#operands[@]} == 1)) || usage
 add_input "${operands[0]}"
-# YUY2 is what webcams give, so every program takes it.
-pipeline+=(! gpusegment render=blur "${properties[@]}" ! 'video/x-raw,format=YUY2' ! queue)
+pipeline+=(! gpusegment render=blur "${properties[@]}")
+# This is what webcams give, so every program takes it.
+add_resize video/x-raw,format=YUY2,colorimetry=bt601
+pipeline+=(! queue)
 if [[ -z $output ]]; then
   pipeline+=(! pipewiresink mode=provide
     'stream-properties=p,media.class=Video/Source,media.role=Camera,node.name=gpuseg,node.description=gpuseg')

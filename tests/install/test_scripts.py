@@ -1,17 +1,22 @@
 """The scripts of pipelines/, on the installed plugin. OpenCV decodes what they write."""
 
+import json
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import checking
 import cv2
 import numpy as np
 import pytest
+from interop import jetson
+
+from gst import clips
 
 AWKWARD = "-a 'b' \"c\" ! d=é \\ %s"
 RED, GREEN, BLUE = (0, 0, 255), (0, 255, 0), (255, 0, 0)  # as OpenCV orders them
@@ -94,12 +99,37 @@ def test_file(installed, script, clip, replacing, tmp_path):
     assert is_bar_on_green(frames)
 
 
+@pytest.mark.parametrize("extension", ["mp4", "mkv"])
+def test_a_phones_video(installed, script, replacing, missing, tmp_path, extension):
+    """It is on its side, has 10 bits of PQ, and has a cover."""
+    if not shutil.which("ffmpeg"):
+        missing("codecs", "ffmpeg is not installed")
+    cover, source, output = (tmp_path / n for n in ("cover.jpg", "in.mp4", f"out.{extension}"))
+    cv2.imwrite(str(cover), np.random.default_rng(1).integers(0, 256, (32, 32, 3), np.uint8))
+    pq = "format=gbrp,zscale=tin=bt709:pin=bt709:t=smpte2084:p=bt2020:m=bt2020nc:r=tv:npl=203"
+    clips.make(tmp_path / "pq.mp4", f"-vf {pq} -pix_fmt yuv420p10le -crf 8")
+    attach = "-map 0 -map 1 -c copy -disposition:v:1 attached_pic"
+    clips.ffmpeg("-i", tmp_path / "pq.mp4", "-i", cover, attach, source)
+    clips.set_matrix(source, 0, -1, 1, 0)
+    installed.output(script("file.sh"), source, "-o", output, *replacing)
+
+    part = cover.read_bytes()[-200:]
+    assert part in source.read_bytes() and part not in output.read_bytes()
+    assert clips.probe(output)["streams"][0]["color_transfer"] == "bt709"
+    frames = clips.frames(output)
+    assert frames.shape == (4, 160, 96, 3)
+    assert np.abs(frames[:, 104:, :56] - clips.RED).mean() < 6
+    assert np.abs(frames[:, :88] - (0, 255, 0)).mean() < 20
+
+
 def test_scripts_refuse_bad_arguments(installed, script, clip, tmp_path):
     source = clip("in.mkv")
     before = source.read_bytes()
     for arguments, cause in [
         (["file.sh", source], "there is no display"),
         (["file.sh", "absent.mkv"], "absent.mkv is no camera"),
+        (["file.sh", "\x1b[2J"], "file.sh: ?[2J is no camera"),
+        (["file.sh", source, "-o", "\x1b/out.mkv"], "file.sh: cannot write ?/out.mkv"),
         (["file.sh", source, "-o", source], "exists"),
         (["file.sh", source, "-o", "out.gif"], "must end in"),
         (["file.sh", source, "-o", "out.mkv"], "gpuseg fetch"),
@@ -160,32 +190,121 @@ def test_road(installed, script, corpus, tmp_path):
     assert change(frame, road) > 30
 
 
-def test_rtsp(installed, script, replacing, gi_python, missing, tmp_path):
+@pytest.fixture
+def camera(installed, gi_python, missing):
+    """Starts an RTSP server of the test's own, and returns its URL and its process id."""
     probe = "import gi; gi.require_version('GstRtspServer', '1.0')"
     if installed.run(gi_python, "-c", probe).returncode:
         missing("servers", "gir1.2-gst-rtsp-server-1.0 is absent")
     stream = f"{BARS} is-live=true ! {SMALL} ! x264enc tune=zerolatency ! rtph264pay name=pay0"
     server = [gi_python, Path(__file__).with_name("rtsp_server.py"), stream]
-    output, log = tmp_path / "out.mp4", tmp_path / "log"
 
-    with running(installed, *server, stdout=subprocess.PIPE, text=True) as process:
-        url = process.stdout.readline().strip()
-        command = [script("rtsp.sh"), url, "-o", output, *replacing]
-        variables = {"GST_DEBUG": "filesink:5", "GST_DEBUG_FILE": str(log), "no_proxy": "*"}
-        with running(installed, *command, variables=variables) as client:
-            wait_until(lambda: log.exists() and log.read_text().count("Queueing buffer") > 10)
-            script_id = Path(f"/proc/{client.pid}/task/{client.pid}/children").read_text()
-            os.kill(int(script_id), signal.SIGTERM)
-            assert client.wait() == 0
-        refused = installed.run(
-            script("rtsp.sh"), f"{url}-2", "-o", tmp_path / "none.mp4", *replacing
+    def start():
+        process = servers.enter_context(
+            running(installed, *server, stdout=subprocess.PIPE, text=True)
         )
+        return process.stdout.readline().strip(), child_of(process.pid)
 
+    with ExitStack() as servers:
+        yield start
+
+
+def child_of(parent):
+    return int(Path(f"/proc/{parent}/task/{parent}/children").read_text())
+
+
+def fragments(path):
+    """Each is half a second of a recording."""
+    return path.read_bytes().count(b"moof") if path.exists() else 0
+
+
+@contextmanager
+def recording(installed, output, *command, variables=None):
+    options = {"variables": {"no_proxy": "*"} | (variables or {}), "stderr": subprocess.PIPE}
+    with running(installed, *command, "-o", output, **options) as client:
+        wait_until(lambda: fragments(output) >= 3 or client.poll() is not None)
+        yield client
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+def test_rtsp(installed, script, replacing, camera, tmp_path, how):
+    output = tmp_path / "out.mp4"
+    with recording(installed, output, script("rtsp.sh"), camera()[0], *replacing) as client:
+        os.kill(child_of(client.pid), how)
+        client.communicate(timeout=60)  # until the pipeline has closed its stderr too
+        assert (client.returncode == 0) == (how == signal.SIGTERM)
+    frames = decode(output)
+    assert len(frames) >= 10
+    assert is_bar_on_green(frames)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["closed", "silent"])
+def test_rtsp_tells_of_a_lost_camera(installed, script, replacing, camera, tmp_path, how):
+    if how == signal.SIGSTOP and not checking.THOROUGH:
+        pytest.skip("a silent camera takes half a minute to time out")
+    (url, server), output = camera(), tmp_path / "out.mp4"
+    refused = installed.run(
+        script("rtsp.sh"), f"{url}-2", "-o", output, *replacing, variables={"no_proxy": "*"}
+    )
+    assert refused.returncode != 0 and "404" in refused.stderr
+
+    with recording(installed, output, script("rtsp.sh"), url, *replacing) as client:
+        os.kill(server, how)
+        assert f"lost the camera {url}" in client.communicate(timeout=120)[1].decode()
+        assert client.returncode == 1
+    assert is_bar_on_green(decode(output))
+
+
+def test_mosaic_outlives_a_camera(installed, script, replacing, camera, tmp_path):
+    (first, server), (second, _), output = camera(), camera(), tmp_path / "out.mp4"
+    with recording(installed, output, script("mosaic.sh"), first, second, *replacing) as client:
+        os.kill(server, signal.SIGKILL)
+        assert any(f"lost the camera {first}".encode() in line for line in client.stderr)
+        before = fragments(output)
+        wait_until(lambda: fragments(output) > before + 3 or client.poll() is not None)
+        if client.poll() is not None:  # the server died with data unread, which resets
+            assert client.returncode == 1 and is_bar_on_green(decode(output)[-9:-8, :, 640::4])
+            return
+        unfinished = shutil.copy(output, tmp_path / "unfinished.mp4")
+        os.kill(child_of(client.pid), signal.SIGTERM)
+        assert client.wait(60) == 1
+
+    for frames in (decode(output), decode(unfinished)):
+        assert len(frames) > 20
+        assert is_bar_on_green(frames[-9:-8, :, 640::4])
+        assert not is_bar_on_green(frames[-1:, :, :640:4])
+
+
+@pytest.fixture(scope="module")
+def mock_jetson(tmp_path_factory, missing):
+    return jetson.variables(tmp_path_factory.mktemp("jetson"), missing)
+
+
+@pytest.mark.parametrize("on", ["cuda", "cpu"])
+@pytest.mark.parametrize("name", ["file.sh", "mosaic.sh", "road.sh", "rtsp.sh"])
+def test_behind_a_jetsons_decoder(
+    installed, script, clip, replacing, mock_jetson, request, tmp_path, name, on
+):
+    """It gives only NVMM, which only CUDA reads. The stand-in for CUDA draws nothing."""
+    output, log, lens = tmp_path / "out.mp4", tmp_path / "log", tmp_path / "lens.json"
+    variables = mock_jetson | {"GST_DEBUG": "GST_ELEMENT_FACTORY:4", "GST_DEBUG_FILE": str(log)}
+    properties = [*replacing, f"backend={on}"]
+    if name == "rtsp.sh":
+        command = [script(name), request.getfixturevalue("camera")()[0], *properties]
+        with recording(installed, output, *command, variables=variables) as client:
+            os.kill(child_of(client.pid), signal.SIGTERM)
+            assert client.wait(60) == 0
+    else:
+        camera = [99, 0, 80, 0, 99, 45, 0, 0, 1]
+        lens.write_text(json.dumps({"camera_matrix": camera, "distortion_coefficients": [0] * 5}))
+        operands = [clip("in.mkv"), *[lens] * (name == "road.sh")]
+        installed.output(script(name), *operands, "-o", output, *properties, variables=variables)
+
+    assert ('creating element "nvv4l2decoder"' in log.read_text()) == (on == "cuda")
     frames = decode(output)
     assert len(frames) >= 5
-    assert is_bar_on_green(frames)
-    assert refused.returncode != 0
-    assert "404" in refused.stderr
+    if on == "cpu" or jetson.HAS_GPU:
+        assert is_bar_on_green(frames[:, :, :: frames.shape[2] // 160])
 
 
 PIPEWIRE = """
