@@ -13,7 +13,10 @@ G_DECLARE_FINAL_TYPE (GstGpusegResults, gst_gpuseg_results, GST, GPUSEG_RESULTS,
 struct _GstGpusegResults {
   GstElement parent;
   GstPad *src;
-  atomic_int masks;
+
+  /* Under the object lock. */
+  GsMaskForm masks;
+  char *source;
 
   /* The streaming thread's. */
   GstSegment segment;
@@ -25,7 +28,7 @@ G_DEFINE_TYPE (GstGpusegResults, gst_gpuseg_results, GST_TYPE_ELEMENT)
 GST_ELEMENT_REGISTER_DEFINE (
     gpusegresults, "gpusegresults", GST_RANK_NONE, gst_gpuseg_results_get_type ())
 
-enum { PROP_MASKS = 1 };
+enum { PROP_MASKS = 1, PROP_SOURCE };
 
 static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE (
     "sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS ("video/x-raw; video/x-raw(ANY)"));
@@ -69,8 +72,12 @@ static GstBuffer *
 describe (GstGpusegResults *self, GstBuffer *frame, GError **error)
 {
   g_autoptr (GPtrArray) all = g_ptr_array_new ();
-  const GsLineHead head = { self->n_lines, seconds_of (self, frame), NULL, self->size,
+
+  GST_OBJECT_LOCK (self);
+  g_autofree char *source = g_strdup (self->source);
+  const GsLineHead head = { self->n_lines, seconds_of (self, frame), source, self->size,
     self->masks };
+  GST_OBJECT_UNLOCK (self);
 
   for (GstCustomMeta *meta; (meta = gst_gpuseg_objects_meta_nth (frame, all->len));) {
     const GsResults *results = read_meta (self, meta, error);
@@ -186,13 +193,36 @@ change_state (GstElement *element, GstStateChange transition)
 static void
 set_property (GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
-  GST_GPUSEG_RESULTS (object)->masks = g_value_get_enum (value);
+  GstGpusegResults *self = GST_GPUSEG_RESULTS (object);
+
+  GST_OBJECT_LOCK (self);
+  if (id == PROP_MASKS) {
+    self->masks = g_value_get_enum (value);
+  } else {
+    g_free (self->source);
+    self->source = g_value_dup_string (value);
+  }
+  GST_OBJECT_UNLOCK (self);
 }
 
 static void
 get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
 {
-  g_value_set_enum (value, GST_GPUSEG_RESULTS (object)->masks);
+  GstGpusegResults *self = GST_GPUSEG_RESULTS (object);
+
+  GST_OBJECT_LOCK (self);
+  if (id == PROP_MASKS)
+    g_value_set_enum (value, self->masks);
+  else
+    g_value_set_string (value, self->source);
+  GST_OBJECT_UNLOCK (self);
+}
+
+static void
+finalize (GObject *object)
+{
+  g_free (GST_GPUSEG_RESULTS (object)->source);
+  G_OBJECT_CLASS (gst_gpuseg_results_parent_class)->finalize (object);
 }
 
 static void
@@ -204,15 +234,19 @@ gst_gpuseg_results_class_init (GstGpusegResultsClass *klass)
     { GS_MASKS_NONE, "Leave the masks out", "none" },
     { 0 },
   };
+  const GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
   GObjectClass *object_class = G_OBJECT_CLASS (klass);
   GstElementClass *element_class = GST_ELEMENT_CLASS (klass);
 
   object_class->set_property = set_property;
   object_class->get_property = get_property;
+  object_class->finalize = finalize;
   g_object_class_install_property (object_class, PROP_MASKS,
       g_param_spec_enum ("masks", "Masks", "How each object's mask is written",
-          g_enum_register_static ("GstGpusegResultsMasks", forms), GS_MASKS_RLE,
-          G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING));
+          g_enum_register_static ("GstGpusegResultsMasks", forms), GS_MASKS_RLE, flags));
+  g_object_class_install_property (object_class, PROP_SOURCE,
+      g_param_spec_string ("source", "Source",
+          "A name to put in each line, such as the camera's (unset: none)", NULL, flags));
 
   element_class->change_state = change_state;
   gst_element_class_add_static_pad_template (element_class, &sink_template);

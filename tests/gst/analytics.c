@@ -110,7 +110,7 @@ test_meta (GsDevice *device, gconstpointer data)
 
 #endif
 
-/* ---- Objects, from the model of tests/objects/quadrants.py ---- */
+/* ---- Objects, from the toy "quadrants" ---- */
 
 #ifdef GS_HAVE_ANALYTICS
 static const GsScene red = { 32, 16, 64, 80, gs_red, gs_black, NULL };
@@ -199,9 +199,8 @@ static void
 test_objects (GsDevice *device, gconstpointer data)
 {
   static const int red_box[] = { 0, 0, 141, 137 }, blue_box[] = { 138, 141, 245, 256 };
-  g_autofree char *model = gs_test_built_path ("objects/toy-quadrants.onnx");
   g_autoptr (GsRig) rig =
-      gs_rig_new (device, "gpusegment model-file=\"%s\" analytics-meta=true", model);
+      gs_rig_new (device, "gpusegment model-file=\"%s\" analytics-meta=true", gs_toy ("quadrants"));
   G_GNUC_UNUSED gsize lengths[2];
 
   /* The second object has no track until its second frame. */

@@ -8,7 +8,8 @@ test_programs += [
 tool_programs += [['image-judge', files('geometry-judge.c'), harness_dep]]
 
 toy_files = []
-foreach name : ['colours', 'decimals', 'green', 'level', 'nan', 'red', 'red-pooled', 'unknown']
+foreach name : ['colours', 'decimals', 'green', 'level', 'nan', 'quadrants', 'red', 'red-pooled',
+    'unknown']
   toy_files += 'toy-' + name + '.onnx'
 endforeach
 custom_target('toy-models',

@@ -63,6 +63,69 @@ def model(parts: list[Field], width: int, height: int, channels: int = 1, pool: 
     return message((1, 8), (7, graph), (8, message((2, 14))), (14, from_0_to_1))
 
 
+class Quadrants:
+    """YOLO's outputs. Each quadrant of the input has one fixed box. Its class is the quadrant's
+    strongest colour, and its mask is where that colour is."""
+
+    SIZE, CELL = 64, 4
+    NAMES = ["red", "green", "blue"]
+    # Left, top, right, bottom. They overlap, and some leave the input.
+    BOXES = [
+        (-6, -5, 35.3, 34.2),
+        (30.6, 3.1, 70, 33),
+        (2.2, 30.4, 33.7, 60.1),
+        (34.6, 35.2, 61.3, 72),
+    ]
+    # A score is the sigmoid of the first, and a prototype the second, of a colour from 0 to 1.
+    SCORE_GAIN, SCORE_BIAS = 12.0, -8.0
+    MASK_GAIN, MASK_BIAS = 8.0, -4.0
+
+    @staticmethod
+    def each_colour(pool: str, side: int, gain: float, bias: float, output: str) -> list[Field]:
+        weights = [gain * (i % 4 == 0) for i in range(9)]
+        return [
+            node(pool, "images", f"{output}-pooled", kernel_shape=[side] * 2, strides=[side] * 2),
+            constant(f"{output}-w", [3, 3, 1, 1], weights),
+            constant(f"{output}-b", [3], [bias] * 3),
+            node("Conv", f"{output}-pooled {output}-w {output}-b", output),
+        ]
+
+    @classmethod
+    def model(cls) -> bytes:
+        rows = [((a + c) / 2, (b + d) / 2, c - a, d - b) for a, b, c, d in cls.BOXES]
+        axis = message((1, "axis"), (3, 1), (20, 2))
+        parts = [
+            *cls.each_colour("MaxPool", cls.SIZE // 2, cls.SCORE_GAIN, cls.SCORE_BIAS, "logits"),
+            *cls.each_colour("AveragePool", cls.CELL, cls.MASK_GAIN, cls.MASK_BIAS, "output1"),
+            (5, message((1, 3), (2, 7), (8, "shape"), (9, struct.pack("<3q", 1, 3, 4)))),
+            node("Reshape", "logits shape", "flat"),
+            node("Sigmoid", "flat", "scores"),
+            constant("boxes", [1, 4, 4], [row[field] for field in range(4) for row in rows]),
+            (
+                1,
+                message(
+                    (1, "boxes"), *[(1, "scores")] * 2, (2, "output0"), (4, "Concat"), (5, axis)
+                ),
+            ),
+        ]
+        graph = message(
+            *parts,
+            (2, "quadrants"),
+            (11, port("images", [1, 3, cls.SIZE, cls.SIZE])),
+            (12, port("output0", [1, 10, 4])),
+            (12, port("output1", [1, 3, cls.SIZE // cls.CELL, cls.SIZE // cls.CELL])),
+        )
+        metadata = {
+            "author": "Ultralytics",
+            "task": "segment",
+            "stride": "32",
+            "imgsz": str([cls.SIZE, cls.SIZE]),
+            "names": str(dict(enumerate(cls.NAMES))),
+        }
+        keys = [(14, message((1, key), (2, value))) for key, value in metadata.items()]
+        return message((1, 8), (7, graph), (8, message((2, 14))), *keys)
+
+
 RED = mix([[20, 0, 0, -10]])
 SIGMOID = node("Sigmoid", "x", "mask")
 BOUNDS = [constant("low", [], [-2.5]), constant("high", [], [6.0])]
@@ -92,6 +155,7 @@ MODELS = {
         64,
         64,
     ),
+    "quadrants": Quadrants.model(),
     "unknown": model([*RED, node("Frobnicate", "x", "mask")], 64, 64),
 }
 

@@ -1,9 +1,10 @@
-/* GpusegObjectsMeta through its public functions, with the model of quadrants.py. */
+/* GpusegObjectsMeta through its public functions, with the toy "quadrants". */
 #include "core/element/base.h"
 #include "gst/toys.h"
 #include "support/gate.h"
 
 #define SIZE 256
+#define MODEL gs_toy ("quadrants")
 #define SEGMENT "gpusegment name=segment model-file=\"%s\" input-method=area render=none"
 
 /* Long enough to see a thread do what it should not. */
@@ -12,13 +13,6 @@
 /* They lie on the model's cells, in its first and last quadrants. */
 static const GsScene red = { 32, 16, 64, 80, gs_red, gs_black, NULL };
 static const GsScene blue = { 160, 176, 48, 64, (const int[]){ 0, 0, 230, 255 }, gs_black, NULL };
-
-static const char *
-model (void)
-{
-  g_autofree char *path = gs_test_built_path ("objects/toy-quadrants.onnx");
-  return g_intern_string (path);
-}
 
 static int
 paint_both (int component, int x, int y, gconstpointer data)
@@ -97,7 +91,7 @@ expect_both (gpointer sample)
 static void
 test_outlives_its_pipeline (GsDevice *device, gconstpointer data)
 {
-  GsRig *rig = gs_rig_new (device, SEGMENT, model ());
+  GsRig *rig = gs_rig_new (device, SEGMENT, MODEL);
   GstSample *output = gs_rig_process (rig, new_frame ());
   g_autoptr (GstBuffer) copy = gst_buffer_copy_deep (gst_sample_get_buffer (output));
   g_autoptr (GstSample) sample = gst_sample_new (copy, NULL, NULL, NULL);
@@ -118,7 +112,7 @@ test_tee (GsDevice *device, gconstpointer data)
   g_autoptr (GsRig) rig = gs_rig_new (device,
       SEGMENT " ! tee name=tee ! queue ! gpuresize ! video/x-raw,width=128,height=64 ! "
               "appsink name=small async=false sync=false tee. ! queue",
-      model ());
+      MODEL);
   g_autoptr (GstSample) whole = gs_rig_process (rig, new_frame ());
   g_autoptr (GstSample) small = gs_rig_pull (rig, "small");
   GThread *readers[4];
@@ -133,7 +127,7 @@ test_tee (GsDevice *device, gconstpointer data)
 static void
 test_steady_frames (GsDevice *device, gconstpointer data)
 {
-  g_autoptr (GsRig) rig = gs_rig_new (device, SEGMENT " ! gpuwarp rotation=90", model ());
+  g_autoptr (GsRig) rig = gs_rig_new (device, SEGMENT " ! gpuwarp rotation=90", MODEL);
   g_autoptr (GstSample) first = gs_rig_process (rig, new_frame ());
   const char *name = gst_gpuseg_objects_meta_get_name (meta_of (first), 0);
   GsDeviceCounters warm = { 0 };
@@ -164,7 +158,7 @@ read_both (gpointer data)
 static void
 test_only_a_reader_waits (GsDevice *device, gconstpointer data)
 {
-  g_autoptr (GsRig) rig = gs_rig_new (device, SEGMENT " post-messages=true", model ());
+  g_autoptr (GsRig) rig = gs_rig_new (device, SEGMENT " post-messages=true", MODEL);
   GstSample *warm[2 * GST_GPUSEG_FRAMES_IN_FLIGHT];
 
   for (guint i = 0; i < G_N_ELEMENTS (warm); i++)
@@ -187,7 +181,7 @@ static void
 test_results_leave_the_picture (GsDevice *device, gconstpointer data)
 {
   g_autoptr (GsRig) rig =
-      gs_rig_new (device, SEGMENT " render=overlay ! gpusegresults masks=none", model ());
+      gs_rig_new (device, SEGMENT " render=overlay ! gpusegresults masks=none", MODEL);
 
   for (int i = 0; i < 3; i++) {
     g_autoptr (GstSample) line = gs_rig_process (rig, new_frame ());
@@ -202,7 +196,7 @@ test_results_leave_the_picture (GsDevice *device, gconstpointer data)
 static void
 test_results_of_any_memory (GsDevice *device, gconstpointer data)
 {
-  g_autoptr (GsRig) segment = gs_rig_new (device, SEGMENT, model ());
+  g_autoptr (GsRig) segment = gs_rig_new (device, SEGMENT, MODEL);
   g_autoptr (GsRig) results = gs_rig_new (NULL, "gpusegresults");
   g_autoptr (GstSample) output = gs_rig_process (segment, new_frame ());
   g_autoptr (GstBuffer) frame = gst_buffer_copy (gst_sample_get_buffer (output));
@@ -264,7 +258,7 @@ test_messages (GsDevice *device, gconstpointer data)
 {
   enum { COUNT = 40 };
   g_autoptr (GAsyncQueue) messages = g_async_queue_new_full ((GDestroyNotify) gst_structure_free);
-  g_autoptr (GsRig) rig = gs_rig_new (device, SEGMENT " post-messages=true invert=true", model ());
+  g_autoptr (GsRig) rig = gs_rig_new (device, SEGMENT " post-messages=true invert=true", MODEL);
   g_autoptr (GstBus) bus = gst_element_get_bus (rig->pipeline);
   guint area = 0;
 

@@ -42,7 +42,7 @@ def test_reading(backend, build, tmp_path, gi_python, missing):
 
     description = (
         f'filesrc location="{tmp_path}/green.png" ! pngdec ! videoconvert ! gpusegment render=none '
-        f'model-file="{build}/tests/objects/toy-quadrants.onnx" ! gpuresize ! '
+        f'model-file="{build}/tests/gst/toy-quadrants.onnx" ! gpuresize ! '
         "video/x-raw,width=127,height=127 ! appsink name=sink"
     )
     variables = {"GPUSEG_BACKEND": backend, "GI_TYPELIB_PATH": str(build / "gst/gpuseg")}

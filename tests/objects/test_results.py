@@ -10,7 +10,7 @@ import environment
 import numpy as np
 import pytest
 from gst.launching import launch
-from objects import quadrants
+from gst.toy_models import Quadrants
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 
@@ -24,8 +24,7 @@ def coco():
 
 
 def toy(name):
-    folder = "objects" if name == "quadrants" else "gst"
-    return environment.BUILD / f"tests/{folder}/toy-{name}.onnx"
+    return environment.BUILD / f"tests/gst/toy-{name}.onnx"
 
 
 def results(frames, backend, model, *properties, then="", masks="rle", variables=None):
@@ -151,13 +150,13 @@ def expected_objects(frame, x, y):
     picture = np.pad(
         pooled(frame, RATIO, np.mean), [(PAD, PAD), (0, 0), (0, 0)], constant_values=114
     )
-    peaks = pooled(picture / 255, quadrants.SIZE // 2, np.max).reshape(4, 3)
-    scores = 1 / (1 + np.exp(-quadrants.SCORE_GAIN * peaks - quadrants.SCORE_BIAS))
-    means = pooled(picture / 255, quadrants.CELL, np.mean)
-    prototypes = quadrants.MASK_GAIN * means + quadrants.MASK_BIAS
-    cell = RATIO * quadrants.CELL
+    peaks = pooled(picture / 255, Quadrants.SIZE // 2, np.max).reshape(4, 3)
+    scores = 1 / (1 + np.exp(-Quadrants.SCORE_GAIN * peaks - Quadrants.SCORE_BIAS))
+    means = pooled(picture / 255, Quadrants.CELL, np.mean)
+    prototypes = Quadrants.MASK_GAIN * means + Quadrants.MASK_BIAS
+    cell = RATIO * Quadrants.CELL
     for row in np.argsort(-scores.max(1)):
-        box = (np.array(quadrants.BOXES[row]) - [0, PAD] * 2) * RATIO
+        box = (np.array(Quadrants.BOXES[row]) - [0, PAD] * 2) * RATIO
         box = np.clip(box, 0, [WIDTH, HEIGHT] * 2)
         logits = interpolate(
             prototypes @ scores[row], x / cell - 0.5, (y + RATIO * PAD) / cell - 0.5
@@ -216,7 +215,7 @@ def test_objects(backend, coco, move):
 
     for found, (class_id, score, box, logits) in zip(line["objects"], expected, strict=True):
         assert (found["id"], found["class"]) == (None, class_id)
-        assert found["name"] == quadrants.NAMES[class_id]
+        assert found["name"] == Quadrants.NAMES[class_id]
         assert found["score"] == pytest.approx(score, abs=0.003)
         mask = decode(coco, found)
         sure = (abs(logits) > 0.03) | ~shown
@@ -237,7 +236,7 @@ def test_ids_last(backend):
 
 
 def test_trained_model(backend, coco, corpus):
-    """As YOLO's own tools draw masks at a photo's size: enlarged, unpadded, enlarged and cropped."""
+    """As YOLO's own tools draw a photo's masks: enlarged, unpadded, enlarged and cropped."""
     import cv2
     import onnxruntime
 

@@ -8,7 +8,7 @@ typedef enum { GS_MASKS_RLE, GS_MASKS_POLYGONS, GS_MASKS_NONE } GsMaskForm;
 typedef struct {
   guint64 frame;
   double pts;         /* seconds; NAN if the frame has no time */
-  const char *source; /* the picture's name, or NULL */
+  const char *source; /* the name of the picture or camera, or NULL */
   GsExtent size;      /* of the viewport that the results are for */
   GsMaskForm masks;
 } GsLineHead;
