@@ -1,7 +1,7 @@
 # Run by run.sh. The fuzzers need only the compiler's front half, so they skip the full build.
 CC = clang
 PACKAGES = gdk-pixbuf-2.0 libcjson libprotobuf-c uchardet yaml-0.1 zlib
-CFLAGS = -std=c11 -D_GNU_SOURCE -DGS_VERSION='"fuzz"' -O1 -gline-tables-only -MMD -I$(SOURCE)/lib \
+CFLAGS = -std=c11 -D_GNU_SOURCE -DGS_VERSION='"fuzz"' -O1 -gline-tables-only -MMD -MP -I$(SOURCE)/lib \
   -I$(SOURCE)/kernels -I. \
   $(shell pkg-config --cflags $(PACKAGES)) -fsanitize=fuzzer-no-link,address,undefined \
   -fno-sanitize-recover=all

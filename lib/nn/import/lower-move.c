@@ -440,6 +440,21 @@ gather_flat (GsGraph *graph, GsNode *x, int n_axes, GsNode *flat)
   return gs_build_gather (graph, gs_build_reshape (graph, x, shape), flat, 0);
 }
 
+/* Whether @indices repeat one list along @axis for the whole of each of @x's other axes. */
+static gboolean
+take_whole_rows (const GsNode *x, const GsNode *indices, int axis)
+{
+  for (int a = 0; a < x->shape.rank; a++) {
+    const int size = indices->shape.dims[a];
+
+    if (a != axis &&
+        (size != x->shape.dims[a] ||
+            (size != 1 && (indices->op != GS_OP_COPY || indices->params.walk.step[a] != 0))))
+      return FALSE;
+  }
+  return gs_shape_count (&indices->shape) > 0;
+}
+
 GsNode *
 gs_lower_gather_elements (GsGraph *graph, GsNode *x, GsNode *indices, int axis)
 {
@@ -447,6 +462,15 @@ gs_lower_gather_elements (GsGraph *graph, GsNode *x, GsNode *indices, int axis)
 
   if (indices->shape.rank != x->shape.rank || x->shape.rank == 0)
     return gs_graph_fail (graph, GS_ERROR_INVALID, "the indices must have the data's rank");
+  /* Flat indices would be many more, and past 2^24 inexact. */
+  if (take_whole_rows (x, indices, axis)) {
+    const GsShape list = GS_SHAPE (indices->shape.dims[axis]);
+
+    for (int a = 0; a < x->shape.rank; a++)
+      indices = a == axis ? indices : gs_build_slice (graph, indices, a, 0, 1, 1);
+    indices = gs_build_reshape (graph, indices, list);
+    return indices ? gs_lower_gather (graph, x, indices, axis) : NULL;
+  }
   for (int a = 0; a < x->shape.rank; a++)
     flat = append_coordinate (graph, flat, x->shape.dims[a],
         a == axis ? wrap_indices (graph, indices, x->shape.dims[a])

@@ -106,7 +106,8 @@ examine (const GsPreparation *self, gboolean is_named, Queries *q)
   if (is_named)
     return TRUE;
   return !is_squashed (&q->score_table) &&
-      (q->masks >= 0 || task == GS_TASK_OBJECTS || is_squashed (&q->box_table));
+      (q->boxes < 0 || task == GS_TASK_OBJECTS || is_squashed (&q->box_table) ||
+          (q->masks >= 0 && gs_tail_survey (q->box_table.node).n_layers == 0));
 }
 
 static gboolean

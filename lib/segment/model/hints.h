@@ -47,6 +47,11 @@ void gs_hints_set_imagenet (GsHints *hints);
  * Ultralytics packs into a TFLite file. A value that spells a list or a mapping is one here. */
 GsItem *gs_metadata_read (const GsModelFile *file);
 
+/* Adds what RF-DETR writes beside a TFLite file, as its ONNX files hold it. If that cannot be read,
+ * or is for a file with another checksum, @hints gets the fault. */
+void gs_metadata_add_companion (
+    GsItem *metadata, const char *model_path, const char *sha256, GsHints *hints);
+
 /* Ultralytics' keys are at the root, and RF-DETR's in one of them. Each gives its own, or NULL. */
 const GsItem *gs_metadata_of_ultralytics (const GsItem *metadata);
 const GsItem *gs_metadata_of_rf_detr (const GsItem *metadata);

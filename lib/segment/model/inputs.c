@@ -138,6 +138,10 @@ assign_by_name (GsPreparation *self, guint input, GError **error)
     self->inputs[input] = (GsFeed){ .role = GS_ROLE_CONSTANT, .is_ratio = TRUE };
     return TRUE;
   }
+  if (g_str_equal (name, "pixel_mask")) {
+    self->inputs[input] = (GsFeed){ .role = GS_ROLE_CONSTANT, .value = 1, .is_pixel_mask = TRUE };
+    return TRUE;
+  }
   for (guint o = 0; o < self->file->outputs->len; o++) {
     if (names_pair (name, gs_model_file_output (self->file, o)->name)) {
       self->inputs[input] = (GsFeed){ .role = GS_ROLE_STATE, .output = o };

@@ -1,6 +1,9 @@
 /* What exporters write into a model's file. It is optional, so damage there is no error. */
+#include "base/text.h"
 #include "segment/model/hints.h"
 #include "segment/model/labels.h"
+
+#define RF_DETR_KEY "rfdetr_inference"
 
 static GsItem *
 parse_value (const char *text)
@@ -25,6 +28,27 @@ gs_metadata_read (const GsModelFile *file)
   return root;
 }
 
+void
+gs_metadata_add_companion (
+    GsItem *metadata, const char *model_path, const char *sha256, GsHints *hints)
+{
+  g_autofree char *path = g_strconcat (model_path, ".rfdetr.json", NULL), *shown = gs_escape (path);
+  g_autoptr (GError) error = NULL;
+
+  if (!g_file_test (path, G_FILE_TEST_EXISTS))
+    return;
+
+  g_autofree char *text = gs_text_load (path, GS_MAX_METADATA_BYTES, &error);
+  g_autoptr (GsItem) root = text ? gs_document_parse (text, &error) : NULL;
+  GsItem *keys = (GsItem *) gs_item_find (root, "metadata");
+
+  if (keys && g_str_equal (gs_item_text (gs_item_find (root, "artifact_sha256")), sha256))
+    gs_item_add (metadata, RF_DETR_KEY, NULL)->children = g_steal_pointer (&keys->children);
+  else
+    hints->fault =
+        g_strdup_printf ("%s: %s", shown, error ? error->message : "it describes another file");
+}
+
 /* YOLOv5 writes only the stride and the names. */
 const GsItem *
 gs_metadata_of_ultralytics (const GsItem *metadata)
@@ -38,7 +62,7 @@ gs_metadata_of_ultralytics (const GsItem *metadata)
 const GsItem *
 gs_metadata_of_rf_detr (const GsItem *metadata)
 {
-  return gs_item_find (metadata, "rfdetr_inference");
+  return gs_item_find (metadata, RF_DETR_KEY);
 }
 
 /* ONNX's image denotation. */

@@ -82,6 +82,8 @@ gather_hints (GsModel *self)
   g_autofree char *folder = g_path_get_dirname (self->path);
 
   self->metadata = gs_metadata_read (self->file);
+  gs_metadata_add_companion (
+      self->metadata, self->path, self->sha256, &self->hints[GS_HINTS_METADATA]);
   gs_hints_from_metadata (&self->hints[GS_HINTS_METADATA], self->metadata);
   if (self->known)
     return;

@@ -9,10 +9,11 @@ typedef enum { GS_ROLE_NONE, GS_ROLE_PICTURE, GS_ROLE_CONSTANT, GS_ROLE_STATE } 
 
 typedef struct {
   GsInputRole role;
-  GsShape shape;     /* as the model has it; settled by gs_preparation_build() */
-  double value;      /* of a constant */
-  gboolean is_ratio; /* the constant is gs_video_matting_ratio() */
-  guint output;      /* that feeds a state */
+  GsShape shape;          /* as the model has it; settled by gs_preparation_build() */
+  double value;           /* of a constant */
+  gboolean is_ratio;      /* the constant is gs_video_matting_ratio() */
+  gboolean is_pixel_mask; /* it marks the pixels that are not padding */
+  guint output;           /* that feeds a state */
 } GsFeed;
 
 typedef struct {

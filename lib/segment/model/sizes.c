@@ -124,6 +124,10 @@ guess_other_shapes (GsPreparation *self, int divisor)
 
       if (shape.dims[axis] > 0)
         continue;
+      if (self->inputs[i].is_pixel_mask && axis >= shape.rank - 2) {
+        shape.dims[axis] = sizes[axis - (shape.rank - 2)];
+        continue;
+      }
       any_open |= is_state;
       shape.dims[axis] = is_state && divisor && (spatial == 0 || spatial == 1)
           ? (sizes[spatial] - 1) / divisor + 1
