@@ -11,6 +11,7 @@ kernel_files += files(
   'place.cl',
   'pool.cl',
   'product.cl',
+  'rank.cl',
   'resize.cl',
   'step.cl',
   'survey.cl',

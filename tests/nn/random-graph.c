@@ -259,6 +259,16 @@ move (Maker *m, GsNode *x)
                    : gs_build_pad (m->graph, x, before, after, pick (m, 0, 3) ? 0 : 0.5f);
 }
 
+/* Only the values go on, since rounding may swap the positions. */
+static GsNode *
+top_k (Maker *m, GsNode *x)
+{
+  int axis = pick (m, 1, 3), k = pick (m, 1, x->shape.dims[axis]);
+
+  gs_build_top_k (m->graph, x, axis, k, pick (m, 0, 1), &x);
+  return x;
+}
+
 /* Splits the channels, moves the new axis anywhere and merges it there: a shuffle, or depth to
  * space. */
 static GsNode *
@@ -301,7 +311,7 @@ gs_random_graph_new (guint32 seed, guint n_steps)
 {
   static const Step steps[] = { conv, conv, conv, residual, activation, activation, per_channel,
     per_channel, spelt_out, pool, unpool, gate, resize, along_axes, combine, move, move, shuffle,
-    attention };
+    attention, top_k };
   g_autoptr (GRand) random = g_rand_new_with_seed (seed);
   g_autoptr (GPtrArray) made = g_ptr_array_new ();
   Maker m = { gs_graph_new (), random, made };

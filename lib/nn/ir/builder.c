@@ -336,3 +336,40 @@ gs_build_gather (GsGraph *graph, GsNode *x, GsNode *indices, int axis)
   return gs_build_reshape (
       graph, gs_build_node (graph, GS_OP_GATHER, &params, inputs, 2, NULL), shape);
 }
+
+/* Takes each line of @positions, along the last axis, from the same line of @x. */
+static GsNode *
+gather_from_lines (GsGraph *graph, GsNode *x, GsNode *positions)
+{
+  if (!usable (graph, positions))
+    return NULL;
+
+  const int last = x->shape.rank - 1, m = positions->shape.dims[last];
+  const int lines = (int) gs_shape_span (&x->shape, 0, last);
+  GsNode *inputs[] = { x,
+    gs_build_reshape (graph, positions, lines == 1 ? GS_SHAPE (m) : GS_SHAPE (lines, m)) };
+
+  return gs_build_node (graph, GS_OP_GATHER, &(GsParams){ .axis = last }, inputs, 2, NULL);
+}
+
+GsNode *
+gs_build_top_k (GsGraph *graph, GsNode *x, int axis, int k, gboolean smallest, GsNode **values)
+{
+  if (values)
+    *values = NULL;
+  if (!has_axis (graph, x, axis))
+    return NULL;
+
+  const int last = x->shape.rank - 1;
+  const GsParams params = { .axis = last, .n_axes = 1, .top_k = { k, !!smallest } };
+  GsWalk swap = gs_walk_identity (x->shape.rank);
+
+  swap.axes[axis] = last;
+  swap.axes[last] = axis;
+  x = gs_build_transpose (graph, x, swap.axes);
+
+  GsNode *positions = gs_build_node (graph, GS_OP_TOP_K, &params, &x, 1, NULL);
+  if (values)
+    *values = gs_build_transpose (graph, gather_from_lines (graph, x, positions), swap.axes);
+  return gs_build_transpose (graph, positions, swap.axes);
+}

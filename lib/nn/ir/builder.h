@@ -110,5 +110,10 @@ GsNode *gs_build_pad (GsGraph *graph, GsNode *x, const int *before, const int *a
 /* @indices may have any rank; their axes replace @axis. */
 GsNode *gs_build_gather (GsGraph *graph, GsNode *x, GsNode *indices, int axis);
 
+/* The int32 positions along @axis of the @k greatest, or @smallest, elements of each line, in
+ * order; see GS_OP_TOP_K. @values, if it is not NULL, is set to those elements. */
+GsNode *gs_build_top_k (
+    GsGraph *graph, GsNode *x, int axis, int k, gboolean smallest, GsNode **values);
+
 /* The same numbers under another type. It rounds nothing. */
 GsNode *gs_build_retype (GsGraph *graph, GsNode *x, GsType type);

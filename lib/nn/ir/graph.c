@@ -300,6 +300,9 @@ gs_node_estimate_work (const GsNode *node)
   const int *kernel = node->params.window.kernel;
   double taps = MAX ((double) kernel[0] * kernel[1], 1);
 
+  if (node->op == GS_OP_TOP_K)
+    return (double) gs_shape_count (&node->inputs[0]->shape) *
+        g_bit_storage (gs_node_get_extents (node).n);
   if (node->op == GS_OP_RESIZE)
     taps = (double) node->inputs[GS_RESIZE_ROWS]->shape.dims[1] *
         node->inputs[GS_RESIZE_COLUMNS]->shape.dims[1];

@@ -78,8 +78,14 @@ typedef enum {
   GS_OP_PAD,
 
   /* (x, indices [m]): x as [outer, n, inner] about axis gives [outer, m, inner], of x's rank. Each
-   * index is clamped to 0 .. n - 1. */
+   * index is clamped to 0 .. n - 1. Indices [lists, m] cut outer into that many equal parts, each
+   * with a list of its own. */
   GS_OP_GATHER,
+
+  /* (x): for each line along the last axis, the positions of its top_k.k greatest elements, the
+   * greatest first; or of its least, if top_k.smallest. Equal elements keep their order. A NaN is
+   * greater than any number. */
+  GS_OP_TOP_K,
 
   GS_N_OPS
 } GsOp;
@@ -205,6 +211,10 @@ typedef struct {
     int before[GS_MAX_RANK]; /* never negative, and neither is what follows x */
     float value;
   } pad;
+  struct {
+    int k;
+    gboolean smallest;
+  } top_k;
 } GsParams;
 
 typedef struct GsNode GsNode;
@@ -298,7 +308,7 @@ gs_node_needs_fp32 (const GsNode *node)
   return node->precise || node->type > GS_TYPE_I8;
 }
 
-/* The first operand of a REDUCE, SOFTMAX, NORMALIZE or GATHER, or a CONCAT's result, about axis. */
+/* A CONCAT's result, or the first operand of another operator that has an axis, about that axis. */
 typedef struct {
   gsize outer, n, inner;
 } GsExtents;

@@ -278,9 +278,32 @@ infer_gather (GsNode *node)
 
   if (fault)
     return fault;
-  if (indices->rank != 1 || (node->shape.dims[node->params.axis] == 0 && indices->dims[0] > 0))
+  if (indices->rank != 1 &&
+      (indices->rank != 2 ||
+          gs_shape_span (&node->shape, 0, node->params.axis) % MAX (indices->dims[0], 1) != 0))
+    return "the lists of indices do not fit";
+
+  const int m = indices->dims[indices->rank - 1];
+  if (m > 0 && node->shape.dims[node->params.axis] == 0)
     return "there is nothing to gather from";
-  node->shape.dims[node->params.axis] = indices->dims[0];
+  node->shape.dims[node->params.axis] = m;
+  return gs_shape_count (indices) == 0 && gs_shape_count (&node->shape) > 0 ? "there are no indices"
+                                                                            : NULL;
+}
+
+static const char *
+infer_top_k (GsNode *node)
+{
+  const int last = node->shape.rank - 1, k = node->params.top_k.k;
+
+  if (last < 0 || node->params.axis != last || node->params.n_axes != 1)
+    return "the axis must be the last";
+  if (k < 0 || k > node->shape.dims[last])
+    return "k must be from 0 to the length of the axis";
+  if (node->shape.dims[last] > GS_MAX_EXACT_INTEGER)
+    return "the axis is past the limit of 2^24 elements";
+  node->shape.dims[last] = k;
+  node->type = GS_TYPE_I32;
   return NULL;
 }
 
@@ -306,6 +329,7 @@ static const struct {
   [GS_OP_CONCAT] = { infer_concat, 0, 0, FALSE },
   [GS_OP_PAD] = { infer_pad, 1, 0, TRUE },
   [GS_OP_GATHER] = { infer_gather, 2, 0, FALSE },
+  [GS_OP_TOP_K] = { infer_top_k, 1, 0, FALSE },
 };
 
 static gboolean

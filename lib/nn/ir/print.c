@@ -5,7 +5,7 @@ gs_op_name (GsOp op)
 {
   static const char *const names[] = { "input", "constant", "conv", "deconv", "pool", "unpool",
     "resize", "unary", "binary", "select", "reduce", "softmax", "normalize", "matmul", "copy",
-    "reshape", "concat", "pad", "gather" };
+    "reshape", "concat", "pad", "gather", "top_k" };
   G_STATIC_ASSERT (G_N_ELEMENTS (names) == GS_N_OPS);
   return names[op];
 }
@@ -87,6 +87,8 @@ gs_node_describe (const GsNode *node)
     g_string_append_printf (text, " %s", gs_pool_name (params->pool));
   if (node->op == GS_OP_REDUCE)
     g_string_append_printf (text, " %s", gs_reduce_name (params->reduce));
+  if (params->top_k.smallest)
+    g_string_append (text, " smallest");
   if (params->window.kernel[0])
     describe_window (text, params);
   if (params->n_axes > 1)

@@ -4,7 +4,8 @@
 #include "base/error.h"
 
 #define GS_MAX_RANK 8
-#define GS_MAX_ELEMENTS (1 << 29) /* of one tensor, so that an int holds any index */
+#define GS_MAX_ELEMENTS (1 << 29)      /* of one tensor, so that an int holds any index */
+#define GS_MAX_EXACT_INTEGER (1 << 24) /* in fp32 */
 #define GS_MAX_NODES 1000000
 #define GS_MAX_CONSTANT_BYTES ((guint64) 8 << 30) /* of one graph, as fp32 */
 #define GS_MAX_ARENA_BYTES ((guint64) 8 << 30)

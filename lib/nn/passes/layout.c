@@ -94,7 +94,8 @@ works_in_any_order (const GsNode *node)
     [GS_OP_SOFTMAX] = TRUE,
     [GS_OP_NORMALIZE] = TRUE,
   };
-  return any[node->op];
+  /* Lists of indices go with the axes in their natural order. */
+  return any[node->op] && (node->op != GS_OP_GATHER || node->inputs[1]->shape.rank == 1);
 }
 
 /* How many of the first operands have the result's axes. The others keep their natural order. */

@@ -161,6 +161,26 @@ make_lines (Maker *maker)
   make_output (maker, gs_build_normalize (graph, tall, 1, 2, 1e-3F, NULL, NULL));
 }
 
+static void
+make_ranking (Maker *maker, GsNode *x, int axis, int k, gboolean smallest)
+{
+  GsNode *values;
+
+  make_output (maker, gs_build_top_k (maker->graph, x, axis, k, smallest, &values));
+  make_output (maker, values);
+}
+
+/* In groups of 32: several lines in a group, one merge, and two with a short last one. */
+void
+make_rankings (Maker *maker)
+{
+  GsNode *x = make_input (maker, GS_SHAPE (2, 70, 9));
+
+  make_ranking (maker, x, 2, 5, FALSE);
+  make_ranking (maker, unary (maker, GS_UNARY_ABS, x), 1, 70, TRUE);
+  make_ranking (maker, make_input (maker, GS_SHAPE (1, 1370)), 1, 45, FALSE);
+}
+
 void
 make_moves (Maker *maker)
 {

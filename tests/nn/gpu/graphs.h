@@ -25,6 +25,7 @@ void make_wide_convolutions (Maker *maker);
 void make_matrix_products (Maker *maker);
 void make_windows (Maker *maker);
 void make_lines (Maker *maker);
+void make_rankings (Maker *maker);
 void make_moves (Maker *maker);
 void make_elementwise (Maker *maker);
 void make_mobile_blocks (Maker *maker);

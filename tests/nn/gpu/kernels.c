@@ -29,6 +29,7 @@ static const Case cases[] = {
   { "matmul-matrix", make_matrix_products, GS_PRECISION_HALF, MATRIX, "matmul" },
   { "windows", make_windows, GS_PRECISION_FP32, LARGE, "map" },
   { "lines", make_lines, GS_PRECISION_FP32, LARGE, "line" },
+  { "rankings", make_rankings, GS_PRECISION_HALF, LARGE ",threads=32", "rank" },
   { "moves", make_moves, GS_PRECISION_HALF, LARGE, "map" },
   { "elementwise", make_elementwise, GS_PRECISION_FP32, LARGE, "map" },
   { "mobile", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled" },

@@ -388,6 +388,14 @@ gather (GsGraph *graph, GsNode *x)
   return gs_build_gather (graph, x, picks, axis);
 }
 
+static GsNode *
+top_k (GsGraph *graph, GsNode *x)
+{
+  int axis = PICK (0, 1, 2, 3, 3), k = between (1, x->shape.dims[axis]);
+  GsNode *values, *positions = gs_build_top_k (graph, x, axis, k, g_test_rand_bit (), &values);
+  return gs_build_binary (graph, GS_BINARY_ADD, positions, values);
+}
+
 const Operator operators[] = {
   { "conv", conv, TRUE, TRUE },
   { "pointwise", pointwise, TRUE, TRUE },
@@ -417,5 +425,6 @@ const Operator operators[] = {
   { "concat", concat, TRUE, FALSE },
   { "pad", pad, TRUE, FALSE },
   { "gather", gather, TRUE, FALSE },
+  { "top-k", top_k, FALSE, FALSE },
 };
 const guint n_operators = G_N_ELEMENTS (operators);

@@ -68,6 +68,8 @@ find_role (const GsNode *node, gboolean teams)
     case GS_OP_SOFTMAX:
     case GS_OP_NORMALIZE:
       return GS_ROLE_LINE;
+    case GS_OP_TOP_K:
+      return GS_ROLE_RANKING;
     default:
       return GS_ROLE_EXPRESSION;
   }
@@ -271,7 +273,7 @@ count_evaluations (const Fusion *fusion, const GsNode *node, guint index)
     return gs_node_quads (node) *
         (gs_node_mixes_lanes (operand) && gs_node_mixes_lanes (node) ? 1
                                                                      : count_reads (node, index));
-  return gs_node_quads (operand) * (gs_node_mixes_lanes (node) ? 4 : 1);
+  return gs_node_quads (operand) * (gs_node_mixes_lanes (node) || node->op == GS_OP_TOP_K ? 4 : 1);
 }
 
 static gboolean
@@ -461,6 +463,8 @@ describe_nodes (Fusion *fusion)
     value->role = find_role (node, fusion->target->teams);
     if (value->role == GS_ROLE_LEAF)
       value->place = node->op == GS_OP_INPUT ? GS_PLACE_ARENA : GS_PLACE_WEIGHTS;
+    if (value->role == GS_ROLE_RANKING)
+      value->place = GS_PLACE_ARENA;
     for (guint i = 0; i < node->n_inputs; i++) {
       GSList **users = node->inputs[i] ? &fusion->values[node->inputs[i]->id].users : NULL;
 

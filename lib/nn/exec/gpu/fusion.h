@@ -9,6 +9,7 @@ typedef enum {
   GS_ROLE_EXPRESSION, /* any one quad can be computed alone */
   GS_ROLE_PRODUCT,    /* see product.h */
   GS_ROLE_LINE,       /* a team of threads works along an axis */
+  GS_ROLE_RANKING,    /* a TOP_K, which is always stored */
   GS_ROLE_MEAN,       /* one row: the mean or sum of each channel */
   GS_ROLE_DENSE,      /* one row: a convolution of one pixel */
 } GsRole;

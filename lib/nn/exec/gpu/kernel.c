@@ -195,6 +195,32 @@ write_lines (GsWriter *writer, const GsStep *step, Hooks *hooks)
 }
 
 static void
+write_ranking (GsWriter *writer, const GsStep *step)
+{
+  const GsNode *node = step->core;
+  const GsTiling *tiling = &step->tiling;
+  const gboolean merges = tiling->fan > 1;
+
+  if (merges) {
+    GS_DEFINE (writer, GS_TEXT ("FROM", gs_writer_block (writer, step[-1].lists_block)),
+        GS_NUMBER ("FROM_LISTS", step[-1].tiling.lists), GS_NUMBER ("FAN", tiling->fan),
+        GS_NUMBER ("FIRST_LEAP", 1 << (g_bit_storage (tiling->run) - 1)));
+  } else {
+    GS_DEFINE (writer, GS_TEXT ("INPUT", gs_write_element (writer, node->inputs[0])),
+        GS_NUMBER ("ELEMENTS", gs_node_channels (node->inputs[0])),
+        GS_NUMBER ("SMALLEST", node->params.top_k.smallest));
+  }
+  GS_DEFINE (writer, GS_NUMBER ("LINES", gs_node_rows (node)), GS_NUMBER ("LISTS", tiling->lists),
+      GS_NUMBER ("LENGTH", tiling->length), GS_NUMBER ("RUN", tiling->run),
+      GS_NUMBER ("PITCH", gs_node_pitch (node)),
+      GS_TEXT ("TO",
+          gs_writer_block (
+              writer, step->root ? gs_writer_value (writer, node)->block : step->lists_block)));
+  gs_writer_include (writer, "nn/rank.cl");
+  gs_writer_undefine (writer);
+}
+
+static void
 write_core (GsWriter *writer, const GsStep *step)
 {
   Hooks hooks = { 0 };
@@ -204,6 +230,10 @@ write_core (GsWriter *writer, const GsStep *step)
 
     g_string_append_printf (
         writer->text, "FUNCTION void NAME (core) (PARAMS) { %s (ARGS); }\n", name);
+    return;
+  }
+  if (step->tiling.form == GS_FORM_RANK) {
+    write_ranking (writer, step);
     return;
   }
   add_ending (writer, step, &hooks);

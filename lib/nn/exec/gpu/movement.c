@@ -143,10 +143,13 @@ write_gather (const Move *move)
   const GsNode *node = move->node;
   const int axis = node->params.axis;
   const char *indices = gs_write_element (move->writer, node->inputs[1]);
+  const int lists = gs_node_rows (node->inputs[1]);
+  const char *list =
+      lists == 1 ? "0" : gs_writer_format (move->writer, "row / %d", gs_node_rows (node) / lists);
 
   return gs_writer_format (move->writer,
-      "const uint i = min ((uint) clamp (%s (ARGS, 0, %s), 0.0f, 1e9f), %du);\n  return %s;",
-      indices, position (move->writer, &node->shape, axis, axis + 1),
+      "const uint i = min ((uint) clamp (%s (ARGS, %s, %s), 0.0f, 1e9f), %du);\n  return %s;",
+      indices, list, position (move->writer, &node->shape, axis, axis + 1),
       node->inputs[0]->shape.dims[axis] - 1, read_along_axis (move, 0));
 }
 

@@ -78,6 +78,21 @@ schedule_product (GsSchedule *schedule, const GsNode *core, const GsNode *root, 
   return TRUE;
 }
 
+static void
+schedule_ranking (GsSchedule *schedule, const GsNode *node)
+{
+  GsTiling tiling = gs_tile_ranking (&schedule->target, node, NULL);
+
+  for (; tiling.lists > 1; tiling = gs_tile_ranking (&schedule->target, node, &tiling)) {
+    const gsize entries = (gsize) gs_node_rows (node) * tiling.lists * tiling.length;
+
+    add_step (schedule,
+        (GsStep){
+            .tiling = tiling, .core = node, .lists_block = add_block (schedule, 8 * entries) });
+  }
+  add_step (schedule, (GsStep){ .tiling = tiling, .root = node, .core = node });
+}
+
 /* Sees that some step makes the partial sums of @mean. */
 static void
 schedule_mean (GsSchedule *schedule, const GsNode *mean)
@@ -129,6 +144,10 @@ schedule_node (GsSchedule *schedule, const GsNode *node, GError **error)
           (gs_target_stores_half (target, node) ? 2 : 4));
   if (value->role == GS_ROLE_LEAF)
     return TRUE;
+  if (value->role == GS_ROLE_RANKING) {
+    schedule_ranking (schedule, node);
+    return TRUE;
+  }
   if (value->core && schedule->values[value->core->id].role == GS_ROLE_PRODUCT)
     return schedule_product (schedule, value->core, node, error);
 
@@ -223,7 +242,8 @@ gs_schedule_free (GsSchedule *schedule)
 char *
 gs_step_describe (const GsStep *step)
 {
-  static const char *const forms[] = { "map", "direct", "tiled", "portable", "line", "vector" };
+  static const char *const forms[] = { "map", "direct", "tiled", "portable", "line", "vector",
+    "rank" };
   const GsTiling *tiling = &step->tiling;
   const GsNode *node = step->core ? step->core : step->root ? step->root : step->mean;
   g_autofree char *work = gs_node_describe (node);

@@ -13,6 +13,7 @@ typedef struct {
   const GsNode *root; /* the tensor that it completes, or NULL */
   const GsNode *core; /* the product or line that it runs, or whose split sums it adds; or NULL */
   const GsNode *mean; /* whose partial sums it makes, or NULL */
+  guint lists_block;  /* where a ranking that is not complete goes */
 
   guint kernel;
   gsize weights_offset;

@@ -139,6 +139,35 @@ gs_tile_vector (const GsTarget *target, int length, int terms)
   return tiling;
 }
 
+/* A thread searches all the lists of a merge at once, with two registers for each. */
+#define MAX_FAN 40
+
+GsTiling
+gs_tile_ranking (const GsTarget *target, const GsNode *node, const GsTiling *before)
+{
+  const int n = gs_node_channels (node->inputs[0]);
+  GsTiling tiling = { GS_FORM_RANK, target->threads, .scratch_quads = 1, .fan = 1 };
+  int entries; /* of a group */
+
+  if (before) {
+    const double merges = ceil (log (before->lists) / log (MAX_FAN));
+
+    tiling.fan = (int) ceil (pow (before->lists, 1 / merges));
+    tiling.run = before->length;
+    tiling.lists = GS_DIVIDE_UP (before->lists, tiling.fan);
+    entries = tiling.threads = MIN (tiling.threads, 128);
+  } else {
+    tiling.run = MIN (GS_ROUND_UP (n, 4), tiling.threads);
+    tiling.lists = GS_DIVIDE_UP (n, tiling.run);
+    tiling.scratch_quads = tiling.threads / 4;
+    entries = tiling.threads / tiling.run * tiling.run;
+  }
+  tiling.length = MIN (tiling.fan * tiling.run, gs_node_channels (node));
+  tiling.groups =
+      GS_DIVIDE_UP ((gint64) gs_node_rows (node) * tiling.lists * tiling.fan * tiling.run, entries);
+  return tiling;
+}
+
 /* ---- Products ---- */
 
 typedef struct {

@@ -19,6 +19,7 @@ typedef enum {
   GS_FORM_TILED_PORTABLE,
   GS_FORM_LINE,
   GS_FORM_VECTOR,
+  GS_FORM_RANK,
 } GsForm;
 
 /* A group of threads makes rows x quads of the result. The .cl file of each form has the terms. */
@@ -39,6 +40,9 @@ typedef struct {
   int depth_warps, unroll, stages, splits;
 
   int team; /* lines */
+
+  /* Rankings: each line leaves this many sorted lists, each made of fan lists of run entries. */
+  int lists, length, fan, run;
 } GsTiling;
 
 /* What a step does besides its core. */
@@ -56,6 +60,10 @@ GsTiling gs_tile_lines (const GsTarget *target, gint64 lines, int length, gboole
 
 /* For a step that makes one row of @length quads, each a sum of @terms. */
 GsTiling gs_tile_vector (const GsTarget *target, int length, int terms);
+
+/* For the step of the TOP_K @node that follows the one with the tiling @before; or for its first.
+ */
+GsTiling gs_tile_ranking (const GsTarget *target, const GsNode *node, const GsTiling *before);
 
 /* Whether the form can add up its result's channels; a split product's second step can. */
 static inline gboolean

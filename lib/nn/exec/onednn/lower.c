@@ -38,6 +38,7 @@ static GsCpuLowerFunc *const lower_funcs[GS_N_OPS] = {
   [GS_OP_CONCAT] = gs_cpu_lower_concat,
   [GS_OP_PAD] = gs_cpu_lower_pad,
   [GS_OP_GATHER] = gs_cpu_lower_gather,
+  [GS_OP_TOP_K] = gs_cpu_lower_top_k,
 };
 
 static void

@@ -14,6 +14,7 @@ nn_sources += files(
   'layers/matmul.c',
   'layers/move.c',
   'layers/spatial.c',
+  'layers/top-k.c',
   'layers/winograd.c',
   'lower.c',
   'offload.c',

@@ -349,7 +349,8 @@ gather_element (const Job *job, const Cursor *cursor, gsize index)
 {
   Cursor source = *cursor;
   int axis = job->node->params.axis, last = job->node->inputs[0]->shape.dims[axis] - 1;
-  double wanted = get (&job->in[1], cursor->at[axis]);
+  gsize m = cursor->shape->dims[axis], lists = gs_shape_count (&job->node->inputs[1]->shape) / m;
+  double wanted = get (&job->in[1], index / (job->count / lists) * m + cursor->at[axis]);
 
   source.at[axis] = wanted > 0 ? (int) MIN (wanted, last) : 0;
   return get_broadcast (job, 0, &source);
@@ -431,6 +432,37 @@ concat_line (const Job *job, GsExtents e, gsize line, gsize first)
   }
 }
 
+typedef struct {
+  const Job *job;
+  gsize first;
+} Ranking;
+
+static int
+compare_positions (gconstpointer left, gconstpointer right, gpointer data)
+{
+  const Ranking *ranking = data;
+  double a = get (ranking->job->in, ranking->first + *(const int *) left);
+  double b = get (ranking->job->in, ranking->first + *(const int *) right);
+  int order = isnan (a) || isnan (b) ? !isnan (b) - !isnan (a) : (a > b) - (a < b);
+
+  return ranking->job->node->params.top_k.smallest ? order : -order;
+}
+
+/* GLib's sort is stable. */
+static void
+top_k_line (const Job *job, GsExtents e, gsize line, gsize first)
+{
+  g_autofree int *positions = g_new (int, e.n);
+  gsize k = job->node->params.top_k.k;
+
+  for (gsize i = 0; i < e.n; i++)
+    positions[i] = (int) i;
+  g_qsort_with_data (
+      positions, (int) e.n, sizeof *positions, compare_positions, &(Ranking){ job, first });
+  for (gsize i = 0; i < MIN (k, e.n); i++)
+    put (job, line * k + i, positions[i]);
+}
+
 static const struct {
   ElementFunc element;
   LineFunc line;
@@ -452,6 +484,7 @@ static const struct {
   [GS_OP_CONCAT] = { .line = concat_line },
   [GS_OP_PAD] = { .element = pad_element },
   [GS_OP_GATHER] = { .element = gather_element },
+  [GS_OP_TOP_K] = { .line = top_k_line },
 };
 
 #define TASK_SIZE 8192

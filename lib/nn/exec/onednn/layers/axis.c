@@ -87,16 +87,20 @@ add_axis (GsCpuProgram *program, GsCpuValue *x, gsize n, gsize inner, gsize widt
   return layer->output;
 }
 
+gsize
+gs_cpu_pick_lines (const GsCpuProgram *program, const GsCpuValue *x, GsExtents extents)
+{
+  gsize item = extents.n * extents.inner;
+  return extents.outer < FEW_ITEMS && item > LONG_ITEM ? 1
+                                                       : gs_cpu_pick_width (program, x, item, item);
+}
+
 static GsCpuValue *
 add_whole_axis (GsCpuProgram *program, const GsNode *node)
 {
   GsExtents extents = gs_node_get_extents (node);
   GsCpuValue *x = gs_cpu_value (program, node->inputs[0]);
-  gsize item = extents.n * extents.inner;
-  gsize width = extents.outer < FEW_ITEMS && item > LONG_ITEM
-      ? 1
-      : gs_cpu_pick_width (program, x, item, item);
-  return add_axis (program, x, extents.n, extents.inner, width);
+  return add_axis (program, x, extents.n, extents.inner, gs_cpu_pick_lines (program, x, extents));
 }
 
 GsCpuValue *

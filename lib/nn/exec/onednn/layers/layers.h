@@ -17,7 +17,8 @@ gboolean gs_cpu_is_pointwise (const GsNode *node);
 GsCpuLowerFunc gs_cpu_lower_matmul;
 GsCpuLowerFunc gs_cpu_lower_pool, gs_cpu_lower_unpool, gs_cpu_lower_resize;
 GsCpuLowerFunc gs_cpu_lower_unary, gs_cpu_lower_binary, gs_cpu_lower_select, gs_cpu_lower_concat;
-GsCpuLowerFunc gs_cpu_lower_reduce, gs_cpu_lower_softmax, gs_cpu_lower_normalize;
+GsCpuLowerFunc gs_cpu_lower_reduce, gs_cpu_lower_softmax, gs_cpu_lower_normalize,
+    gs_cpu_lower_top_k;
 GsCpuLowerFunc gs_cpu_lower_copy, gs_cpu_lower_pad, gs_cpu_lower_gather;
 
 /* ---- Parts that several operators use. Unless they take a shape, @x has program->node's. ---- */
@@ -34,6 +35,9 @@ GsCpuValue *gs_cpu_add_slice (
 
 /* @node's value, repeated to fill @shape. */
 GsCpuValue *gs_cpu_add_broadcast (GsCpuProgram *program, const GsNode *node, const GsShape *shape);
+
+/* How many of @x's outer items make a row, for a layer that works along an axis. */
+gsize gs_cpu_pick_lines (const GsCpuProgram *program, const GsCpuValue *x, GsExtents extents);
 
 /* The layer behind @value if it only applies steps to its operand 0; else NULL. */
 GsCpuLayer *gs_cpu_get_plain_map (const GsCpuValue *value);

@@ -291,11 +291,15 @@ run_gather (const GsCpuLayer *layer, const GsCpuBand *band, int y)
   const GsCpuValue *x = layer->operands[0].value, *indices = layer->operands[1].value;
   gsize first = y * layer->output->row_size / extents.inner;
   gsize end = first + gs_cpu_row_size (layer->output, y) / extents.inner;
+  gsize m = layer->node->shape.dims[layer->node->params.axis];
+  gsize items_per_list = extents.outer / (indices->size / m);
   float *out = gs_cpu_get_output (layer, band, y);
-  for (gsize run = first; run < end; run++, out += extents.inner) {
-    gsize index = clamp_index (indices->data[run % indices->size], extents.n);
-    memcpy (out, x->data + (run / indices->size * extents.n + index) * extents.inner,
-        extents.inner * sizeof (float));
+  for (gsize run = first, item = first / m; run < end; item++) {
+    const float *list = indices->data + item / items_per_list * m;
+    const float *from = x->data + item * extents.n * extents.inner;
+    for (gsize i = run - item * m; i < m && run < end; i++, run++, out += extents.inner)
+      memcpy (out, from + clamp_index (list[i], extents.n) * extents.inner,
+          extents.inner * sizeof (float));
   }
 }
 
@@ -307,7 +311,8 @@ gs_cpu_lower_gather (GsCpuProgram *program, const GsNode *node)
   GsCpuValue *x = gs_cpu_value (program, node->inputs[0]);
   const GsNode *indices = node->inputs[1];
   gsize count = gs_shape_count (&indices->shape);
-  if (indices->op == GS_OP_CONSTANT && extents.inner == 1 && count <= MAX_SHUFFLE) {
+  if (indices->op == GS_OP_CONSTANT && indices->shape.rank == 1 && extents.inner == 1 &&
+      count <= MAX_SHUFFLE) {
     int *picks = gs_cpu_new (program, int, count);
     for (gsize i = 0; i < count; i++)
       picks[i] = clamp_index (gs_node_floats (indices)[i], extents.n);
