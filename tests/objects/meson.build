@@ -1,1 +1,2 @@
 test_programs += [['objects-meta', files('meta.c', '../support/gate.c'), [harness_dep, opencl_dep, dl_dep]]]
+tool_programs += [['follow', files('follow.c'), mask_dep]]

@@ -300,7 +300,8 @@ try_output (const GsPreparation *self, Yolo *yolo, gboolean is_named)
     yolo->is_ranked = FALSE;
     return node && try_graph (self, yolo, node) == YES;
   }
-  if (layout->is_grid && !layout->flat)
+  const gboolean is_promised = is_named || gs_model_get_task (self->model) == GS_TASK_OBJECTS;
+  if (layout->is_grid && !layout->flat && !(is_promised && node->shape.rank == 3))
     return FALSE;
 
   /* The other decoder may know it by its graph, and then its shapes are not asked. */
