@@ -1,6 +1,6 @@
 /* gpuseg inspect --try. Each tile comes from the element, set with the very words of its title. */
 #include "core/gpuseg.h"
-#include "image/mask/picture.h"
+#include "image/picture/picture.h"
 #include "inspect.h"
 #include "segment/decode/decoder.h"
 #include "segment/model/normalisation.h"

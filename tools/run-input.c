@@ -1,5 +1,5 @@
 /* The input: a picture, which is read as a background is, or whatever decodebin takes. */
-#include "image/mask/picture.h"
+#include "image/picture/picture.h"
 #include "run-job.h"
 
 #include <gst/video/video.h>

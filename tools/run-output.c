@@ -1,5 +1,5 @@
 /* The muxer, the sink, and the chapters. */
-#include "image/mask/render.h"
+#include "mask/render.h"
 #include "run-job.h"
 
 static gboolean

@@ -1,5 +1,5 @@
 /* The video's way from the decoder to the muxer: upright, through gpusegment, and encoded. */
-#include "image/mask/render.h"
+#include "mask/render.h"
 #include "run-job.h"
 
 #include <gst/video/video.h>

@@ -1,7 +1,7 @@
 /* The picture that replaces a background. */
 #pragma once
 
-#include "image/mask/picture.h"
+#include "image/picture/picture.h"
 #include "segment/stream.h"
 
 /* gs_picture_load(), with an error that names the property. */

@@ -42,7 +42,7 @@ segment_sources = files(
   'switcher.c',
   'views.c',
 )
-segment_deps = [mask_dep, nn_dep]
+segment_deps = [mask_dep, nn_dep, picture_dep]
 subdir('results')
 segment_lib = static_library('gs-segment', segment_sources, link_with: results_lib, dependencies: segment_deps)
 segment_dep = declare_dependency(link_with: segment_lib, dependencies: segment_deps)

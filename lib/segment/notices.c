@@ -1,6 +1,6 @@
 #include "segment/notices.h"
 
-#include "image/mask/stages.h"
+#include "mask/stages.h"
 
 /* A copy costs as much as a small kernel, so a fast stream does not make one for every frame. */
 #define MICROSECONDS_BETWEEN_FETCHES 20000

@@ -3,8 +3,8 @@
  * consistent set. */
 #pragma once
 
-#include "image/mask/render.h"
 #include "image/pass.h"
+#include "mask/render.h"
 #include "nn/exec/plan.h"
 #include "segment/model/network.h"
 

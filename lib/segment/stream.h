@@ -1,7 +1,7 @@
 /* What a segmenter has to know of a stream's frames. */
 #pragma once
 
-#include "image/mask/orientation.h"
+#include "mask/orientation.h"
 
 typedef struct {
   GsFrameDesc in, out;

@@ -2,7 +2,7 @@
 #include "base/isa.h"
 #include "core/gpuseg.h"
 #include "gst/toys.h"
-#include "image/mask/stages.h"
+#include "mask/stages.h"
 
 #include <math.h>
 

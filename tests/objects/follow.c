@@ -5,7 +5,7 @@
  *
  * Both are lines of MOTChallenge's form: frame,id,x,y,width,height,score. Each frame's detections
  * come best first. */
-#include "image/mask/stages.h"
+#include "mask/stages.h"
 
 #include <stdio.h>
 

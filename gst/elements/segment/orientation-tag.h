@@ -1,7 +1,7 @@
 /* What a stream's image-orientation tag means for the frames that reach a pad. */
 #pragma once
 
-#include "image/mask/orientation.h"
+#include "mask/orientation.h"
 
 #include <gst/gst.h>
 

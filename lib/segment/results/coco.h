@@ -1,7 +1,7 @@
 /* COCO's two forms of a mask. Both are exact, and take time in proportion to the outline. */
 #pragma once
 
-#include "image/mask/stages.h"
+#include "mask/stages.h"
 #include "segment/results/silhouette.h"
 
 /* The `counts` of compressed RLE, as pycocotools writes them. */

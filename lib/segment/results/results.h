@@ -1,7 +1,7 @@
 /* What the host makes of the memory that a segmenter has written for one frame and mask. */
 #pragma once
 
-#include "image/mask/matte.h"
+#include "mask/matte.h"
 #include "segment/results/legend.h"
 #include "segment/results/patch.h"
 

@@ -3,7 +3,7 @@
  * Boxes count from the edges of pixels: pixel x spans x to x + 1. */
 #pragma once
 
-#include "image/mask/stages.h"
+#include "mask/stages.h"
 
 typedef struct {
   GsExtent size;

@@ -1,8 +1,8 @@
 /* Draws a frame by its matte, in the frame's own format. */
 #pragma once
 
-#include "image/mask/matte.h"
-#include "image/mask/orientation.h"
+#include "mask/matte.h"
+#include "mask/orientation.h"
 
 typedef enum {
   GS_RENDER_OVERLAY,

@@ -1,7 +1,7 @@
-#include "image/mask/render.h"
+#include "mask/render.h"
 
-#include "image/mask/captions.h"
-#include "image/mask/palette.h"
+#include "mask/captions.h"
+#include "mask/palette.h"
 
 #include <math.h>
 

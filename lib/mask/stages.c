@@ -1,7 +1,7 @@
-#include "image/mask/stages.h"
+#include "mask/stages.h"
 
 #include "device/source.h"
-#include "image/mask/host.h"
+#include "mask/host.h"
 
 #define BLOCK_WIDTH 4 /* as in frame.cl */
 
@@ -65,7 +65,8 @@ struct GsStages {
   GsKernel *kernels[N_KERNELS];
 
   const GsHostGridStages *host_grid;
-  const GsHostFrameStages *host_frame;
+  const GsHostReducer *reducer;
+  const GsHostComposer *composer;
   GsBuffer *scratch;
   gsize scratch_size; /* for each thread */
 };
@@ -165,8 +166,10 @@ prepare_host (GsStages *self, GError **error)
   GsIsa isa = gs_isa_best ();
 
   self->host_grid = GS_ISA_SELECT (gs_host_grid_stages, isa);
-  self->host_frame = GS_ISA_SELECT (gs_host_frame_stages, isa);
-  self->scratch_size = self->host_frame->scratch_size (&self->picture);
+  self->reducer = GS_ISA_SELECT (gs_host_reducer, isa);
+  self->composer = GS_ISA_SELECT (gs_host_composer, isa);
+  self->scratch_size = MAX (
+      self->reducer->scratch_size (&self->picture), self->composer->scratch_size (&self->picture));
   self->scratch = gs_buffer_new (self->device,
       self->scratch_size * gs_workers_count (gs_device_get_workers (self->device), 0), error);
   return self->scratch != NULL;
@@ -249,10 +252,10 @@ run_band (guint task, guint slot, gpointer data)
   gpointer scratch = self->scratch->data + slot * self->scratch_size;
 
   if (job->kernel == KERNEL_REDUCE)
-    self->host_frame->reduce (
+    self->reducer->reduce (
         &self->picture, job->params, job->buffers[0], job->buffers[1], scratch, first, end);
   else if (job->kernel == KERNEL_COMPOSE)
-    self->host_frame->compose (&self->picture, job->params, scratch, first, end);
+    self->composer->compose (&self->picture, job->params, scratch, first, end);
   else
     self->host_grid->stages[job->kernel](job->params, job->buffers, first, end);
 }
@@ -310,7 +313,7 @@ gs_stages_reduce (const GsMaskRun *run, const GsFrame *in, int cell, gboolean ke
   const GsReduceParams params = { gs_extent_in_cells (size, cell), size,
     map_frame (in, picture->format->n_planes), cell, keep_motion };
 
-  if (!run->stages->host_frame)
+  if (!run->stages->reducer)
     return launch (run, KERNEL_REDUCE, &params, sizeof params,
         (const GsBuffer *[GS_STAGE_BUFFERS]){ in->planes[0].buffer, cells }, error);
 
@@ -328,7 +331,7 @@ gs_stages_compose (const GsMaskRun *run, GsComposition *job, GError **error)
   GsComposeParams *p = &job->params;
 
   p->size = (GsExtent){ picture->width, picture->height };
-  if (run->stages->host_frame)
+  if (run->stages->composer)
     return run_on_host (run, &(HostJob){ .kernel = KERNEL_COMPOSE, .params = job }, p->size);
 
   p->items.width = (picture->width + BLOCK_WIDTH - 1) / BLOCK_WIDTH;

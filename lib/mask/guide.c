@@ -1,4 +1,4 @@
-#include "image/mask/guide.h"
+#include "mask/guide.h"
 
 #include <math.h>
 

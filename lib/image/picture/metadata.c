@@ -1,5 +1,5 @@
 /* What a picture's EXIF and XMP data say of how it is shown. */
-#include "image/mask/picture-raster.h"
+#include "image/picture/raster.h"
 
 #include <libexif/exif-data.h>
 #include <string.h>

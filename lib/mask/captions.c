@@ -1,6 +1,6 @@
-#include "image/mask/captions.h"
+#include "mask/captions.h"
 
-#include "image/mask/font.h"
+#include "mask/font.h"
 
 #define LINES_PER_FRAME 36
 #define MIN_LINE_HEIGHT 12

@@ -1,7 +1,7 @@
 /* One output of a network, as labels and a matte at the mask's own size, steady over time. */
 #pragma once
 
-#include "image/mask/guide.h"
+#include "mask/guide.h"
 
 #define GS_MATTE_MAX_CLASSES 256
 

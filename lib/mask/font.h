@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "image/mask/stages.h"
+#include "mask/stages.h"
 
 guint gs_font_count_glyphs (void);
 

@@ -1,7 +1,7 @@
-#include "image/mask/picture.h"
+#include "image/picture/picture.h"
 
 #include "image/format.h"
-#include "image/mask/picture-raster.h"
+#include "image/picture/raster.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * refining and blurring all follow it. */
 #pragma once
 
-#include "image/mask/stages.h"
+#include "mask/stages.h"
 
 /* Read-only outside guide.c. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* PNG files, through libpng. */
-#include "image/mask/picture-raster.h"
+#include "image/picture/raster.h"
 
 #include <png.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "image/mask/matte.h"
+#include "mask/matte.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "image/mask/orientation.h"
+#include "mask/orientation.h"
 
 GsRect
 gs_orientation_lay_rect (GsOrientation orientation, GsRect rect, GsExtent size)

@@ -1,6 +1,6 @@
-#include "image/mask/palette.h"
+#include "mask/palette.h"
 
-#include "image/mask/stages.h"
+#include "mask/stages.h"
 
 #include <math.h>
 

@@ -1,13 +1,5 @@
-/* The stages that touch a frame, on the CPU. They work on whole rows in the order of the plane's
- * own bytes, so the inner loops are contiguous and the same for every format. */
-#include "image/mask/host.h"
-
-#include "prelude/host.h"
-
-#include "mask/common.cl"
-
-/* The matte is classified in runs of this many pixels. Most are wholly on one side of it. */
-#define CHUNK 32
+/* Mixes a frame with its backdrop, on the CPU. */
+#include "mask/host-rows.h"
 
 typedef enum {
   CHUNK_OUTSIDE,
@@ -15,16 +7,6 @@ typedef enum {
   CHUNK_MIXED,
   CHUNK_LAYERED, /* a plain mix would get its alpha wrong */
 } ChunkState;
-
-/* A plane as an array of bytes, or of 16-bit words. */
-typedef struct {
-  int n_elements;
-  int per_chunk;
-  int shift_y;
-  gboolean deep;
-  int bit_shift;
-  float maximum;
-} PlaneShape;
 
 typedef struct {
   PlaneShape shape;
@@ -52,37 +34,6 @@ typedef struct {
   float *front[2], *behind[2]; /* the Layers of the rows in hand */
   float *mix, *back;
 } Work;
-
-static PlaneShape
-shape_of (const GsFrameDesc *picture, guint plane)
-{
-  const GsComponent *c = picture->format->components;
-  while (!c->depth || c->plane != plane)
-    c++;
-  int bytes = gs_component_bytes (c);
-  return (PlaneShape){
-    .n_elements = gs_format_row_bytes (picture->format, plane, picture->width) / bytes,
-    .per_chunk = (CHUNK >> c->shift_x) * c->step / bytes,
-    .shift_y = c->shift_y,
-    .deep = bytes == 2,
-    .bit_shift = c->bit_shift,
-    .maximum = gs_component_max (c),
-  };
-}
-
-/* With no memory to hand out, this only counts. */
-typedef struct {
-  guint8 *start;
-  gsize used;
-} Scratch;
-
-static gpointer
-take_row (Scratch *scratch, gsize n_words)
-{
-  gpointer row = scratch->start ? scratch->start + scratch->used : NULL;
-  scratch->used += (n_words * 4 + 127) / 128 * 128;
-  return row;
-}
 
 static gsize
 lay_out (Work *w, const GsFrameDesc *picture, gpointer memory)
@@ -127,141 +78,6 @@ scratch_size (const GsFrameDesc *picture)
 {
   Work w;
   return lay_out (&w, picture, NULL);
-}
-
-FUNCTION int
-read_element (const guint8 *row, int i, gboolean deep, int bit_shift)
-{
-  guint16 word;
-  if (!deep)
-    return row[i];
-  memcpy (&word, row + 2 * i, sizeof word);
-  return word >> bit_shift;
-}
-
-/* Levels are never negative, and lround() does not vectorise. */
-FUNCTION int
-round_level (float level)
-{
-  return (int) (level + 0.5f); /* NOLINT(bugprone-incorrect-roundings) */
-}
-
-/* Calls @function with a last argument that the compiler knows, for the common values of @n. */
-#define WITH_CONSTANT(n, function, ...) \
-  ((n) == 1          ? function (__VA_ARGS__, 1) \
-          : (n) == 2 ? function (__VA_ARGS__, 2) \
-          : (n) == 4 ? function (__VA_ARGS__, 4) \
-                     : function (__VA_ARGS__, n))
-
-/* ---- Reducing ---- */
-
-/* Adds @n_rows rows, or with @first, starts with them. */
-FUNCTION void
-add_rows (guint32 *restrict sums, const guint8 *restrict row, gsize stride, const PlaneShape shape,
-    gboolean first, int bytes, int n_rows)
-{
-  for (int i = 0; i < shape.n_elements; i++) {
-    guint32 sum = 0;
-    for (int j = 0; j < n_rows; j++)
-      sum += read_element (row + j * stride, i, bytes == 2, shape.bit_shift);
-    sums[i] = (first ? 0 : sums[i]) + (bytes == 2 ? sum : (guint16) sum);
-  }
-}
-
-FUNCTION void
-average_cells (float *restrict means, const guint32 *restrict sums, int n_samples, int step,
-    float scale, int across)
-{
-  int whole = n_samples / across;
-
-  for (int x = 0; x < whole; x++) {
-    guint32 sum = 0;
-    for (int i = 0; i < across; i++)
-      sum += sums[(x * across + i) * step];
-    means[x] = (float) sum * (scale / across);
-  }
-  guint32 rest = 0;
-  for (int i = whole * across; i < n_samples; i++)
-    rest += sums[i * step];
-  if (whole * across < n_samples)
-    means[whole] = (float) rest * scale / (n_samples - whole * across);
-}
-
-static void
-reduce_plane (Work *w, const GsReduceParams *p, const GsFrame *in, guint index, int y)
-{
-  const GsFormat *format = w->picture->format;
-  const PlaneShape shape = w->planes[index].shape;
-  const int down = p->cell >> shape.shift_y;
-  const int rows = min (down, gs_format_plane_rows (format, index, p->size.height) - y * down);
-  guint32 *sums = (guint32 *) w->planes[index].cell;
-
-  for (int j = 0, n; j < rows; j += n) {
-    const guint8 *row = gs_plane_row (&in->planes[index], y * down + j);
-    const gsize stride = in->planes[index].stride;
-
-    n = shape.deep ? 1 : rows - j >= 4 ? 4 : min (rows - j, 2);
-    if (shape.deep)
-      add_rows (sums, row, stride, shape, j == 0, 2, 1);
-    else
-      WITH_CONSTANT (n, add_rows, sums, row, stride, shape, j == 0, 1);
-  }
-  for (int k = 0; k < 3 + gs_format_has_alpha (format); k++) {
-    const GsComponent *c = &format->components[k];
-    if (c->depth && c->plane == index)
-      WITH_CONSTANT (p->cell >> c->shift_x, average_cells, w->levels[k],
-          sums + c->offset / gs_component_bytes (c), gs_subsampled (p->size.width, c->shift_x),
-          c->step / gs_component_bytes (c), 1 / (rows * shape.maximum));
-  }
-}
-
-/* The mean of a component over a cell, weighted by alpha. */
-static float
-weighted_mean (const Work *w, const GsReduceParams *p, const GsFrame *in, int k, int x, int y)
-{
-  const GsComponent c = w->picture->format->components[k];
-  const GsComponent a = w->picture->format->components[GS_ALPHA];
-  guint32 sum = 0, weights = 0;
-
-  for (int j = y * p->cell; j < min ((y + 1) * p->cell, p->size.height); j += 1 << c.shift_y) {
-    const guint8 *row = gs_plane_row (&in->planes[c.plane], j >> c.shift_y) + c.offset;
-    const guint8 *alphas = gs_plane_row (&in->planes[a.plane], j) + a.offset;
-    for (int i = x * p->cell; i < min ((x + 1) * p->cell, p->size.width); i += 1 << c.shift_x) {
-      sum += alphas[i * a.step] * row[(i >> c.shift_x) * c.step];
-      weights += alphas[i * a.step];
-    }
-  }
-  return sum / (MAX (weights, 1) * 255.0f);
-}
-
-static void
-weigh_by_alpha (Work *w, const GsReduceParams *p, const GsFrame *in, float *alphas, int y)
-{
-  memcpy (alphas, w->levels[GS_ALPHA], p->items.width * sizeof (float));
-  for (int x = 0; x < p->items.width; x++) {
-    for (int k = 0; k < 3 && alphas[x] < 0.9999f; k++)
-      w->levels[k][x] = alphas[x] > 0 ? weighted_mean (w, p, in, k, x, y) : 0;
-  }
-}
-
-static void
-reduce (const GsFrameDesc *picture, const GsReduceParams *p, const GsFrame *in, gpointer cells,
-    gpointer scratch, int first, int end)
-{
-  Work w;
-
-  lay_out (&w, picture, scratch);
-  for (int k = 0; k < 3; k++)
-    memset (w.levels[k], 0, p->items.width * sizeof (float));
-  for (int y = first; y < end; y++) {
-    float4 *row = (float4 *) cells + y * p->items.width;
-    for (guint i = 0; i < picture->format->n_planes; i++)
-      reduce_plane (&w, p, in, i, y);
-    if (gs_format_has_alpha (picture->format))
-      weigh_by_alpha (&w, p, in, CELL_ALPHAS ((float4 *) cells, p->items) + y * p->items.width, y);
-    for (int x = 0; x < p->items.width; x++)
-      row[x] = update_cell (row[x], w.levels[0][x], w.levels[1][x], w.levels[2][x], p->keep_motion);
-  }
 }
 
 /* ---- The matte of a row ---- */
@@ -813,4 +629,4 @@ compose (const GsFrameDesc *picture, const GsComposition *job, gpointer scratch,
     compose_pair (&w, y);
 }
 
-const GsHostFrameStages GS_ISA_NAME (gs_host_frame_stages) = { scratch_size, reduce, compose };
+const GsHostComposer GS_ISA_NAME (gs_host_composer) = { scratch_size, compose };

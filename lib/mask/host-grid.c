@@ -1,5 +1,5 @@
 /* Compiles the stages at the mask's size for the CPU, from the kernels' own source. */
-#include "image/mask/host.h"
+#include "mask/host.h"
 
 #include "prelude/host.h"
 

@@ -1,5 +1,5 @@
 /* JPEG files, through libjpeg. */
-#include "image/mask/picture-raster.h"
+#include "image/picture/raster.h"
 
 #include <jpeglib.h>
 #include <setjmp.h>

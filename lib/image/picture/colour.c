@@ -1,6 +1,6 @@
 /* From a picture's own colours to sRGB, through Little CMS. */
 #include "image/light.h"
-#include "image/mask/picture-raster.h"
+#include "image/picture/raster.h"
 
 #include <math.h>
 

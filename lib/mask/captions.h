@@ -1,8 +1,8 @@
 /* Writes each object's name and id into a frame. */
 #pragma once
 
-#include "image/mask/orientation.h"
-#include "image/mask/stages.h"
+#include "mask/orientation.h"
+#include "mask/stages.h"
 
 typedef struct GsCaptions GsCaptions;
 

@@ -1,4 +1,4 @@
-#include "image/mask/font.h"
+#include "mask/font.h"
 
 #include <math.h>
 
