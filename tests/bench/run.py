@@ -15,7 +15,16 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import environment
 
-BENCHMARKS = ["blur", "network_gpu", "network_cpu", "geometry", "promises", "load", "quality"]
+BENCHMARKS = [
+    "blur",
+    "objects",
+    "network_gpu",
+    "network_cpu",
+    "geometry",
+    "promises",
+    "load",
+    "quality",
+]
 CHARTED = ["blur", "network_gpu"]
 
 
