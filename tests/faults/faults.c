@@ -31,6 +31,7 @@ static const Scene scenes[] = {
       FALSE },
   { "two-elements", WARP " ! queue ! gpuresize ! video/x-raw,width=40", 0, FALSE },
   { "segment", SEGMENT, 0, TRUE },
+  { "objects", "gpusegment name=objects interval=2", 0, FALSE },
 };
 
 /* A way to make the Nth call fail. */
@@ -102,6 +103,8 @@ make_rig (GsDevice *device, const Scene *scene, GstContext *carrier)
   gst_iterator_free (elements);
   if (strstr (scene->description, "name=segment"))
     gs_rig_set (rig, "segment", "model-file", gs_toy ("colours"));
+  if (strstr (scene->description, "name=objects"))
+    gs_rig_set (rig, "objects", "model-file", gs_toy ("quadrants"));
   if (carrier)
     gst_element_set_context (rig->pipeline, carrier);
   return rig;
