@@ -213,8 +213,8 @@ BAD_FILES = {
     "truncated or damaged, or neither": lambda: chain(10)[:300],
     "truncated or damaged TFLite": truncated_tflite,
     "unsupported operator: edgetpu-custom-op": unknown_tflite,
-    r"operators: Det, TopK \(2 times\), my.Thing": lambda: ending(
-        "a = TopK(x) b = my.Thing(a) c = Det(b) mask = TopK(c)"
+    r"operators: Det, Unique \(2 times\), my.Thing": lambda: ending(
+        "a = Unique(x) b = my.Thing(a) c = Det(b) mask = Unique(c)"
     ),
     "depends on itself": lambda: ending("a = Relu(mask) mask = Relu(a)"),
     "Conv 'mask': the weights do not fit": lambda: ending("mask = Conv(x, w)"),

@@ -236,6 +236,7 @@ CASES = [
     Case("ARG_MAX", [PICTURE, ints([3])], ("ArgMax", {"outputType": 2}), INT),
     Case("ARG_MIN", [PICTURE, ints([1])], ("ArgMin", {"outputType": 2}), INT),
     Case("CAST", [PICTURE], None, INT),
+    Case("TOPK_V2", [x(2, 3, 40), ints(7)], None, [out(), out("int32")]),
     Case("CUMSUM", [PICTURE, ints(1)], ("Cumsum", {"exclusive": True, "reverse": True})),
     Case("SELECT", [Tensor(np.array([True, False, True])), x(3, 4), w(3, 4)]),
     Case("SELECT_V2", [FLAGS, x(2, 3, 4), w(4)]),

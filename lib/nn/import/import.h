@@ -46,6 +46,8 @@ typedef struct {
 
   /* After a failure: the tensor, if any, that had to be a constant and was not. */
   const GsNode *not_constant;
+
+  gint64 folds_granted; /* the format's own count */
 } GsImport;
 
 typedef struct GsModelFile GsModelFile;

@@ -212,6 +212,19 @@ gs_lower_arg_extreme (
 }
 
 GsNode *
+gs_lower_top_k (GsGraph *graph, GsNode *x, int axis, const GsList *count, gboolean least,
+    GsType type, GsNode **indices)
+{
+  GsNode *values;
+
+  if (count->n != 1)
+    return gs_graph_fail (graph, GS_ERROR_INVALID, "its k must be one number");
+  *indices =
+      gs_build_retype (graph, gs_build_top_k (graph, x, axis, count->v[0], least, &values), type);
+  return values;
+}
+
+GsNode *
 gs_lower_log_softmax (GsGraph *graph, GsNode *x, int axis, int n_axes)
 {
   GsNode *greatest = gs_build_reduce (graph, GS_REDUCE_MAX, x, axis, n_axes);

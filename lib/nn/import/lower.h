@@ -77,6 +77,11 @@ GsNode *gs_lower_reduce (GsGraph *graph, GsReduce kind, GsNode *x, guint mask, g
 
 GsNode *gs_lower_arg_extreme (
     GsGraph *graph, GsNode *x, int axis, gboolean least, gboolean last, gboolean keep_axis);
+
+/* Returns the @count greatest or least along @axis, and sets @indices, which have @type. */
+GsNode *gs_lower_top_k (GsGraph *graph, GsNode *x, int axis, const GsList *count, gboolean least,
+    GsType type, GsNode **indices);
+
 GsNode *gs_lower_log_softmax (GsGraph *graph, GsNode *x, int axis, int n_axes);
 GsNode *gs_lower_cumulative_sum (
     GsGraph *graph, GsNode *x, int axis, gboolean exclusive, gboolean reverse);

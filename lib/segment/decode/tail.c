@@ -26,7 +26,7 @@ is_argmax (const GsNode *node)
 static gboolean
 is_choice (const GsNode *node)
 {
-  return is_argmax (node);
+  return is_argmax (node) || node->op == GS_OP_TOP_K;
 }
 
 typedef struct {

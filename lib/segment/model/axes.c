@@ -218,8 +218,12 @@ follow (const GsNode *node, const Factors *lists, const GsShape *picture)
       follow_product (&parts, &first, &other, node);
       break;
     case GS_OP_GATHER:
+      other = operand (lists, node, 1);
       if (node->inputs[1]->op != GS_OP_CONSTANT)
-        parts.axes[node->params.axis] = lists[node->inputs[1]->id];
+        parts.axes[node->params.axis] = other.axes[node->inputs[1]->shape.rank - 1];
+      break;
+    case GS_OP_TOP_K:
+      parts.axes[shape->rank - 1] = single (shape->dims[shape->rank - 1], GS_AXIS_OTHER);
       break;
     default:
       break;

@@ -74,7 +74,12 @@ build (GsPreparation *self, gboolean probing, GError **error)
   g_clear_pointer (&self->cut, gs_cut_free);
   self->cut = self->file->suppresses ? gs_cut_new () : NULL;
 
-  GsImport import = { self->graph, sources, self->results, probing, TRUE, self->cut, NULL };
+  GsImport import = { .graph = self->graph,
+    .inputs = sources,
+    .outputs = self->results,
+    .probing = probing,
+    .real_outputs = TRUE,
+    .cut = self->cut };
   gs_model_file_build (self->file, &import);
   for (guint o = 0; o < self->file->outputs->len; o++) {
     self->sketches[o] = gs_cut_has (self->cut, self->results[o]) ? self->results[o] : NULL;

@@ -7,6 +7,10 @@
 #define ATTRIBUTE_FLOATS 6
 #define ATTRIBUTE_INTS 7
 
+/* Elements that each layer may compute while loading, and that all may be given to that end. */
+#define LEAST_FOLD_BUDGET (1 << 16)
+#define MOST_FOLD_GRANTS (1 << 24)
+
 struct GsOnnxScope {
   GsOnnxScope *outer;
   GHashTable *values; /* from name to GsNode */
@@ -190,6 +194,17 @@ sketch_node (const GsOnnxOp *context, const GsOnnx__Node *node, GsNode *const *i
   return sketch != NULL;
 }
 
+/* Constant layers that could as well be run may use up the budget, while indices must be folded. */
+static void
+grant_folds (GsImport *import)
+{
+  const gint64 lack = MAX (LEAST_FOLD_BUDGET - import->graph->fold_budget, 0);
+  const gint64 grant = MIN (lack, MOST_FOLD_GRANTS - import->folds_granted);
+
+  import->graph->fold_budget += grant;
+  import->folds_granted += grant;
+}
+
 static void
 build_node (const GsOnnxOp *context, const GsOnnx__Node *node)
 {
@@ -202,6 +217,7 @@ build_node (const GsOnnxOp *context, const GsOnnx__Node *node)
     in[i] = look_up (op.scope, node->inputs[i]);
   if (sketch_node (context, node, in))
     return;
+  grant_folds (op.import);
   op.node = node;
   op.variant = entry->variant;
   op.in = in;

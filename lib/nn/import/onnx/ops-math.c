@@ -201,6 +201,15 @@ reduce_log_sum_exp (GsOnnxOp *op)
 }
 
 static GsNode *
+top_k (GsOnnxOp *op)
+{
+  const GsList count = gs_onnx_list (op, 1, "k");
+
+  return gs_lower_top_k (op->graph, op->x, gs_onnx_axis (op, -1), &count,
+      !gs_onnx_int (op, "largest", 1), GS_TYPE_I64, &op->out[1]);
+}
+
+static GsNode *
 arg_extreme (GsOnnxOp *op)
 {
   return gs_lower_arg_extreme (op->graph, op->x, gs_onnx_axis (op, 0), op->variant,
@@ -314,6 +323,7 @@ const GsOnnxOperator gs_onnx_math_operators[] = {
   { "Tan", math, 1, GS_MATH_TAN },
   { "Tanh", math, 1, GS_MATH_OF_UNARY (TANH) },
   { "ThresholdedRelu", thresholded_relu, 1, 0 },
+  { "TopK", top_k, 1, 0 },
   { "Where", where, 3, 0 },
   { "Xor", math, 2, GS_MATH_NOT_EQUAL },
   { 0 },

@@ -117,6 +117,15 @@ reduce (GsTfliteOp *op)
 }
 
 static GsNode *
+top_k (GsTfliteOp *op)
+{
+  const GsList count = gs_tflite_list (op, 1, "k");
+
+  return gs_lower_top_k (op->graph, op->x, gs_wrap_axis (op->graph, -1, op->x->shape.rank), &count,
+      FALSE, GS_TYPE_I32, &op->out[1]);
+}
+
+static GsNode *
 arg_extreme (GsTfliteOp *op)
 {
   return gs_lower_arg_extreme (
@@ -387,6 +396,7 @@ const GsTfliteOperator gs_tflite_math_operators[] = {
   { 41, "SUB", math, 2, GS_MATH_OF_BINARY (SUB), GS_TFLITE_FUSED (0) },
   { 74, "SUM", reduce, 2, GS_REDUCE_SUM, 0 },
   { 28, "TANH", math, 1, GS_MATH_OF_UNARY (TANH), 0 },
+  { 48, "TOPK_V2", top_k, 2, 0, 0 },
   { 67, "TRANSPOSE_CONV", transpose_conv, 3, 0, GS_TFLITE_FUSED (3) },
   { GS_TFLITE_CUSTOM, "Convolution2DTransposeBias", transpose_conv_with_bias, 2, 0, 0 },
   { GS_TFLITE_CUSTOM, "MaxPoolingWithArgmax2D", pool_with_argmax, 1, 0, 0 },
