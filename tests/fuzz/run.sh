@@ -15,7 +15,7 @@ cd "$work"
 make -s -j"$(nproc)" -f "$source/tests/fuzz/Makefile" SOURCE="$source"
 if [ ! -d seeds ]; then
   rm -rf seeds.new
-  PYTHONPATH="$source/tests/nn" "${PYTHON:-$source/.venv/bin/python}" "$source/tests/fuzz/seeds.py" seeds.new
+  PYTHONPATH="$source/tests/nn:$source/tests/objects" "${PYTHON:-$source/.venv/bin/python}" "$source/tests/fuzz/seeds.py" seeds.new
   mv seeds.new seeds
 fi
 

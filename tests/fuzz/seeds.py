@@ -7,6 +7,7 @@ import onnx
 import onnx_cases
 import onnx_toys
 import tflite_cases
+import toy_heads
 
 LABELS = ["background\nperson\n", "id,name\r\n0,a\r\n2,'b c'\r\n", "{0: 'a', 1: \"b\"}", "a;b;c"]
 LABELS += [
@@ -36,9 +37,24 @@ def onnx_seeds() -> list[bytes]:
     return [model.SerializeToString() for model in models]
 
 
+def head_seeds(scratch: Path) -> list[bytes]:
+    things = [toy_heads.Thing(1, 0.9, (2, 2, 14, 14), 8)]
+    seeds = []
+    for form in ("raw", "with_shapes", "ranked", "suppressed"):
+        yolo = toy_heads.Yolo(things, 2, 1, (32, 32), (16, 32))
+        arguments: list[float] = {"ranked": [2], "suppressed": [0.25, 0.7, 2]}.get(form, [])
+        outputs = [getattr(yolo, form)(*arguments), yolo.prototypes()]
+        seeds.append(yolo.save(scratch, outputs, stride=32, names=["a", "b"]).read_bytes())
+    q = toy_heads.Queries(things, 2)
+    seeds.append(q.save(scratch, [q.scaled_boxes(), q.sigmoid_logits(2), q.masks()]).read_bytes())
+    scratch.unlink()
+    return seeds
+
+
 def main(folder: Path) -> None:
+    folder.mkdir(parents=True)
     seeds = {
-        "onnx": onnx_seeds(),
+        "onnx": onnx_seeds() + head_seeds(folder / "head"),
         "tflite": [*map(tflite_cases.build, tflite_cases.CASES), tflite_cases.with_metadata()],
         "text": [text.encode() for text in (onnx_toys.MODELINFO, *LABELS)],
     }
