@@ -8,15 +8,6 @@
 #include <stdlib.h>
 #include <sys/sendfile.h>
 
-gboolean
-gs_run_is_same_file (const char *a, const char *b)
-{
-  GStatBuf first, second;
-
-  return g_stat (a, &first) == 0 && g_stat (b, &second) == 0 && first.st_dev == second.st_dev &&
-      first.st_ino == second.st_ino;
-}
-
 static char *
 scratch_name_beside (const char *path)
 {
@@ -54,6 +45,23 @@ gs_run_file_new (const char *path, GError **error)
   return NULL;
 }
 
+GsRunFile *
+gs_run_file_new_stdout (void)
+{
+  return g_memdup2 (&(GsRunFile){ NULL, dup (STDOUT_FILENO) }, sizeof (GsRunFile));
+}
+
+gboolean
+gs_run_file_write (GsRunFile *file, const guint8 *bytes, gsize size, GError **error)
+{
+  for (gssize count; size > 0; bytes += count, size -= count) {
+    if ((count = write (file->fd, bytes, size)) < 0)
+      return gs_fail (error, GS_ERROR_INVALID, "cannot write %s: %s",
+          file->path ? file->path : "the standard output", g_strerror (errno));
+  }
+  return TRUE;
+}
+
 static gboolean
 copy_to (const GsRunFile *file, const char *name)
 {
@@ -80,6 +88,9 @@ give_name (const GsRunFile *file, const char *name)
 gboolean
 gs_run_file_publish (GsRunFile *file, GError **error)
 {
+  if (!file->path)
+    return TRUE;
+
   g_autofree char *scratch = scratch_name_beside (file->path);
   GStatBuf replaced;
 

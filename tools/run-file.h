@@ -5,19 +5,21 @@
 #include <glib.h>
 
 typedef struct {
-  char *path;
-  int fd; /* for reading and writing */
+  char *path; /* NULL for the standard output */
+  int fd;     /* for reading and writing */
 } GsRunFile;
 
 /* Starts the file that will be at @path, or where @path links to. */
 GsRunFile *gs_run_file_new (const char *path, GError **error);
 
+/* Stands in for such a file, though what is written shows at once. */
+GsRunFile *gs_run_file_new_stdout (void);
+
+gboolean gs_run_file_write (GsRunFile *file, const guint8 *bytes, gsize size, GError **error);
+
 /* Replaces what is at the path, and keeps its permissions. */
 gboolean gs_run_file_publish (GsRunFile *file, GError **error);
 
 void gs_run_file_free (GsRunFile *file);
-
-/* Whether both names lead to one existing file. */
-gboolean gs_run_is_same_file (const char *a, const char *b);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsRunFile, gs_run_file_free)

@@ -31,26 +31,40 @@ push_last (GstElement *source, guint wanted, GstBuffer *buffer)
   g_signal_emit_by_name (source, "end-of-stream", &flow);
 }
 
-static gboolean
-add_picture (GsRunJob *job, GError **error)
+GstSample *
+gs_run_load_picture (const char *path, gboolean *is_animated, GError **error)
 {
-  g_autoptr (GdkPixbuf) picture = gs_picture_load (job->input, error);
-  GstElement *source = picture ? gs_run_add (job, "appsrc format=time", error) : NULL;
+  g_autoptr (GdkPixbuf) picture = gs_picture_load (path, error);
   GstVideoInfo info;
 
-  if (!source)
-    return FALSE;
-  if (gdk_pixbuf_get_option (picture, GS_PICTURE_ANIMATED))
-    gs_run_note (job, "Left out: all but the first frame of the animation.");
+  if (!picture)
+    return NULL;
+  *is_animated = gdk_pixbuf_get_option (picture, GS_PICTURE_ANIMATED) != NULL;
   gst_video_info_set_format (&info,
       gdk_pixbuf_get_has_alpha (picture) ? GST_VIDEO_FORMAT_RGBA : GST_VIDEO_FORMAT_RGB,
       gdk_pixbuf_get_width (picture), gdk_pixbuf_get_height (picture));
   info.fps_n = 1;
   g_autoptr (GstCaps) caps = gst_video_info_to_caps (&info);
-  g_object_set (source, "caps", caps, NULL);
-  g_signal_connect_data (source, "need-data", G_CALLBACK (push_last), copy_pixels (picture, &info),
+  g_autoptr (GstBuffer) pixels = copy_pixels (picture, &info);
+  return gst_sample_new (pixels, caps, NULL, NULL);
+}
+
+static gboolean
+add_picture (GsRunJob *job, GError **error)
+{
+  gboolean is_animated;
+  g_autoptr (GstSample) picture = gs_run_load_picture (job->input, &is_animated, error);
+  GstElement *source = picture ? gs_run_add (job, "appsrc format=time", error) : NULL;
+
+  if (!source)
+    return FALSE;
+  if (is_animated)
+    gs_run_note (job, "Left out: all but the first frame of the animation.");
+  g_object_set (source, "caps", gst_sample_get_caps (picture), NULL);
+  g_signal_connect_data (source, "need-data", G_CALLBACK (push_last),
+      gst_buffer_ref (gst_sample_get_buffer (picture)),
       (GClosureNotify) (GCallback) gst_mini_object_unref, 0);
-  return gs_run_link_video (job, source->srcpads->data, caps, error);
+  return gs_run_link_video (job, source->srcpads->data, gst_sample_get_caps (picture), error);
 }
 
 /* A Jetson's decoder gives only NVMM. Where the elements cannot read that, a software decoder is
@@ -125,9 +139,5 @@ add_decoder (GsRunJob *job, GError **error)
 gboolean
 gs_run_add_input (GsRunJob *job, GError **error)
 {
-  /* By its first bytes, a picture cannot be told from a stream of Motion JPEG. */
-  const GsRunKind *named = gs_run_kind_find (job->input, NULL);
-  const gboolean is_picture = !job->kind->muxer || (named && !named->muxer);
-
-  return (is_picture ? add_picture : add_decoder) (job, error);
+  return (job->is_picture ? add_picture : add_decoder) (job, error);
 }

@@ -5,10 +5,13 @@
 GsRunJob *
 gs_run_job_new (const char *input, const GsRunKind *kind, GstElement *segment)
 {
+  /* By its first bytes, a picture cannot be told from a stream of Motion JPEG. */
+  const GsRunKind *named = gs_run_kind_find (input, NULL);
   GsRunJob *job = g_new (GsRunJob, 1);
 
   *job = (GsRunJob){
     .input = input,
+    .is_picture = (kind && !kind->muxer) || (named && !named->muxer),
     .kind = kind,
     .pipeline = gst_object_ref_sink (gst_pipeline_new (NULL)),
     .segment = segment,
@@ -55,32 +58,44 @@ gs_run_add (GsRunJob *job, const char *description, GError **error)
 static gboolean
 fail_to_link (const GsRunJob *job, GError **error)
 {
-  return gs_fail (
-      error, GS_ERROR_UNSUPPORTED, "the elements for a %s file do not link", job->kind->extension);
+  return gs_fail (error, GS_ERROR_UNSUPPORTED, "the elements for a %s file do not link",
+      job->kind ? job->kind->extension : "results");
 }
 
-GstPad *
-gs_run_add_branch (GsRunJob *job, GstElement *const *parts, const char *template, GError **error)
+static GstPad *
+add_branch (
+    GsRunJob *job, GstElement *const *parts, GstElement *end, const char *template, GError **error)
 {
   guint count = 1;
   gboolean ok = TRUE;
 
   for (; parts[count]; count++)
     ok = ok && gst_element_link (parts[count - 1], parts[count]);
-  ok = ok &&
-      gst_element_link_pads (
-          parts[count - 1], "src", job->output, job->kind->muxer ? template : NULL);
+  ok = ok && gst_element_link_pads (parts[count - 1], NULL, end, template);
   for (guint i = count; ok && i > 0; i--)
     ok = gst_element_sync_state_with_parent (parts[i - 1]);
   if (!ok) {
     (void) fail_to_link (job, error);
     return NULL;
   }
-
-  GstPad *sink = parts[0]->sinkpads->data;
-  gs_run_filter_metadata (job, sink);
   gs_run_watch (job, parts[count - 1]->srcpads->data);
+  return parts[0]->sinkpads->data;
+}
+
+GstPad *
+gs_run_add_branch (GsRunJob *job, GstElement *const *parts, const char *template, GError **error)
+{
+  GstPad *sink = add_branch (job, parts, job->output, job->kind->muxer ? template : NULL, error);
+
+  if (sink)
+    gs_run_filter_metadata (job, sink);
   return sink;
+}
+
+GstPad *
+gs_run_add_results_branch (GsRunJob *job, GstElement *const *parts, GError **error)
+{
+  return add_branch (job, parts, job->results, NULL, error);
 }
 
 gboolean
@@ -107,6 +122,8 @@ gs_run_note (GsRunJob *job, const char *format, ...)
 {
   va_list arguments;
 
+  if (!job->kind)
+    return;
   va_start (arguments, format);
   g_autoptr (GError) note = g_error_new_valist (GS_ERROR, GS_ERROR_UNSUPPORTED, format, arguments);
   va_end (arguments);

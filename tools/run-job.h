@@ -1,6 +1,7 @@
 /* One file on its way through `gpuseg run`, and the parts of its pipeline:
  *
  *   input -> streams -> video, audio, subtitles -> output
+ *                       `-> results
  *
  * Elements are added as the input shows its streams, on its threads. File names never pass through
  * a pipeline description. */
@@ -17,9 +18,11 @@
 
 typedef struct {
   const char *input;
-  const GsRunKind *kind; /* of the output */
+  gboolean is_picture;
+  const GsRunKind *kind; /* of the output; NULL if there are only results */
   GstElement *pipeline, *segment;
-  GstElement *output; /* the muxer, or a picture's sink */
+  GstElement *output;  /* the muxer, or a picture's sink */
+  GstElement *results; /* the start of their branch, or NULL */
   GstElementFactory *demuxer;
   GsMp4 *mp4;            /* the input, if it is one */
   GstClockTime duration; /* 0 if unknown; set before the first frame */
@@ -52,12 +55,15 @@ GstElement *gs_run_add (GsRunJob *job, const char *description, GError **error);
 GstPad *gs_run_add_branch (
     GsRunJob *job, GstElement *const *parts, const char *template, GError **error);
 
+/* The same for @parts that end in the results, and not in the output. */
+GstPad *gs_run_add_results_branch (GsRunJob *job, GstElement *const *parts, GError **error);
+
 gboolean gs_run_link (GsRunJob *job, GstPad *source, GstPad *sink, GError **error);
 
 /* Counts what passes @pad as the job's activity. */
 void gs_run_watch (GsRunJob *job, GstPad *pad);
 
-/* Tells the user, unless the same has been said. */
+/* Tells the user about the output, unless there is none or the same has been said. */
 void gs_run_note (GsRunJob *job, const char *format, ...) G_GNUC_PRINTF (2, 3);
 
 /* Ends the job from any thread. */
@@ -66,6 +72,9 @@ void gs_run_fail (GsRunJob *job, const GError *error);
 /* ---- run-input.c ---- */
 
 gboolean gs_run_add_input (GsRunJob *job, GError **error);
+
+/* A still picture as a frame, upright and in sRGB. Errors start with @path. */
+GstSample *gs_run_load_picture (const char *path, gboolean *is_animated, GError **error);
 
 /* Adds a source of the input's bytes, and links it to @reader. */
 GstElement *gs_run_add_source (GsRunJob *job, GstElement *reader, GError **error);
@@ -77,8 +86,12 @@ void gs_run_route_streams (GsRunJob *job, GstElement *decoder);
 
 /* ---- run-video.c ---- */
 
-/* Leads the raw video of @pad, which begins with @caps, through gpusegment and an encoder. */
+/* Leads the raw video of @pad, which begins with @caps, through gpusegment to an encoder and to the
+ * results. */
 gboolean gs_run_link_video (GsRunJob *job, GstPad *pad, GstCaps *caps, GError **error);
+
+/* Returns the element named "ours" in @bin, borrowed, and gives it the device of @segment. */
+GstElement *gs_run_find_ours (GstElement *segment, GstElement *bin);
 
 /* ---- run-audio.c ---- */
 
@@ -103,6 +116,9 @@ void gs_run_filter_metadata (GsRunJob *job, GstPad *pad);
 /* Adds the elements that write to the open file @fd. */
 gboolean gs_run_add_output (GsRunJob *job, int fd, GError **error);
 
+/* The same for the results, which @describer makes. */
+gboolean gs_run_add_results (GsRunJob *job, GstElement *describer, int fd, GError **error);
+
 /* Completes the file, once the pipeline has stopped. */
 gboolean gs_run_finish_output (GsRunJob *job, int fd, GError **error);
 
@@ -110,5 +126,16 @@ gboolean gs_run_finish_output (GsRunJob *job, int fd, GError **error);
 
 /* Runs the pipeline to its end, showing the progress, and stops it. */
 gboolean gs_run_play (GsRunJob *job, GError **error);
+
+/* @done is from 0 to 1, @count is of @things, and @start is a monotonic time. */
+void gs_run_show_progress (
+    double done, guint64 count, const char *things, gint64 start, gboolean is_last);
+void gs_run_erase_progress (void);
+
+/* Prints @message if it is a warning or a note. */
+void gs_run_print_note (GstMessage *message);
+
+/* What an error message says, with its cause. */
+GError *gs_run_read_error (GstMessage *message);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsRunJob, gs_run_job_free)

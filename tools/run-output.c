@@ -1,6 +1,10 @@
-/* The muxer, the sink, and the chapters. */
+/* The muxer, the sinks, and the chapters. */
 #include "mask/render.h"
 #include "run-job.h"
+
+/* A sink takes nothing until the pipeline plays. If that waited for the muxer's first bytes, the
+ * results would hold up the frames that the encoder needs for them. */
+#define SINK "fdsink sync=false async=false"
 
 static gboolean
 check_render (GsRunJob *job, GError **error)
@@ -65,8 +69,7 @@ set_chapters (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 gboolean
 gs_run_add_output (GsRunJob *job, int fd, GError **error)
 {
-  GstElement *sink =
-      check_render (job, error) ? gs_run_add (job, "fdsink sync=false", error) : NULL;
+  GstElement *sink = check_render (job, error) ? gs_run_add (job, SINK, error) : NULL;
 
   if (!sink)
     return FALSE;
@@ -79,6 +82,19 @@ gs_run_add_output (GsRunJob *job, int fd, GError **error)
         job->segment->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, set_chapters, job, NULL);
   return job->output == sink ||
       gs_run_link (job, job->output->srcpads->data, sink->sinkpads->data, error);
+}
+
+gboolean
+gs_run_add_results (GsRunJob *job, GstElement *describer, int fd, GError **error)
+{
+  GstElement *sink = gs_run_add (job, SINK, error);
+
+  if (!sink || !(job->results = gs_run_add (job, "queue", error)))
+    return FALSE;
+  g_object_set (sink, "fd", fd, NULL);
+  gst_bin_add (GST_BIN (job->pipeline), describer);
+  return gs_run_link (job, job->results->srcpads->data, describer->sinkpads->data, error) &&
+      gs_run_link (job, describer->srcpads->data, sink->sinkpads->data, error);
 }
 
 gboolean

@@ -31,22 +31,28 @@ count_frames (const GsRunJob *job)
   return frames;
 }
 
-static void
-show_progress (const Player *player, double done, gboolean is_last)
+void
+gs_run_show_progress (
+    double done, guint64 count, const char *things, gint64 start, gboolean is_last)
 {
-  const guint64 frames = count_frames (player->job);
-  const double seconds = (double) (g_get_monotonic_time () - player->start) / G_TIME_SPAN_SECOND;
+  const double seconds = (double) (g_get_monotonic_time () - start) / G_TIME_SPAN_SECOND;
   const int filled = CLAMP (done, 0, 1) * BAR_WIDTH;
   const gboolean rewrites = isatty (STDERR_FILENO);
   g_autofree char *bar = g_strnfill (filled, '#');
 
-  fprintf (stderr, "%s[%-*s] %3d%%  %" G_GUINT64_FORMAT " frames, %.1f a second %s",
-      rewrites ? "\r" : "", BAR_WIDTH, bar, (int) (CLAMP (done, 0, 1) * 100), frames,
-      frames / seconds, rewrites && !is_last ? "" : "\n");
+  fprintf (stderr, "%s[%-*s] %3d%%  %" G_GUINT64_FORMAT " %s, %.1f a second %s",
+      rewrites ? "\r" : "", BAR_WIDTH, bar, (int) (CLAMP (done, 0, 1) * 100), count, things,
+      count / seconds, rewrites && !is_last ? "" : "\n");
 }
 
 static void
-erase_progress (void)
+show_progress (const Player *player, double done, gboolean is_last)
+{
+  gs_run_show_progress (done, count_frames (player->job), "frames", player->start, is_last);
+}
+
+void
+gs_run_erase_progress (void)
 {
   if (isatty (STDERR_FILENO))
     fputs ("\r\033[K", stderr);
@@ -105,8 +111,8 @@ interrupt (gpointer data)
 
 /* Other elements' messages are generic, and leave the cause to the last line of their debug text.
  */
-static GError *
-read_error (GstMessage *message)
+GError *
+gs_run_read_error (GstMessage *message)
 {
   g_autoptr (GError) error = NULL;
   g_autofree char *debug = NULL;
@@ -132,8 +138,8 @@ warn_if_cut (const GsRunJob *job)
         duration);
 }
 
-static gboolean
-on_message (GstBus *bus, GstMessage *message, gpointer data)
+void
+gs_run_print_note (GstMessage *message)
 {
   g_autoptr (GError) note = NULL;
 
@@ -143,12 +149,17 @@ on_message (GstBus *bus, GstMessage *message, gpointer data)
     gst_message_parse_info (message, &note, NULL);
   /* A stream without a decoder has a note of our own, which spares the user its caps. */
   if (note && !g_error_matches (note, GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND)) {
-    erase_progress ();
+    gs_run_erase_progress ();
     gs_print (stderr, "%s\n", note->message);
   }
+}
 
+static gboolean
+on_message (GstBus *bus, GstMessage *message, gpointer data)
+{
+  gs_run_print_note (message);
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR)
-    stop (data, read_error (message));
+    stop (data, gs_run_read_error (message));
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_EOS)
     stop (data, NULL);
   return G_SOURCE_CONTINUE;
@@ -176,7 +187,7 @@ gs_run_play (GsRunJob *job, GError **error)
   if (!player.error && count_frames (job) == 0)
     g_set_error_literal (&player.error, GS_ERROR, GS_ERROR_INVALID, "the input has no frame");
   if (player.error) {
-    erase_progress ();
+    gs_run_erase_progress ();
     g_propagate_error (error, player.error);
     return FALSE;
   }

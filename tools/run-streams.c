@@ -60,7 +60,8 @@ should_decode (GstElement *decoder, GstPad *pad, GstCaps *caps, Router *router)
     g_hash_table_add (router->pictures, id);
     GST_OBJECT_UNLOCK (router->job->pipeline);
   }
-  return !gs_run_is_subtitles (caps) && !gs_run_can_copy_audio (router->job, caps);
+  return !gs_run_is_subtitles (caps) &&
+      !(router->job->kind ? gs_run_can_copy_audio (router->job, caps) : is_of (caps, "audio/"));
 }
 
 static void
@@ -187,6 +188,8 @@ route (Router *router, GError **error)
     return FALSE;
   if (job->demuxer && gst_pad_query_duration (video, GST_FORMAT_TIME, &duration) && duration > 0)
     job->duration = job->mp4 && job->mp4->duration ? job->mp4->duration : (GstClockTime) duration;
+  if (!job->kind)
+    return TRUE;
   if (job->mp4)
     note_unexposed (job, job->mp4);
 

@@ -136,15 +136,14 @@ find_in (GstElement *bin, const char *name)
   return element;
 }
 
-/* Returns the one of our elements that is in @bin, on gpusegment's device. */
-static GstElement *
-find_ours (const GsRunJob *job, GstElement *bin)
+GstElement *
+gs_run_find_ours (GstElement *segment, GstElement *bin)
 {
   GstElement *element = find_in (bin, "ours");
 
-  g_object_bind_property (job->segment, "backend", element, "backend", G_BINDING_SYNC_CREATE);
-  g_object_bind_property (job->segment, "device-id", element, "device-id", G_BINDING_SYNC_CREATE);
-  g_object_bind_property (job->segment, "n-threads", element, "n-threads", G_BINDING_SYNC_CREATE);
+  g_object_bind_property (segment, "backend", element, "backend", G_BINDING_SYNC_CREATE);
+  g_object_bind_property (segment, "device-id", element, "device-id", G_BINDING_SYNC_CREATE);
+  g_object_bind_property (segment, "n-threads", element, "n-threads", G_BINDING_SYNC_CREATE);
   return element;
 }
 
@@ -216,59 +215,84 @@ describe_front (const GsRunJob *job, GstCaps *caps, const GstVideoInfo *frame)
   const gboolean is_plain = gst_caps_features_contains (
       gst_caps_get_features (caps, 0), GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY);
 
-  if (!job->kind->muxer || !is_plain)
+  if ((job->kind ? !job->kind->muxer : job->is_picture) || !is_plain)
     return UPRIGHT;
   if (GST_VIDEO_INFO_COMP_DEPTH (frame, 0) > 8 && !GST_VIDEO_INFO_HAS_ALPHA (frame))
     return PROGRESSIVE DEEP UPRIGHT;
   return PROGRESSIVE UPRIGHT;
 }
 
-static void
-steer (GsRunJob *job, GstPad *pad, GstElement *front, GstElement *back, int render)
+static Video *
+steer_front (GsRunJob *job, GstPad *pad, GstElement *front)
 {
   Video *video = g_new (Video, 1);
 
-  *video = (Video){
-    .job = job,
-    .warp = find_ours (job, front),
-    .resize = find_ours (job, back),
-    .filter = find_in (back, "filter"),
-  };
+  *video = (Video){ .job = job, .warp = gs_run_find_ours (job->segment, front) };
   g_object_set_data_full (G_OBJECT (job->pipeline), "video", video, g_free);
-  gst_util_set_object_arg (G_OBJECT (video->resize), "method",
-      render == GS_RENDER_LABELS ? "nearest-neighbour" : "bilinear2");
   turn (video, job->mp4 ? job->mp4->orientation : NULL);
   gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, follow_orientation, video, NULL);
   gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, take_frame, video, NULL);
-  if (!job->kind->muxer)
+  return video;
+}
+
+static void
+steer_back (Video *video, GstElement *back, GstCaps *encoder_input, int render)
+{
+  video->resize = gs_run_find_ours (video->job->segment, back);
+  video->filter = find_in (back, "filter");
+  g_object_set (video->filter, "caps", encoder_input, NULL);
+  gst_util_set_object_arg (G_OBJECT (video->resize), "method",
+      render == GS_RENDER_LABELS ? "nearest-neighbour" : "bilinear2");
+  if (!video->job->kind->muxer)
     return;
   gst_pad_add_probe (
       video->resize->sinkpads->data, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, fit_size, video, NULL);
   gst_pad_add_probe (video->filter->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, settle, video, NULL);
 }
 
-gboolean
-gs_run_link_video (GsRunJob *job, GstPad *pad, GstCaps *caps, GError **error)
+/* Returns the sink pad of @front. The results are those of the frames before they are fitted. */
+static GstPad *
+lead_to_output (
+    Video *video, GstElement *front, GstCaps *caps, const GstVideoInfo *frame, GError **error)
 {
+  GsRunJob *job = video->job;
   g_autoptr (GstCaps) input = NULL;
-  GstElement *front, *back, *encoder;
-  GstVideoInfo frame;
+  GstElement *back, *encoder, *tee;
   int render;
 
   g_object_get (job->segment, "render", &render, NULL);
+  if (!(back = gs_run_add (job, FITTED, error)) ||
+      !(encoder = choose_encoder (job, render, caps, frame, &input, error)))
+    return NULL;
+  steer_back (video, back, input, render);
+  if (!job->results)
+    return gs_run_add_branch (
+        job, (GstElement *[]){ front, job->segment, back, encoder, NULL }, "video_%u", error);
+
+  if (!(tee = gs_run_add (job, "tee", error)) ||
+      !gs_run_add_results_branch (job, (GstElement *[]){ tee, NULL }, error))
+    return NULL;
+  return gs_run_add_branch (
+      job, (GstElement *[]){ front, job->segment, tee, back, encoder, NULL }, "video_%u", error);
+}
+
+gboolean
+gs_run_link_video (GsRunJob *job, GstPad *pad, GstCaps *caps, GError **error)
+{
+  GstElement *front;
+  GstVideoInfo frame;
+
   if (!gst_caps_is_fixed (caps) || !gst_video_info_from_caps (&frame, caps))
     return gs_fail (error, GS_ERROR_INVALID, "the input has no frame");
   if (frame.width > GS_MAX_FRAME_SIZE || frame.height > GS_MAX_FRAME_SIZE)
     return gs_fail (error, GS_ERROR_UNSUPPORTED, "the video is over the limit of %dx%d",
         GS_MAX_FRAME_SIZE, GS_MAX_FRAME_SIZE);
-  if (!(front = gs_run_add (job, describe_front (job, caps, &frame), error)) ||
-      !(back = gs_run_add (job, FITTED, error)) ||
-      !(encoder = choose_encoder (job, render, caps, &frame, &input, error)))
+  if (!(front = gs_run_add (job, describe_front (job, caps, &frame), error)))
     return FALSE;
 
-  g_object_set (find_in (back, "filter"), "caps", input, NULL);
-  steer (job, pad, front, back, render);
-  GstPad *sink = gs_run_add_branch (
-      job, (GstElement *[]){ front, job->segment, back, encoder, NULL }, "video_%u", error);
+  Video *video = steer_front (job, pad, front);
+  GstPad *sink = job->kind
+      ? lead_to_output (video, front, caps, &frame, error)
+      : gs_run_add_results_branch (job, (GstElement *[]){ front, job->segment, NULL }, error);
   return sink && gs_run_link (job, pad, sink, error);
 }

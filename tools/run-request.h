@@ -1,0 +1,28 @@
+/* What `gpuseg run` has been asked to do. */
+#pragma once
+
+#include "run-file.h"
+#include "run-guard.h"
+
+#include <gst/gst.h>
+
+typedef struct {
+  const char *input;
+  const char *output, *results; /* one may be NULL */
+  GstElement *segment;
+  GstElement *describer; /* the gpusegresults */
+  GsRunGuard *guard;
+} GsRunRequest;
+
+/* Starts a file at @path, unless that is guarded; and then it is, as @role. */
+GsRunFile *gs_run_start_file (
+    const GsRunRequest *request, const char *path, const char *role, GError **error);
+
+/* The same for the results, which go to the standard output if they are named "-". */
+GsRunFile *gs_run_start_results (const GsRunRequest *request, GError **error);
+
+/* Sets @segment up for pictures, whose objects have no tracks. */
+gboolean gs_run_expect_pictures (GstElement *segment, GError **error);
+
+/* Goes on past a bad picture, and then fails at the end. */
+gboolean gs_run_folder (const GsRunRequest *request, GError **error);
