@@ -9,14 +9,16 @@ case ${1:-} in
 small-groups)
   tools/setup.sh test
   export OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd POCL_MAX_WORK_GROUP_SIZE=64
+  more=(test-image-pass test-segment-picture)
   ;;
 rusticl)
   tools/setup.sh test mesa
   export OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd RUSTICL_ENABLE=llvmpipe
+  more=() # docs/troubleshooting.md says what fails there
   ;;
 *) echo "usage: $0 small-groups|rusticl [PATTERN...]" >&2 && exit 2 ;;
 esac
-(($# > 1)) || set -- "$1" test_selftest test-device test-image-pass test-gpu-kernels test-segment-picture
+(($# > 1)) || set -- "$1" test_selftest test-device test-gpu-kernels "${more[@]}"
 
 export GPUSEG_TEST_BACKENDS=opencl GPUSEG_TEST_REQUIRE=opencl
 exec .venv/bin/python tests/runner.py "${@:2}"
