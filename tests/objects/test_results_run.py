@@ -122,9 +122,7 @@ def test_folder_equals_its_pictures(photos, backend, toy):
         assert line == {**lines("one.json")[0], "frame": i, "source": name}
         assert [each["id"] for each in line["objects"]] == [None]
         assert (line["width"], line["height"]) == SIZES[name]
-        # jpegenc fills its last block from beyond the picture.
-        own, single = (np.array(Image.open(path))[:-8] for path in (f"made/out/{name}", name))
-        assert np.array_equal(own, single)
+        assert Path("made/out", name).read_bytes() == Path(name).read_bytes()
 
 
 def test_model_is_loaded_once(photos):

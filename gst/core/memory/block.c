@@ -106,17 +106,19 @@ gst_gpuseg_block_discard (GstGpusegBlock *self)
   discard_side (&self->host);
 }
 
-/* Both sides start as zeros, so that the padding between rows never shows what was there before. */
+/* Both sides start as zeros, so that the padding between rows never shows what was there before.
+ * The host side has padding too: jpegenc reads a few bytes past the end of an odd-sized frame. */
 static gboolean
 allocate_host (GstGpusegBlock *self, GError **error)
 {
   if (self->host.buffer)
     return TRUE;
-  self->host.buffer = self->unified
-      ? gs_buffer_new_unified (device_of (self), self->size + GS_FRAME_PADDING, error)
-      : gs_buffer_new_pinned (device_of (self), self->size, error);
+
+  const gsize size = self->size + GS_FRAME_PADDING;
+  self->host.buffer = self->unified ? gs_buffer_new_unified (device_of (self), size, error)
+                                    : gs_buffer_new_pinned (device_of (self), size, error);
   if (self->host.buffer)
-    memset (self->host.buffer->data, 0, self->size);
+    memset (self->host.buffer->data, 0, size);
   return self->host.buffer != NULL;
 }
 
