@@ -33,7 +33,10 @@
 #define DIVIDE_UP(a, b) (((a) + (b) -1) / (b))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define THREAD ((uint) LOCAL_ID (0))
-#define GROUP ((uint) GROUP_ID (0))
+
+/* A step may give each item of a batch ITEM_GROUPS groups, which work as if there were no other. */
+#define ITEM (ITEM_GROUPS ? (uint) GROUP_ID (0) / (ITEM_GROUPS ? ITEM_GROUPS : 1) : 0u)
+#define GROUP ((uint) GROUP_ID (0) - ITEM * ITEM_GROUPS)
 
 /* A group's local memory holds the step's vectors, then space that each phase may reuse. */
 #define SCRATCH (nearby + VECTOR_QUADS)

@@ -6,10 +6,12 @@ NAME (depth_range) (uint *first, uint *end)
 {
   uint from = 0, to = STEPS;
 
-#if DILATION_Y > 1 && ROWS == OUT_H * OUT_W
+#if DILATION_Y > 1
   const uint m = ROW_BLOCK * TILE_ROWS;
-  const int top = (int) (m / OUT_W) * STRIDE_Y - PAD_Y;
-  const int bottom = (int) (LESSER (m + TILE_ROWS - 1, ROWS - 1) / OUT_W) * STRIDE_Y - PAD_Y;
+  const uint upper = m / OUT_W, lower = LESSER (m + TILE_ROWS - 1, ROWS - 1) / OUT_W;
+  const bool one_image = ROWS == OUT_H * OUT_W || upper / OUT_H == lower / OUT_H;
+  const int top = (int) (one_image ? upper % OUT_H : 0) * STRIDE_Y - PAD_Y;
+  const int bottom = (int) (one_image ? lower % OUT_H : OUT_H - 1) * STRIDE_Y - PAD_Y;
   const uint above = clamp (DIVIDE_UP (-bottom, DILATION_Y), 0, TAPS_Y);
   const uint reached = clamp (DIVIDE_UP (IN_H - top, DILATION_Y), (int) above, TAPS_Y);
 

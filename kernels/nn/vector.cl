@@ -1,11 +1,12 @@
-/* A group computes a one-row tensor, or its share of one: the mean of partial channel sums, or a
- * dense layer. Each quad is a sum of TERMS terms, which slices of the group divide among them. */
+/* A group computes its item's ROW of a tensor, or its share of one: the mean of partial channel
+ * sums, or a dense layer. Each quad is a sum of TERMS terms, which slices of the group divide among
+ * them. */
 
 FUNCTION float4
 NAME (TERM) (PARAMS, uint i, uint c)
 {
 #ifdef MATRIX
-  const float4 x = fill_tail (INPUT (ARGS, 0, 4 * i), 4 * i, IN_CHANNELS, 0.0f);
+  const float4 x = fill_tail (INPUT (ARGS, ROW, 4 * i), 4 * i, IN_CHANNELS, 0.0f);
   float4 sum = splat (0.0f);
 
   UNROLL
@@ -35,7 +36,7 @@ SELF (PARAMS)
     }
     sum = sum_slices (SCRATCH, sum, WIDTH, slices);
     if (slice == 0 && quad < LENGTH)
-      PUT (ARGS, 0, c, ENDING (ARGS, 0, c, sum));
+      PUT (ARGS, ROW, c, ENDING (ARGS, ROW, c, sum));
     BARRIER ();
   }
 }

@@ -21,6 +21,7 @@ nn_sources = files(
   'ir/print.c',
   'ir/resize.c',
   'ir/shape.c',
+  'passes/batch.c',
   'passes/fold.c',
   'passes/fuse.c',
   'passes/idioms.c',

@@ -1,7 +1,17 @@
 #include "segment/prepare.h"
 
+#include "nn/passes/passes.h"
 #include "segment/decode/decoder.h"
 #include "segment/model/preparation.h"
+
+static gboolean
+make_batch (GsNetwork *network, guint batch, GError **error)
+{
+  g_autoptr (GsGraph) single = network->graph;
+
+  network->graph = gs_graph_batch (single, batch, error);
+  return network->graph != NULL;
+}
 
 GsNetwork *
 gs_model_describe (GsModel *model, const GsModelOverrides *overrides, int frame_width,
@@ -10,14 +20,15 @@ gs_model_describe (GsModel *model, const GsModelOverrides *overrides, int frame_
   g_autoptr (GsPreparation) preparation =
       gs_preparation_new (model, overrides, frame_width, frame_height, error);
   const GsDecoder *decoder = preparation ? gs_decoder_choose (preparation, error) : NULL;
-  GsNetwork *network = decoder ? gs_preparation_finish (preparation, decoder->reader, error) : NULL;
+  g_autoptr (GsNetwork) network =
+      decoder ? gs_preparation_finish (preparation, decoder->reader, error) : NULL;
 
-  if (!network)
+  if (!network || !make_batch (network, preparation->overrides.batch, error))
     return gs_model_blame (model, error);
   network->decoder = decoder;
   if (preparation->unknown_normalisation)
     g_propagate_error (unknown, g_steal_pointer (&preparation->unknown_normalisation));
-  return network;
+  return g_steal_pointer (&network);
 }
 
 GsNetwork *

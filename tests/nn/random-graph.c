@@ -217,7 +217,7 @@ resize (Maker *m, GsNode *x)
 static GsNode *
 along_axes (Maker *m, GsNode *x)
 {
-  int axis = pick (m, 1, 3), n_axes = pick (m, 1, 4 - axis), form = pick (m, 0, 2);
+  int axis = pick (m, 0, 3), n_axes = pick (m, 1, 4 - axis), form = pick (m, 0, 2);
   GsNode *scale = pick (m, 0, 1) ? noise (m, GS_SHAPE (x->shape.dims[3]), 0.5, 1.5) : NULL;
 
   if (form == 0)
@@ -234,14 +234,14 @@ combine (Maker *m, GsNode *x)
   GsNode *other = partner (m, x);
 
   if (pick (m, 0, 1))
-    return gs_build_concat (m->graph, (GsNode *[]){ x, other, x }, pick (m, 2, 3), pick (m, 1, 3));
+    return gs_build_concat (m->graph, (GsNode *[]){ x, other, x }, pick (m, 2, 3), pick (m, 0, 3));
   return gs_build_select (m->graph, gs_build_binary (m->graph, GS_BINARY_LESS, x, other), x, other);
 }
 
 static GsNode *
 move (Maker *m, GsNode *x)
 {
-  int axis = pick (m, 1, 3), size = x->shape.dims[axis], form = pick (m, 0, 3);
+  int axis = pick (m, 0, 3), size = x->shape.dims[axis], form = pick (m, 0, 3);
   int axes[] = { 0, 1, 2, 3 }, before[4] = { 0 }, after[4] = { 0 }, other = pick (m, 1, 3);
 
   if (form == 0)
@@ -263,10 +263,24 @@ move (Maker *m, GsNode *x)
 static GsNode *
 top_k (Maker *m, GsNode *x)
 {
-  int axis = pick (m, 1, 3), k = pick (m, 1, x->shape.dims[axis]);
+  int axis = pick (m, 0, 3), k = pick (m, 1, x->shape.dims[axis]);
 
   gs_build_top_k (m->graph, x, axis, k, pick (m, 0, 1), &x);
   return x;
+}
+
+/* By indices that the input itself decides, before anything can be rounded. */
+static GsNode *
+gather_at_run_time (Maker *m, GsNode *x)
+{
+  GsNode *input = gs_graph_input (m->graph, 0)->node;
+  int axis = pick (m, 0, 3), count = (int) gs_shape_count (&input->shape);
+  int n = MIN (count, x->shape.dims[axis]);
+  GsNode *scores =
+      gs_build_slice (m->graph, gs_build_reshape (m->graph, input, GS_SHAPE (count)), 0, 0, n, 1);
+
+  return gs_build_gather (
+      m->graph, x, gs_build_top_k (m->graph, scores, 0, pick (m, 1, n), FALSE, NULL), axis);
 }
 
 /* Splits the channels, moves the new axis anywhere and merges it there: a shuffle, or depth to
@@ -306,12 +320,28 @@ attention (Maker *m, GsNode *x)
       g, gs_build_transpose (g, gs_build_matmul (g, weights, tokens), swap), x->shape);
 }
 
+/* Within strips of the picture, which stand along axis 0 meanwhile. */
+static GsNode *
+windowed_attention (Maker *m, GsNode *x)
+{
+  const int *d = x->shape.dims, strips = d[2] % 2 ? d[2] : 2, swap[] = { 0, 2, 1, 3, 4 };
+  GsNode *y = gs_build_reshape (m->graph, x, GS_SHAPE (d[0], d[1], strips, d[2] / strips, d[3]));
+
+  y = gs_build_transpose (m->graph, y, swap);
+
+  GsShape apart = y->shape;
+  y = attention (
+      m, gs_build_reshape (m->graph, y, GS_SHAPE (d[0] * strips, d[1], d[2] / strips, d[3])));
+  y = gs_build_transpose (m->graph, gs_build_reshape (m->graph, y, apart), swap);
+  return gs_build_reshape (m->graph, y, x->shape);
+}
+
 GsGraph *
 gs_random_graph_new (guint32 seed, guint n_steps)
 {
   static const Step steps[] = { conv, conv, conv, residual, activation, activation, per_channel,
     per_channel, spelt_out, pool, unpool, gate, resize, along_axes, combine, move, move, shuffle,
-    attention, top_k };
+    attention, windowed_attention, top_k, gather_at_run_time };
   g_autoptr (GRand) random = g_rand_new_with_seed (seed);
   g_autoptr (GPtrArray) made = g_ptr_array_new ();
   Maker m = { gs_graph_new (), random, made };

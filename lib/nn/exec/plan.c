@@ -120,8 +120,11 @@ gs_plan_new (GsDevice *device, GsGraph *graph, const GsPlanOptions *options, GEr
     .key = self->key,
   };
   self->state = self->executor->create (&self->setup, &self->info, error);
-  if (!self->state)
+  if (!self->state) {
+    if (self->graph->batch > 1)
+      g_prefix_error (error, "for a batch of %u: ", self->graph->batch);
     return NULL;
+  }
   self->inputs = bind_ports (self, self->graph->inputs);
   self->outputs = bind_ports (self, self->graph->outputs);
   return check_states (self, error) ? g_steal_pointer (&self) : NULL;

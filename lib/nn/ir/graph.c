@@ -24,6 +24,7 @@ gs_graph_new (void)
   self->outputs = g_array_new (FALSE, TRUE, sizeof (GsPort));
   self->states = g_array_new (FALSE, TRUE, sizeof (GsState));
   self->names = g_string_chunk_new (4096);
+  self->batch = 1;
   self->layer = "";
   self->fold_budget = INITIAL_FOLD_BUDGET;
   return self;
@@ -241,6 +242,7 @@ gs_graph_copy (const GsGraph *graph)
   copy_ports (self, self->outputs, graph->outputs);
   g_array_append_vals (self->states, graph->states->data, graph->states->len);
   self->optimised = graph->optimised;
+  self->batch = graph->batch;
   return self;
 }
 

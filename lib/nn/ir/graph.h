@@ -260,6 +260,9 @@ struct GsGraph {
   GArray *states;   /* of GsState */
   char *key;        /* equal only between graphs with equal nodes and weights; or NULL */
   gboolean optimised;
+  /* At least 1. Every tensor that depends on an input is this many equal runs of whole lines along
+   * its last axis, and each run is computed from just the same run of such operands. */
+  guint batch;
 
   /* While building; see builder.h. */
   GError *error;

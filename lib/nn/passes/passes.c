@@ -46,6 +46,7 @@ gs_graph_optimise (const GsGraph *graph, GsPasses skip, GError **error)
   if (!current)
     current = gs_graph_copy (graph);
   current->optimised = TRUE;
+  current->batch = 1; /* the axes may have moved */
   if (graph->key)
     current->key = g_strdup_printf ("%s/%x", graph->key, skip);
   return g_steal_pointer (&current);

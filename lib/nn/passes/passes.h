@@ -18,3 +18,10 @@ typedef enum {
 
 /* Returns a new finished graph with the same ports, after every pass that is not in @skip. */
 GsGraph *gs_graph_optimise (const GsGraph *graph, GsPasses skip, GError **error);
+
+/* Returns an optimised graph that does the work of @graph for @batch items at once, and gives each
+ * the result that it would have alone. Axis 0 of every port, states too, counts the items: it is
+ * the port's own first axis if that is 1 and not its only one, and else a new axis. A scalar port
+ * becomes [batch, 1]. A @batch of 1 changes no port. The result shares @graph's weights, under a
+ * key of its own. */
+GsGraph *gs_graph_batch (GsGraph *graph, guint batch, GError **error);

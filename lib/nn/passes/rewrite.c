@@ -7,6 +7,7 @@ gs_rewrite_begin (const GsGraph *old)
 {
   GsGraph *graph = gs_graph_new ();
   g_array_append_vals (graph->states, old->states->data, old->states->len);
+  graph->batch = old->batch;
   return graph;
 }
 

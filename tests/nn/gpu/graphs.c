@@ -259,3 +259,28 @@ make_mobile_blocks (Maker *maker)
   x = binary (maker, GS_BINARY_ADD, binary (maker, GS_BINARY_MUL, skip, gate), x);
   make_output (maker, make_conv (maker, x, 2, 1, 1, 1));
 }
+
+/* Every kind of step reads a vector, which in a batch must be that of its own item. */
+void
+make_gated_layers (Maker *maker)
+{
+  GsGraph *graph = maker->graph;
+  GsNode *x = make_input (maker, GS_SHAPE (1, 7, 9, 24));
+  GsNode *gate = make_gate (maker, x, 4);
+  GsNode *wide = make_layer (maker, GS_OP_CONV, x, 24, gs_window_square (3, 1, 4, 4), 1);
+  GsNode *doubled = make_layer (maker, GS_OP_DECONV, x, 24, gs_window_square (2, 2, 1, 0), 1);
+  GsNode *tokens =
+      gs_build_reshape (graph, binary (maker, GS_BINARY_MUL, x, gate), GS_SHAPE (7, 9, 24));
+
+  wide = binary (maker, GS_BINARY_MUL, wide, gate);
+  make_output (maker, wide);
+  make_output (maker, gs_build_reduce (graph, GS_REDUCE_MEAN, wide, 1, 2));
+  make_output (maker, binary (maker, GS_BINARY_ADD, doubled, gate));
+  make_output (maker, make_layer (maker, GS_OP_CONV, x, 24, gs_window_square (3, 1, 5, 5), 1));
+  make_output (maker, gs_build_softmax (graph, binary (maker, GS_BINARY_SUB, x, gate), 2, 1));
+  make_output (maker,
+      gs_build_matmul (graph, tokens, gs_build_transpose (graph, tokens, (int[]){ 0, 2, 1 })));
+  make_output (maker,
+      gs_build_normalize (
+          graph, make_input (maker, GS_SHAPE (1, 64, 33, 3)), 1, 2, 1e-3F, NULL, NULL));
+}

@@ -29,3 +29,4 @@ void make_rankings (Maker *maker);
 void make_moves (Maker *maker);
 void make_elementwise (Maker *maker);
 void make_mobile_blocks (Maker *maker);
+void make_gated_layers (Maker *maker);

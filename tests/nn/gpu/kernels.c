@@ -17,24 +17,28 @@ typedef struct {
   GsPrecision precision;
   const char *tuning;
   const char *step; /* part of the name of a step that it must have */
+  guint batch;
 } Case;
 
 static const Case cases[] = {
-  { "direct", make_convolutions, GS_PRECISION_FP32, LARGE ",form=1", "direct" },
-  { "direct-matrix", make_convolutions, GS_PRECISION_HALF, MATRIX ",form=1", "direct" },
-  { "tiled-portable", make_wide_convolutions, GS_PRECISION_FP32, LARGE ",form=3", "portable" },
-  { "tiled-matrix", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=2", "tiled" },
-  { "matmul", make_matrix_products, GS_PRECISION_FP32, LARGE, "matmul" },
-  { "matmul-portable", make_matrix_products, GS_PRECISION_FP32, "teams=1,form=3", "portable" },
-  { "matmul-matrix", make_matrix_products, GS_PRECISION_HALF, MATRIX, "matmul" },
-  { "windows", make_windows, GS_PRECISION_FP32, LARGE, "map" },
-  { "lines", make_lines, GS_PRECISION_FP32, LARGE, "line" },
-  { "rankings", make_rankings, GS_PRECISION_HALF, LARGE ",threads=32", "rank" },
-  { "moves", make_moves, GS_PRECISION_HALF, LARGE, "map" },
-  { "elementwise", make_elementwise, GS_PRECISION_FP32, LARGE, "map" },
-  { "mobile", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled" },
-  { "mobile-alone", make_mobile_blocks, GS_PRECISION_FP32, "teams=0", "line" },
-  { "mobile-unfused", make_mobile_blocks, GS_PRECISION_FP32, UNFUSED ",threads=64", "vector" },
+  { "direct", make_convolutions, GS_PRECISION_FP32, LARGE ",form=1", "direct", 1 },
+  { "direct-matrix", make_convolutions, GS_PRECISION_HALF, MATRIX ",form=1", "direct", 1 },
+  { "tiled-portable", make_wide_convolutions, GS_PRECISION_FP32, LARGE ",form=3", "portable", 1 },
+  { "tiled-matrix", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=2", "tiled", 1 },
+  { "matmul", make_matrix_products, GS_PRECISION_FP32, LARGE, "matmul", 1 },
+  { "matmul-portable", make_matrix_products, GS_PRECISION_FP32, "teams=1,form=3", "portable", 1 },
+  { "matmul-matrix", make_matrix_products, GS_PRECISION_HALF, MATRIX, "matmul", 1 },
+  { "windows", make_windows, GS_PRECISION_FP32, LARGE, "map", 1 },
+  { "lines", make_lines, GS_PRECISION_FP32, LARGE, "line", 1 },
+  { "rankings", make_rankings, GS_PRECISION_HALF, LARGE ",threads=32", "rank", 1 },
+  { "moves", make_moves, GS_PRECISION_HALF, LARGE, "map", 1 },
+  { "elementwise", make_elementwise, GS_PRECISION_FP32, LARGE, "map", 1 },
+  { "mobile", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled", 1 },
+  { "mobile-batch", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled", 3 },
+  { "gates-batch", make_gated_layers, GS_PRECISION_HALF, MATRIX ",form=2", "tiled", 2 },
+  { "gates-batch-portable", make_gated_layers, GS_PRECISION_FP32, LARGE ",form=3", "portable", 2 },
+  { "mobile-alone", make_mobile_blocks, GS_PRECISION_FP32, "teams=0", "line", 1 },
+  { "mobile-unfused", make_mobile_blocks, GS_PRECISION_FP32, UNFUSED ",threads=64", "vector", 1 },
 };
 
 static gboolean
@@ -47,11 +51,19 @@ has_step (const GsPlan *plan, const char *part)
   return FALSE;
 }
 
+static GsGraph *
+make_case (const Case *test)
+{
+  g_autoptr (GsGraph) graph = make_graph (test->make);
+
+  return test->batch > 1 ? gs_graph_batch (graph, test->batch, NULL) : g_steal_pointer (&graph);
+}
+
 static void
 check (GsDevice *device, const Case *test, GsPrecision precision, int rank)
 {
   g_autofree char *tuning = g_strdup_printf ("%s,guard=0,rank=%d", test->tuning, rank);
-  g_autoptr (GsGraph) graph = make_graph (test->make);
+  g_autoptr (GsGraph) graph = make_case (test);
   g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, precision, tuning);
 
   for (guint i = 0; i < gs_plan_get_info (plan)->n_steps && g_test_verbose (); i++)
@@ -82,7 +94,7 @@ static void
 test_builds (GsDevice *device, gconstpointer data)
 {
   const Case *test = data;
-  g_autoptr (GsGraph) graph = make_graph (test->make);
+  g_autoptr (GsGraph) graph = make_case (test);
   g_autofree char *tuning = g_strconcat (test->tuning, ",guard=0", NULL);
   g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, test->precision, tuning);
 

@@ -152,6 +152,28 @@ test_passes_save_launches (GsDevice *device, gconstpointer data)
 }
 
 static void
+test_batch_stays_fused (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsGraph) graph = make_graph (make_mobile_blocks);
+  g_autoptr (GsGraph) batched = gs_graph_batch (graph, 4, NULL);
+  const guint fused = count_steps (device, batched, "inlining=1");
+
+  g_assert_cmpuint (count_steps (device, batched, "vectors=0"), >, fused);
+  g_assert_cmpuint (count_steps (device, batched, "pooling=0"), >, fused);
+}
+
+static void
+test_batch_is_rescued (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsGraph) graph = make_graph (make_offset);
+  g_autoptr (GsGraph) batched = gs_graph_batch (graph, 8, NULL);
+  g_autoptr (GsPlan) plan = new_tuned_plan (device, batched, GS_PRECISION_AUTO, "");
+
+  g_assert_cmpfloat (measure_error (device, plan, batched), <, 1e-3);
+  g_assert_cmpuint (count_precise_steps (plan), ==, 1);
+}
+
+static void
 test_bad_tuning (GsDevice *device, gconstpointer data)
 {
   g_autoptr (GsGraph) graph = make_graph (make_harmless);
@@ -171,8 +193,10 @@ main (int argc, char **argv)
   gs_test_add_per_gpu_backend ("/gpu/auto/underflow", test_auto_rescues, make_underflow);
   gs_test_add_per_gpu_backend ("/gpu/auto/offset", test_auto_rescues, make_offset);
   gs_test_add_per_gpu_backend ("/gpu/auto/harmless", test_auto_leaves_no_trace, NULL);
+  gs_test_add_per_gpu_backend ("/gpu/auto/batch", test_batch_is_rescued, NULL);
   gs_test_add_per_gpu_backend ("/gpu/shares", test_shares, NULL);
   gs_test_add_per_gpu_backend ("/gpu/bad-tuning", test_bad_tuning, NULL);
   gs_test_add_cuda_build ("/gpu/passes-save-launches", test_passes_save_launches, NULL);
+  gs_test_add_cuda_build ("/gpu/batch-stays-fused", test_batch_stays_fused, NULL);
   return g_test_run ();
 }

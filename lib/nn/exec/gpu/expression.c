@@ -219,11 +219,11 @@ prepare_mean (GsWriter *writer, const GsNode *node)
   const char *ending =
       gs_writer_function (writer, GS_MAPS_QUAD, "return binary_%s (own, splat (%d));",
           gs_type_is_float (node->inputs[0]->type) ? "div" : "whole_div",
-          sum ? 1 : gs_node_rows (node->inputs[0]));
+          sum ? 1 : gs_node_rows (node->inputs[0]) / gs_node_rows (node));
 
   GS_DEFINE (writer, GS_TEXT ("ENDING", ending),
-      GS_TEXT (
-          "PARTIAL_SUMS", gs_writer_block (writer, gs_writer_value (writer, node)->sums_block)));
+      GS_TEXT ("PARTIAL_SUMS",
+          gs_writer_item_block (writer, node, gs_writer_value (writer, node)->sums_block)));
   return "none";
 }
 
@@ -255,7 +255,8 @@ prepare_dense (GsWriter *writer, const GsNode *node)
 const char *
 gs_write_vector (GsWriter *writer, const GsNode *node, const GsTiling *tiling, int local_quad)
 {
-  const int threads = gs_schedule_step (writer->schedule, writer->step)->tiling.threads;
+  const GsTiling *own = &gs_schedule_step (writer->schedule, writer->step)->tiling;
+  const int threads = own->threads, items = gs_writer_value (writer, node)->items;
   const int length = gs_node_row_quads (node);
   const int width = tiling ? tiling->quads : MIN (length, threads);
   const gboolean mean = gs_writer_value (writer, node)->role == GS_ROLE_MEAN;
@@ -264,7 +265,9 @@ gs_write_vector (GsWriter *writer, const GsNode *node, const GsTiling *tiling, i
       : gs_writer_function (writer, GS_TAKES_QUAD, "nearby[%d + c / 4] = own;", local_quad);
   const char *input = mean ? prepare_mean (writer, node) : prepare_dense (writer, node);
 
-  GS_DEFINE (writer, GS_TEXT ("PUT", put), GS_NUMBER ("LENGTH", length), GS_NUMBER ("WIDTH", width),
+  g_assert (items == 1 || items == own->items);
+  GS_DEFINE (writer, GS_TEXT ("ROW", items > 1 ? "ITEM" : "0"), GS_TEXT ("PUT", put),
+      GS_NUMBER ("LENGTH", length), GS_NUMBER ("WIDTH", width),
       GS_NUMBER ("TERMS", gs_schedule_count_terms (writer->schedule, node)),
       GS_TEXT ("TERM", gs_writer_format (writer, "term%u", writer->n_functions)),
       GS_NUMBER ("TERM_UNROLL", mean ? 8 : 4), GS_TEXT ("FIRST_ROUND", tiling ? "GROUP" : "0"),

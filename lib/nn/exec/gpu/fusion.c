@@ -20,12 +20,12 @@ typedef struct {
 /* ---- Kinds of node ---- */
 
 static gboolean
-is_channel_mean (const GsNode *node)
+is_channel_mean (const GsNode *node, int items)
 {
   const GsNode *input = node->inputs[0];
   const GsWindow *window = &node->params.window;
 
-  if (gs_node_rows (node) != 1 || gs_node_channels (node) != gs_node_channels (input))
+  if (gs_node_rows (node) != items || gs_node_channels (node) != gs_node_channels (input))
     return FALSE;
   if (node->op == GS_OP_REDUCE)
     return node->params.reduce == GS_REDUCE_MEAN || node->params.reduce == GS_REDUCE_SUM;
@@ -38,33 +38,33 @@ is_channel_mean (const GsNode *node)
 }
 
 static GsRole
-conv_role (const GsNode *node, gboolean teams)
+conv_role (const GsNode *node, gboolean teams, int items)
 {
   const GsProduct product = gs_product_describe (node);
 
   if (product.group_inputs == 1 && product.group_outputs == 1)
     return GS_ROLE_EXPRESSION;
-  if (teams && product.rows == 1 && product.groups == 1 && gs_product_is_pointwise (&product))
+  if (teams && product.rows == items && product.groups == 1 && gs_product_is_pointwise (&product))
     return GS_ROLE_DENSE;
   return GS_ROLE_PRODUCT;
 }
 
 static GsRole
-find_role (const GsNode *node, gboolean teams)
+find_role (const GsNode *node, gboolean teams, int items)
 {
   switch (node->op) {
     case GS_OP_INPUT:
     case GS_OP_CONSTANT:
       return GS_ROLE_LEAF;
     case GS_OP_CONV:
-      return conv_role (node, teams);
+      return conv_role (node, teams, items);
     case GS_OP_DECONV:
     case GS_OP_MATMUL:
       return GS_ROLE_PRODUCT;
     case GS_OP_POOL:
-      return teams && is_channel_mean (node) ? GS_ROLE_MEAN : GS_ROLE_EXPRESSION;
+      return teams && is_channel_mean (node, items) ? GS_ROLE_MEAN : GS_ROLE_EXPRESSION;
     case GS_OP_REDUCE:
-      return teams && is_channel_mean (node) ? GS_ROLE_MEAN : GS_ROLE_LINE;
+      return teams && is_channel_mean (node, items) ? GS_ROLE_MEAN : GS_ROLE_LINE;
     case GS_OP_SOFTMAX:
     case GS_OP_NORMALIZE:
       return GS_ROLE_LINE;
@@ -158,7 +158,8 @@ follow_users (const Fusion *fusion, const GsNode *node, GSList **pending)
     const GsNode *user = link->data;
     const GsValue *other = &fusion->values[user->id];
 
-    if (!gs_node_is_aligned (user, node) || other->in_ending || other->core)
+    if (!gs_node_is_aligned (user, node) || other->items != value->items || other->in_ending ||
+        other->core)
       return FALSE;
     if (!g_slist_find (*pending, user))
       *pending = g_slist_insert_sorted (*pending, link->data, compare_ids);
@@ -213,22 +214,30 @@ add_cost (GsCost *total, GsCost part, float times)
   total->vector_bytes += part.vector_bytes;
 }
 
+/* Sums and vectors belong to one item, so a group that has to do with them must keep to one. */
+static GsDuties
+settle_items (GsDuties duties, int items)
+{
+  duties.items =
+      duties.pooled || duties.input.vector_quads || duties.ending.vector_quads ? items : 1;
+  return duties;
+}
+
 GsDuties
 gs_values_get_duties (const GsValue *values, const GsNode *core, const GsNode *root)
 {
   const GsNode *mean = values[root->id].mean;
-  GsDuties duties = {
-    .input = gs_values_read_cost (values, core->inputs[0]),
-    .ending = values[root->id].cost,
-    .input_stored = values[core->inputs[0]->id].place == GS_PLACE_ARENA,
-    .pooled = mean != NULL,
-  };
+  GsDuties duties = { .ending = values[root->id].cost, .pooled = mean != NULL };
 
+  if (!core)
+    return settle_items (duties, values[root->id].items);
+  duties.input = gs_values_read_cost (values, core->inputs[0]);
+  duties.input_stored = values[core->inputs[0]->id].place == GS_PLACE_ARENA;
   if (core->op == GS_OP_MATMUL)
     add_cost (&duties.ending, gs_values_read_cost (values, core->inputs[1]), 0);
   if (mean)
     add_cost (&duties.ending, gs_values_read_cost (values, mean->inputs[0]), 1);
-  return duties;
+  return settle_items (duties, values[root->id].items);
 }
 
 static gboolean
@@ -244,18 +253,20 @@ product_prefers_stored (const Fusion *fusion, const GsNode *node)
 {
   const GsProduct product = gs_product_describe (node);
   GsTarget target = *fusion->target;
-  GsDuties duties = { gs_values_read_cost (fusion->values, node->inputs[0]), { 1, 1, 0, 0 }, 0, 0 };
+  const GsCost load = { .work = 1, .size = 1 };
+  const GsDuties inlined = settle_items (
+      (GsDuties){ .input = gs_values_read_cost (fusion->values, node->inputs[0]), .ending = load },
+      fusion->values[node->id].items);
+  const GsDuties stored = { .input = load, .ending = load, .input_stored = TRUE, .items = 1 };
 
   if (!gs_product_fits (&product))
     return TRUE;
   target.rank = 0;
 
-  const double apart = gs_tile_map (&target, node->inputs[0], duties.input, FALSE).cycles;
-  const double together = gs_tile_product (&target, &product, &duties).cycles;
+  const double apart = gs_tile_map (&target, node->inputs[0], inlined.input, FALSE, 1).cycles;
 
-  duties.input = duties.ending;
-  duties.input_stored = TRUE;
-  return apart + gs_tile_product (&target, &product, &duties).cycles < together;
+  return apart + gs_tile_product (&target, &product, &stored).cycles <
+      gs_tile_product (&target, &product, &inlined).cycles;
 }
 
 /* How many quads of operand @index are computed in all, if it is inlined in @node. */
@@ -285,10 +296,12 @@ prefers_stored (const Fusion *fusion, const GsNode *node, guint index)
   const GsCost cost = gs_values_read_cost (fusion->values, operand);
   const double evaluations = count_evaluations (fusion, node, index);
 
-  if (cost.vector_quads > MAX_VECTOR_QUADS || cost.work > MAX_WORK || cost.size > MAX_SIZE)
+  if (cost.vector_quads > MAX_VECTOR_QUADS || cost.work > MAX_WORK || cost.size > MAX_SIZE ||
+      (cost.vector_quads > 0 && role == GS_ROLE_RANKING))
     return TRUE;
   /* Every group of the reader would compute the row again. */
-  if (fusion->values[operand->id].place == GS_PLACE_LOCAL || gs_node_rows (operand) == 1) {
+  if (fusion->values[operand->id].place == GS_PLACE_LOCAL ||
+      gs_node_rows (operand) == fusion->values[operand->id].items) {
     if (gs_load_cycles (target, gs_node_quads (node) / 1024 * cost.vector_bytes / 4) >
         target->launch_cycles)
       return TRUE;
@@ -445,7 +458,7 @@ find_host (Fusion *fusion, const GsNode *mean)
   const gboolean tiles_rows =
       host->core ? host->core->op == GS_OP_CONV : host->role == GS_ROLE_EXPRESSION;
 
-  if (tiles_rows && !host->mean)
+  if (tiles_rows && !host->mean && host->items == fusion->values[mean->id].items)
     host->mean = mean;
 }
 
@@ -460,17 +473,20 @@ describe_nodes (Fusion *fusion)
     GsNode *node = gs_graph_node (graph, id);
     GsValue *value = &fusion->values[id];
 
-    value->role = find_role (node, fusion->target->teams);
+    value->items = node->op == GS_OP_INPUT ? (int) graph->batch : 1;
+    for (guint i = 0; i < node->n_inputs; i++) {
+      GsValue *operand = node->inputs[i] ? &fusion->values[node->inputs[i]->id] : NULL;
+
+      if (operand) {
+        operand->users = g_slist_prepend (operand->users, node);
+        value->items = MAX (value->items, operand->items);
+      }
+    }
+    value->role = find_role (node, fusion->target->teams, value->items);
     if (value->role == GS_ROLE_LEAF)
       value->place = node->op == GS_OP_INPUT ? GS_PLACE_ARENA : GS_PLACE_WEIGHTS;
     if (value->role == GS_ROLE_RANKING)
       value->place = GS_PLACE_ARENA;
-    for (guint i = 0; i < node->n_inputs; i++) {
-      GSList **users = node->inputs[i] ? &fusion->values[node->inputs[i]->id].users : NULL;
-
-      if (users)
-        *users = g_slist_prepend (*users, node);
-    }
   }
   for (guint i = 0; i < graph->outputs->len; i++)
     fusion->values[gs_graph_output (graph, i)->node->id].place = GS_PLACE_ARENA;

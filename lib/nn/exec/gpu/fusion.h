@@ -10,8 +10,8 @@ typedef enum {
   GS_ROLE_PRODUCT,    /* see product.h */
   GS_ROLE_LINE,       /* a team of threads works along an axis */
   GS_ROLE_RANKING,    /* a TOP_K, which is always stored */
-  GS_ROLE_MEAN,       /* one row: the mean or sum of each channel */
-  GS_ROLE_DENSE,      /* one row: a convolution of one pixel */
+  GS_ROLE_MEAN,       /* one row an item: the mean or sum of each channel */
+  GS_ROLE_DENSE,      /* one row an item: a convolution of one pixel */
 } GsRole;
 
 typedef enum {
@@ -25,6 +25,7 @@ typedef enum {
 typedef struct {
   GsRole role;
   GsPlace place;
+  int items;          /* the graph's batch if it depends on an input, and else 1 */
   GsCost cost;        /* of computing it; for a product or line, of its ending alone */
   gboolean in_ending; /* it is a step's core, or lies between that and the stored result */
   const GsNode *core; /* if stored: the product or line that its step runs, perhaps itself */
@@ -44,7 +45,7 @@ void gs_values_free (GsValue *values, guint n_values);
 /* The price of reading a quad of @node, wherever it is placed. */
 GsCost gs_values_read_cost (const GsValue *values, const GsNode *node);
 
-/* For the product @core, whose step ends with @root. */
+/* For the step that completes @root. @core is its product or line, or NULL. */
 GsDuties gs_values_get_duties (const GsValue *values, const GsNode *core, const GsNode *root);
 
 /* Whether each quad of @node depends on just the same quad of @operand. */

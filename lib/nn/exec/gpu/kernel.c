@@ -15,23 +15,37 @@ add_hook (Hooks *hooks, const char *name, const char *text)
   hooks->macros[hooks->count++] = GS_TEXT (name, text);
 }
 
+static const char *
+write_operand (GsWriter *writer, const GsNode *node)
+{
+  return gs_writer_within_item (writer, node, GS_RETURNS_QUAD, gs_write_quad (writer, node));
+}
+
 static void
 add_ending (GsWriter *writer, const GsStep *step, Hooks *hooks)
 {
   if (step->root) {
-    add_hook (hooks, "RESULT", gs_write_result (writer, step->root, step->core));
-    add_hook (hooks, "STORE", gs_write_store (writer, step->root));
+    add_hook (hooks, "RESULT",
+        gs_writer_within_item (
+            writer, step->root, GS_MAPS_QUAD, gs_write_result (writer, step->root, step->core)));
+    add_hook (hooks, "STORE",
+        gs_writer_within_item (
+            writer, step->root, GS_TAKES_QUAD, gs_write_store (writer, step->root)));
   } else {
     add_hook (hooks, "RESULT", gs_writer_function (writer, GS_MAPS_QUAD, "return own;"));
   }
   if (step->mean) {
-    add_hook (hooks, "POOLED", gs_write_given (writer, step->mean->inputs[0], step->root));
+    add_hook (hooks, "POOLED",
+        gs_writer_within_item (writer, step->mean->inputs[0], GS_MAPS_QUAD,
+            gs_write_given (writer, step->mean->inputs[0], step->root)));
     add_hook (hooks, "POOLED_SUMS",
-        gs_writer_block (writer, gs_writer_value (writer, step->mean)->sums_block));
+        gs_writer_item_block (
+            writer, step->mean, gs_writer_value (writer, step->mean)->sums_block));
   }
   if (step->core && gs_writer_value (writer, step->core)->parts) {
     add_hook (hooks, "SPLIT_SUMS",
-        gs_writer_block (writer, gs_writer_value (writer, step->core)->sums_block));
+        gs_writer_item_block (
+            writer, step->core, gs_writer_value (writer, step->core)->sums_block));
   }
 }
 
@@ -50,8 +64,8 @@ write_map (GsWriter *writer, const GsStep *step, Hooks *hooks)
   const GsNode *node = step->root ? step->root : step->mean->inputs[0];
 
   gs_writer_define (writer, hooks->macros);
-  define_tile (writer, &step->tiling, gs_node_rows (node), 4 * gs_node_row_quads (node),
-      step->core ? gs_writer_value (writer, step->core)->parts : 1);
+  define_tile (writer, &step->tiling, gs_node_rows (node) / step->tiling.items,
+      4 * gs_node_row_quads (node), step->core ? gs_writer_value (writer, step->core)->parts : 1);
   gs_writer_include (writer, "nn/finish.cl");
   gs_writer_include (writer, "nn/map.cl");
 }
@@ -62,14 +76,17 @@ add_operands (GsWriter *writer, const GsStep *step, Hooks *hooks)
   const GsNode *node = step->core;
   const GsPack pack = { GS_PACK_MATRIX, node, step->tiling, .half = step->tiling.matrix };
 
-  add_hook (hooks, "INPUT", gs_write_quad (writer, node->inputs[0]));
+  add_hook (hooks, "INPUT", write_operand (writer, node->inputs[0]));
   if (step->tiling.form == GS_FORM_TILED_MATRIX) {
     add_hook (hooks, "INPUT_START",
-        gs_writer_block (writer, gs_writer_value (writer, node->inputs[0])->block));
+        gs_writer_item_block (
+            writer, node->inputs[0], gs_writer_value (writer, node->inputs[0])->block));
   }
   if (node->op == GS_OP_MATMUL) {
-    add_hook (hooks, "RIGHT_QUAD", gs_write_quad (writer, node->inputs[1]));
-    add_hook (hooks, "RIGHT_ELEMENT", gs_write_element (writer, node->inputs[1]));
+    add_hook (hooks, "RIGHT_QUAD", write_operand (writer, node->inputs[1]));
+    add_hook (hooks, "RIGHT_ELEMENT",
+        gs_writer_within_item (writer, node->inputs[1], GS_RETURNS_ELEMENT,
+            gs_write_element (writer, node->inputs[1])));
   } else {
     add_hook (hooks, "MATRIX", gs_writer_pack (writer, pack));
   }
@@ -143,8 +160,9 @@ include_tiled (GsWriter *writer, const GsTiling *tiling)
 static void
 write_product (GsWriter *writer, const GsStep *step, Hooks *hooks)
 {
-  const GsProduct product = gs_product_describe (step->core);
   const GsTiling *tiling = &step->tiling;
+  const GsProduct whole = gs_product_describe (step->core);
+  const GsProduct product = gs_product_for_item (&whole, tiling->items);
 
   add_operands (writer, step, hooks);
   gs_writer_define (writer, hooks->macros);
@@ -178,14 +196,14 @@ write_lines (GsWriter *writer, const GsStep *step, Hooks *hooks)
   const GsNode *node = step->core, *input = node->inputs[0];
   const GsLines lines = gs_lines_describe (node);
 
-  add_hook (hooks, "INPUT", gs_write_quad (writer, input));
+  add_hook (hooks, "INPUT", write_operand (writer, input));
   if (node->op == GS_OP_NORMALIZE) {
     add_hook (hooks, "SCALE", gs_write_quad (writer, node->inputs[1]));
     add_hook (hooks, "BIAS", gs_write_quad (writer, node->inputs[2]));
   }
   gs_writer_define (writer, hooks->macros);
   GS_DEFINE (writer, GS_NUMBER (line_kind (node), 1), GS_NUMBER ("ACROSS", lines.across),
-      GS_NUMBER ("LINES", lines.count), GS_NUMBER ("LENGTH", lines.length),
+      GS_NUMBER ("LINES", lines.count / step->tiling.items), GS_NUMBER ("LENGTH", lines.length),
       GS_NUMBER ("INNER_ROWS", lines.inner_rows), GS_NUMBER ("TEAM", step->tiling.team),
       GS_NUMBER ("CHANNELS", gs_node_channels (input)),
       GS_NUMBER ("QUADS", gs_node_row_quads (input)),
@@ -257,7 +275,9 @@ define_step (GsWriter *writer, const GsStep *step)
     params = gs_writer_format (writer, "%s, uint offset%u", params, i);
     args = gs_writer_format (writer, "%s, offset%u", args, i);
   }
-  GS_DEFINE (writer, GS_NUMBER ("THREADS", tiling->threads),
+  GS_DEFINE (writer,
+      GS_NUMBER ("ITEM_GROUPS", tiling->items > 1 ? tiling->groups / tiling->items : 0),
+      GS_NUMBER ("THREADS", tiling->threads),
       GS_NUMBER ("RESIDENT_GROUPS", MAX (tiling->resident, 1)),
       GS_NUMBER ("VECTOR_QUADS", writer->vector_quads),
       GS_NUMBER (

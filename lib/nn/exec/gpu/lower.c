@@ -12,9 +12,9 @@ split_normalisation (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
   const GsParams *params = &node->params;
 
-  if (node->op != GS_OP_NORMALIZE || gs_node_rows (node) < LONG_LINE ||
+  if (node->op != GS_OP_NORMALIZE || gs_node_rows (node) / graph->batch < LONG_LINE ||
       params->axis + params->n_axes != node->shape.rank - 1 ||
-      gs_node_get_extents (node).outer != 1)
+      gs_node_get_extents (node).outer != graph->batch)
     return NULL;
 
   GsNode *x = node->inputs[0];

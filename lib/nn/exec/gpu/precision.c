@@ -51,11 +51,13 @@ is_state (const GsGraph *graph, guint input)
   return FALSE;
 }
 
+/* Only the first item of a batch is shown it and measured, so that it is judged as if alone. */
 static gboolean
 write_test_picture (const GsLauncher *runner, const GsPort *port, GsQueue *queue, GError **error)
 {
   const GsNode *node = port->node;
-  const gsize count = gs_shape_count (&node->shape), channels = gs_node_channels (node);
+  const guint batch = runner->graph->batch;
+  const gsize count = gs_shape_count (&node->shape) / batch, channels = gs_node_channels (node);
   const gsize width = node->shape.rank > 1 ? node->shape.dims[node->shape.rank - 2] : 1;
   const double range = port->high > port->low ? port->high - port->low : 1;
   GsBinding binding = { .name = port->name, .shape = node->shape };
@@ -69,6 +71,8 @@ write_test_picture (const GsLauncher *runner, const GsPort *port, GsQueue *queue
     values[i] = (float) (port->low + range * test_picture (row / width, row % width, i % channels));
   }
   gs_launcher_locate (runner, node, &binding);
+  binding.shape.dims[0] /= (int) batch;
+  binding.size /= batch;
   return gs_binding_write (&binding, queue, GS_TYPE_F32, values, error);
 }
 
@@ -91,8 +95,8 @@ measure_step (const GsLauncher *runner, GsQueue *queue, GsKernel *kernel, const 
   gs_launcher_locate (runner, node, &binding);
 
   const guint32 values[] = { step * SURVEY_THREADS, binding.offset / 16,
-    binding.type == GS_TYPE_F16, gs_node_rows (node), gs_node_channels (node),
-    gs_node_pitch (node) };
+    binding.type == GS_TYPE_F16, gs_node_rows (node) / runner->schedule->values[node->id].items,
+    gs_node_channels (node), gs_node_pitch (node) };
   GsArg args[2 + G_N_ELEMENTS (values)] = { GS_ARG_BUFFER (runner->arena),
     GS_ARG_BUFFER (results) };
 
@@ -151,6 +155,7 @@ is_at_risk (const GsSchedule *schedule, const GsNode *node, const Measures *shar
 {
   const GsValue *value = &schedule->values[node->id];
   const double nothing = schedule->target.half ? -1 : 0;
+  const int rows = gs_node_rows (node) / value->items;
   double peak = 0, energy = 0, variation = 0;
 
   for (int i = 0; i < SURVEY_THREADS; i++) {
@@ -163,10 +168,8 @@ is_at_risk (const GsSchedule *schedule, const GsNode *node, const Measures *shar
   /* An output that is faint or flat says only that the picture holds no object. */
   if (!value->users)
     return FALSE;
-  return (energy > nothing &&
-             energy < MIN_RMS * MIN_RMS * (double) gs_shape_count (&node->shape)) ||
-      (variation > nothing && gs_node_rows (node) > 1 &&
-          variation < MIN_VARIATION * MIN_VARIATION * energy);
+  return (energy > nothing && energy < MIN_RMS * MIN_RMS * rows * gs_node_channels (node)) ||
+      (variation > nothing && rows > 1 && variation < MIN_VARIATION * MIN_VARIATION * energy);
 }
 
 /* Sets risky[id] for each stored node at risk, and @any if there is one. */

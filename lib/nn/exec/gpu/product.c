@@ -69,6 +69,18 @@ gs_product_describe (const GsNode *node)
   return product;
 }
 
+GsProduct
+gs_product_for_item (const GsProduct *product, int items)
+{
+  GsProduct share = *product;
+
+  if (product->node->op == GS_OP_MATMUL)
+    share.batches /= items;
+  else
+    share.rows /= items;
+  return share;
+}
+
 gboolean
 gs_product_fits (const GsProduct *product)
 {

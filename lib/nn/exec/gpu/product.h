@@ -21,6 +21,9 @@ typedef struct {
 /* Also describes the window of a POOL or a depthwise CONV. */
 GsProduct gs_product_describe (const GsNode *node);
 
+/* The share of one of @items, which lie one after another. */
+GsProduct gs_product_for_item (const GsProduct *product, int items);
+
 /* Whether every index of the product fits in an int. Only freak transposed convolutions fail. */
 gboolean gs_product_fits (const GsProduct *product);
 

@@ -70,7 +70,7 @@ schedule_product (GsSchedule *schedule, const GsNode *core, const GsNode *root, 
     add_step (schedule, (GsStep){ .tiling = step.tiling, .core = core });
     cost.work += (float) step.tiling.splits;
     cost.size += step.tiling.splits;
-    step.tiling = gs_tile_map (&schedule->target, root, cost, duties.pooled);
+    step.tiling = gs_tile_map (&schedule->target, root, cost, duties.pooled, duties.items);
   }
   if (gs_tiling_pools (&step.tiling))
     step.mean = schedule->values[root->id].mean;
@@ -104,7 +104,8 @@ schedule_mean (GsSchedule *schedule, const GsNode *mean)
     const GsCost cost = gs_values_read_cost (schedule->values, input);
 
     add_step (schedule,
-        (GsStep){ .tiling = gs_tile_map (&schedule->target, input, cost, TRUE), .mean = mean });
+        (GsStep){ .tiling = gs_tile_map (&schedule->target, input, cost, TRUE, value->items),
+            .mean = mean });
   }
   if ((gint64) value->parts * gs_node_row_quads (mean) > MAX_LOCAL_PARTIAL_QUADS)
     value->place = GS_PLACE_ARENA;
@@ -151,16 +152,18 @@ schedule_node (GsSchedule *schedule, const GsNode *node, GError **error)
   if (value->core && schedule->values[value->core->id].role == GS_ROLE_PRODUCT)
     return schedule_product (schedule, value->core, node, error);
 
+  const GsDuties duties = gs_values_get_duties (schedule->values, value->core, node);
+
   if (value->core) {
     const GsLines lines = gs_lines_describe (value->core);
 
-    step.tiling = gs_tile_lines (target, lines.count, lines.length, lines.across);
+    step.tiling = gs_tile_lines (target, lines.count, lines.length, lines.across, duties.items);
   } else if (value->role == GS_ROLE_EXPRESSION) {
-    step.tiling = gs_tile_map (target, node, value->cost, value->mean != NULL);
+    step.tiling = gs_tile_map (target, node, value->cost, duties.pooled, duties.items);
     step.mean = value->mean;
   } else {
-    step.tiling =
-        gs_tile_vector (target, gs_node_row_quads (node), gs_schedule_count_terms (schedule, node));
+    step.tiling = gs_tile_vector (
+        target, gs_node_row_quads (node), gs_schedule_count_terms (schedule, node), value->items);
   }
   add_step (schedule, step);
   return TRUE;

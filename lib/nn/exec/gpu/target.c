@@ -57,6 +57,7 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
 
   *target = (GsTarget){
     .half = setup->half,
+    .batch = setup->graph->batch,
     .units = (int) MAX (info->compute_units, 1),
     .threads = (int) MIN (info->max_group_size, 256),
     .local_quads = (int) MIN (info->local_memory / 16, 3072),

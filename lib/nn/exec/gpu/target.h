@@ -11,6 +11,7 @@
 /* $GPUSEG_GPU_TUNING overrides any int below by name, as in "epilogues=0,units=132". */
 typedef struct {
   gboolean half;
+  guint batch;       /* the graph's */
   int units;         /* multiprocessors */
   int threads;       /* the most in a group: 32 to 256, a power of two */
   int local_quads;   /* local memory of a group, in 16 bytes */
@@ -80,9 +81,9 @@ gs_target_rounds (const GsTarget *target, const GsNode *node)
   return target->half && !gs_node_needs_fp32 (node);
 }
 
-/* A single row gains nothing from fp16. */
+/* A single row for each item gains nothing from fp16. */
 static inline gboolean
 gs_target_stores_half (const GsTarget *target, const GsNode *node)
 {
-  return gs_target_rounds (target, node) && gs_node_rows (node) > 1;
+  return gs_target_rounds (target, node) && (guint) gs_node_rows (node) > target->batch;
 }

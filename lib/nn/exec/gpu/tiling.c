@@ -32,7 +32,7 @@ count_groups (GsTiling *tiling, gint64 rows, gint64 quads, int layers)
 {
   tiling->row_blocks = (int) GS_DIVIDE_UP (rows, tiling->rows);
   tiling->column_blocks = (int) GS_DIVIDE_UP (quads, tiling->quads);
-  tiling->groups = (gint64) tiling->row_blocks * tiling->column_blocks * layers;
+  tiling->groups = (gint64) tiling->row_blocks * tiling->column_blocks * layers * tiling->items;
 }
 
 /* Groups that are resident together hide each other's latency, but share throughput. */
@@ -85,7 +85,7 @@ add_ending (Demand *demand, const GsTiling *tiling, GsCost cost, gboolean pooled
 }
 
 GsTiling
-gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean pooled)
+gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean pooled, int items)
 {
   const int quads = gs_node_row_quads (node);
   GsTiling best = { .cycles = INFINITY };
@@ -96,12 +96,13 @@ gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean p
   for (int threads = MAX (target->threads / 2, 32); threads <= target->threads; threads *= 2) {
     for (int passes = 1; passes == 1 || (target->teams && passes <= 4 && passes * cost.size <= 64);
          passes *= 2) {
-      GsTiling tiling = { GS_FORM_MAP, threads, .scratch_quads = pooled ? threads : 1 };
+      GsTiling tiling = { GS_FORM_MAP, threads, .items = items,
+        .scratch_quads = pooled ? threads : 1 };
       Demand demand = { .registers = 32 + 4 * (int) MIN (passes * cost.work, 24) };
 
       tiling.quads = GS_DIVIDE_UP (quads, GS_DIVIDE_UP (quads, widest));
       tiling.rows = threads / tiling.quads * passes;
-      count_groups (&tiling, gs_node_rows (node), quads, 1);
+      count_groups (&tiling, gs_node_rows (node) / items, quads, 1);
       tiling.cycles = add_ending (&demand, &tiling, cost, pooled);
       tiling.cycles += estimate (target, &tiling, &demand);
       if (tiling.cycles < best.cycles)
@@ -112,28 +113,29 @@ gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean p
 }
 
 GsTiling
-gs_tile_lines (const GsTarget *target, gint64 lines, int length, gboolean across)
+gs_tile_lines (const GsTarget *target, gint64 lines, int length, gboolean across, int items)
 {
   GsTiling tiling = { GS_FORM_LINE, target->threads, .scratch_quads = target->threads, .team = 1,
-    .resident = 4 };
+    .resident = 4, .items = items };
 
   /* A team grows until the device is full, and across channels until its loads coalesce. */
   while (target->teams && tiling.team < tiling.threads && 2 * tiling.team < length &&
       (lines * tiling.team < (gint64) target->units * RESIDENT_THREADS ||
           (across && tiling.team < 16)))
     tiling.team *= 2;
-  tiling.groups = GS_DIVIDE_UP (lines, tiling.threads / tiling.team);
+  tiling.groups = items * GS_DIVIDE_UP (lines / items, tiling.threads / tiling.team);
   return tiling;
 }
 
 GsTiling
-gs_tile_vector (const GsTarget *target, int length, int terms)
+gs_tile_vector (const GsTarget *target, int length, int terms, int items)
 {
-  GsTiling tiling = { GS_FORM_VECTOR, target->threads, 1, MIN (length, 4),
+  GsTiling tiling = { GS_FORM_VECTOR, target->threads, 1, MIN (length, 4), .items = items,
     .scratch_quads = target->threads };
 
   while (tiling.quads < MIN (length, tiling.threads) &&
-      (tiling.threads / tiling.quads >= 2 * terms || length / tiling.quads > 2 * target->units))
+      (tiling.threads / tiling.quads >= 2 * terms ||
+          items * length / tiling.quads > 2 * target->units))
     tiling.quads = MIN (2 * tiling.quads, MIN (length, tiling.threads));
   count_groups (&tiling, 1, length, 1);
   return tiling;
@@ -146,7 +148,7 @@ GsTiling
 gs_tile_ranking (const GsTarget *target, const GsNode *node, const GsTiling *before)
 {
   const int n = gs_node_channels (node->inputs[0]);
-  GsTiling tiling = { GS_FORM_RANK, target->threads, .scratch_quads = 1, .fan = 1 };
+  GsTiling tiling = { GS_FORM_RANK, target->threads, .scratch_quads = 1, .fan = 1, .items = 1 };
   int entries; /* of a group */
 
   if (before) {
@@ -184,6 +186,7 @@ shape_depth (const Search *search, GsTiling *tiling, int unit, int step_depth)
 {
   const GsProduct *product = search->product;
 
+  tiling->items = search->duties->items;
   tiling->unit = unit;
   tiling->step_depth = step_depth;
   tiling->span = gs_product_span (product, 4 * tiling->quads, unit);
@@ -209,13 +212,13 @@ propose (Search *search, GsTiling tiling, Demand demand)
 
     ending.work += 2 * load.work;
     add_ending (&demand, &tiling, (GsCost){ .work = 1 }, FALSE);
-    tiling.cycles = gs_tile_map (target, node, ending, duties->pooled).cycles;
+    tiling.cycles = gs_tile_map (target, node, ending, duties->pooled, duties->items).cycles;
   } else {
     const gboolean pools = gs_tiling_pools (&tiling);
 
     tiling.cycles = add_ending (&demand, &tiling, duties->ending, duties->pooled && pools);
     if (duties->pooled && !pools)
-      tiling.cycles += gs_tile_map (target, node, load, TRUE).cycles;
+      tiling.cycles += gs_tile_map (target, node, load, TRUE, duties->items).cycles;
   }
   tiling.cycles += estimate (target, &tiling, &demand);
   g_array_append_val (search->found, tiling);
@@ -347,7 +350,7 @@ search_tiled (Search *search, gboolean matrix)
   const Shape *shapes = matrix ? matrix_shapes : portable_shapes;
   const guint n_shapes = matrix ? G_N_ELEMENTS (matrix_shapes) : G_N_ELEMENTS (portable_shapes);
   const gboolean splittable = search->target->splitting && product->node->op == GS_OP_CONV &&
-      product->rows * product->columns <= 1 << 24;
+      search->duties->items * product->rows * product->columns <= 1 << 24;
 
   for (guint i = 0; i < n_shapes; i++) {
     for (int splits = 1; splits <= (splittable ? 16 : 1); splits *= 2)
@@ -367,10 +370,11 @@ gs_tile_product (const GsTarget *target, const GsProduct *product, const GsDutie
 {
   const GsNode *node = product->node, *input = node->inputs[0];
   const gboolean packed = node->op != GS_OP_MATMUL;
+  const GsProduct share = gs_product_for_item (product, duties->items);
   g_autoptr (GArray) found = g_array_new (FALSE, FALSE, sizeof (GsTiling));
   Search search = {
     .target = target,
-    .product = product,
+    .product = &share,
     .duties = duties,
     .matrix = target->matrix && gs_target_rounds (target, node) &&
         gs_target_rounds (target, input) && (packed || gs_target_rounds (target, node->inputs[1])),

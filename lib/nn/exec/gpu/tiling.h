@@ -27,6 +27,7 @@ typedef struct {
   GsForm form;
   int threads, rows, quads;
   int row_blocks, column_blocks;
+  int items; /* if above 1, all else but groups describes one item of the batch */
   gint64 groups;
   int resident; /* groups that a multiprocessor should hold at once */
   int scratch_quads;
@@ -50,16 +51,19 @@ typedef struct {
   GsCost input, ending;
   gboolean input_stored;
   gboolean pooled; /* its result's channel sums are wanted */
+  int items;       /* the batch, if each group must keep to one item; else 1 */
 } GsDuties;
 
 GsTiling gs_tile_product (const GsTarget *target, const GsProduct *product, const GsDuties *duties);
-GsTiling gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean pooled);
+GsTiling gs_tile_map (
+    const GsTarget *target, const GsNode *node, GsCost cost, gboolean pooled, int items);
 
-/* For @lines lines of @length quads, which run @across channels or down rows. */
-GsTiling gs_tile_lines (const GsTarget *target, gint64 lines, int length, gboolean across);
+/* For @lines lines in all, of @length quads, which run @across channels or down rows. */
+GsTiling gs_tile_lines (
+    const GsTarget *target, gint64 lines, int length, gboolean across, int items);
 
-/* For a step that makes one row of @length quads, each a sum of @terms. */
-GsTiling gs_tile_vector (const GsTarget *target, int length, int terms);
+/* For a step that makes, for each item, one row of @length quads, each a sum of @terms. */
+GsTiling gs_tile_vector (const GsTarget *target, int length, int terms, int items);
 
 /* For the step of the TOP_K @node that follows the one with the tiling @before; or for its first.
  */

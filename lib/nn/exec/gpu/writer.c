@@ -159,3 +159,34 @@ gs_writer_pack (GsWriter *writer, GsPack pack)
   g_array_append_val (schedule->packs, pack);
   return gs_writer_format (writer, "(weights + %" G_GSIZE_FORMAT ")", (pack.offset - start) / 16);
 }
+
+static gboolean
+is_by_item (const GsWriter *writer, const GsNode *node)
+{
+  return gs_schedule_step (writer->schedule, writer->step)->tiling.items > 1 &&
+      gs_writer_value (writer, node)->items > 1;
+}
+
+const char *
+gs_writer_within_item (
+    GsWriter *writer, const GsNode *node, GsSignature signature, const char *function)
+{
+  if (!is_by_item (writer, node))
+    return function;
+  return gs_writer_function (writer, signature, "%s%s (ARGS, ITEM * %d + row, c%s);",
+      signature == GS_TAKES_QUAD ? "" : "return ", function,
+      gs_node_rows (node) / gs_writer_value (writer, node)->items,
+      signature >= GS_MAPS_QUAD ? ", own" : "");
+}
+
+const char *
+gs_writer_item_block (GsWriter *writer, const GsNode *node, guint block)
+{
+  const char *start = gs_writer_block (writer, block);
+
+  if (!is_by_item (writer, node))
+    return start;
+  return gs_writer_format (writer, "(%s + ITEM * %" G_GSIZE_FORMAT ")", start,
+      gs_schedule_block (writer->schedule, block)->size / 16 /
+          gs_writer_value (writer, node)->items);
+}

@@ -68,6 +68,14 @@ const char *gs_writer_function (GsWriter *writer, GsSignature signature, const c
 const char *gs_writer_block (GsWriter *writer, guint block);
 const char *gs_writer_pack (GsWriter *writer, GsPack pack);
 
+/* In a step whose groups each keep to one item, templates count rows from the start of that item.
+ * This returns @function, which takes a row of @node, for rows that are counted so. */
+const char *gs_writer_within_item (
+    GsWriter *writer, const GsNode *node, GsSignature signature, const char *function);
+
+/* Likewise gs_writer_block(), for the group's item. Each item's share is a multiple of 16 bytes. */
+const char *gs_writer_item_block (GsWriter *writer, const GsNode *node, guint block);
+
 static inline const GsValue *
 gs_writer_value (const GsWriter *writer, const GsNode *node)
 {

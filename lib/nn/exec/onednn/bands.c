@@ -13,11 +13,11 @@ is_empty (GsCpuSpan span)
 GsCpuSpan
 gs_cpu_find_reads (const GsCpuLayer *layer, const GsCpuOperand *operand, GsCpuSpan rows)
 {
-  if (operand->read == GS_CPU_READ_FIRST)
-    return (GsCpuSpan){ 0, 1 };
+  if (operand->read == GS_CPU_READ_SPREAD)
+    return (GsCpuSpan){ rows.first / operand->spread, (rows.end - 1) / operand->spread + 1 };
   if (operand->read == GS_CPU_READ_WINDOW)
-    return (GsCpuSpan){ layer->reach[rows.first / layer->block].first,
-      layer->reach[(rows.end - 1) / layer->block].end };
+    return (GsCpuSpan){ layer->reach[gs_cpu_find_block (layer, rows.first)].first,
+      layer->reach[gs_cpu_find_block (layer, rows.end - 1)].end };
   return rows;
 }
 
@@ -28,9 +28,9 @@ gs_cpu_join_spans (const GsCpuLayer *layer, GsCpuSpan a, GsCpuSpan b)
   b = is_empty (b) ? a : b;
   if (is_empty (a))
     return (GsCpuSpan){ 0, 0 };
-  int block = layer->block;
-  return (GsCpuSpan){ MIN (a.first, b.first) / block * block,
-    MIN (gs_cpu_ceil_div (MAX (a.end, b.end), block) * block, layer->output->rows) };
+  int end = MIN (MAX (a.end, b.end), layer->output->rows);
+  return (GsCpuSpan){ gs_cpu_block_around (layer, MIN (a.first, b.first)).first,
+    gs_cpu_block_around (layer, end - 1).end };
 }
 
 void
@@ -62,8 +62,9 @@ pull (Planner *planner, const GsCpuLayer *layer, int end)
   GsCpuSpan own = planner->own[layer->index - planner->stage->first];
   GsCpuSpan *todo = &planner->todo[layer->index - planner->stage->first];
 
-  for (; todo->first < MIN (end, todo->end); todo->first += layer->block) {
-    GsCpuSpan rows = { todo->first, MIN (todo->first + layer->block, output->rows) };
+  while (todo->first < MIN (end, todo->end)) {
+    GsCpuSpan rows = gs_cpu_block_around (layer, todo->first);
+    todo->first = rows.end;
     for (guint i = 0; i < layer->n_operands; i++) {
       const GsCpuValue *value = layer->operands[i].value;
       GsCpuSpan reads = gs_cpu_find_reads (layer, &layer->operands[i], rows);
@@ -100,8 +101,8 @@ order_rows (Planner *planner, int band)
     const GsCpuLayer *layer = gs_cpu_layer (planner->program, stage->first + i);
     gint64 n_blocks =
         gs_cpu_is_stored (layer->output, stage->end) ? gs_cpu_count_blocks (layer) : 0;
-    planner->own[i] = (GsCpuSpan){ n_blocks * band / stage->n_bands * layer->block,
-      n_blocks * (band + 1) / stage->n_bands * layer->block };
+    planner->own[i] = (GsCpuSpan){ gs_cpu_block_start (layer, n_blocks * band / stage->n_bands),
+      gs_cpu_block_start (layer, n_blocks * (band + 1) / stage->n_bands) };
     planner->todo[i] = gs_cpu_join_spans (layer, planner->own[i], planner->todo[i]);
     gs_cpu_add_needs (layer, planner->todo[i], planner->todo, stage->first);
     n_steps = MAX (n_steps, planner->own[i].end - planner->own[i].first);

@@ -11,7 +11,7 @@ can_take_steps (const GsCpuLayer *maker, const GsCpuLayer *map)
     return FALSE;
   /* Only constants can be repeated to suit a widened pixel. */
   for (guint i = 1; i < map->n_operands; i++) {
-    if (map->operands[i].read == GS_CPU_READ_FIRST && maker->repeat > 1)
+    if (map->operands[i].read == GS_CPU_READ_SPREAD && maker->repeat > 1)
       return FALSE;
   }
   return TRUE;

@@ -126,6 +126,7 @@ gs_cpu_append_layer (GsCpuProgram *program, gsize struct_size, const GsCpuLayerC
     .kernels = program->kernels,
     .output = output,
     .block = 1,
+    .height = output->rows,
     .repeat = 1,
     .row_cycles = 2.0 * row_size / program->kernels->lanes,
     .node = program->node,
@@ -145,7 +146,8 @@ gs_cpu_layer_read (
     GsCpuOperand *grown = gs_cpu_new (program, GsCpuOperand, MAX (2 * n, 1));
     layer->operands = n ? memcpy (grown, layer->operands, n * sizeof *grown) : grown;
   }
-  layer->operands[n] = (GsCpuOperand){ value, read, MIN (row_size, value->size) };
+  layer->operands[n] = (GsCpuOperand){ value, read, MIN (row_size, value->size),
+    read == GS_CPU_READ_SPREAD ? G_MAXINT : 0 };
   value->n_uses++;
   return n;
 }
@@ -182,8 +184,9 @@ void
 gs_cpu_layer_read_window (
     GsCpuProgram *program, GsCpuLayer *layer, const GsNode *input, int taps, GsCpuTapFunc func)
 {
-  int n_blocks = gs_cpu_ceil_div (layer->output->rows, layer->block);
   int height = input->shape.dims[1], out_height = layer->output->rows / input->shape.dims[0];
+  layer->height = out_height;
+  int n_blocks = gs_cpu_count_blocks (layer);
   gs_cpu_layer_read (program, layer, gs_cpu_value (program, input), GS_CPU_READ_WINDOW,
       gs_shape_span (&input->shape, 2, 4));
   if (!gs_cpu_check_limit (program, "window's rows", (gsize) n_blocks * taps, GS_CPU_MAX_TABLE))
@@ -193,7 +196,7 @@ gs_cpu_layer_read_window (
   layer->window = gs_cpu_new (program, int, n_blocks *taps);
   layer->reach = gs_cpu_new (program, GsCpuSpan, n_blocks);
   for (int i = 0; i < n_blocks * taps; i++) {
-    int y = i / taps * layer->block;
+    int y = gs_cpu_block_start (layer, i / taps);
     gint64 row = func (layer, y % out_height, i % taps);
     layer->window[i] = row >= 0 && row < height ? y / out_height * height + row : -1;
   }
@@ -243,8 +246,7 @@ gs_cpu_get_target (const GsCpuLayer *layer, const GsCpuBand *band, int y, GsCpuT
     const GsCpuLayerStep *step = &layer->steps[i];
     target->steps[i] = step->step;
     if (step->operand >= 0)
-      target->steps[i].operand =
-          gs_cpu_get_input (layer, band, step->operand, step->step.stride ? y : 0);
+      target->steps[i].operand = gs_cpu_get_input (layer, band, step->operand, y);
   }
 }
 

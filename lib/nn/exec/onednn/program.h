@@ -55,7 +55,7 @@ typedef struct {
 typedef enum {
   GS_CPU_READ_ROW,    /* row y for row y */
   GS_CPU_READ_WINDOW, /* the rows in the layer's window table */
-  GS_CPU_READ_FIRST,  /* row 0 for every row */
+  GS_CPU_READ_SPREAD, /* row y / spread for row y */
   GS_CPU_READ_WHOLE,  /* anything, through GsCpuValue.data */
 } GsCpuRead;
 
@@ -63,6 +63,7 @@ typedef struct {
   GsCpuValue *value;
   GsCpuRead read;
   gsize row_size; /* as the reader sees it */
+  int spread;
 } GsCpuOperand;
 
 /* A GsCpuStep whose operand is yet to be found. */
@@ -97,7 +98,8 @@ struct GsCpuLayer {
   GsCpuValue *output;
   GsCpuOperand *operands;
   guint n_operands;
-  int block; /* rows that are made together, from a multiple of this */
+  int block;  /* rows that are made together */
+  int height; /* blocks start afresh after this many rows, so that none spans two pictures */
   gsize temporary;
 
   /* For each block, the rows of its taps (-1 outside the picture), and a span that holds them and
@@ -173,7 +175,7 @@ GsCpuValue *gs_cpu_value (GsCpuProgram *program, const GsNode *node);
 GsCpuLayer *gs_cpu_append_layer (GsCpuProgram *program, gsize struct_size,
     const GsCpuLayerClass *klass, gsize size, gsize row_size);
 
-/* Returns the operand's number. */
+/* Returns the operand's number. GS_CPU_READ_SPREAD gives row 0 to all, until its spread is set. */
 int gs_cpu_layer_read (
     GsCpuProgram *program, GsCpuLayer *layer, GsCpuValue *value, GsCpuRead read, gsize row_size);
 
@@ -194,6 +196,36 @@ int gs_cpu_pick_width (
 
 /* ---- Running ---- */
 
+/* The number of the block that holds row @y. */
+static inline int
+gs_cpu_find_block (const GsCpuLayer *layer, int y)
+{
+  return y / layer->height * gs_cpu_ceil_div (layer->height, layer->block) +
+      y % layer->height / layer->block;
+}
+
+static inline int
+gs_cpu_count_blocks (const GsCpuLayer *layer)
+{
+  return gs_cpu_find_block (layer, layer->output->rows - 1) + 1;
+}
+
+/* The first row of block number @block; for their count, the end of the last. */
+static inline int
+gs_cpu_block_start (const GsCpuLayer *layer, int block)
+{
+  int each = gs_cpu_ceil_div (layer->height, layer->block);
+  return block / each * layer->height + block % each * layer->block;
+}
+
+/* The rows of the block that holds row @y. */
+static inline GsCpuSpan
+gs_cpu_block_around (const GsCpuLayer *layer, int y)
+{
+  int within = y % layer->height, first = y - within % layer->block;
+  return (GsCpuSpan){ first, MIN (first + layer->block, y - within + layer->height) };
+}
+
 static inline float *
 gs_cpu_locate (const GsCpuBand *band, const GsCpuValue *value, int y, gsize row_size)
 {
@@ -201,10 +233,12 @@ gs_cpu_locate (const GsCpuBand *band, const GsCpuValue *value, int y, gsize row_
   return place >= 0 ? band->scratch + place : value->data + y * row_size;
 }
 
+/* What the layer reads of @operand for its row @y; or row @y itself, if it reads a window. */
 static inline const float *
 gs_cpu_get_input (const GsCpuLayer *layer, const GsCpuBand *band, int operand, int y)
 {
-  return gs_cpu_locate (band, layer->operands[operand].value, y, layer->operands[operand].row_size);
+  const GsCpuOperand *from = &layer->operands[operand];
+  return gs_cpu_locate (band, from->value, from->spread ? y / from->spread : y, from->row_size);
 }
 
 static inline float *

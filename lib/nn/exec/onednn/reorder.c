@@ -90,8 +90,9 @@ is_one_pixel_repeated (const GsNode *node)
   static const int in_order[] = { 0, 1, 2, 3 };
   const GsShape *shape = node->op == GS_OP_COPY ? &node->inputs[0]->shape : NULL;
   return shape && memcmp (node->params.walk.axes, in_order, sizeof in_order) == 0 &&
-      node->params.walk.step[3] == 1 &&
-      gs_shape_equal (shape, &GS_SHAPE (1, 1, 1, node->shape.dims[3]));
+      node->params.walk.step[3] == 1 && (shape->dims[0] == 1 || node->params.walk.step[0] == 1) &&
+      gs_shape_equal (shape,
+          &GS_SHAPE (shape->dims[0] == 1 ? 1 : node->shape.dims[0], 1, 1, node->shape.dims[3]));
 }
 
 /* @node's weights without the @count input channels from @first, or with only those. */

@@ -53,12 +53,6 @@ gs_cpu_is_stored (const GsCpuValue *value, guint end)
   return value->last_reader >= end;
 }
 
-static inline int
-gs_cpu_count_blocks (const GsCpuLayer *layer)
-{
-  return gs_cpu_ceil_div (layer->output->rows, layer->block);
-}
-
 /* The rows of @operand that the layer reads to make @rows, which are whole blocks. */
 GsCpuSpan gs_cpu_find_reads (const GsCpuLayer *layer, const GsCpuOperand *operand, GsCpuSpan rows);
 

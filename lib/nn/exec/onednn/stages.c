@@ -47,8 +47,8 @@ static GsCpuSpan
 typical_share (const GsCpuLayer *layer, int n_bands)
 {
   int n_blocks = gs_cpu_count_blocks (layer), first = (gint64) n_blocks * (n_bands / 2) / n_bands;
-  return (GsCpuSpan){ first * layer->block,
-    (first + gs_cpu_ceil_div (n_blocks, n_bands)) * layer->block };
+  return (GsCpuSpan){ gs_cpu_block_start (layer, first),
+    gs_cpu_block_start (layer, first + gs_cpu_ceil_div (n_blocks, n_bands)) };
 }
 
 typedef struct {
@@ -78,7 +78,7 @@ estimate_cache (Estimate *estimate, const GsCpuLayer *layer, int calls)
       (layer->weight_bytes * SPILLED_WEIGHT_CYCLES_PER_BYTE +
           (layer->block - 1) * row_bytes * SPILLED_ROW_CYCLES_PER_BYTE);
   if (layer->reach) {
-    GsCpuSpan reach = layer->reach[gs_cpu_count_blocks (layer) / 2];
+    GsCpuSpan reach = layer->reach[gs_cpu_ceil_div (layer->height, layer->block) / 2];
     double in_bytes = layer->operands[0].row_size * sizeof (float);
     estimate->resident += MAX (reach.end - reach.first - layer->block, 0) * in_bytes;
     estimate->spill_cycles +=

@@ -38,14 +38,16 @@ row_axis (const GsNode *node)
   return node->shape.rank < 2 ? -1 : axis;
 }
 
-void
-gs_dnnl_cut (const GsNode *node, int n_bands, gsize *row_size, int *block)
+GsDnnlCut
+gs_dnnl_cut (const GsNode *node, int n_bands)
 {
   int axis = row_axis (node);
-  gboolean several_pictures = node->op != GS_OP_SOFTMAX && axis == 1 && node->shape.dims[0] > 1;
-  *row_size = gs_shape_span (&node->shape, axis + 1, node->shape.rank);
-  gsize rows = gs_shape_count (&node->shape) / *row_size;
-  *block = several_pictures ? rows : (gsize) gs_cpu_ceil_div (rows, n_bands);
+  int pictures = node->op != GS_OP_SOFTMAX && axis == 1 ? node->shape.dims[0] : 1;
+  GsDnnlCut cut = { .row_size = gs_shape_span (&node->shape, axis + 1, node->shape.rank) };
+  cut.rows = gs_shape_count (&node->shape) / cut.row_size;
+  cut.height = cut.rows / pictures;
+  cut.block = gs_cpu_ceil_div (cut.height, gs_cpu_ceil_div (n_bands, pictures));
+  return cut;
 }
 
 /* The input rows that @rows read, which the padding is then fitted to. */
@@ -97,7 +99,9 @@ describe_pictures (const GsNode *node, GsCpuSpan rows, GsDnnlPart *part)
 {
   GsDnnlOperation *op = &part->operation;
   GsShape source = node->inputs[0]->shape, target = node->shape;
-  rows.end = MIN (rows.end, target.dims[1]);
+  int height = target.dims[1], picture = rows.first / height;
+  source.dims[0] = target.dims[0] = gs_cpu_ceil_div (rows.end - rows.first, height);
+  rows = (GsCpuSpan){ rows.first % height, MIN (rows.end - picture * height, height) };
   GsCpuSpan reads = describe_window (node, rows, op);
   if (target.dims[0] > 1 && (reads.first > 0 || reads.end < source.dims[1]))
     return FALSE;
@@ -105,7 +109,8 @@ describe_pictures (const GsNode *node, GsCpuSpan rows, GsDnnlPart *part)
   target.dims[1] = rows.end - rows.first;
   op->source = channels_first (source, 2);
   op->target = channels_first (target, 2);
-  part->source_offset = reads.first * gs_shape_span (&source, 2, 4);
+  part->source_offset = ((gsize) picture * node->inputs[0]->shape.dims[1] + reads.first) *
+      gs_shape_span (&source, 2, 4);
   return source.dims[1] > 0 && has_ordinary_padding (op);
 }
 
@@ -284,15 +289,13 @@ gboolean
 gs_dnnl_describe_whole (const GsNode *node, GsDnnlOperation *operation)
 {
   GsDnnlPart part;
-  gsize row_size;
-  int rows;
 
   if (node->op == GS_OP_REDUCE)
     return describe_mean (node, operation);
   if (node->op == GS_OP_RESIZE)
     return describe_resize (node, operation);
-  gs_dnnl_cut (node, 1, &row_size, &rows);
-  const gboolean known = gs_dnnl_describe_part (node, (GsCpuSpan){ 0, rows }, &part);
+  const gboolean known =
+      gs_dnnl_describe_part (node, (GsCpuSpan){ 0, gs_dnnl_cut (node, 1).rows }, &part);
   *operation = part.operation;
   return known && !part.source_offset && !part.second_offset;
 }

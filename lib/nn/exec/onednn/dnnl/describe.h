@@ -9,11 +9,16 @@ typedef struct {
   gsize source_offset, second_offset;
 } GsDnnlPart;
 
-/* The floats in one row of @node, and how many rows make a block when there are @n_bands. */
-void gs_dnnl_cut (const GsNode *node, int n_bands, gsize *row_size, int *block);
+/* A node's rows, and its blocks as GsCpuLayer has them. */
+typedef struct {
+  gsize row_size;
+  int rows, block, height;
+} GsDnnlCut;
 
-/* Returns FALSE if oneDNN has no word for it. A convolution stops at its bias, and a binary
- * operator before its activation. */
+GsDnnlCut gs_dnnl_cut (const GsNode *node, int n_bands);
+
+/* @rows are a block, or all. Returns FALSE if oneDNN has no word for it. A convolution stops at its
+ * bias, and a binary operator before its activation. */
 gboolean gs_dnnl_describe_part (const GsNode *node, GsCpuSpan rows, GsDnnlPart *part);
 
 /* The same for all of @node, which may also be a bilinear enlargement or the mean of a picture. */

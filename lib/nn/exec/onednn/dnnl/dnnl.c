@@ -69,7 +69,7 @@ static void
 run_block (const GsCpuLayer *layer, const GsCpuBand *band, int y)
 {
   const Layer *self = (const Layer *) layer;
-  const Block *block = &self->blocks[y / layer->block];
+  const Block *block = &self->blocks[gs_cpu_find_block (layer, y)];
   const float *source = layer->operands[0].value->data + block->part.source_offset;
   const float *second = layer->n_operands > 1
       ? layer->operands[1].value->data + block->part.second_offset
@@ -200,15 +200,15 @@ add_layer (GsCpuProgram *program, const GsNode *node, gboolean bf16)
 {
   static const GsCpuLayerClass klass = { "onednn", run_block, TRUE, NULL };
   static const GsCpuLayerClass bf16_class = { "onednn-bf16", run_block, TRUE, NULL };
-  gsize size = gs_shape_count (&node->shape), row_size, temporary = 0;
-  int block_rows;
-  gs_dnnl_cut (node, program->tuning.bands, &row_size, &block_rows);
-  int rows = size / row_size, n_blocks = gs_cpu_ceil_div (rows, block_rows);
+  gsize size = gs_shape_count (&node->shape), temporary = 0;
+  GsDnnlCut cut = gs_dnnl_cut (node, program->tuning.bands);
+  const GsCpuLayer outline = { .block = cut.block, .height = cut.height };
+  int n_blocks = gs_cpu_find_block (&outline, cut.rows);
 
   Block *blocks = gs_cpu_new (program, Block, n_blocks);
   for (int i = 0; i < n_blocks; i++) {
     Block *block = &blocks[i];
-    GsCpuSpan span = { i * block_rows, MIN ((i + 1) * block_rows, rows) };
+    GsCpuSpan span = gs_cpu_block_around (&outline, gs_cpu_block_start (&outline, i));
     if (!gs_dnnl_describe_part (node, span, &block->part) ||
         !make_primitives (program->dnnl, block, bf16) ||
         (program->setup.engine == GS_ENGINE_AUTO && !is_tuned (block->main)))
@@ -219,13 +219,14 @@ add_layer (GsCpuProgram *program, const GsNode *node, gboolean bf16)
         MAX (temporary, MAX (block->main->scratch, bf16 ? block->convert->scratch : 0) + converted);
   }
 
-  Layer *self = gs_cpu_add_layer (program, Layer, bf16 ? &bf16_class : &klass, size, row_size);
+  Layer *self = gs_cpu_add_layer (program, Layer, bf16 ? &bf16_class : &klass, size, cut.row_size);
   GsCpuLayer *layer = &self->layer;
   self->dnnl = program->dnnl;
   self->blocks = blocks;
-  layer->block = block_rows;
+  layer->block = cut.block;
+  layer->height = cut.height;
   layer->temporary = temporary;
-  layer->row_cycles += gs_node_count_macs (node) / (2.0 * layer->kernels->lanes * rows);
+  layer->row_cycles += gs_node_count_macs (node) / (2.0 * layer->kernels->lanes * cut.rows);
   for (guint i = 0; i < (has_weights (node) ? 1 : node->n_inputs); i++)
     gs_cpu_layer_read (
         program, layer, gs_cpu_value (program, node->inputs[i]), GS_CPU_READ_WHOLE, 0);

@@ -86,6 +86,21 @@ add_activation_steps (GsCpuProgram *program, GsCpuValue *x, GsActivation activat
   }
 }
 
+/* If @b has one pixel for each of several pictures, as a gate does, the rows in each; or else 0. */
+static int
+find_spread (const GsCpuProgram *program, const GsCpuValue *x, const GsNode *b)
+{
+  const GsShape *shape = &program->node->shape;
+  gsize channels = node_channels (program);
+  if (shape->rank < 3 || b->shape.rank != shape->rank || b->shape.dims[0] != shape->dims[0] ||
+      gs_shape_span (&b->shape, 1, shape->rank - 1) != 1 ||
+      (gsize) b->shape.dims[shape->rank - 1] != channels)
+    return 0;
+  gsize pixels = gs_shape_span (shape, 1, shape->rank - 1);
+  gsize width = gs_cpu_pick_width (program, x, channels, channels);
+  return pixels > 1 && pixels % width == 0 ? pixels / width : 0;
+}
+
 static GsCpuValue *
 add_binary_step (GsCpuProgram *program, GsBinary binary, GsCpuValue *x, const GsNode *b)
 {
@@ -104,10 +119,12 @@ add_binary_step (GsCpuProgram *program, GsBinary binary, GsCpuValue *x, const Gs
     return add_constant_step (
         program, x, kind, gs_node_floats (b), count > 1, binary == GS_BINARY_SUB ? -1 : 1);
 
-  GsCpuOperand operand = { .read = per_channel ? GS_CPU_READ_FIRST : GS_CPU_READ_ROW };
-  operand.value = per_channel ? gs_cpu_value (program, b)
-                              : gs_cpu_add_broadcast (program, b, &program->node->shape);
-  GsCpuLayer *layer = add_map (program, x, !per_channel);
+  int spread = per_channel ? G_MAXINT : find_spread (program, x, b);
+  GsCpuOperand operand = { .read = spread ? GS_CPU_READ_SPREAD : GS_CPU_READ_ROW,
+    .spread = spread };
+  operand.value =
+      spread ? gs_cpu_value (program, b) : gs_cpu_add_broadcast (program, b, &program->node->shape);
+  GsCpuLayer *layer = add_map (program, x, !spread);
   gs_cpu_layer_add_step (program, layer, (GsCpuLayerStep){ .step.kind = kind }, &operand);
   return layer->output;
 }
@@ -134,7 +151,7 @@ add_flat (GsCpuProgram *program, const GsCpuLayerClass *klass, GsCpuValue *const
   Flat *self = gs_cpu_add_layer (program, Flat, klass, size, row_size);
   for (int i = 0; i < n; i++)
     gs_cpu_layer_read (program, &self->layer, operands[i],
-        operands[i]->size == size ? GS_CPU_READ_ROW : GS_CPU_READ_FIRST, row_size);
+        operands[i]->size == size ? GS_CPU_READ_ROW : GS_CPU_READ_SPREAD, row_size);
   return self;
 }
 
@@ -144,17 +161,11 @@ operand_step (const GsCpuLayer *layer, int operand)
   return layer->operands[operand].read == GS_CPU_READ_ROW;
 }
 
-static const float *
-operand_row (const GsCpuLayer *layer, const GsCpuBand *band, int operand, int y)
-{
-  return gs_cpu_get_input (layer, band, operand, y * operand_step (layer, operand));
-}
-
 static void
 run_unary (const GsCpuLayer *layer, const GsCpuBand *band, int y)
 {
   layer->kernels->flat->unary (&((const Flat *) layer)->activation,
-      gs_cpu_get_output (layer, band, y), operand_row (layer, band, 0, y),
+      gs_cpu_get_output (layer, band, y), gs_cpu_get_input (layer, band, 0, y),
       gs_cpu_row_size (layer->output, y));
 }
 
@@ -162,8 +173,9 @@ static void
 run_binary (const GsCpuLayer *layer, const GsCpuBand *band, int y)
 {
   layer->kernels->flat->binary (((const Flat *) layer)->binary, gs_cpu_get_output (layer, band, y),
-      operand_row (layer, band, 0, y), operand_step (layer, 0), operand_row (layer, band, 1, y),
-      operand_step (layer, 1), gs_cpu_row_size (layer->output, y));
+      gs_cpu_get_input (layer, band, 0, y), operand_step (layer, 0),
+      gs_cpu_get_input (layer, band, 1, y), operand_step (layer, 1),
+      gs_cpu_row_size (layer->output, y));
 }
 
 static void
@@ -172,7 +184,7 @@ run_select (const GsCpuLayer *layer, const GsCpuBand *band, int y)
   const float *in[3];
   gsize steps[3], size = gs_cpu_row_size (layer->output, y);
   for (int i = 0; i < 3; i++) {
-    in[i] = operand_row (layer, band, i, y);
+    in[i] = gs_cpu_get_input (layer, band, i, y);
     steps[i] = operand_step (layer, i);
   }
   float *out = gs_cpu_get_output (layer, band, y);

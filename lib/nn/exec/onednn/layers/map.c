@@ -91,7 +91,8 @@ gs_cpu_layer_add_step (
   if (operand) {
     gboolean whole_rows = operand->read == GS_CPU_READ_ROW;
     step.operand = gs_cpu_layer_read (program, layer, operand->value, operand->read,
-        whole_rows ? layer->output->row_size : operand->value->size);
+        whole_rows ? layer->output->row_size : (gsize) layer->channels);
+    layer->operands[step.operand].spread = operand->spread;
     step.step.stride = whole_rows ? channels : 0;
   } else if (step.own) {
     float *repeated = gs_cpu_new (program, float, channels);

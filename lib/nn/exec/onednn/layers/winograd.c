@@ -105,9 +105,9 @@ static void
 run_winograd (const GsCpuLayer *layer, const GsCpuBand *band, int y)
 {
   const Winograd *self = (const Winograd *) layer;
-  Batch batch = { .y = y, .n_rows = MIN (layer->block, layer->output->rows - y) };
+  Batch batch = { .y = y, .n_rows = gs_cpu_block_around (layer, y).end - y };
   int n_tiles = self->across * count_tiles (batch.n_rows, self->dilation);
-  gs_cpu_get_window (layer, band, y / layer->block);
+  gs_cpu_get_window (layer, band, gs_cpu_find_block (layer, y));
   for (; batch.first < n_tiles; batch.first = batch.end) {
     batch.end = MIN (batch.first + self->batch, n_tiles);
     gather_batch (self, band, batch);
@@ -154,8 +154,8 @@ static gboolean
 applies (const GsNode *node)
 {
   const GsWindow *w = &node->params.window;
-  return node->op == GS_OP_CONV && node->params.groups == 1 && node->shape.dims[0] == 1 &&
-      w->kernel[0] == 3 && w->kernel[1] == 3 && w->stride[0] == 1 && w->stride[1] == 1 &&
+  return node->op == GS_OP_CONV && node->params.groups == 1 && w->kernel[0] == 3 &&
+      w->kernel[1] == 3 && w->stride[0] == 1 && w->stride[1] == 1 &&
       w->dilation[0] == w->dilation[1] && w->dilation[0] <= MAX_DILATION;
 }
 
@@ -208,7 +208,7 @@ static gboolean
 pays (const GsCpuProgram *program, const GsNode *node, Cut cut)
 {
   gsize depth = gs_shape_span (&node->inputs[GS_CONV_WEIGHTS]->shape, 1, 4);
-  double direct = gs_shape_span (&node->shape, 0, 3) *
+  double direct = gs_shape_span (&node->shape, 1, 3) *
       gs_cpu_dense_cycles (program->kernels, depth, node->shape.dims[3]);
   return cut.weight_bytes <= MAX_WEIGHT_BYTES &&
       (program->tuning.stress ||
