@@ -123,6 +123,16 @@ gs_run_add_source (GsRunJob *job, GstElement *reader, GError **error)
   return source;
 }
 
+/* jpegdec takes the wrong chroma from 4:4:4 as ffmpeg writes it. */
+static void
+prefer_libav_for_jpeg (void)
+{
+  g_autoptr (GstElementFactory) decoder = gst_element_factory_find ("avdec_mjpeg");
+
+  if (decoder)
+    gst_plugin_feature_set_rank (GST_PLUGIN_FEATURE (decoder), GST_RANK_PRIMARY + 1);
+}
+
 static gboolean
 add_decoder (GsRunJob *job, GError **error)
 {
@@ -130,6 +140,7 @@ add_decoder (GsRunJob *job, GError **error)
 
   if (!decoder)
     return FALSE;
+  prefer_libav_for_jpeg ();
   job->mp4 = gs_mp4_open (job->input);
   g_signal_connect (decoder, "autoplug-select", G_CALLBACK (select_element), job);
   gs_run_route_streams (job, decoder);

@@ -76,6 +76,18 @@ take_frame (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   return GST_PAD_PROBE_OK;
 }
 
+/* Without a frame rate, h264parse gives frames two nanoseconds, and mp4mux then hides the last. */
+static GstPadProbeReturn
+give_duration (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  if (!GST_BUFFER_DURATION_IS_VALID (info->data) ||
+      GST_BUFFER_DURATION (info->data) < GST_MSECOND) {
+    info->data = gst_buffer_make_writable (info->data);
+    GST_BUFFER_DURATION (info->data) = DEFAULT_FRAME_TIME;
+  }
+  return GST_PAD_PROBE_OK;
+}
+
 static void
 narrow_filter (const Video *video, const GstStructure *from, const char *field)
 {
@@ -265,6 +277,9 @@ lead_to_output (
       !(encoder = choose_encoder (job, render, caps, frame, &input, error)))
     return NULL;
   steer_back (video, back, input, render);
+  if (job->kind->is_mp4)
+    gst_pad_add_probe (
+        encoder->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, give_duration, NULL, NULL);
   if (!job->results)
     return gs_run_add_branch (
         job, (GstElement *[]){ front, job->segment, back, encoder, NULL }, "video_%u", error);

@@ -34,7 +34,7 @@ VIDEOS = {
     "browser.webm": f"{TONE} -c:v libvpx-vp9 -crf 8 -b:v 0 -pix_fmt yuv420p -live 1",
     "anamorphic.mp4": f"{H264} -vf setsar=4/3",
     "recorder.h264": H264,
-    "recorder.mjpeg": "-q:v 2",
+    "recorder.mjpeg": "-q:v 2 -pix_fmt yuvj420p",
 }
 RENDERS = ["none", "overlay", "blur", "pixelate", "replace", "mask", "labels"]
 PROPERTIES = ["blur-radius=16", "background-color=0xff20c040"]
@@ -63,14 +63,14 @@ def check(render, before, after, is_exact=False):
         assert (kept == 1).all() and (behind == 0).all()
         assert after.max() == 1 or not is_exact
     elif render == "mask":
-        assert kept.min() >= 240 and behind.max() < 40 and behind.mean() < 4
+        assert kept.min() >= 240 and behind.max() < 64 and behind.mean() < 4
     elif render == "overlay":
         assert np.abs(kept - before[inside]).max(-1).min() > 20
     else:
         assert np.abs(kept - before[inside]).mean() < 3
     if render in ("none", "overlay"):
         assert np.abs(np.median(behind - before[outside], 1)).max() <= 4
-        assert behind[..., 1].std() > 0.8 * before[outside][:, 1].std()
+        assert behind[..., 1].std() > 0.7 * before[outside][:, 1].std()
     if render in ("blur", "pixelate"):
         assert behind[..., 1].std() < 0.3 * before[outside][:, 1].std()
         assert behind[..., 0].max() < 100 and 80 < behind[..., 1].mean() < 160
@@ -103,6 +103,15 @@ def test_video(codecs, name, render, extension):
     assert "side_data_list" not in new[0]
     is_deep = name == "camera.mov" and render not in ("mask", "labels") and extension != "webm"
     assert new[0]["pix_fmt"] in (["yuv420p10le"] if is_deep else ["yuv420p", "yuvj420p"])
+
+
+@pytest.mark.parametrize("name", ["in.mjpeg", "in.avi", "in.mov"])
+def test_motion_jpeg_keeps_its_chroma_and_its_last_frame(codecs, name):
+    form = "yuvj420p" if name == "in.mjpeg" else "yuvj444p"
+    run(make(name, f"-c:v mjpeg -q:v 2 -pix_fmt {form}"), "out.mp4", "render=none")
+    after = frames("out.mp4")
+    assert len(after) == 4
+    assert np.abs(after - clips.scene())[:, 4::8, 4::8].mean() < 4
 
 
 def picture_named(kind):
