@@ -275,12 +275,22 @@ GST_GPUSEG_API GstBuffer *gst_gpuseg_mask_meta_get_matte (GstCustomMeta *meta);
 GST_GPUSEG_API const char *const *gst_gpuseg_mask_meta_get_class_names (GstCustomMeta *meta);
 
 /**
- * gst_gpuseg_mask_meta_get_matrix:
+ * gst_gpuseg_mask_meta_get_matrix: (skip)
  * @meta: a mask meta
  * @matrix: (out caller-allocates) (array fixed-size=9): row-major, from a pixel index of the frame
  *   to a pixel index of the mask
  */
 GST_GPUSEG_API void gst_gpuseg_mask_meta_get_matrix (GstCustomMeta *meta, double *matrix);
+
+/**
+ * gst_gpuseg_mask_meta_dup_matrix: (rename-to gst_gpuseg_mask_meta_get_matrix)
+ * @meta: a mask meta
+ *
+ * For bindings: PyGObject 3.50 crashes on an array that the caller allocates.
+ *
+ * Returns: (transfer full) (array fixed-size=9): the same matrix
+ */
+GST_GPUSEG_API double *gst_gpuseg_mask_meta_dup_matrix (GstCustomMeta *meta);
 
 /* ---- The objects meta ---- */
 

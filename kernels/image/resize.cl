@@ -48,7 +48,9 @@ filter_rows (Sums *sums, Seen *seen, GLOBAL const uchar *in, Plane plane, Texel 
     sums[r] = zero;
     offsets[r] = r < n_rows ? plane.offset + rows[r] * plane.stride : 0;
   }
+#if GS_PTX_ARCH /* Mesa cannot parse a do loop with a hint */
 #pragma unroll 1
+#endif
   do {
     uint chunk[TAP_CHUNK / TAPS_PER_WORD], words[ROW_CHUNK][TAP_CHUNK];
     FOR (w, TAP_CHUNK / TAPS_PER_WORD) {
@@ -81,7 +83,9 @@ see_alpha_under (Seen *seen, const Frames *frames, GLOBAL const uchar *in, GLOBA
 #pragma unroll 2
   for (int r = 0; r < taps.n_rows; r++) {
     int first = 0;
+#if GS_PTX_ARCH /* Mesa cannot parse a do loop with a hint */
 #pragma unroll 1
+#endif
     do {
       FOR (i, 2 * TAP_CHUNK) {
         seen->pairs &=

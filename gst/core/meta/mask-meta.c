@@ -36,6 +36,15 @@ gst_gpuseg_mask_meta_get_matrix (GstCustomMeta *meta, double *matrix)
   }
 }
 
+double *
+gst_gpuseg_mask_meta_dup_matrix (GstCustomMeta *meta)
+{
+  double *matrix = g_new0 (double, 9);
+
+  gst_gpuseg_mask_meta_get_matrix (meta, matrix);
+  return matrix;
+}
+
 static void
 set_matrix (GstCustomMeta *meta, const double matrix[9])
 {
