@@ -283,31 +283,33 @@ mix_block (Block *block, const GsComposeParams *p, float matte[BLOCK_HEIGHT][BLO
   }
 }
 
+/* The pixels from a block's column @i that share their chroma. With @is_last, only their first
+ * column exists. */
 FUNCTION void
-layer_block (Block *block, const GsComposeParams *p, float matte[BLOCK_HEIGHT][BLOCK_WIDTH],
-    const Samples *back, int x)
+layer_pixels (Block *block, const GsComposeParams *p, float matte[BLOCK_HEIGHT][BLOCK_WIDTH],
+    const Samples *back, int i, int is_last)
 {
-  Layers layers[BLOCK_HEIGHT][BLOCK_WIDTH];
+  Layers all = { 0.0f, 0.0f };
 
-  FOR_SAMPLES (c, i, j) {
-    if (c == 3)
-      layers[j][i] = SHIFT_X (1) && i % 2 && x * BLOCK_WIDTH + i >= p->size.width
-          ? layers[j][i & ~1]
-          : weigh_layers (
-                matte[j][i] * get_level (block, 3, i, j), back->codes[j][i][3] * (1.0f / 255));
+  UNROLL
+  for (int k = 0; k < BLOCK_HEIGHT << SHIFT_X (1); k++) {
+    const int x = i + (k & SHIFT_X (1)), y = k >> SHIFT_X (1);
+    const Layers own = weigh_layers (
+        matte[y][x] * get_level (block, 3, x, y), back->codes[y][x][3] * (1.0f / 255));
+    const float counts = x > i && is_last ? 0.0f : 1.0f;
+
+    all.front += own.front * counts;
+    all.back += own.back * counts;
+    set_sample (block, 3, x, y, (own.front + own.back) * 255.0f);
+    set_sample (block, 0, x, y,
+        blend_layers (
+            own, get_sample (block, 0, x, y), back->codes[y][x][0], p->black[0] * 255.0f));
   }
-  FOR_SAMPLES (c, i, j) {
-    const int i1 = i | SHIFT_X (c), j1 = j | SHIFT_Y (c);
-    Layers own = layers[j][i];
-    if (i1 != i || j1 != j) {
-      own.front += layers[j][i1].front + layers[j1][i].front + layers[j1][i1].front;
-      own.back += layers[j][i1].back + layers[j1][i].back + layers[j1][i1].back;
-    }
-    set_sample (block, c, i, j,
-        c == 3 ? (own.front + own.back) * 255.0f
-               : blend_layers (own, get_sample (block, c, i, j), back->codes[j][i][c],
-                     p->black[c] * MAXIMUM (c)));
-  }
+  UNROLL
+  for (int c = 1; c < 3; c++)
+    set_sample (block, c, i, 0,
+        blend_layers (
+            all, get_sample (block, c, i, 0), back->codes[0][i][c], p->black[c] * 255.0f));
 }
 
 FUNCTION void
@@ -322,10 +324,13 @@ compose (int x, int y, const GsComposeParams *p, GLOBAL const uchar *RESTRICT in
   load_block (&block, p, &p->in, in, x, y);
   find_matte (matte, p, &block, grid, x, y);
   find_backdrop (&back, p, backdrop, x, y);
-  if (HAS_ALPHA && p->layered)
-    layer_block (&block, p, matte, &back, x);
-  else
+  if (HAS_ALPHA && p->layered) {
+    UNROLL
+    for (int i = 0; i < BLOCK_WIDTH; i += 1 + SHIFT_X (1))
+      layer_pixels (&block, p, matte, &back, i, x * BLOCK_WIDTH + i + 1 >= p->size.width);
+  } else {
     mix_block (&block, p, matte, &back);
+  }
   FOR_BLOCK_ROWS (plane, row) {
     if (y * BLOCK_HEIGHT + row < p->size.height)
       store_row (out + locate (p, &p->out, x, y, plane, row), block.words[plane][row],
