@@ -2,8 +2,8 @@
 #include "elements/gpusegment.h"
 
 #include "elements/segment/metas.h"
-#include "elements/segment/orientation-tag.h"
 #include "elements/segment/properties.h"
+#include "elements/segment/tags.h"
 #include "segment/switcher.h"
 
 G_DECLARE_FINAL_TYPE (GstGpuSegment, gst_gpu_segment, GST, GPU_SEGMENT, GstGpusegBase)
@@ -225,7 +225,8 @@ sink_event (GstBaseTransform *transform, GstEvent *event)
   }
   if (type == GST_EVENT_EOS && self->segmenter)
     drain (self);
-  return PARENT->sink_event (transform, event);
+  return PARENT->sink_event (
+      transform, type == GST_EVENT_TAG ? gst_gpuseg_tags_drop_pictures (event) : event);
 }
 
 /* ---- States and properties ---- */

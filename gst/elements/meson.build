@@ -5,7 +5,7 @@ gst_sources += files(
   'gpusegresults.c',
   'gpuwarp.c',
   'segment/metas.c',
-  'segment/orientation-tag.c',
+  'segment/tags.c',
   'segment/properties.c',
   'segment/reporter.c',
   'segment/sightings.c',

@@ -111,6 +111,18 @@ is_finite (float value)
   return (as_uint (value) & 0x7f800000) != 0x7f800000;
 }
 
+/* Zero; or, if @value is not finite, no number, which spoils any sum. Mesa folds the product away.
+ */
+FUNCTION float
+poison_of (float value)
+{
+#if GS_OPENCL && !GS_PTX_ARCH
+  return as_float (is_finite (value) ? 0u : 0x7fc00000u);
+#else
+  return value * 0.0f;
+#endif
+}
+
 FUNCTION float
 sigmoid (float x)
 {

@@ -65,7 +65,7 @@ read_class_id (const GsDecodeParams *p, float score)
   Reading r;
   r.label = is_finite (score) ? (int) clamp (score + 0.5f, 0.0f, p->scores.n_classes - 1.0f) : 0;
   r.selected = r.other = r.label;
-  r.share = is_selected (p, r.label) + score * 0.0f;
+  r.share = is_selected (p, r.label) + poison_of (score);
   return r;
 }
 
@@ -75,7 +75,7 @@ read_one_score (const GsDecodeParams *p, float score)
   float one = p->scores.kind == GS_SCORES_PROBABILITIES ? unit (score) : sigmoid (score);
   int has_zero = p->selected[0] & 1, has_one = p->selected[0] >> 1 & 1;
   Reading r;
-  r.share = (has_zero ? 1.0f - one : 0.0f) + (has_one ? one : 0.0f) + score * 0.0f;
+  r.share = (has_zero ? 1.0f - one : 0.0f) + (has_one ? one : 0.0f) + poison_of (score);
   r.label = score > even_odds (&p->scores);
   r.selected = has_zero == has_one ? r.label : has_one;
   r.other = has_zero == has_one ? r.label : has_zero;
@@ -103,7 +103,7 @@ read_independent_scores (const GsDecodeParams *p, GLOBAL const void *tensor, Sit
 
   for (int label = 1; label <= p->scores.channels; label++) {
     float score = score_at (&p->scores, tensor, site, label - 1);
-    poison += score * 0.0f;
+    poison += poison_of (score);
     if (is_selected (p, label)) {
       r.selected = score > best_selected ? label : r.selected;
       best_selected = fmax (best_selected, score);
@@ -126,7 +126,7 @@ read_many_scores (const GsDecodeParams *p, GLOBAL const void *tensor, Site site)
 
   for (int c = 0; c < p->scores.channels; c++) {
     float score = score_at (&p->scores, tensor, site, c);
-    poison += score * 0.0f;
+    poison += poison_of (score);
     if (is_selected (p, c)) {
       sum += score;
       r.selected = score > best_selected ? c : r.selected;

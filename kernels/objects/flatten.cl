@@ -74,7 +74,9 @@ draw_object (const GsFlattenParams *p, MatteRow row, GsBox bounds, const GsGridM
       const float own =
           distance_in_patch (map, patch, down, (x + 0.5f) * pixel_x - 0.5f, pixel_x, pixel_y);
       /* With no number, the pixel goes to the side that renders hide. */
-      depth = own == own ? fmin (depth, own) : p->invert ? depth : -p->reach;
+      depth = (as_uint (own) & 0x7fffffff) <= 0x7f800000 ? fmin (depth, own)
+          : p->invert                                    ? depth
+                                                         : -p->reach;
     }
 
     const float rim = unit (1.5f - 1.5f / RIM * fabs (depth));

@@ -101,7 +101,7 @@ logit_of_union (const GsHeadMap *head, GLOBAL const void *tensors, GLOBAL const 
       logit += (corner & 1 ? across.t : 1.0f - across.t) * (corner & 2 ? down.t : 1.0f - down.t) *
           logit_of_cell (head, tensors, found[part].view, found[part].row,
               corner & 1 ? across.high : across.low, corner & 2 ? down.high : down.low);
-    greatest = fmax (greatest, logit) + logit * 0.0f;
+    greatest = fmax (greatest, logit) + poison_of (logit);
   }
   return greatest;
 }

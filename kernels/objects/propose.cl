@@ -16,7 +16,7 @@ survey_masks (int y, int index, const GsFindParams *p, GLOBAL const void *RESTRI
       row.count += 1.0f;
       row.probabilities += head->weighs_by_mask ? sigmoid (logit) : 1.0f;
     }
-    row.probabilities += logit * 0.0f;
+    row.probabilities += poison_of (logit);
   }
   surveys[index * head->grid.height + y] = row;
 }
@@ -77,7 +77,7 @@ best_class (const GsHeadMap *head, GLOBAL const void *tensors, int view, int row
     const float score = table_at (&head->scores, tensors, view, row, c);
     *class_id = score > best ? c : *class_id;
     best = fmax (best, score);
-    poison += score * 0.0f;
+    poison += poison_of (score);
   }
   return best + poison;
 }
@@ -98,18 +98,18 @@ rate (const GsFindParams *p, GLOBAL const void *tensors, int view, int row, int 
 
   const float score = table_at (&head->scores, tensors, view, row, *class_id);
   if (head->rating == GS_RATING_SIGMOID)
-    return sigmoid (score) + score * 0.0f;
+    return sigmoid (score) + poison_of (score);
   if (head->rating == GS_RATING_GIVEN) {
     const float id = table_at (&head->class_ids, tensors, view, row, 0);
     *class_id = is_finite (id) ? (int) clamp (id + 0.5f, 0.0f, head->n_classes - 1.0f) : 0;
-    return score + id * 0.0f;
+    return score + poison_of (id);
   }
 
   /* Most classes are out once a few others have been counted, and "nothing" is the likeliest. */
   float odds = 0.0f;
   for (int c = head->n_classes; c >= 0 && odds * p->least_score < 1.0f; c--)
     odds += fast_exp (fmin (table_at (&head->scores, tensors, view, row, c) - score, 60.0f));
-  return 1.0f / odds + score * 0.0f;
+  return 1.0f / odds + poison_of (score);
 }
 
 /* Lists, in any order, the candidates of the chosen classes that are over the least score. */
@@ -137,7 +137,7 @@ propose (int index, int view, const GsFindParams *p, GLOBAL const void *RESTRICT
   if (head->grid.width && !head->n_coefficients) {
     const float weight = bound_by_mask (
         &found, head, views[view], surveys + (view * head->rows + row) * head->grid.height);
-    found.score *= head->weighs_by_mask ? weight : 1.0f + weight * 0.0f;
+    found.score *= head->weighs_by_mask ? weight : 1.0f + poison_of (weight);
   }
   found.bounds = common_box (found.bounds, views[view].source);
 

@@ -112,12 +112,15 @@ time_out (GsEvent *self)
 gboolean
 gs_event_wait_unless (GsEvent *self, const int *cancelled, GError **error)
 {
-  gint64 start = g_get_monotonic_time ();
+  gint64 last = g_get_monotonic_time (), waited = 0;
 
   while (!gs_event_is_done (self)) {
     if (cancelled && g_atomic_int_get (cancelled))
       return gs_fail (error, GS_ERROR_CANCELLED, "the wait was cancelled");
-    gint64 waited = g_get_monotonic_time () - start;
+    /* The time for which the process was stopped is not the device's. */
+    const gint64 now = g_get_monotonic_time ();
+    waited += MIN (now - last, G_TIME_SPAN_SECOND / 4);
+    last = now;
     if (self->device->abandoned || waited > self->device->timeout_seconds * G_TIME_SPAN_SECOND)
       time_out (self);
     else

@@ -235,6 +235,24 @@ test_warns_of_no_number (GsDevice *device, gconstpointer data)
   }
 }
 
+static void
+test_no_cover (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig =
+      gs_rig_new (device, "gpusegment model-file=\"%s\" render=blur", gs_toy ("red"));
+  g_autoptr (GstPad) pad = gst_element_get_static_pad (gs_rig_element (rig, "out"), "sink");
+  g_autoptr (GstSample) cover = flat (rig, "RGBA", gs_blue);
+  GstTagList *tags = gst_tag_list_new (GST_TAG_TITLE, "kept", GST_TAG_IMAGE, cover,
+      GST_TAG_PREVIEW_IMAGE, cover, GST_TAG_ATTACHMENT, cover, GST_TAG_PRIVATE_DATA, cover, NULL);
+
+  gst_element_send_event (gs_rig_element (rig, "in"), gst_event_new_tag (tags));
+  gst_sample_unref (flat (rig, "RGBA", gs_blue));
+  g_autoptr (GstEvent) event = gst_pad_get_sticky_event (pad, GST_EVENT_TAG, 0);
+  gst_event_parse_tag (event, &tags);
+  g_assert_cmpint (gst_tag_list_n_tags (tags), ==, 1);
+  g_assert_cmpstr (gst_tag_list_nth_tag_name (tags, 0), ==, GST_TAG_TITLE);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -249,5 +267,6 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/hiding/render-awaits-background", test_render_awaits_background, NULL);
   gs_test_add_per_backend ("/hiding/no-background-class", test_no_background_class, NULL);
   gs_test_add_per_backend ("/hiding/warns-of-no-number", test_warns_of_no_number, NULL);
+  gs_test_add_on_cpu ("/hiding/no-cover", test_no_cover, NULL);
   return g_test_run ();
 }

@@ -14,7 +14,7 @@ small-groups)
 rusticl)
   tools/setup.sh test mesa
   export OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd RUSTICL_ENABLE=llvmpipe
-  more=() # docs/troubleshooting.md says what fails there
+  more=(test-image-pass test-segment-picture test-segment-hiding test-objects-changes)
   ;;
 *) echo "usage: $0 small-groups|rusticl [PATTERN...]" >&2 && exit 2 ;;
 esac

@@ -1,4 +1,4 @@
-#include "elements/segment/orientation-tag.h"
+#include "elements/segment/tags.h"
 
 #include <gst/video/video.h>
 
@@ -66,4 +66,24 @@ gst_gpuseg_orientation_follow (GsOrientation *orientation, GstPad *pad, GstEvent
   const gboolean differs = memcmp (orientation, &orientations[method], sizeof *orientation) != 0;
   *orientation = orientations[method];
   return differs;
+}
+
+GstEvent *
+gst_gpuseg_tags_drop_pictures (GstEvent *event)
+{
+  GstTagList *tags;
+
+  gst_event_parse_tag (event, &tags);
+  tags = gst_tag_list_copy (tags);
+  /* Besides the tags for pictures, there are those for blocks of EXIF, ID3 and the like. */
+  for (int i = gst_tag_list_n_tags (tags); i-- > 0;) {
+    const char *name = gst_tag_list_nth_tag_name (tags, i);
+    if (gst_tag_get_type (name) == GST_TYPE_SAMPLE || gst_tag_get_type (name) == GST_TYPE_BUFFER)
+      gst_tag_list_remove_tag (tags, name);
+  }
+
+  GstEvent *bare = gst_event_new_tag (tags);
+  gst_event_set_seqnum (bare, gst_event_get_seqnum (event));
+  gst_event_unref (event);
+  return bare;
 }
