@@ -38,6 +38,8 @@ def files(installed, corpus, build, missing, tmp_path_factory):
         cwd=folder,
     )
     shutil.copyfile(environment.SOURCE / "docs/demo.jpg", folder / "beach.jpg")
+    (folder / "photos").mkdir()
+    shutil.copy(folder / "beach.jpg", folder / "photos")
     shutil.copyfile(
         environment.SOURCE / "tests/image/data/wide-fisheye.yaml", folder / "camera.yaml"
     )
