@@ -160,7 +160,7 @@ print_cost (const GsGraph *graph, GError **error)
     n_weights += node->op == GS_OP_CONSTANT ? gs_shape_count (&node->shape) : 0;
     n_operations += node->n_inputs > 0;
   }
-  if (!gs_arena_plan (blocks, graph->nodes->len, 16, &arena, error))
+  if (!gs_arena_place (blocks, graph->nodes->len, 16, &arena, error))
     return FALSE;
   printf ("\ncost: %" G_GUINT64_FORMAT " multiply-adds in %u operations; %" G_GSIZE_FORMAT
           " weights; %.1f MiB of fp32 activations\n",

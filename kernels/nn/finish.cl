@@ -2,7 +2,7 @@
  * quads, and adds up its channels for a later mean. */
 
 #define FINISH_SLICES (LESSER (THREADS / TILE_QUADS, TILE_ROWS))
-#define FINISH_PASSES DIVIDE_UP (TILE_ROWS, FINISH_SLICES)
+#define FINISH_TURNS DIVIDE_UP (TILE_ROWS, FINISH_SLICES)
 
 /* The core's value at row @r and quad @q of the tile, which is @row and @c of the result. */
 FUNCTION float4
@@ -27,28 +27,28 @@ NAME (finish) (PARAMS, uint batch, uint row_block, uint column_block)
 {
   const uint q = THREAD % TILE_QUADS, slice = THREAD / TILE_QUADS;
   const uint column = (column_block * TILE_QUADS + q) * 4;
-  float4 values[FINISH_PASSES], total = splat (0.0f);
+  float4 values[FINISH_TURNS], total = splat (0.0f);
   uint row, c;
 
   /* All loads come before all stores, which the compiler must assume to overlap them. */
   UNROLL
-  for (uint pass = 0; pass < FINISH_PASSES; pass++) {
-    const uint r = pass * FINISH_SLICES + slice;
+  for (uint turn = 0; turn < FINISH_TURNS; turn++) {
+    const uint r = turn * FINISH_SLICES + slice;
     const bool real = NAME (place) (batch, row_block * TILE_ROWS + r, column, &row, &c);
 
-    values[pass] = RESULT (ARGS, row, c, NAME (sum) (ARGS, LESSER (r, TILE_ROWS - 1), q, row, c));
+    values[turn] = RESULT (ARGS, row, c, NAME (sum) (ARGS, LESSER (r, TILE_ROWS - 1), q, row, c));
 #ifdef POOLED
-    total = choose (real && r < TILE_ROWS, total + POOLED (ARGS, row, c, values[pass]), total);
+    total = choose (real && r < TILE_ROWS, total + POOLED (ARGS, row, c, values[turn]), total);
 #endif
   }
 #ifdef STORE
   UNROLL
-  for (uint pass = 0; pass < FINISH_PASSES; pass++) {
-    const uint r = pass * FINISH_SLICES + slice;
+  for (uint turn = 0; turn < FINISH_TURNS; turn++) {
+    const uint r = turn * FINISH_SLICES + slice;
 
     if (NAME (place) (batch, row_block * TILE_ROWS + r, column, &row, &c) &&
         slice < FINISH_SLICES && r < TILE_ROWS)
-      STORE (ARGS, row, c, values[pass]);
+      STORE (ARGS, row, c, values[turn]);
   }
 #endif
 #ifdef POOLED

@@ -1,4 +1,4 @@
-/* A product for large layers on tensor cores, through a ring of STAGES tiles in local memory, each
+/* A product for large layers on tensor cores, through a ring of SLOTS tiles in local memory, each
  * 32 deep. The input is a stored fp16 tensor.
  *
  * The weights are the instruction's left operand, packed as its fragments, and eight rows of input
@@ -6,10 +6,10 @@
  * loads fetch both without bank conflicts. Lane 4 g + t ends with quad g of rows 2 t and 2 t + 1 in
  * every block of 8 rows by 32 columns. */
 
-#define STAGE_OCTETS (4 * TILE_ROWS + 16 * TILE_QUADS)
+#define SLOT_OCTETS (4 * TILE_ROWS + 16 * TILE_QUADS)
 
 FUNCTION void
-NAME (fetch) (PARAMS, uint step, LOCAL uint4 *stage)
+NAME (fetch) (PARAMS, uint step, LOCAL uint4 *slot)
 {
   const GLOBAL uint4 *block = MATRIX + (step * COLUMN_BLOCKS + COLUMN_BLOCK) * (16 * TILE_QUADS);
 
@@ -21,12 +21,12 @@ NAME (fetch) (PARAMS, uint step, LOCAL uint4 *stage)
     const uint bytes = DIVIDE_UP (IN_CHANNELS, 4) % 2 && c + 4 >= IN_CHANNELS ? 8 : 16;
 
     copy_async (
-        stage + i + THREAD, arena + (INPUT_START + c / 8 + row * (IN_PITCH / 8)), real ? bytes : 0);
+        slot + i + THREAD, arena + (INPUT_START + c / 8 + row * (IN_PITCH / 8)), real ? bytes : 0);
   }
   UNROLL
   for (uint i = 0; i < 16 * TILE_QUADS; i += THREADS) {
     if (16 * TILE_QUADS % THREADS == 0 || i + THREAD < 16 * TILE_QUADS)
-      copy_async (stage + 4 * TILE_ROWS + i + THREAD, block + i + THREAD, 16);
+      copy_async (slot + 4 * TILE_ROWS + i + THREAD, block + i + THREAD, 16);
   }
 }
 
@@ -62,13 +62,13 @@ NAME (core) (PARAMS)
   const uint r = THREAD / 32 / column_warps * 4 * THREAD_ROWS;
   const uint q = THREAD / 32 % column_warps * 8 * THREAD_QUADS;
   float4 sums[THREAD_ROWS][THREAD_QUADS];
-  uint first, end, reading = 0, writing = STAGES - 1;
+  uint first, end, reading = 0, writing = SLOTS - 1;
 
   NAME (depth_range) (&first, &end);
   UNROLL
-  for (uint i = 0; i < STAGES - 1; i++) {
+  for (uint i = 0; i < SLOTS - 1; i++) {
     if (first + i < end)
-      NAME (fetch) (ARGS, first + i, ring + i * STAGE_OCTETS);
+      NAME (fetch) (ARGS, first + i, ring + i * SLOT_OCTETS);
     END_COPY_BATCH ();
   }
   UNROLL
@@ -77,16 +77,16 @@ NAME (core) (PARAMS)
 
   UNROLL_BY (1)
   for (uint step = first; step < end; step++) {
-    const LOCAL uint4 *stage = ring + reading * STAGE_OCTETS + lane;
+    const LOCAL uint4 *slot = ring + reading * SLOT_OCTETS + lane;
 
-    AWAIT_COPIES (STAGES - 2);
+    AWAIT_COPIES (SLOTS - 2);
     BARRIER ();
-    if (step + STAGES - 1 < end)
-      NAME (fetch) (ARGS, step + STAGES - 1, ring + writing * STAGE_OCTETS);
+    if (step + SLOTS - 1 < end)
+      NAME (fetch) (ARGS, step + SLOTS - 1, ring + writing * SLOT_OCTETS);
     END_COPY_BATCH ();
-    NAME (advance) (ARGS, stage + 4 * r, stage + 4 * TILE_ROWS + 16 * q, sums);
+    NAME (advance) (ARGS, slot + 4 * r, slot + 4 * TILE_ROWS + 16 * q, sums);
     writing = reading;
-    reading = reading + 1 < STAGES ? reading + 1 : 0;
+    reading = reading + 1 < SLOTS ? reading + 1 : 0;
   }
 
   UNROLL

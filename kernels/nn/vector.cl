@@ -29,8 +29,8 @@ SELF (PARAMS)
     float4 sum = splat (0.0f);
 
     UNROLL_BY (TERM_UNROLL)
-    for (uint pass = 0; pass < DIVIDE_UP (TERMS, slices); pass++) {
-      const uint i = pass * slices + slice;
+    for (uint turn = 0; turn < DIVIDE_UP (TERMS, slices); turn++) {
+      const uint i = turn * slices + slice;
 
       sum = choose (i < TERMS, sum + NAME (TERM) (ARGS, LESSER (i, TERMS - 1), c), sum);
     }

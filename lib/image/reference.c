@@ -294,6 +294,12 @@ moves_samples_whole (const Sampling *s)
       (s->geometry->matrix[0] != 0 || component->shift_x == component->shift_y);
 }
 
+static gboolean
+repeats (GsEdges edges)
+{
+  return edges == GS_EDGES_WRAP || edges == GS_EDGES_MIRROR;
+}
+
 /* From a pixel of the source to a position among its samples, counted from the first. */
 static double
 locate (const Sampling *s, const Line *line, int axis, double pixel)
@@ -301,7 +307,7 @@ locate (const Sampling *s, const Line *line, int axis, double pixel)
   GsEdges edges = s->config->edges;
   int last = line->last - line->first;
 
-  if (edges >= GS_EDGES_WRAP && (pixel < -0.75 || pixel > line->length - 0.25))
+  if (repeats (edges) && (pixel < -0.75 || pixel > line->length - 0.25))
     pixel = fold (edges, pixel, line->length - 1, 0.5);
   double sample = (pixel + line->start - line->siting) / line->spacing - line->first;
   if (moves_samples_whole (s)) {
@@ -328,8 +334,7 @@ tap_index (GsEdges edges, const Line *line, int tap)
 
   if (edges == GS_EDGES_BORDER && (tap < 0 || tap > last))
     return -1;
-  return line->first +
-      (edges >= GS_EDGES_WRAP ? (int) fold (edges, tap, last, 0) : CLAMP (tap, 0, last));
+  return line->first + (repeats (edges) ? (int) fold (edges, tap, last, 0) : CLAMP (tap, 0, last));
 }
 
 /* Component @c of the border, in the code values of @desc. */

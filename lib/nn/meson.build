@@ -1,9 +1,9 @@
 nn_sources = files(
+  'eval/constants.c',
+  'eval/operators.c',
   'exec/arena.c',
   'exec/plan.c',
-  'exec/reference/constants.c',
   'exec/reference/executor.c',
-  'exec/reference/operators.c',
   'import/cut.c',
   'import/import.c',
   'import/lower-math.c',
@@ -21,6 +21,7 @@ nn_sources = files(
   'ir/print.c',
   'ir/resize.c',
   'ir/shape.c',
+  'ir/traits.c',
   'passes/batch.c',
   'passes/fold.c',
   'passes/fuse.c',
@@ -35,7 +36,7 @@ nn_sources = files(
 nn_deps = [device_dep, declare_dependency(include_directories: kernels_inc), dependency('zlib')]
 subdir('import/onnx')
 subdir('exec/gpu')
-subdir('exec/onednn')
+subdir('exec/cpu')
 
 nn_lib = static_library('gs-nn', nn_sources, dependencies: nn_deps)
 nn_dep = declare_dependency(link_with: nn_lib, dependencies: nn_deps)

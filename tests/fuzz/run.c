@@ -1,5 +1,5 @@
 /* Runs a small graph on zeros with the reference operators, for the sanitizers' sake alone. */
-#include "nn/exec/reference/reference.h"
+#include "nn/eval/eval.h"
 #include "segment/decode/decoder.h"
 #include "segment/model/preparation.h"
 
@@ -39,7 +39,7 @@ gs_graph_run_once (GsGraph *graph, const float *input, guint output, float *resu
     for (guint i = 0; i < node->n_inputs; i++)
       operands[i].floats = node->inputs[i] ? tensors->pdata[node->inputs[i]->id] : NULL;
     if (node->n_inputs > 0)
-      gs_reference_compute (node, operands, (GsTensorData){ tensor, NULL }, NULL, 1);
+      gs_eval_node (node, operands, (GsTensorData){ tensor, NULL }, NULL, 1);
     g_ptr_array_add (tensors, tensor);
   }
   return TRUE;

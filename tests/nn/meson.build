@@ -3,5 +3,5 @@ test_programs += [
   ['nn-batch', files('random-graph.c', 'test-batch.c'), segment_dep],
   ['nn-top-k', files('test-top-k.c'), nn_dep],
 ]
+subdir('cpu')
 subdir('gpu')
-subdir('onednn')

@@ -4,7 +4,7 @@
 
 #define MAX_ELEMENTS 6000
 
-/* Tensors are NCHW, as an ONNX file has them, so that the layout pass has work. */
+/* Tensors are NCHW, as an ONNX file has them, so that the graph pass for layout has work. */
 typedef struct {
   GsGraph *graph;
   GRand *random;

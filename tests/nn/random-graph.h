@@ -1,4 +1,4 @@
-/* Seeded graphs that mix every operator with the forms that the passes look for. */
+/* Seeded graphs that mix every operator with the forms that the graph passes look for. */
 #pragma once
 
 #include "nn/ir/builder.h"

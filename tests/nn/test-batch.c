@@ -9,7 +9,8 @@
 
 #define BATCH 3
 
-static const GsPlanOptions plain = { .engine = GS_ENGINE_REFERENCE, .skip_passes = GS_PASS_ALL };
+static const GsPlanOptions plain = { .engine = GS_ENGINE_REFERENCE,
+  .skip_graph_passes = GS_GRAPH_PASS_ALL };
 static const GsPlanOptions exact = { .precision = GS_PRECISION_FP32 };
 
 static GsGraph *

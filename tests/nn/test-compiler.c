@@ -1,4 +1,4 @@
-/* The passes, the arena planner and plans, on graphs that are built here. */
+/* The graph passes, arenas and plans, on graphs that are built here. */
 #include "nn/exec/arena.h"
 #include "nn/exec/plan.h"
 #include "random-graph.h"
@@ -8,7 +8,8 @@
 
 #define N_STEPS 12
 
-static const GsPlanOptions plain = { .engine = GS_ENGINE_REFERENCE, .skip_passes = GS_PASS_ALL };
+static const GsPlanOptions plain = { .engine = GS_ENGINE_REFERENCE,
+  .skip_graph_passes = GS_GRAPH_PASS_ALL };
 
 /* Every output's elements, one after another, for a seeded first input. */
 static GArray *
@@ -40,7 +41,8 @@ run (GsDevice *device, GsGraph *graph, const GsPlanOptions *options)
 }
 
 static void
-check_seed (GsDevice *device, guint32 seed, const GsPasses *skips, guint n_skips, GsEngine engine)
+check_seed (
+    GsDevice *device, guint32 seed, const GsGraphPasses *skips, guint n_skips, GsEngine engine)
 {
   g_autoptr (GsDevice) cpu = gs_device_open (GS_BACKEND_CPU, -1, NULL);
   g_autoptr (GsGraph) graph = gs_random_graph_new (seed, N_STEPS);
@@ -64,36 +66,36 @@ check_seed (GsDevice *device, guint32 seed, const GsPasses *skips, guint n_skips
   }
 }
 
-/* All passes, none, each one off, and each one alone. */
+/* All graph passes, none, each one off, and each one alone. */
 static guint
-list_skips (GsPasses *skips)
+list_skips (GsGraphPasses *skips)
 {
   guint n = 0;
 
   skips[n++] = 0;
-  skips[n++] = GS_PASS_ALL;
-  for (guint pass = 1; pass < GS_PASS_ALL; pass <<= 1)
+  skips[n++] = GS_GRAPH_PASS_ALL;
+  for (guint pass = 1; pass < GS_GRAPH_PASS_ALL; pass <<= 1)
     skips[n++] = pass;
-  for (guint pass = 1; pass < GS_PASS_ALL; pass <<= 1)
-    skips[n++] = GS_PASS_ALL ^ pass;
+  for (guint pass = 1; pass < GS_GRAPH_PASS_ALL; pass <<= 1)
+    skips[n++] = GS_GRAPH_PASS_ALL ^ pass;
   return n;
 }
 
 static void
 test_passes_keep_results (void)
 {
-  GsPasses skips[32];
+  GsGraphPasses skips[32];
   guint n_skips = list_skips (skips);
 
   for (guint32 seed = 0; seed < (g_test_thorough () ? 3000 : 250) && !g_test_failed (); seed++)
     check_seed (NULL, seed, skips, n_skips, GS_ENGINE_REFERENCE);
 }
 
-/* A GPU compiles each graph's kernels, so there each seed tries one choice of passes. */
+/* A GPU compiles each graph's kernels, so there each seed tries one choice of graph passes. */
 static void
 test_executor_agrees (GsDevice *device, gconstpointer data)
 {
-  GsPasses skips[32];
+  GsGraphPasses skips[32];
   guint n_skips = (list_skips (skips) + 2) / 2;
   gboolean cpu = gs_device_is_cpu (device);
   guint32 n_seeds = g_test_thorough ()   ? 10 * (cpu ? 100 : n_skips)
@@ -118,7 +120,7 @@ optimised_form (GsGraph *graph, GsNode *result)
   g_autoptr (GsGraph) optimised = gs_graph_optimise (graph, 0, NULL);
   for (guint id = 0; id < optimised->nodes->len; id++) {
     g_autofree char *text = gs_node_describe (gs_graph_node (optimised, id));
-    if (gs_graph_node (optimised, id)->op > GS_OP_CONSTANT)
+    if (!gs_op_traits (gs_graph_node (optimised, id)->op)->leaf)
       g_string_append_printf (form, "%s%s", form->len ? "; " : "", text);
   }
   return g_string_free (form, FALSE);
@@ -172,7 +174,7 @@ test_arena (gconstpointer data)
   for (guint i = 0; i < n; i++)
     blocks[i] =
         (GsArenaBlock){ g_test_rand_int_range (1, 1000), i, i + g_test_rand_int_range (0, 8), 0 };
-  g_assert_true (gs_arena_plan (blocks, n, 64, &total, NULL));
+  g_assert_true (gs_arena_place (blocks, n, 64, &total, NULL));
   g_assert_cmpuint (total, <=, 20000);
   for (guint i = 0; i < n; i++) {
     g_assert_true (blocks[i].offset % 64 == 0 && blocks[i].offset + blocks[i].size <= total);

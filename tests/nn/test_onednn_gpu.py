@@ -1,4 +1,4 @@
-"""engine=onednn on OpenCL, with a mock in place of oneDNN's engine for Intel GPUs."""
+"""engine=onednn on OpenCL, with a mock in place of oneDNN's runtime for Intel GPUs."""
 
 import subprocess
 
@@ -12,10 +12,10 @@ OPTIONS = ["--backend", "opencl", "--engine", "onednn"]
 
 
 @pytest.fixture(autouse=True)
-def mock_engine(build, missing, monkeypatch):
+def mock_runtime(build, missing, monkeypatch):
     if reason := environment.why_absent("opencl"):
         missing("opencl", reason)
-    monkeypatch.setenv("LD_PRELOAD", str(build / "tests/nn/onednn/libgpuseg-onednn-mock.so"))
+    monkeypatch.setenv("LD_PRELOAD", str(build / "tests/nn/cpu/onednn/libgpuseg-onednn-mock.so"))
 
 
 # The first has no layer on the host; the others have few, and many.

@@ -92,7 +92,7 @@ place_in_order (GPtrArray *blocks, gsize alignment)
 }
 
 gboolean
-gs_arena_plan (GsArenaBlock *blocks, guint n_blocks, gsize alignment, gsize *total, GError **error)
+gs_arena_place (GsArenaBlock *blocks, guint n_blocks, gsize alignment, gsize *total, GError **error)
 {
   g_autoptr (GPtrArray) wanted = g_ptr_array_new ();
 

@@ -11,7 +11,7 @@ typedef struct {
 
 /* Sets the offsets, to multiples of @alignment, so that blocks whose steps overlap (ends included)
  * share no byte. Takes near-linear time. Fails if @total would pass GS_MAX_ARENA_BYTES. */
-gboolean gs_arena_plan (
+gboolean gs_arena_place (
     GsArenaBlock *blocks, guint n_blocks, gsize alignment, gsize *total, GError **error);
 
 /* A block for each node, by id, as if the nodes ran one by one on dense fp32 tensors. Constants get

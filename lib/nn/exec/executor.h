@@ -6,7 +6,7 @@
 /* It, and all that it points to, outlives the executor's state. */
 typedef struct {
   GsDevice *device;
-  const GsGraph *graph;  /* finished; any pass may have been skipped */
+  const GsGraph *graph;  /* finished; any graph pass may have been skipped */
   gboolean half;         /* use fp16 on a GPU, and bf16 on a CPU that has it */
   GsPrecision precision; /* as it was asked for */
   GsEngine engine;
@@ -38,4 +38,4 @@ extern const GsExecutor gs_reference_executor;
 extern const GsExecutor gs_gpu_executor;
 
 /* The CPU back end under every engine but the reference, and GS_ENGINE_ONEDNN on any device. */
-extern const GsExecutor gs_onednn_executor;
+extern const GsExecutor gs_cpu_executor;

@@ -52,7 +52,7 @@ choose_executor (const GsDevice *device, GsEngine engine, GError **error)
         "the reference engine runs only on the cpu back end");
     return NULL;
   }
-  return engine == GS_ENGINE_ONEDNN || gs_device_is_cpu (device) ? &gs_onednn_executor
+  return engine == GS_ENGINE_ONEDNN || gs_device_is_cpu (device) ? &gs_cpu_executor
                                                                  : &gs_gpu_executor;
 }
 
@@ -101,7 +101,7 @@ gs_plan_new (GsDevice *device, GsGraph *graph, const GsPlanOptions *options, GEr
   if (!self->executor)
     return NULL;
   self->graph = graph->optimised ? gs_graph_ref (graph)
-                                 : gs_graph_optimise (graph, chosen.skip_passes, error);
+                                 : gs_graph_optimise (graph, chosen.skip_graph_passes, error);
   if (!self->graph)
     return NULL;
 

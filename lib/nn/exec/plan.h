@@ -25,8 +25,8 @@ gboolean gs_engine_parse (const char *name, GsEngine *engine, GError **error);
 typedef struct {
   GsPrecision precision;
   GsEngine engine;
-  guint n_threads;      /* 0: all of the device's workers */
-  GsPasses skip_passes; /* no effect on a graph that is optimised already */
+  guint n_threads;                 /* 0: all of the device's workers */
+  GsGraphPasses skip_graph_passes; /* no effect on a graph that is optimised already */
 } GsPlanOptions;
 
 /* Where an input or output lives. Element (i, j, ..) is number i * strides[0] + j * strides[1] + ..

@@ -1,6 +1,6 @@
 #include "nn/import/import.h"
 
-#include "nn/exec/reference/reference.h"
+#include "nn/eval/eval.h"
 
 #include <string.h>
 
@@ -169,7 +169,7 @@ gs_model_file_build (const GsModelFile *self, GsImport *import)
 {
   GsGraph *graph = import->graph;
 
-  graph->fold = gs_reference_fold;
+  graph->fold = gs_eval_fold;
   if (!graph->error && (import->cut || gs_model_file_check_operators (self, &graph->error)))
     self->format->build (self, import);
 }

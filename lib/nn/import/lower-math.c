@@ -131,7 +131,7 @@ lower_one_operand (GsGraph *graph, GsMath kind, GsNode *x)
 }
 
 static GsNode *
-lower_two_operands (GsGraph *graph, GsMath kind, GsNode *a, GsNode *b)
+lower_composite (GsGraph *graph, GsMath kind, GsNode *a, GsNode *b)
 {
   switch (kind) {
     case GS_MATH_GREATER:
@@ -144,9 +144,11 @@ lower_two_operands (GsGraph *graph, GsMath kind, GsNode *a, GsNode *b)
       return whole_quotient (graph, a, b, floor_mod (graph, a, b));
     case GS_MATH_FLOOR_MOD:
       return floor_mod (graph, a, b);
-    default:
+    case GS_MATH_SQUARED_DIFFERENCE:
       return lower_one_operand (
           graph, GS_MATH_SQUARE, gs_build_binary (graph, GS_BINARY_SUB, a, b));
+    default:
+      return lower_one_operand (graph, kind, a);
   }
 }
 
@@ -155,14 +157,12 @@ gs_lower_math (GsGraph *graph, GsMath kind, GsNode *a, GsNode *b)
 {
   if (!a)
     return gs_graph_fail (graph, GS_ERROR_INVALID, "an operand is missing");
-  if (kind < GS_MATH_BINARY)
-    return unary (graph, (GsUnary) kind, a);
-  if (kind >= GS_MATH_GREATER)
-    return lower_two_operands (graph, kind, a, b);
-  if (kind >= GS_MATH_RELU)
-    return lower_one_operand (graph, kind, a);
+  if (kind & GS_MATH_UNARY)
+    return unary (graph, (GsUnary) (kind ^ GS_MATH_UNARY), a);
+  if (!(kind & GS_MATH_BINARY))
+    return lower_composite (graph, kind, a, b);
 
-  GsBinary binary = (GsBinary) (kind - GS_MATH_BINARY);
+  GsBinary binary = (GsBinary) (kind ^ GS_MATH_BINARY);
   if (a->type != GS_TYPE_F32 && binary == GS_BINARY_DIV)
     return whole_quotient (graph, a, b, gs_build_binary (graph, GS_BINARY_FMOD, a, b));
   if (a->type != GS_TYPE_F32 && binary == GS_BINARY_POW && b) {

@@ -35,9 +35,7 @@ double gs_scalar_from_node (
 /* ---- Arithmetic ---- */
 
 typedef enum {
-  GS_MATH_UNARY = 0,             /* plus a GsUnary that has no parameters */
-  GS_MATH_BINARY = GS_N_UNARIES, /* plus a GsBinary; DIV truncates integers */
-  GS_MATH_RELU = GS_MATH_BINARY + GS_N_BINARIES,
+  GS_MATH_RELU,
   GS_MATH_NEGATE,
   GS_MATH_CEIL,
   GS_MATH_SIGN,
@@ -52,16 +50,18 @@ typedef enum {
   GS_MATH_GELU_TANH,
   GS_MATH_NOT,
   GS_MATH_IS_NAN,
-  GS_MATH_GREATER, /* from here on there are two operands */
+  GS_MATH_GREATER,
   GS_MATH_GREATER_EQUAL,
   GS_MATH_NOT_EQUAL,
   GS_MATH_FLOOR_DIV,
   GS_MATH_FLOOR_MOD,
   GS_MATH_SQUARED_DIFFERENCE,
+  GS_MATH_UNARY = 1 << 8,  /* with a GsUnary that has no parameters */
+  GS_MATH_BINARY = 1 << 9, /* with a GsBinary; DIV truncates integers */
 } GsMath;
 
-#define GS_MATH_OF_UNARY(name) (GS_MATH_UNARY + GS_UNARY_##name)
-#define GS_MATH_OF_BINARY(name) (GS_MATH_BINARY + GS_BINARY_##name)
+#define GS_MATH_OF_UNARY(name) (GS_MATH_UNARY | GS_UNARY_##name)
+#define GS_MATH_OF_BINARY(name) (GS_MATH_BINARY | GS_BINARY_##name)
 
 /* @a may be NULL. */
 GsNode *gs_lower_math (GsGraph *graph, GsMath kind, GsNode *a, GsNode *b);

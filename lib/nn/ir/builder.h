@@ -19,7 +19,7 @@ GsNode *gs_graph_fail (GsGraph *graph, GsError code, const char *format, ...) G_
 GsNode *gs_graph_add_input (GsGraph *graph, const char *name, GsType type, GsShape shape);
 void gs_graph_add_output (GsGraph *graph, const char *name, GsType type, GsNode *node);
 
-/* An input node alone, for a pass that makes the port itself. */
+/* An input node alone, for a graph pass that makes the port itself. */
 GsNode *gs_build_input (GsGraph *graph, GsType type, GsShape shape);
 
 /* Drops unused nodes, numbers the rest and counts their uses; or reports the first error. */

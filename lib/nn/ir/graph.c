@@ -155,7 +155,7 @@ separate_outputs (GsGraph *self)
     GsPort *port = gs_graph_output (self, i);
     GsNode *node = port->node;
 
-    if (node->op > GS_OP_CONSTANT && g_hash_table_add (taken, node))
+    if (!gs_op_traits (node->op)->leaf && g_hash_table_add (taken, node))
       continue;
     GsNode copy = { .op = GS_OP_COPY, .shape = node->shape, .type = node->type, .n_inputs = 1 };
     copy.inputs = &node;
@@ -279,7 +279,7 @@ gs_node_count_macs (const GsNode *node)
 
   if (node->op == GS_OP_MATMUL)
     return count * node->inputs[0]->shape.dims[2];
-  if (node->op != GS_OP_CONV && node->op != GS_OP_DECONV)
+  if (!gs_node_is_conv (node))
     return 0;
 
   const GsShape *pixels = node->op == GS_OP_CONV ? &node->shape : &node->inputs[0]->shape;

@@ -121,7 +121,6 @@ typedef enum {
   GS_UNARY_GELU,     /* x / 2 * (1 + erf (x / sqrt (2))) */
   GS_UNARY_ELU,      /* x < 0 ? alpha * (exp (x) - 1) : x */
   GS_UNARY_SOFTPLUS, /* log (1 + exp (x)), without overflow */
-  /* Those below are never fused into another operator. */
   GS_UNARY_ABS,
   GS_UNARY_SQRT,
   GS_UNARY_EXP,
@@ -172,6 +171,37 @@ typedef enum {
   GS_REDUCE_ARGMAX, /* the index of the first greatest */
   GS_N_REDUCES
 } GsReduce;
+
+/* ---- Traits. Code asks these, and never relies on the order of an enum. ---- */
+
+typedef struct {
+  const char *name;     /* a lower-case identifier */
+  gboolean leaf;        /* it has no operands, and computes nothing */
+  gboolean convolves;   /* its operands are those of GsConvOperand */
+  gboolean elementwise; /* it works place by place, and its operands broadcast */
+  gboolean moves;       /* it only moves elements */
+  gboolean has_axis;    /* it works along params.axis */
+  gboolean any_order;   /* its axes may be permuted, if its parameters are too */
+} GsOpTraits;
+
+typedef struct {
+  const char *name;
+  gboolean fusable;    /* it may be another operator's activation */
+  gboolean keeps_type; /* whole numbers stay whole */
+  gboolean rounds;
+} GsUnaryTraits;
+
+typedef struct {
+  const char *name;
+  gboolean compares;
+  gboolean linear; /* in its first operand: it scales or shifts that by the second */
+} GsBinaryTraits;
+
+const GsOpTraits *gs_op_traits (GsOp op);
+const GsUnaryTraits *gs_unary_traits (GsUnary unary);
+const GsBinaryTraits *gs_binary_traits (GsBinary binary);
+
+/* ---- Nodes ---- */
 
 /* Each pair is vertical, then horizontal. A dilation of 1 is dense. Except for DECONV the result's
  * size is (in + pad_begin + pad_end - (kernel - 1) * dilation - 1) / stride + 1. */
@@ -304,11 +334,17 @@ gs_node_floats (const GsNode *constant)
   return g_bytes_get_data (constant->data, NULL);
 }
 
+static inline gboolean
+gs_node_is_conv (const GsNode *node)
+{
+  return gs_op_traits (node->op)->convolves;
+}
+
 /* Whether @node must be held in fp32 and computed from unrounded weights. */
 static inline gboolean
 gs_node_needs_fp32 (const GsNode *node)
 {
-  return node->precise || node->type > GS_TYPE_I8;
+  return node->precise || !gs_type_traits (node->type)->fits_half;
 }
 
 /* A CONCAT's result, or the first operand of another operator that has an axis, about that axis. */

@@ -21,7 +21,7 @@ is_constant (const GsNode *node, GsShape shape)
 static GsType
 common_type (const GsNode *a, const GsNode *b)
 {
-  return a->type == GS_TYPE_F32 || b->type == GS_TYPE_F32 ? GS_TYPE_F32 : MAX (a->type, b->type);
+  return gs_type_traits (a->type)->breadth >= gs_type_traits (b->type)->breadth ? a->type : b->type;
 }
 
 static const char *
@@ -136,7 +136,7 @@ infer_unary (GsNode *node)
 
   if (kind == GS_UNARY_NONE)
     node->type = node->params.type;
-  else if (kind != GS_UNARY_CLIP && kind != GS_UNARY_ABS && kind < GS_UNARY_FLOOR)
+  else if (!gs_unary_traits (kind)->keeps_type)
     node->type = GS_TYPE_F32;
   return NULL;
 }
@@ -148,7 +148,7 @@ infer_broadcast (GsNode *node)
     if (!gs_shape_broadcast (&node->shape, &node->inputs[i]->shape))
       return "the shapes do not broadcast";
   node->type = common_type (node->inputs[node->n_inputs - 2], node->inputs[node->n_inputs - 1]);
-  if (node->params.binary >= GS_BINARY_EQUAL)
+  if (gs_binary_traits (node->params.binary)->compares)
     node->type = GS_TYPE_BOOL;
   if (node->params.activation.kind != GS_UNARY_NONE)
     node->type = GS_TYPE_F32;

@@ -1,50 +1,5 @@
 #include "nn/ir/graph.h"
 
-const char *
-gs_op_name (GsOp op)
-{
-  static const char *const names[] = { "input", "constant", "conv", "deconv", "pool", "unpool",
-    "resize", "unary", "binary", "select", "reduce", "softmax", "normalize", "matmul", "copy",
-    "reshape", "concat", "pad", "gather", "top_k" };
-  G_STATIC_ASSERT (G_N_ELEMENTS (names) == GS_N_OPS);
-  return names[op];
-}
-
-const char *
-gs_unary_name (GsUnary unary)
-{
-  static const char *const names[] = { "none", "clip", "leaky_relu", "affine", "hard_sigmoid",
-    "hard_swish", "sigmoid", "silu", "tanh", "gelu", "elu", "softplus", "abs", "sqrt", "exp", "log",
-    "erf", "sin", "cos", "floor", "trunc", "round" };
-  G_STATIC_ASSERT (G_N_ELEMENTS (names) == GS_N_UNARIES);
-  return names[unary];
-}
-
-const char *
-gs_binary_name (GsBinary binary)
-{
-  static const char *const names[] = { "add", "sub", "mul", "div", "min", "max", "pow", "fmod",
-    "prelu", "equal", "less", "less_equal" };
-  G_STATIC_ASSERT (G_N_ELEMENTS (names) == GS_N_BINARIES);
-  return names[binary];
-}
-
-const char *
-gs_pool_name (GsPool pool)
-{
-  static const char *const names[] = { "max", "average", "argmax" };
-  G_STATIC_ASSERT (G_N_ELEMENTS (names) == GS_N_POOLS);
-  return names[pool];
-}
-
-const char *
-gs_reduce_name (GsReduce reduce)
-{
-  static const char *const names[] = { "sum", "mean", "max", "min", "product", "argmax" };
-  G_STATIC_ASSERT (G_N_ELEMENTS (names) == GS_N_REDUCES);
-  return names[reduce];
-}
-
 static void
 describe_window (GString *text, const GsParams *params)
 {
@@ -62,7 +17,7 @@ describe_window (GString *text, const GsParams *params)
 static void
 describe_ending (GString *text, const GsNode *node)
 {
-  gboolean conv = node->op == GS_OP_CONV || node->op == GS_OP_DECONV;
+  gboolean conv = gs_node_is_conv (node);
   gboolean residual = conv && node->inputs[GS_CONV_RESIDUAL];
 
   if (residual && node->params.residual_first)
@@ -93,7 +48,7 @@ gs_node_describe (const GsNode *node)
     describe_window (text, params);
   if (params->n_axes > 1)
     g_string_append_printf (text, " axes %d-%d", params->axis, params->axis + params->n_axes - 1);
-  else if (params->n_axes == 1 || node->op == GS_OP_CONCAT || node->op == GS_OP_GATHER)
+  else if (gs_op_traits (node->op)->has_axis)
     g_string_append_printf (text, " axis %d", params->axis);
   describe_ending (text, node);
   g_string_append_printf (text, " -> %s", gs_shape_text (&node->shape).text);

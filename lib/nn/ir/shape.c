@@ -5,26 +5,33 @@
 
 G_STATIC_ASSERT (G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-static const struct {
-  const char *name;
-  gsize size;
-  double low, high;
-} types[GS_N_TYPES] = {
-  [GS_TYPE_F32] = { "float32", 4, 0, 0 },
-  [GS_TYPE_F16] = { "float16", 2, 0, 0 },
-  [GS_TYPE_BF16] = { "bfloat16", 2, 0, 0 },
-  [GS_TYPE_F64] = { "float64", 8, 0, 0 },
-  [GS_TYPE_BOOL] = { "bool", 1, 0, 1 },
-  [GS_TYPE_U8] = { "uint8", 1, 0, G_MAXUINT8 },
-  [GS_TYPE_I8] = { "int8", 1, G_MININT8, G_MAXINT8 },
-  [GS_TYPE_U16] = { "uint16", 2, 0, G_MAXUINT16 },
-  [GS_TYPE_I16] = { "int16", 2, G_MININT16, G_MAXINT16 },
-  [GS_TYPE_U32] = { "uint32", 4, 0, G_MAXUINT32 },
-  [GS_TYPE_I32] = { "int32", 4, G_MININT32, G_MAXINT32 },
+static const GsTypeTraits types[GS_N_TYPES] = {
+  [GS_TYPE_F32] = { "float32", 4, 0, 0, .is_float = TRUE, .fits_half = TRUE, .fits_float = TRUE,
+      .breadth = 10 },
+  [GS_TYPE_F16] = { "float16", 2, 0, 0, .is_float = TRUE, .fits_half = TRUE, .fits_float = TRUE,
+      .breadth = 10 },
+  [GS_TYPE_BF16] = { "bfloat16", 2, 0, 0, .is_float = TRUE, .fits_half = TRUE, .fits_float = TRUE,
+      .breadth = 10 },
+  [GS_TYPE_F64] = { "float64", 8, 0, 0, .is_float = TRUE, .fits_half = TRUE, .fits_float = TRUE,
+      .breadth = 10 },
+  [GS_TYPE_BOOL] = { "bool", 1, 0, 1, .fits_half = TRUE, .fits_float = TRUE, .breadth = 1 },
+  [GS_TYPE_U8] = { "uint8", 1, 0, G_MAXUINT8, .fits_half = TRUE, .fits_float = TRUE, .breadth = 2 },
+  [GS_TYPE_I8] = { "int8", 1, G_MININT8, G_MAXINT8, .fits_half = TRUE, .fits_float = TRUE,
+      .breadth = 3 },
+  [GS_TYPE_U16] = { "uint16", 2, 0, G_MAXUINT16, .fits_float = TRUE, .breadth = 4 },
+  [GS_TYPE_I16] = { "int16", 2, G_MININT16, G_MAXINT16, .fits_float = TRUE, .breadth = 5 },
+  [GS_TYPE_U32] = { "uint32", 4, 0, G_MAXUINT32, .breadth = 6 },
+  [GS_TYPE_I32] = { "int32", 4, G_MININT32, G_MAXINT32, .breadth = 7 },
   /* The greatest doubles that convert to an int64. */
-  [GS_TYPE_U64] = { "uint64", 8, 0, 0x1.fffffffffffffp62 },
-  [GS_TYPE_I64] = { "int64", 8, -0x1p63, 0x1.fffffffffffffp62 },
+  [GS_TYPE_U64] = { "uint64", 8, 0, 0x1.fffffffffffffp62, .breadth = 8 },
+  [GS_TYPE_I64] = { "int64", 8, -0x1p63, 0x1.fffffffffffffp62, .breadth = 9 },
 };
+
+const GsTypeTraits *
+gs_type_traits (GsType type)
+{
+  return &types[type];
+}
 
 const char *
 gs_type_name (GsType type)

@@ -27,7 +27,17 @@ typedef enum {
   GS_N_TYPES
 } GsType;
 
-/* "float32", "uint8" and so on. */
+typedef struct {
+  const char *name; /* "float32", "uint8" and so on */
+  gsize size;
+  double low, high; /* of an integer type */
+  gboolean is_float;
+  gboolean fits_half, fits_float; /* it is real, or fp16 and fp32 hold its every value */
+  int breadth;                    /* where two types meet, the result has the broader */
+} GsTypeTraits;
+
+const GsTypeTraits *gs_type_traits (GsType type);
+
 const char *gs_type_name (GsType type);
 gsize gs_type_size (GsType type);
 
@@ -37,7 +47,7 @@ void gs_type_get_range (GsType type, double *low, double *high);
 static inline gboolean
 gs_type_is_float (GsType type)
 {
-  return type <= GS_TYPE_F64;
+  return gs_type_traits (type)->is_float;
 }
 
 /* Element @index of little-endian @data, at any alignment. Stores round to nearest, and saturate

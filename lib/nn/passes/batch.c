@@ -76,18 +76,6 @@ spread (const Batcher *self, const Operand *operand, int copies)
 
 /* ---- Operators ---- */
 
-static gboolean
-broadcasts (const GsNode *node)
-{
-  return node->op == GS_OP_BINARY || node->op == GS_OP_SELECT;
-}
-
-static gboolean
-has_axis (const GsNode *node)
-{
-  return node->params.n_axes > 0 || node->op == GS_OP_CONCAT || node->op == GS_OP_GATHER;
-}
-
 /* Weights and tables of taps, which every item shares as they are. */
 static gboolean
 is_parameter (const GsNode *node, guint index)
@@ -107,14 +95,14 @@ works_merged (const GsNode *node, const Operand *operands)
     return TRUE;
   if (node->shape.rank < 2)
     return FALSE;
-  for (guint i = 0; broadcasts (node) && i < node->n_inputs; i++)
+  for (guint i = 0; gs_op_traits (node->op)->elementwise && i < node->n_inputs; i++)
     if (operands[i].item.dims[0] != (operands[i].varies ? node->shape.dims[0] : 1))
       return FALSE;
   if (node->op == GS_OP_COPY)
     return same_length && params->walk.axes[0] == 0 && params->walk.step[0] == 1;
   if (node->op == GS_OP_PAD)
     return same_length;
-  return !has_axis (node) || params->axis > 0;
+  return !gs_op_traits (node->op)->has_axis || params->axis > 0;
 }
 
 static GsParams
@@ -123,7 +111,7 @@ lift_params (const GsNode *node)
   const GsWalk *walk = &node->params.walk;
   GsParams params = node->params;
 
-  params.axis += has_axis (node);
+  params.axis += gs_op_traits (node->op)->has_axis;
   params.pad.before[0] = 0;
   if (node->op == GS_OP_COPY)
     params.walk = gs_walk_identity (MAX (node->shape.rank, 1) + 1);
@@ -147,7 +135,7 @@ prepare (const Batcher *self, const GsNode *node, guint index, const Operand *x,
 
   if (!x->node || is_parameter (node, index))
     return x->node;
-  if (broadcasts (node) && !x->varies)
+  if (gs_op_traits (node->op)->elementwise && !x->varies)
     return lift ? show (self->graph, x->node, lifted (item, 1)) : x->node;
   if (node->op == GS_OP_GATHER && index == 1) {
     if (!x->varies && item.rank == 1)

@@ -24,7 +24,8 @@ linear_operand (const GsNode *node)
 
   if (gs_node_is_unary (node, GS_UNARY_AFFINE))
     return node->shape.rank > 0 ? node->inputs[0] : NULL;
-  if (!gs_node_is_binary (node, kind) || kind > GS_BINARY_DIV || node->type != GS_TYPE_F32)
+  if (!gs_node_is_binary (node, kind) || !gs_binary_traits (kind)->linear ||
+      node->type != GS_TYPE_F32)
     return NULL;
   for (int i = 0; i < (kind == GS_BINARY_DIV ? 1 : 2); i++)
     if (gs_node_is_per_channel (node->inputs[1 - i], node->inputs[i]))
@@ -174,7 +175,7 @@ padding_into_window (GsGraph *graph, const GsNode *node, const GsNode *old)
 }
 
 GsGraph *
-gs_pass_fold (const GsGraph *graph)
+gs_graph_pass_fold (const GsGraph *graph)
 {
   return gs_graph_rewrite (
       graph, (GsRule[]){ into_producer, into_consumer, padding_into_window, NULL });

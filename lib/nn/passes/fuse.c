@@ -39,7 +39,7 @@ activation (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
   GsActivation f = node->params.activation;
 
-  if (node->op != GS_OP_UNARY || f.kind == GS_UNARY_NONE || f.kind >= GS_UNARY_ABS ||
+  if (node->op != GS_OP_UNARY || !gs_unary_traits (f.kind)->fusable ||
       !takes_activation (node->inputs[0]))
     return NULL;
   return activate (graph, node->inputs[0], f, NULL);
@@ -84,7 +84,7 @@ residual (GsGraph *graph, const GsNode *node, const GsNode *old)
 }
 
 GsGraph *
-gs_pass_fuse (const GsGraph *graph)
+gs_graph_pass_fuse (const GsGraph *graph)
 {
   return gs_graph_rewrite (graph, (GsRule[]){ activation, prelu, residual, NULL });
 }

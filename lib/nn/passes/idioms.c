@@ -137,7 +137,7 @@ rounded_quotient (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
   float k;
 
-  if (node->op != GS_OP_UNARY || node->params.activation.kind < GS_UNARY_FLOOR ||
+  if (node->op != GS_OP_UNARY || !gs_unary_traits (node->params.activation.kind)->rounds ||
       !gs_node_is_binary (old->inputs[0], GS_BINARY_DIV) ||
       !gs_node_is_uniform (old->inputs[0]->inputs[1], &k) ||
       !gs_node_is_unary (node->inputs[0], GS_UNARY_AFFINE))
@@ -245,7 +245,7 @@ softmax (GsGraph *graph, const GsNode *node, const GsNode *old)
 }
 
 GsGraph *
-gs_pass_idioms (const GsGraph *graph)
+gs_graph_pass_idioms (const GsGraph *graph)
 {
   return gs_graph_rewrite (graph,
       (GsRule[]){ scalar_operand, merge_unaries, rounded_quotient, gated_activation, leaky_relu,

@@ -1,7 +1,8 @@
-/* Importers put a transposition on each side of every NCHW operator. This pass holds each tensor in
- * whatever order it arrives, and transposes only for an operator that cannot work in that order.
- * Ports take the order that suits the graph, so an NCHW network ends with no transposition. */
-#include "nn/exec/reference/reference.h"
+/* Importers put a transposition on each side of every NCHW operator. This graph pass holds each
+ * tensor in whatever order it arrives, and transposes only for an operator that cannot work in that
+ * order. Ports take the order that suits the graph, so an NCHW network ends with no transposition.
+ */
+#include "nn/eval/eval.h"
 #include "nn/passes/rewrite.h"
 
 #include <string.h>
@@ -70,7 +71,7 @@ fetch (Layout *self, const GsNode *old, Order order)
     return held->moved;
   for (int axis = 0; axis < GS_MAX_RANK; axis++)
     axes[axis] = held->order.at[from.at[axis]];
-  self->graph->fold = gs_reference_fold;
+  self->graph->fold = gs_eval_fold;
   held->moved = gs_build_transpose (self->graph, held->node, axes);
   held->moved_order = order;
   self->graph->fold = NULL;
@@ -82,20 +83,9 @@ fetch (Layout *self, const GsNode *old, Order order)
 static gboolean
 works_in_any_order (const GsNode *node)
 {
-  static const gboolean any[GS_N_OPS] = {
-    [GS_OP_UNARY] = TRUE,
-    [GS_OP_BINARY] = TRUE,
-    [GS_OP_SELECT] = TRUE,
-    [GS_OP_CONCAT] = TRUE,
-    [GS_OP_PAD] = TRUE,
-    [GS_OP_GATHER] = TRUE,
-    [GS_OP_COPY] = TRUE,
-    [GS_OP_REDUCE] = TRUE,
-    [GS_OP_SOFTMAX] = TRUE,
-    [GS_OP_NORMALIZE] = TRUE,
-  };
   /* Lists of indices go with the axes in their natural order. */
-  return any[node->op] && (node->op != GS_OP_GATHER || node->inputs[1]->shape.rank == 1);
+  return gs_op_traits (node->op)->any_order &&
+      (node->op != GS_OP_GATHER || node->inputs[1]->shape.rank == 1);
 }
 
 /* How many of the first operands have the result's axes. The others keep their natural order. */
@@ -199,12 +189,11 @@ place_flexible (Layout *self, const GsNode *node, Order *order)
 {
   GsParams params = node->params;
   int last = node->shape.rank - 1;
-  gboolean has_axis = params.n_axes > 0 || node->op == GS_OP_CONCAT || node->op == GS_OP_GATHER;
 
   *order = choose_order (self, node);
   if (node->op == GS_OP_NORMALIZE && order->at[last] != last && !is_plain_normalize (node))
     *order = natural;
-  if (has_axis && !move_axes (*order, &params))
+  if (gs_op_traits (node->op)->has_axis && !move_axes (*order, &params))
     *order = natural;
   for (int axis = 0; axis <= last; axis++)
     params.pad.before[order->at[axis]] = node->params.pad.before[axis];
@@ -345,7 +334,7 @@ add_ports (Layout *self, const GsGraph *old)
 }
 
 GsGraph *
-gs_pass_layout (const GsGraph *old)
+gs_graph_pass_layout (const GsGraph *old)
 {
   g_autofree Held *held = g_new0 (Held, old->nodes->len + 1);
   Layout self = { gs_rewrite_begin (old), held };

@@ -14,30 +14,30 @@ fold_constants (const GsGraph *graph)
 }
 
 static const struct {
-  GsPasses flag;
+  GsGraphPasses flag;
   GsGraph *(*run) (const GsGraph *graph);
-} passes[] = {
-  { GS_PASS_CONSTANTS, fold_constants },
-  { GS_PASS_SHARE, gs_pass_share },
-  { GS_PASS_IDIOMS, gs_pass_idioms },
-  { GS_PASS_LAYOUT, gs_pass_layout },
-  { GS_PASS_SIMPLIFY, gs_pass_simplify },
-  { GS_PASS_FOLD, gs_pass_fold },
-  { GS_PASS_FUSE, gs_pass_fuse },
-  { GS_PASS_SHARE, gs_pass_share }, /* again, for the copies that the passes above made */
-  { GS_PASS_RANGES, gs_pass_ranges },
+} graph_passes[] = {
+  { GS_GRAPH_PASS_CONSTANTS, fold_constants },
+  { GS_GRAPH_PASS_SHARE, gs_graph_pass_share },
+  { GS_GRAPH_PASS_IDIOMS, gs_graph_pass_idioms },
+  { GS_GRAPH_PASS_LAYOUT, gs_graph_pass_layout },
+  { GS_GRAPH_PASS_SIMPLIFY, gs_graph_pass_simplify },
+  { GS_GRAPH_PASS_FOLD, gs_graph_pass_fold },
+  { GS_GRAPH_PASS_FUSE, gs_graph_pass_fuse },
+  { GS_GRAPH_PASS_SHARE, gs_graph_pass_share }, /* again, for the copies made since */
+  { GS_GRAPH_PASS_RANGES, gs_graph_pass_ranges },
 };
 
 GsGraph *
-gs_graph_optimise (const GsGraph *graph, GsPasses skip, GError **error)
+gs_graph_optimise (const GsGraph *graph, GsGraphPasses skip, GError **error)
 {
   g_autoptr (GsGraph) current = NULL;
 
-  for (gsize i = 0; i < G_N_ELEMENTS (passes); i++) {
-    if (skip & passes[i].flag)
+  for (gsize i = 0; i < G_N_ELEMENTS (graph_passes); i++) {
+    if (skip & graph_passes[i].flag)
       continue;
 
-    GsGraph *next = passes[i].run (current ? current : graph);
+    GsGraph *next = graph_passes[i].run (current ? current : graph);
     g_clear_pointer (&current, gs_graph_unref);
     current = next;
     if (!gs_graph_finish (current, error))

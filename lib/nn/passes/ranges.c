@@ -65,7 +65,7 @@ needs_fp32 (const GsNode *node)
 }
 
 GsGraph *
-gs_pass_ranges (const GsGraph *old)
+gs_graph_pass_ranges (const GsGraph *old)
 {
   GsGraph *graph = gs_graph_copy (old);
 

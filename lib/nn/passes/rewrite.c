@@ -1,6 +1,6 @@
 #include "nn/passes/rewrite.h"
 
-#include "nn/exec/reference/reference.h"
+#include "nn/eval/eval.h"
 
 GsGraph *
 gs_rewrite_begin (const GsGraph *old)
@@ -26,7 +26,7 @@ apply_rules (GsGraph *graph, const GsNode *node, const GsNode *old, const GsRule
   GsNode *result = NULL;
 
   /* Rules compute new weights with the graph's own operators. */
-  graph->fold = gs_reference_fold;
+  graph->fold = gs_eval_fold;
   for (; node->op != GS_OP_CONSTANT && *rules && !result && !graph->error; rules++)
     result = (*rules) (graph, node, old);
   graph->fold = NULL;

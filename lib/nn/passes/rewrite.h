@@ -1,4 +1,4 @@
-/* What the passes share. A pass never edits a graph: it builds a new one in a single walk. */
+/* What the graph passes share. None edits a graph: each builds a new one in a single walk. */
 #pragma once
 
 #include "nn/ir/builder.h"
@@ -11,7 +11,7 @@ typedef GsNode *(*GsRule) (GsGraph *graph, const GsNode *node, const GsNode *old
 /* Offers each node to @rules, which end with NULL, until one takes it. The result is unfinished. */
 GsGraph *gs_graph_rewrite (const GsGraph *graph, const GsRule *rules);
 
-/* The two ends of a walk, for a pass that walks by itself. */
+/* The two ends of a walk, for a graph pass that walks by itself. */
 void gs_rewrite_copy_port (GsGraph *graph, GArray *ports, const GsPort *old, GsNode *node);
 GsGraph *gs_rewrite_begin (const GsGraph *old);
 
@@ -35,12 +35,6 @@ gs_node_is_binary (const GsNode *node, GsBinary kind)
       node->params.activation.kind == GS_UNARY_NONE;
 }
 
-static inline gboolean
-gs_node_is_conv (const GsNode *node)
-{
-  return node->op == GS_OP_CONV || node->op == GS_OP_DECONV;
-}
-
 /* Whether @node is a constant that is @value throughout. */
 gboolean gs_node_is_uniform (const GsNode *node, float *value);
 
@@ -55,10 +49,10 @@ GsNode *gs_build_channel_vector (GsGraph *graph, GsNode *constant, const GsNode 
 GsNode *gs_build_on (GsGraph *graph, const GsNode *node, GsNode *operand);
 
 /* Each returns an unfinished graph. */
-GsGraph *gs_pass_share (const GsGraph *graph);
-GsGraph *gs_pass_idioms (const GsGraph *graph);
-GsGraph *gs_pass_layout (const GsGraph *graph);
-GsGraph *gs_pass_simplify (const GsGraph *graph);
-GsGraph *gs_pass_fold (const GsGraph *graph);
-GsGraph *gs_pass_fuse (const GsGraph *graph);
-GsGraph *gs_pass_ranges (const GsGraph *graph);
+GsGraph *gs_graph_pass_share (const GsGraph *graph);
+GsGraph *gs_graph_pass_idioms (const GsGraph *graph);
+GsGraph *gs_graph_pass_layout (const GsGraph *graph);
+GsGraph *gs_graph_pass_simplify (const GsGraph *graph);
+GsGraph *gs_graph_pass_fold (const GsGraph *graph);
+GsGraph *gs_graph_pass_fuse (const GsGraph *graph);
+GsGraph *gs_graph_pass_ranges (const GsGraph *graph);

@@ -53,7 +53,7 @@ can_share (const GsNode *node)
 }
 
 GsGraph *
-gs_pass_share (const GsGraph *old)
+gs_graph_pass_share (const GsGraph *old)
 {
   GsGraph *graph = gs_graph_copy (old);
   g_autoptr (GHashTable) seen = g_hash_table_new (node_hash, node_equal);

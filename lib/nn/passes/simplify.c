@@ -168,7 +168,7 @@ sink_reshape (GsGraph *graph, const GsNode *node, const GsNode *old)
 }
 
 GsGraph *
-gs_pass_simplify (const GsGraph *graph)
+gs_graph_pass_simplify (const GsGraph *graph)
 {
   return gs_graph_rewrite (graph,
       (GsRule[]){ global_pool, resize_of_one_pixel, pointwise_deconv, convolve_before_enlarging,

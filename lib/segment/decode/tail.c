@@ -1,6 +1,6 @@
 #include "segment/decode/tail.h"
 
-#include "nn/exec/reference/reference.h"
+#include "nn/eval/eval.h"
 #include "nn/ir/builder.h"
 
 #include <math.h>
@@ -140,7 +140,7 @@ gs_tail_rest (const GsNode *last)
     n_elements += gs_shape_count (&((const GsNode *) nodes->pdata[i])->shape);
   if (n_elements > GS_MAX_ELEMENTS)
     return NULL;
-  graph->fold = gs_reference_fold;
+  graph->fold = gs_eval_fold;
   graph->fold_budget = (gint64) 4 * GS_MAX_ELEMENTS;
   for (guint i = 0; i < nodes->len; i++) {
     rest = build_rest (graph, nodes->pdata[i], rests);

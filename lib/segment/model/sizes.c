@@ -1,5 +1,5 @@
 /* Settles the sizes that a model leaves open, by building it until they fit. */
-#include "nn/exec/reference/reference.h"
+#include "nn/eval/eval.h"
 #include "nn/import/lower.h"
 #include "segment/model/preparation.h"
 
@@ -65,7 +65,7 @@ build (GsPreparation *self, gboolean probing, GError **error)
 
   g_clear_pointer (&self->graph, gs_graph_unref);
   self->graph = gs_graph_new ();
-  self->graph->fold = gs_reference_fold;
+  self->graph->fold = gs_eval_fold;
   sources[self->picture] = add_picture (self);
   for (guint i = 0; i < self->file->inputs->len; i++)
     if (i != self->picture)

@@ -71,7 +71,8 @@ relative_error (const float *got, const float *expected, gsize count)
 double
 measure_error (GsDevice *device, GsPlan *plan, GsGraph *graph)
 {
-  const GsPlanOptions plain = { .engine = GS_ENGINE_REFERENCE, .skip_passes = GS_PASS_ALL };
+  const GsPlanOptions plain = { .engine = GS_ENGINE_REFERENCE,
+    .skip_graph_passes = GS_GRAPH_PASS_ALL };
   g_autoptr (GsDevice) cpu = gs_device_open (GS_BACKEND_CPU, -1, NULL);
   g_autoptr (GsPlan) reference = gs_plan_new (cpu, graph, &plain, NULL);
   g_autoptr (GPtrArray) expected = infer (cpu, reference);

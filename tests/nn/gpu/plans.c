@@ -8,7 +8,7 @@
 
 #define CHANNELS 8
 
-/* relu (gain * x + shift), as a convolution that no pass merges with the next. */
+/* relu (gain * x + shift), as a convolution that no graph pass merges with the next. */
 static GsNode *
 make_amplifier (Maker *maker, GsNode *x, float gain, float shift)
 {
@@ -141,7 +141,7 @@ count_steps (GsDevice *device, GsGraph *graph, const char *tuning)
 }
 
 static void
-test_passes_save_launches (GsDevice *device, gconstpointer data)
+test_fusion_saves_launches (GsDevice *device, gconstpointer data)
 {
   static const char *const tunings[] = { "inlining=0", "vectors=0", "pooling=0" };
   g_autoptr (GsGraph) graph = make_graph (make_mobile_blocks);
@@ -196,7 +196,7 @@ main (int argc, char **argv)
   gs_test_add_per_gpu_backend ("/gpu/auto/batch", test_batch_is_rescued, NULL);
   gs_test_add_per_gpu_backend ("/gpu/shares", test_shares, NULL);
   gs_test_add_per_gpu_backend ("/gpu/bad-tuning", test_bad_tuning, NULL);
-  gs_test_add_cuda_build ("/gpu/passes-save-launches", test_passes_save_launches, NULL);
+  gs_test_add_cuda_build ("/gpu/fusion-saves-launches", test_fusion_saves_launches, NULL);
   gs_test_add_cuda_build ("/gpu/batch-stays-fused", test_batch_stays_fused, NULL);
   return g_test_run ();
 }

@@ -3,8 +3,8 @@
 #include "nn/exec/gpu/precision.h"
 
 typedef struct {
-  const GsGraph *given; /* the runner's graph is a lowered copy, with the same ports */
-  GsLauncher *runner;
+  const GsGraph *given; /* the launcher's graph is a lowered copy, with the same ports */
+  GsLauncher *launcher;
   GsSequence *sequence;
   char **step_names;
 } Executor;
@@ -15,13 +15,13 @@ destroy (gpointer state)
   Executor *self = state;
 
   g_clear_pointer (&self->sequence, gs_sequence_free);
-  gs_launcher_free (self->runner);
+  gs_launcher_free (self->launcher);
   g_strfreev (self->step_names);
   g_free (self);
 }
 
 static GsLauncher *
-new_runner (const GsExecutorSetup *setup, GError **error)
+new_launcher (const GsExecutorSetup *setup, GError **error)
 {
   GsTarget target;
 
@@ -40,19 +40,19 @@ new_runner (const GsExecutorSetup *setup, GError **error)
 static gpointer
 create (const GsExecutorSetup *setup, GsPlanInfo *info, GError **error)
 {
-  GsLauncher *runner = new_runner (setup, error);
+  GsLauncher *launcher = new_launcher (setup, error);
 
-  if (!runner)
+  if (!launcher)
     return NULL;
 
-  const GsSchedule *schedule = runner->schedule;
+  const GsSchedule *schedule = launcher->schedule;
   Executor *self = g_new (Executor, 1);
 
-  *self = (Executor){ setup->graph, runner, gs_sequence_new (setup->device),
+  *self = (Executor){ setup->graph, launcher, gs_sequence_new (setup->device),
     g_new0 (char *, schedule->steps->len + 1) };
   for (guint i = 0; i < schedule->steps->len; i++)
     self->step_names[i] = gs_step_describe (gs_schedule_step (schedule, i));
-  gs_launcher_record (runner, self->sequence);
+  gs_launcher_record (launcher, self->sequence);
   if (!gs_sequence_seal (self->sequence, error)) {
     destroy (self);
     return NULL;
@@ -73,11 +73,11 @@ locate (gpointer state, const GsNode *node, GsBinding *binding)
   const Executor *self = state;
   const gboolean input = node->op == GS_OP_INPUT;
   const GArray *given = input ? self->given->inputs : self->given->outputs;
-  const GArray *ours = input ? self->runner->graph->inputs : self->runner->graph->outputs;
+  const GArray *ours = input ? self->launcher->graph->inputs : self->launcher->graph->outputs;
 
   for (guint i = 0; i < given->len; i++) {
     if (g_array_index (given, GsPort, i).node == node)
-      gs_launcher_locate (self->runner, g_array_index (ours, GsPort, i).node, binding);
+      gs_launcher_locate (self->launcher, g_array_index (ours, GsPort, i).node, binding);
   }
 }
 
@@ -96,7 +96,7 @@ get_step_name (gpointer state, guint step)
 static gboolean
 run_step (gpointer state, GsQueue *queue, guint step, GError **error)
 {
-  return gs_launcher_launch (((Executor *) state)->runner, queue, step, error);
+  return gs_launcher_launch (((Executor *) state)->launcher, queue, step, error);
 }
 
 const GsExecutor gs_gpu_executor = {

@@ -362,7 +362,7 @@ gs_write_result (GsWriter *writer, const GsNode *root, const GsNode *core)
         writer, GS_MAPS_QUAD, "return %s (ARGS, row, c);", write_computation (writer, root));
   }
 
-  const char *ending = core->op == GS_OP_CONV || core->op == GS_OP_DECONV
+  const char *ending = gs_node_is_conv (core)
       ? gs_writer_format (writer, "own = %s (ARGS, row, c, own);", write_conv_ending (writer, core))
       : "";
 

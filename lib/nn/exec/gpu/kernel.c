@@ -146,7 +146,7 @@ include_direct (GsWriter *writer, const GsTiling *tiling, gboolean shares_sums)
 static void
 include_tiled (GsWriter *writer, const GsTiling *tiling)
 {
-  GS_DEFINE (writer, GS_NUMBER ("STAGES", tiling->stages));
+  GS_DEFINE (writer, GS_NUMBER ("SLOTS", tiling->slots));
   if (tiling->matrix) {
     include_register_ending (writer, 2, 8, 32);
   } else {

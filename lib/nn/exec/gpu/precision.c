@@ -53,10 +53,10 @@ is_state (const GsGraph *graph, guint input)
 
 /* Only the first item of a batch is shown it and measured, so that it is judged as if alone. */
 static gboolean
-write_test_picture (const GsLauncher *runner, const GsPort *port, GsQueue *queue, GError **error)
+write_test_picture (const GsLauncher *launcher, const GsPort *port, GsQueue *queue, GError **error)
 {
   const GsNode *node = port->node;
-  const guint batch = runner->graph->batch;
+  const guint batch = launcher->graph->batch;
   const gsize count = gs_shape_count (&node->shape) / batch, channels = gs_node_channels (node);
   const gsize width = node->shape.rank > 1 ? node->shape.dims[node->shape.rank - 2] : 1;
   const double range = port->high > port->low ? port->high - port->low : 1;
@@ -70,7 +70,7 @@ write_test_picture (const GsLauncher *runner, const GsPort *port, GsQueue *queue
 
     values[i] = (float) (port->low + range * test_picture (row / width, row % width, i % channels));
   }
-  gs_launcher_locate (runner, node, &binding);
+  gs_launcher_locate (launcher, node, &binding);
   binding.shape.dims[0] /= (int) batch;
   binding.size /= batch;
   return gs_binding_write (&binding, queue, GS_TYPE_F32, values, error);
@@ -84,20 +84,20 @@ typedef struct {
 } Measures;
 
 static gboolean
-measure_step (const GsLauncher *runner, GsQueue *queue, GsKernel *kernel, const GsBuffer *results,
+measure_step (const GsLauncher *launcher, GsQueue *queue, GsKernel *kernel, const GsBuffer *results,
     guint step, GError **error)
 {
-  const GsNode *node = gs_schedule_step (runner->schedule, step)->root;
+  const GsNode *node = gs_schedule_step (launcher->schedule, step)->root;
   GsBinding binding;
 
   if (!node)
     return TRUE;
-  gs_launcher_locate (runner, node, &binding);
+  gs_launcher_locate (launcher, node, &binding);
 
   const guint32 values[] = { step * SURVEY_THREADS, binding.offset / 16,
-    binding.type == GS_TYPE_F16, gs_node_rows (node) / runner->schedule->values[node->id].items,
+    binding.type == GS_TYPE_F16, gs_node_rows (node) / launcher->schedule->values[node->id].items,
     gs_node_channels (node), gs_node_pitch (node) };
-  GsArg args[2 + G_N_ELEMENTS (values)] = { GS_ARG_BUFFER (runner->arena),
+  GsArg args[2 + G_N_ELEMENTS (values)] = { GS_ARG_BUFFER (launcher->arena),
     GS_ARG_BUFFER (results) };
 
   for (guint i = 0; i < G_N_ELEMENTS (values); i++)
@@ -108,27 +108,27 @@ measure_step (const GsLauncher *runner, GsQueue *queue, GsKernel *kernel, const 
 
 /* Runs the test picture, and leaves the arena as zeros. Returns SURVEY_THREADS measures a step. */
 static Measures *
-measure (const GsLauncher *runner, GError **error)
+measure (const GsLauncher *launcher, GError **error)
 {
-  const GsGraph *graph = runner->graph;
-  const guint steps = runner->schedule->steps->len;
+  const GsGraph *graph = launcher->graph;
+  const guint steps = launcher->schedule->steps->len;
   const gsize size = sizeof (Measures) * steps * SURVEY_THREADS;
   g_autofree Measures *measures = g_try_malloc (size);
-  g_autoptr (GsKernel) kernel = gs_kernel_new (runner->programs[0], "survey", 32, 1, error);
-  g_autoptr (GsBuffer) results = kernel ? gs_buffer_new (runner->device, size, error) : NULL;
-  g_autoptr (GsQueue) queue = results ? gs_queue_new (runner->device, error) : NULL;
+  g_autoptr (GsKernel) kernel = gs_kernel_new (launcher->programs[0], "survey", 32, 1, error);
+  g_autoptr (GsBuffer) results = kernel ? gs_buffer_new (launcher->device, size, error) : NULL;
+  g_autoptr (GsQueue) queue = results ? gs_queue_new (launcher->device, error) : NULL;
   gboolean ok = queue && gs_queue_zero (queue, results, 0, size, error) &&
       (measures || gs_fail (error, GS_ERROR_NO_MEMORY, "no memory to measure the network"));
 
   for (guint i = 0; ok && i < graph->inputs->len; i++)
-    ok =
-        is_state (graph, i) || write_test_picture (runner, gs_graph_input (graph, i), queue, error);
+    ok = is_state (graph, i) ||
+        write_test_picture (launcher, gs_graph_input (graph, i), queue, error);
   for (guint i = 0; ok && i < steps; i++) {
-    ok = gs_launcher_launch (runner, queue, i, error) &&
-        measure_step (runner, queue, kernel, results, i, error);
+    ok = gs_launcher_launch (launcher, queue, i, error) &&
+        measure_step (launcher, queue, kernel, results, i, error);
   }
   ok = ok && gs_queue_download (queue, measures, results, 0, size, error) &&
-      gs_queue_zero (queue, runner->arena, 0, runner->arena->size, error) &&
+      gs_queue_zero (queue, launcher->arena, 0, launcher->arena->size, error) &&
       gs_queue_finish (queue, error);
   return ok ? g_steal_pointer (&measures) : NULL;
 }
@@ -174,10 +174,10 @@ is_at_risk (const GsSchedule *schedule, const GsNode *node, const Measures *shar
 
 /* Sets risky[id] for each stored node at risk, and @any if there is one. */
 static gboolean
-find_risks (const GsLauncher *runner, guint8 *risky, gboolean *any, GError **error)
+find_risks (const GsLauncher *launcher, guint8 *risky, gboolean *any, GError **error)
 {
-  const GsSchedule *schedule = runner->schedule;
-  g_autofree Measures *measures = measure (runner, error);
+  const GsSchedule *schedule = launcher->schedule;
+  g_autofree Measures *measures = measure (launcher, error);
 
   *any = FALSE;
   for (guint i = 0; measures && i < schedule->steps->len; i++) {
@@ -191,22 +191,22 @@ find_risks (const GsLauncher *runner, guint8 *risky, gboolean *any, GError **err
   return measures != NULL;
 }
 
-/* The fp16 runner, which is needed anyway, shows whether there is any doubt. Only then is an fp32
+/* The fp16 launcher, which is needed anyway, shows whether there is any doubt. Only then is an fp32
  * one built, with every tensor stored, to tell which. */
 static gboolean
-survey (const GsLauncher *runner, const char *key, guint8 *risky, GError **error)
+survey (const GsLauncher *launcher, const char *key, guint8 *risky, GError **error)
 {
-  GsTarget exact = runner->schedule->target;
+  GsTarget exact = launcher->schedule->target;
   gboolean any;
 
-  if (!find_risks (runner, risky, &any, error))
+  if (!find_risks (launcher, risky, &any, error))
     return FALSE;
   if (!any)
     return TRUE;
   exact.half = exact.epilogues = exact.inlining = FALSE;
 
   g_autoptr (GsLauncher) plain =
-      gs_launcher_new (runner->device, runner->graph, &exact, key, error);
+      gs_launcher_new (launcher->device, launcher->graph, &exact, key, error);
 
   return plain && find_risks (plain, risky, &any, error);
 }
@@ -251,23 +251,23 @@ gs_launcher_new_guarded (
   const guint count = graph->nodes->len;
   g_autofree char *key = verdict_key (setup, target);
   g_autoptr (GBytes) verdict = setup->graph->key ? gs_cache_load (key) : NULL;
-  g_autoptr (GsLauncher) runner = NULL;
+  g_autoptr (GsLauncher) launcher = NULL;
 
   if (!verdict || g_bytes_get_size (verdict) != count) {
     guint8 *risky = g_malloc0 (count);
 
     g_clear_pointer (&verdict, g_bytes_unref);
     verdict = g_bytes_new_take (risky, count);
-    runner = gs_launcher_new (setup->device, graph, target, setup->key, error);
-    if (!runner || !survey (runner, setup->key, risky, error))
+    launcher = gs_launcher_new (setup->device, graph, target, setup->key, error);
+    if (!launcher || !survey (launcher, setup->key, risky, error))
       return NULL;
     if (setup->graph->key)
       gs_cache_store (key, verdict);
   }
   if (mark (graph, g_bytes_get_data (verdict, NULL))) {
-    g_clear_pointer (&runner, gs_launcher_free);
+    g_clear_pointer (&launcher, gs_launcher_free);
     return gs_launcher_new (setup->device, graph, target, key, error);
   }
-  return runner ? g_steal_pointer (&runner)
-                : gs_launcher_new (setup->device, graph, target, setup->key, error);
+  return launcher ? g_steal_pointer (&launcher)
+                  : gs_launcher_new (setup->device, graph, target, setup->key, error);
 }

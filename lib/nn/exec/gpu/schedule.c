@@ -223,7 +223,7 @@ gs_schedule_new (const GsGraph *graph, const GsTarget *target, GError **error)
   write_kernels (schedule);
   keep_ports (schedule, graph->inputs);
   keep_ports (schedule, graph->outputs);
-  if (!gs_arena_plan (gs_schedule_block (schedule, 0), schedule->blocks->len, GS_BUFFER_ALIGNMENT,
+  if (!gs_arena_place (gs_schedule_block (schedule, 0), schedule->blocks->len, GS_BUFFER_ALIGNMENT,
           &schedule->arena_bytes, error))
     return NULL;
   return g_steal_pointer (&schedule);

@@ -27,7 +27,7 @@ typedef struct {
 
   int guard; /* keep in fp32 what fp16 would spoil; see precision.h */
 
-  /* The passes. */
+  /* Optimisations that can be left out. */
   int lowering, epilogues, inlining, vectors, pooling, splitting;
 
   int form; /* the only GsForm to consider for products that allow it, or 0 */

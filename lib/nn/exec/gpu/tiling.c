@@ -94,14 +94,14 @@ gs_tile_map (const GsTarget *target, const GsNode *node, GsCost cost, gboolean p
   const int widest = MIN (pooled ? 8 : cost.work > 6 ? 16 : 64, target->threads / 2);
 
   for (int threads = MAX (target->threads / 2, 32); threads <= target->threads; threads *= 2) {
-    for (int passes = 1; passes == 1 || (target->teams && passes <= 4 && passes * cost.size <= 64);
-         passes *= 2) {
+    for (int turns = 1; turns == 1 || (target->teams && turns <= 4 && turns * cost.size <= 64);
+         turns *= 2) {
       GsTiling tiling = { GS_FORM_MAP, threads, .items = items,
         .scratch_quads = pooled ? threads : 1 };
-      Demand demand = { .registers = 32 + 4 * (int) MIN (passes * cost.work, 24) };
+      Demand demand = { .registers = 32 + 4 * (int) MIN (turns * cost.work, 24) };
 
       tiling.quads = GS_DIVIDE_UP (quads, GS_DIVIDE_UP (quads, widest));
-      tiling.rows = threads / tiling.quads * passes;
+      tiling.rows = threads / tiling.quads * turns;
       count_groups (&tiling, gs_node_rows (node) / items, quads, 1);
       tiling.cycles = add_ending (&demand, &tiling, cost, pooled);
       tiling.cycles += estimate (target, &tiling, &demand);
@@ -315,30 +315,30 @@ propose_tiled (Search *search, const Shape *shape, gboolean matrix, int splits)
     return;
 
   const double turns = GS_DIVIDE_UP (tiling.steps, splits);
-  const int stage = 4 * tiling.rows + 16 * tiling.quads;
+  const int slot = 4 * tiling.rows + 16 * tiling.quads;
   const double left = 4.0 * tiling.rows / tiling.threads,
                right = 16.0 * tiling.quads / tiling.threads;
 
-  demand.memory_bytes = turns * stage * 16;
+  demand.memory_bytes = turns * slot * 16;
   if (matrix) {
     const int reads = shape->thread_rows / 2 + 4 * shape->thread_quads;
     const int room = search->room - (search->target->emulate ? 2 * tiling.threads : 0);
 
-    tiling.stages = CLAMP (room / stage, 2, 4);
-    tiling.scratch_quads = tiling.stages * stage;
+    tiling.slots = CLAMP (room / slot, 2, 4);
+    tiling.scratch_quads = tiling.slots * slot;
     demand.instructions = turns * (20 + left * 10 + right * 2 + reads + 4 * sums);
-    demand.trips = 1 + turns / (tiling.stages - 1) / 2;
-    demand.local_bytes = turns * 16 * (stage + reads * tiling.threads);
+    demand.trips = 1 + turns / (tiling.slots - 1) / 2;
+    demand.local_bytes = turns * 16 * (slot + reads * tiling.threads);
     demand.matrix_macs = turns * 32 * tiling.rows * 4 * tiling.quads;
   } else {
     const int reads = 16 * (shape->thread_rows / 4 + shape->thread_quads);
 
-    tiling.scratch_quads = stage + 16;
+    tiling.scratch_quads = slot + 16;
     demand.instructions = turns *
         (20 + left * (search->duties->input.work + 1) * LOAD_INSTRUCTIONS + 4 * right + reads +
             64 * sums);
     demand.trips = 1 + turns / 4;
-    demand.local_bytes = turns * 8 * (4 * stage + reads * tiling.threads);
+    demand.local_bytes = turns * 8 * (4 * slot + reads * tiling.threads);
   }
   propose (search, tiling, demand);
 }

@@ -38,7 +38,7 @@ typedef struct {
   int thread_rows, thread_quads;
   int unit, span;        /* channels are taken in units, span of them for each tap */
   int steps, step_depth; /* padded depth = steps * step_depth */
-  int depth_warps, unroll, stages, splits;
+  int depth_warps, unroll, slots, splits;
 
   int team; /* lines */
 

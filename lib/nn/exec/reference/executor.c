@@ -1,7 +1,7 @@
 /* Runs a graph node by node, on dense fp32 tensors. */
 #include "nn/exec/executor.h"
+#include "nn/eval/eval.h"
 #include "nn/exec/arena.h"
-#include "nn/exec/reference/reference.h"
 
 #include <string.h>
 
@@ -38,12 +38,12 @@ reference_create (const GsExecutorSetup *setup, GsPlanInfo *info, GError **error
     GsNode *node = gs_graph_node (graph, id);
     if (node->op == GS_OP_CONSTANT)
       info->weight_bytes += g_bytes_get_size (node->data);
-    if (node->op > GS_OP_CONSTANT) {
+    if (!gs_op_traits (node->op)->leaf) {
       g_ptr_array_add (self->steps, node);
       g_ptr_array_add (self->step_names, gs_node_describe (node));
     }
   }
-  if (!gs_arena_plan (self->blocks, graph->nodes->len, 16, &info->arena_bytes, error) ||
+  if (!gs_arena_place (self->blocks, graph->nodes->len, 16, &info->arena_bytes, error) ||
       !(self->arena = gs_buffer_new (setup->device, MAX (info->arena_bytes, 1), error))) {
     reference_destroy (self);
     return NULL;
@@ -70,7 +70,7 @@ static GsTensorData
 tensor_of (const Reference *self, const GsNode *node)
 {
   if (node->op == GS_OP_CONSTANT)
-    return gs_reference_constant_data (node);
+    return gs_eval_constant (node);
   return (GsTensorData){ (float *) (self->arena->data + self->blocks[node->id].offset), NULL };
 }
 
@@ -84,8 +84,8 @@ reference_run_step (gpointer state, GsQueue *queue, guint step, GError **error)
   for (guint i = 0; i < node->n_inputs; i++)
     if (node->inputs[i])
       operands[i] = tensor_of (self, node->inputs[i]);
-  gs_reference_compute (node, operands, tensor_of (self, node),
-      gs_device_get_workers (self->setup->device), self->setup->n_threads);
+  gs_eval_node (node, operands, tensor_of (self, node), gs_device_get_workers (self->setup->device),
+      self->setup->n_threads);
   return TRUE;
 }
 

@@ -1,0 +1,68 @@
+/* Turns nodes into layers. Each function appends layers for program->node, and returns the value
+ * that the last one makes. */
+#pragma once
+
+#include "nn/exec/cpu/program.h"
+
+typedef GsCpuValue *GsCpuLowerFunc (GsCpuProgram *program, const GsNode *node);
+
+/* These two stop at the bias; gs_cpu_end_conv() does the rest. Winograd's returns NULL where it
+ * does not apply or pay. */
+GsCpuLowerFunc gs_cpu_lower_conv, gs_cpu_lower_winograd;
+GsCpuValue *gs_cpu_end_conv (GsCpuProgram *program, const GsNode *node, GsCpuValue *sum);
+
+/* Whether a convolution treats each pixel alone. */
+gboolean gs_cpu_is_pointwise (const GsNode *node);
+
+GsCpuLowerFunc gs_cpu_lower_matmul;
+GsCpuLowerFunc gs_cpu_lower_pool, gs_cpu_lower_unpool, gs_cpu_lower_resize;
+GsCpuLowerFunc gs_cpu_lower_unary, gs_cpu_lower_binary, gs_cpu_lower_select, gs_cpu_lower_concat;
+GsCpuLowerFunc gs_cpu_lower_reduce, gs_cpu_lower_softmax, gs_cpu_lower_normalize,
+    gs_cpu_lower_top_k;
+GsCpuLowerFunc gs_cpu_lower_copy, gs_cpu_lower_pad, gs_cpu_lower_gather;
+
+/* ---- Parts that several operators use. Unless they take a shape, @x has program->node's. ---- */
+
+GsCpuValue *gs_cpu_add_activation (GsCpuProgram *program, GsCpuValue *x, GsActivation activation);
+
+/* x @kind @b, where @b has at most x's rank and is broadcast to it. */
+GsCpuValue *gs_cpu_add_binary (
+    GsCpuProgram *program, GsBinary kind, GsCpuValue *x, const GsNode *b);
+
+/* Channels @first to @first + @channels - 1 of each of @x's pixels, which are @stride long. */
+GsCpuValue *gs_cpu_add_slice (
+    GsCpuProgram *program, GsCpuValue *x, int stride, int first, int channels);
+
+/* @node's value, repeated to fill @shape. */
+GsCpuValue *gs_cpu_add_broadcast (GsCpuProgram *program, const GsNode *node, const GsShape *shape);
+
+/* How many of @x's outer items make a row, for a layer that works along an axis. */
+gsize gs_cpu_pick_lines (const GsCpuProgram *program, const GsCpuValue *x, GsExtents extents);
+
+/* The layer behind @value if it only applies steps to its operand 0; else NULL. */
+GsCpuLayer *gs_cpu_get_plain_map (const GsCpuValue *value);
+
+/* Appends @step. Its operand, if it has one, is @value or else the constants in step.own. */
+void gs_cpu_layer_add_step (
+    GsCpuProgram *program, GsCpuLayer *layer, GsCpuLayerStep step, const GsCpuOperand *operand);
+
+/* ---- Weights for the dense kernel ---- */
+
+/* Element (k, channel) is data[k * depth_stride + channel * channel_stride]. */
+typedef struct {
+  const float *data;
+  gsize depth, channels, depth_stride, channel_stride;
+} GsCpuMatrix;
+
+gsize gs_cpu_packed_size (const GsCpuKernels *kernels, gsize depth, gsize channels);
+void gs_cpu_pack (const GsCpuKernels *kernels, float *to, const GsCpuMatrix *from);
+
+/* About the cycles that the dense kernel takes for one pixel. */
+double gs_cpu_dense_cycles (const GsCpuKernels *kernels, gsize depth, gsize channels);
+
+/* Each of @width pixels of @channels at @row, as its own window. */
+static inline GsCpuSource
+gs_cpu_pointwise_source (const float *const *row, int width, int channels)
+{
+  return (GsCpuSource){ row, 1, width, channels, channels, 1, 0, 1, 1, NULL };
+}

@@ -1,0 +1,43 @@
+nn_sources += files(
+  'bands.c',
+  'executor.c',
+  'fuse.c',
+  'layers/axis.c',
+  'layers/conv.c',
+  'layers/elementwise.c',
+  'layers/map.c',
+  'layers/matmul.c',
+  'layers/move.c',
+  'layers/spatial.c',
+  'layers/top-k.c',
+  'layers/winograd.c',
+  'lower.c',
+  'onednn/compat.c',
+  'onednn/describe.c',
+  'onednn/dnnl.c',
+  'onednn/gpu.c',
+  'onednn/offload.c',
+  'onednn/primitive.c',
+  'order.c',
+  'program.c',
+  'reorder.c',
+  'sweeps.c',
+)
+
+# Tracking variables through the unrolled tiles would double the time to compile them.
+cpu_kernel_args = get_option('b_sanitize') == 'none' ? ['-g1'] : ['-DGS_SANITIZED']
+cpu_kernel_libs = []
+foreach name, flags : isa_levels
+  cpu_kernel_libs += static_library('gs-nn-' + name,
+    files('simd/axis.c', 'simd/dense.c', 'simd/depthwise.c', 'simd/flat.c', 'simd/spatial.c',
+      'simd/winograd.c'),
+    c_args: flags + cpu_kernel_args,
+    dependencies: base_dep)
+endforeach
+
+# oneDNN has no pkg-config file.
+nn_deps += [
+  declare_dependency(link_with: cpu_kernel_libs),
+  cc.find_library('dnnl', has_headers: 'dnnl.h'),
+  cc.find_library('dl', required: false),
+]

@@ -1,0 +1,138 @@
+/* Element-by-element arithmetic on runs of floats. */
+#include "nn/exec/cpu/simd/vector.h"
+
+#define SIGN_BIT G_MININT32
+
+INLINE Vec
+absolute (Vec x)
+{
+  return (Vec) ((Mask) x & ~SIGN_BIT);
+}
+
+INLINE Vec
+with_sign_of (Vec magnitude, Vec x)
+{
+  return (Vec) ((Mask) magnitude | ((Mask) x & SIGN_BIT));
+}
+
+/* Near zero, this and error_function() take Taylor's series, as 1 - y would lose the small digits.
+ */
+INLINE Vec
+hyperbolic_tangent (Vec x)
+{
+  Vec a = absolute (x), s = x * x;
+  Vec near = a * (((s * (-17.0f / 315) + 2.0f / 15) * s - 1.0f / 3) * s + 1);
+  return with_sign_of (choose (a < 0.2f, near, 1 - 2 / (exponential (a + a) + 1)), x);
+}
+
+/* erfc (a) for a >= 0: Abramowitz and Stegun's formula 7.1.26, good to 1.5e-7. */
+INLINE Vec
+error_complement (Vec a)
+{
+  Vec t = 1 / (a * 0.3275911f + 1);
+  Vec series = (t * 1.061405429f - 1.453152027f) * t + 1.421413741f;
+  return ((series * t - 0.284496736f) * t + 0.254829592f) * t * exponential (-a * a);
+}
+
+INLINE Vec
+error_function (Vec x)
+{
+  Vec a = absolute (x), s = x * x;
+  Vec near = a * (float) M_2_SQRTPI * (((s * (-1.0f / 42) + 0.1f) * s - 1.0f / 3) * s + 1);
+  return with_sign_of (choose (a < 0.25f, near, 1 - error_complement (a)), x);
+}
+
+INLINE Vec
+gelu (Vec x)
+{
+  Vec tail = error_complement (absolute (x) * (float) M_SQRT1_2) * 0.5f;
+  return x * choose (x < 0, tail, 1 - tail);
+}
+
+static float
+softplus (float x)
+{
+  return fmaxf (x, 0) + log1pf (expf (-fabsf (x)));
+}
+
+/* Rare in segmenters, and so left to libm. */
+static float (*const scalar_unaries[GS_N_UNARIES]) (float) = {
+  [GS_UNARY_SOFTPLUS] = softplus,
+  [GS_UNARY_SQRT] = sqrtf,
+  [GS_UNARY_LOG] = logf,
+  [GS_UNARY_SIN] = sinf,
+  [GS_UNARY_COS] = cosf,
+  [GS_UNARY_FLOOR] = floorf,
+  [GS_UNARY_TRUNC] = truncf,
+  [GS_UNARY_ROUND] = nearbyintf,
+};
+
+#define UNARY(kind, result) \
+  case GS_UNARY_##kind: \
+    for (gsize i = 0; i < size; i += LANES) { \
+      Vec x = load (in + i); \
+      store_some (out + i, result, size - i); \
+    } \
+    break
+
+static void
+unary (const GsActivation *activation, float *out, const float *in, gsize size)
+{
+  float alpha = activation->alpha, beta = activation->beta;
+  switch (activation->kind) {
+    UNARY (NONE, x);
+    UNARY (CLIP, clip (x, alpha, beta));
+    UNARY (LEAKY_RELU, prelu (x, splat (alpha)));
+    UNARY (AFFINE, alpha * x + beta);
+    UNARY (HARD_SIGMOID, clip (alpha * x + beta, 0, 1));
+    UNARY (HARD_SWISH, hard_swish (x));
+    UNARY (SIGMOID, 1 / (1 + exponential (-x)));
+    UNARY (SILU, x / (1 + exponential (-x)));
+    UNARY (TANH, hyperbolic_tangent (x));
+    UNARY (GELU, gelu (x));
+    UNARY (ELU, choose (x < 0, alpha * (exponential (x) - 1), x));
+    UNARY (ABS, absolute (x));
+    UNARY (EXP, exponential (x));
+    UNARY (ERF, error_function (x));
+    default:
+      for (gsize i = 0; i < size; i++)
+        out[i] = scalar_unaries[activation->kind](in[i]);
+  }
+}
+
+INLINE Vec
+truth (Mask mask)
+{
+  return (Vec) (mask & (Mask) splat (1));
+}
+
+#define BINARY(kind, result) \
+  case GS_BINARY_##kind: \
+    for (gsize i = 0; i < size; i += LANES) { \
+      Vec x = a_step ? load (a + i) : splat (*a), y = b_step ? load (b + i) : splat (*b); \
+      store_some (out + i, result, size - i); \
+    } \
+    break
+
+static void
+binary (
+    GsBinary kind, float *out, const float *a, int a_step, const float *b, int b_step, gsize size)
+{
+  switch (kind) {
+    BINARY (ADD, x + y);
+    BINARY (SUB, x - y);
+    BINARY (MUL, (x * y));
+    BINARY (DIV, x / y);
+    BINARY (MIN, minimum (x, y));
+    BINARY (MAX, maximum (x, y));
+    BINARY (PRELU, prelu (x, y));
+    BINARY (EQUAL, truth (x == y));
+    BINARY (LESS, truth (x < y));
+    BINARY (LESS_EQUAL, truth (x <= y));
+    default:
+      for (gsize i = 0; i < size; i++)
+        out[i] = (kind == GS_BINARY_POW ? powf : fmodf) (a[i * a_step], b[i * b_step]);
+  }
+}
+
+const GsCpuFlatKernels GS_ISA_NAME (gs_cpu_flat_kernels) = { unary, binary };
