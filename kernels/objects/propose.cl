@@ -1,5 +1,29 @@
 /* From a network's head to each view's candidates. */
 
+/* Adds a cell's four quarters to a row's mean probability. The mask that is scored is the enlarged
+ * one, whose edges are softer than its cells'. */
+FUNCTION void
+weigh_cell (
+    GsMaskRow *row, const GsHeadMap *head, GLOBAL const void *tensors, int index, int x, int y)
+{
+  const int view = index / head->rows, query = index % head->rows;
+  const float own = mask_at (head, tensors, view, x, y, query);
+
+  for (int quarter = 0; quarter < 4; quarter++) {
+    const int u = min (max (x + quarter % 2 * 2 - 1, 0), head->grid.width - 1);
+    const int v = min (max (y + quarter / 2 * 2 - 1, 0), head->grid.height - 1);
+    const float sides =
+        mask_at (head, tensors, view, u, y, query) + mask_at (head, tensors, view, x, v, query);
+    const float logit =
+        (9.0f * own + 3.0f * sides + mask_at (head, tensors, view, u, v, query)) / 16.0f;
+
+    if (logit > 0.0f) {
+      row->count += 1.0f;
+      row->probabilities += sigmoid (logit);
+    }
+  }
+}
+
 /* Sums up each row of each query's mask. */
 FUNCTION void
 survey_masks (int y, int index, const GsFindParams *p, GLOBAL const void *RESTRICT tensors,
@@ -13,9 +37,9 @@ survey_masks (int y, int index, const GsFindParams *p, GLOBAL const void *RESTRI
     if (logit > 0.0f) {
       row.first = min (row.first, x);
       row.end = x + 1;
-      row.count += 1.0f;
-      row.probabilities += head->weighs_by_mask ? sigmoid (logit) : 1.0f;
     }
+    if (head->weighs_by_mask)
+      weigh_cell (&row, head, tensors, index, x, y);
     row.probabilities += poison_of (logit);
   }
   surveys[index * head->grid.height + y] = row;
