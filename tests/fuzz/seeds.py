@@ -40,9 +40,14 @@ def onnx_seeds() -> list[bytes]:
 def head_seeds(scratch: Path) -> list[bytes]:
     things = [toy_heads.Thing(1, 0.9, (2, 2, 14, 14), 8)]
     seeds = []
-    for form in ("raw", "with_shapes", "ranked", "suppressed"):
+    forms: dict[str, list[float]] = {
+        "raw": [],
+        "with_shapes": [],
+        "ranked": [2],
+        "suppressed": [0.25, 0.7, 2],
+    }
+    for form, arguments in forms.items():
         yolo = toy_heads.Yolo(things, 2, 1, (32, 32), (16, 32))
-        arguments: list[float] = {"ranked": [2], "suppressed": [0.25, 0.7, 2]}.get(form, [])
         outputs = [getattr(yolo, form)(*arguments), yolo.prototypes()]
         seeds.append(yolo.save(scratch, outputs, stride=32, names=["a", "b"]).read_bytes())
     q = toy_heads.Queries(things, 2)

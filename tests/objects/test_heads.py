@@ -34,7 +34,7 @@ def inspect(model, *options, status=0):
     return done.stderr if status else done.stdout
 
 
-def check(found, things, frame=WIDE, has_masks=True, weight=1):
+def check(found, things, frame=WIDE, has_masks=True):
     """The frame is in the middle of the input."""
     top = (64 - len(frame) / 3) / 2
     assert [each.class_id for each in found] == [thing.class_id for thing in things]
@@ -43,7 +43,7 @@ def check(found, things, frame=WIDE, has_masks=True, weight=1):
         mask = np.zeros(frame.shape[:2], bool)
         left, upper, right, lower = np.round(box).astype(int)
         mask[upper:lower, left : thing.edge * 3 if has_masks else right] = True
-        assert each.score == pytest.approx(thing.score * weight, abs=2e-3)
+        assert each.score == pytest.approx(thing.score, abs=2e-3)
         assert each.box == pytest.approx(box, abs=0.1)
         assert overlap(each.mask, mask) > 0.98
 
@@ -262,10 +262,36 @@ def test_mask_former(path, backend):
     check(find(path, WHOLE, backend, "precision=fp32"), scores_of_masks(THINGS), WHOLE)
 
 
+def test_a_score_is_weighed_by_the_enlarged_mask(path):
+    q = Queries(THINGS[:1])
+    q.save(path, [q.masks(certainty=3), q.softmax_logits(3)])
+    cells = np.pad(np.full((8, 5), 3, np.float32), 2, constant_values=-3)
+    logits = np.array(Image.fromarray(cells).resize((9 * 4, 12 * 4), Image.BILINEAR))
+    (found,) = find(path, WHOLE, "cpu")
+    assert found.score == pytest.approx(
+        0.9 * np.mean(1 / (1 + np.exp(-logits[logits > 0]))), abs=6e-3
+    )
+
+
 def test_detr(path):
     q = Queries(THINGS)
     assert " has 3 classes" in inspect(q.save(path, [q.softmax_logits(3), q.plain_boxes()]))
     check(find(path, WHOLE, "cpu"), THINGS, WHOLE, has_masks=False)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "method"), [("plain", Image.BILINEAR), ("scaled", Image.NEAREST)]
+)
+def test_each_family_resamples_in_its_own_way(path, boxes, method):
+    """Two taps, like one, find only every third column of a picture thrice as wide."""
+    frame = np.zeros_like(WHOLE)
+    frame[:, 1::3] = 255
+    red = np.array(Image.fromarray(frame).resize((96, 64), method))[..., 0].mean()
+    q = Queries([replace(THINGS[1], score=0.5)])
+    seen = q.Reshape(q.GlobalAveragePool(q.part("image", 1, 0, 1)), [0, 1, 1])
+    q.save(path, [q.Add(q.sigmoid_logits(2), seen), getattr(q, f"{boxes}_boxes")()])
+    (found,) = find(path, frame, "cpu", "activation=sigmoid", "min-score=0.1")
+    assert logit(found.score) == pytest.approx((red - 123.675) / 58.395, abs=0.02)
 
 
 def test_activation_overrules_the_graph(path):

@@ -149,7 +149,8 @@ class Yolo(Builder):
 
     def with_shapes(self) -> Any:
         """As YOLOv5: three boxes to a cell, and an objectness. Only the second is planted."""
-        n_sigmoids, tables = 5 + self.classes, []
+        tables: list[str] = []
+        n_sigmoids = 5 + self.classes
         fields = n_sigmoids + self.n_prototypes
         shapes = np.reshape([10.0, 13, 60, 50, 80, 90], (3, 1, 1, 2))
         for rows, columns in self.grids:
@@ -266,9 +267,9 @@ class Queries(Builder):
         centres = self.Add(self.Mul(self.part(deltas, 2, 0, 2), 0.25), 0.5)
         return self.Concat(centres, self.Mul(self.Exp(self.part(deltas, 2, 2, 4)), 0.25), axis=2)
 
-    def masks(self) -> Any:
-        planted = np.full((self.count, self.height // 4, self.width // 4), NOTHING)
+    def masks(self, certainty: float = 100) -> Any:
+        planted = np.full((self.count, self.height // 4, self.width // 4), -certainty)
         for each, thing in zip(planted, self.things, strict=False):
             left, top, _, bottom = (round(side / 4) for side in thing.box)
-            each[top:bottom, left : thing.edge // 4] = -NOTHING
+            each[top:bottom, left : thing.edge // 4] = certainty
         return self.layer(planted)

@@ -243,7 +243,7 @@ gs_head_keep_boxes_precise (GsPreparation *self, GError **error)
     GsNode *node = gs_graph_node (graph, id);
     const gboolean has_weights = gs_node_has_weights (node);
 
-    if (!needed[id] || node->n_inputs == 0 || node->type != GS_TYPE_F32 ||
+    if (!needed[id] || node->op == GS_OP_INPUT || node->type != GS_TYPE_F32 ||
         (has_weights && node->shape.dims[node->shape.rank - 1] > 4))
       continue;
     node->precise = TRUE;

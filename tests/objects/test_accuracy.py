@@ -1,0 +1,54 @@
+"""The corpus's trained models on COCO's photos, through gpuseg run and pycocotools."""
+
+import json
+import subprocess
+
+import environment
+import pytest
+
+# Mask AP of each model's own runtime and a plain post-processing; see the corpus's SOURCES.md.
+REFERENCE = {
+    "yolov8n-seg-320-int8.tflite": 0.243,
+    "yolo11n-seg-fp16.onnx": 0.336,
+    "yolo26n-seg-e2e-fp16.onnx": 0.386,
+}
+
+
+def mask_ap(model, photos, results, *properties):
+    """Class k is the k-th category."""
+    coco = pytest.importorskip("pycocotools.coco", reason="pycocotools is the judge")
+    cocoeval = pytest.importorskip("pycocotools.cocoeval")
+    settings = [f"model-file={model}", "min-score=0.05", *properties]
+    subprocess.run(["gpuseg", "run", photos, "--results", results, *settings], check=True)
+
+    truth = coco.COCO(str(photos / "instances.json"))
+    categories = sorted(truth.cats)
+    ids = {image["file_name"]: image["id"] for image in truth.imgs.values()}
+    lines = [json.loads(line) for line in results.read_text().splitlines()]
+    assert sorted(line["source"] for line in lines) == sorted(ids)
+    found = [
+        {
+            "image_id": ids[line["source"]],
+            "category_id": categories[each["class"]],
+            "score": each["score"],
+            "segmentation": each["mask"],
+        }
+        for line in lines
+        for each in line["objects"]
+    ]
+    judge = cocoeval.COCOeval(truth, truth.loadRes(found), "segm")
+    judge.evaluate()
+    judge.accumulate()
+    judge.summarize()
+    return judge.stats[0]
+
+
+@pytest.mark.parametrize("name", REFERENCE)
+def test_mask_ap(corpus, backend, name, tmp_path):
+    if environment.compiles_slowly(backend) and "320" not in name:
+        pytest.skip("the smallest model is enough where kernels run on the CPU")
+    objects = corpus / "objects"
+    model, results = objects / "models" / name, tmp_path / "results.ndjson"
+    ap = mask_ap(model, objects / "coco", results, f"backend={backend}")
+    print(f"{name} on {backend}: mask AP {ap:.3f}")
+    assert ap >= REFERENCE[name] - 0.01
