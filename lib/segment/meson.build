@@ -6,6 +6,7 @@ segment_sources = files(
   'decode/dense.c',
   'decode/heads.c',
   'decode/queries.c',
+  'decode/suppression.c',
   'decode/tail.c',
   'decode/yolo.c',
   'input.c',

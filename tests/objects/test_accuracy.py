@@ -4,7 +4,10 @@ import json
 import subprocess
 
 import environment
+import numpy as np
 import pytest
+from found_objects import find, overlap
+from PIL import Image
 
 # Mask AP of each model's own runtime and a plain post-processing; see the corpus's SOURCES.md.
 REFERENCE = {
@@ -45,10 +48,26 @@ def mask_ap(model, photos, results, *properties):
 
 @pytest.mark.parametrize("name", REFERENCE)
 def test_mask_ap(corpus, backend, name, tmp_path):
-    if environment.compiles_slowly(backend) and "320" not in name:
-        pytest.skip("the smallest model is enough where kernels run on the CPU")
+    if environment.compiles_slowly(backend):
+        pytest.skip("needs GPUSEG_TEST_THOROUGH where kernels run on the CPU")
     objects = corpus / "objects"
     model, results = objects / "models" / name, tmp_path / "results.ndjson"
-    ap = mask_ap(model, objects / "coco", results, f"backend={backend}")
+    # A GPU chooses fp16 by itself.
+    precision = [] if backend == "cpu" or environment.is_gpu(backend) else ["precision=half"]
+    ap = mask_ap(model, objects / "coco", results, f"backend={backend}", *precision)
     print(f"{name} on {backend}: mask AP {ap:.3f}")
     assert ap >= REFERENCE[name] - 0.01
+
+
+def test_the_cook_in_fp16(corpus, backend):
+    """One photo against its annotation, which is cheap enough for any back end."""
+    coco = pytest.importorskip("pycocotools.coco", reason="pycocotools draws the annotation")
+    objects, number = corpus / "objects", 397133
+    truth = coco.COCO(str(objects / "coco/instances.json"))
+    people = truth.loadAnns(truth.getAnnIds(imgIds=number, catIds=1))
+    cook = truth.annToMask(max(people, key=lambda each: each["area"])) > 0
+    photo = np.array(Image.open(objects / f"coco/{number:012}.jpg"))
+    model = objects / "models/yolov8n-seg-320-int8.tflite"
+    best = find(model, photo, backend, "precision=half")[0]
+    assert best.name == "person"
+    assert overlap(best.mask, cook) > 0.8

@@ -93,8 +93,8 @@ def test_yolo_on_each_back_end(path, backend, form):
     assert [each.name for each in found] == ["thing 1", "thing 0"]
 
 
-def test_fp16_keeps_boxes_and_ids(path, backend):
-    """Halves are a pixel apart past 1,024, and 2 past 2,048. The last anchors are past 8,192."""
+def test_fp16_keeps_boxes_and_indices(path, backend):
+    """Halves are 2 apart past 2,048, as this box is, and 8 past 8,192, as its anchor is."""
     yolo = Yolo([], 5, 0, size=(4096, 128))
     distances = yolo.branch(4, 0.3, [])
     low = yolo.Sub(yolo.centres, yolo.part(distances, 1, 0, 2))
@@ -108,6 +108,14 @@ def test_fp16_keeps_boxes_and_ids(path, backend):
     (found,) = find(path, np.zeros((128, 4096, 3), np.uint8), backend, "precision=half")
     assert found.class_id == 3
     assert found.box == pytest.approx(np.array([101.2, 2.2, 101.8, 2.8]) * 32, abs=0.05)
+
+
+def test_fp16_keeps_class_ids(path, backend):
+    if environment.compiles_slowly(backend):
+        pytest.skip("kernels compile slowly here")
+    yolo = Yolo(within(2052), 2052, 0)
+    yolo.save(path, [yolo.Clip(yolo.ranked(), 0.0, 4000.0)])
+    check(find(path, WIDE, backend, "precision=half"), within(2052), has_masks=False)
 
 
 @pytest.mark.parametrize("form", ["raw", "raw corners, fields last"])

@@ -228,10 +228,10 @@ gs_head_install (
   return gs_preparation_name_objects (self, output, error);
 }
 
-/* In fp16, a box's side would be rounded to half a pixel of the input. Only the layers that give
- * nothing but boxes are small enough to be run in fp32 as well. */
+/* In fp16, a box's side would be rounded to half a pixel of the input, and large ids to even ones.
+ * Only the layers that give nothing but boxes are small enough to be run in fp32 as well. */
 gboolean
-gs_head_keep_boxes_precise (GsPreparation *self, GError **error)
+gs_head_keep_precise (GsPreparation *self, GError **error)
 {
   const GsGraph *graph = self->network->graph;
   const GsHead *head = self->network->head;
@@ -239,6 +239,8 @@ gs_head_keep_boxes_precise (GsPreparation *self, GError **error)
 
   needed[gs_graph_output (graph, head->boxes.output)->node->id] =
       head->box_form != GS_BOXES_OF_MASKS;
+  if (head->rating == GS_RATING_GIVEN)
+    needed[gs_graph_output (graph, head->class_ids.output)->node->id] = TRUE;
   for (guint id = graph->nodes->len; id-- > 0;) {
     GsNode *node = gs_graph_node (graph, id);
     const gboolean has_weights = gs_node_has_weights (node);

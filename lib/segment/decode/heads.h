@@ -41,4 +41,4 @@ gboolean gs_head_install (
     GsPreparation *self, const GsHead *head, guint output, guint n_classes, GError **error);
 
 /* The interpret function of every reader of objects. */
-gboolean gs_head_keep_boxes_precise (GsPreparation *self, GError **error);
+gboolean gs_head_keep_precise (GsPreparation *self, GError **error);

@@ -252,4 +252,4 @@ add_outputs (GsPreparation *self, GError **error)
   return gs_head_install (self, &head, q.scores, n_classes, error);
 }
 
-const GsReader gs_queries_reader = { recognise, add_outputs, gs_head_keep_boxes_precise };
+const GsReader gs_queries_reader = { recognise, add_outputs, gs_head_keep_precise };

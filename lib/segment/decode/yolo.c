@@ -1,6 +1,7 @@
 /* YOLO: a table of boxes, scores and coefficients, and the prototypes that those weigh. Its rows
  * are either all of the anchors, or the best of them as the network has chosen. */
 #include "segment/decode/anchors.h"
+#include "segment/decode/suppression.h"
 
 #include <math.h>
 
@@ -8,7 +9,7 @@
 #define PADDING 0x727272
 #define USUAL_SIDE 640
 #define USUAL_STRIDE 32
-#define USUAL_CLASSES 80
+#define UNCOUNTED_CLASSES 255 /* as many as labels can hold */
 #define MAX_SIDE 16384
 
 typedef struct {
@@ -144,7 +145,7 @@ read_ranked_shape (const GsPreparation *self, Yolo *yolo, GsNode *node)
 
   gs_table_init (&yolo->table, node, TRUE);
   yolo->n_classes = n_names ? n_names : (int) gs_preparation_count_names (self, yolo->output);
-  yolo->n_classes = yolo->n_classes ? yolo->n_classes : USUAL_CLASSES;
+  yolo->n_classes = yolo->n_classes ? yolo->n_classes : UNCOUNTED_CLASSES;
   yolo->anchors = (GsAnchors){ GS_BOXES_CORNERS,
     self->file->format == &gs_tflite_format && !self->planar, FALSE };
   return yolo->table.fields == BOX + 2 + count_coefficients (yolo);
@@ -188,92 +189,13 @@ try_shapes (const GsPreparation *self, Yolo *yolo, gboolean is_named)
           gs_anchors_count_per_cell (&self->network->picture, yolo->table.rows));
 }
 
-/* ---- Exports with their own suppression ---- */
+/* ---- Choosing the table ---- */
 
 static gboolean
 is_sketched (const GsPreparation *self, guint output)
 {
   return self->sketches[output] != NULL;
 }
-
-/* The suppression is fed from the largest table before it. */
-static GsNode *
-find_raw_table (const GsCut *cut)
-{
-  g_autoptr (GPtrArray) nodes = gs_tail_list (cut->suppression);
-  GsTable table;
-  GsNode *largest = NULL;
-
-  for (guint i = 0; i < nodes->len; i++) {
-    GsNode *node = nodes->pdata[i];
-
-    if (node->op == GS_OP_CONCAT && gs_table_init (&table, node, TRUE) &&
-        (!largest || gs_shape_count (&node->shape) > gs_shape_count (&largest->shape)))
-      largest = node;
-  }
-  return largest;
-}
-
-static float
-read_scalar (const GsNode *node, float fallback)
-{
-  return node && node->op == GS_OP_CONSTANT && gs_shape_count (&node->shape) == 1
-      ? *gs_node_floats (node)
-      : fallback;
-}
-
-static float
-find_min_score (const GsNode *suppression)
-{
-  g_autoptr (GPtrArray) nodes = gs_tail_list (suppression->inputs[GS_SUPPRESSION_SCORES]);
-  float least = fmaxf (read_scalar (suppression->inputs[GS_SUPPRESSION_MIN_SCORE], 0), 0);
-
-  for (guint i = 0; i < nodes->len; i++) {
-    const GsNode *node = nodes->pdata[i];
-
-    if (node->op == GS_OP_BINARY &&
-        (node->params.binary == GS_BINARY_LESS || node->params.binary == GS_BINARY_LESS_EQUAL) &&
-        node->inputs[1]->type == GS_TYPE_F32)
-      least = fmaxf (least, read_scalar (node->inputs[0], 0));
-  }
-  return least;
-}
-
-/* The survivors are written over a table of zeros, which has the output's rows. */
-static int
-find_limit (const GsPreparation *self, const Yolo *yolo, int fallback)
-{
-  const GsShape *declared = &gs_model_file_output (self->file, yolo->output)->shape;
-  g_autoptr (GPtrArray) nodes = gs_tail_list (self->sketches[yolo->output]);
-
-  if (declared->rank == 3 && declared->dims[1] > 0)
-    return declared->dims[1];
-  for (guint i = 0; i < nodes->len; i++) {
-    const GsNode *node = nodes->pdata[i];
-
-    if (node->op == GS_OP_CONSTANT && node->shape.rank == 3 && node->shape.dims[1] > 0 &&
-        node->shape.dims[2] == BOX + 2 + count_coefficients (yolo))
-      return node->shape.dims[1];
-  }
-  return fallback;
-}
-
-/* Classes are kept apart by moving each one's boxes, or by a row of scores for each. */
-static void
-adopt_suppression (const GsPreparation *self, const Yolo *yolo, GsHead *head)
-{
-  GsNode *const *operands = self->cut->suppression->inputs;
-  const GsShape *scores = &operands[GS_SUPPRESSION_SCORES]->shape;
-
-  head->min_score = find_min_score (self->cut->suppression);
-  head->nms_iou = fmaxf (read_scalar (operands[GS_SUPPRESSION_IOU], head->nms_iou), G_MINFLOAT);
-  head->limit = find_limit (self, yolo, head->limit);
-  head->ignores_classes = yolo->n_classes > 1 &&
-      !gs_tail_survey (operands[GS_SUPPRESSION_BOXES]).has_argmax &&
-      !(scores->rank == 3 && scores->dims[1] > 1);
-}
-
-/* ---- Choosing the table ---- */
 
 /* A model that also gives maps of its own is taken for those, unless output-name says not. */
 static gboolean
@@ -296,7 +218,7 @@ try_output (const GsPreparation *self, Yolo *yolo, gboolean is_named)
   GsNode *node = self->results[yolo->output];
 
   if (is_sketched (self, yolo->output)) {
-    node = yolo->is_ranked && self->cut->suppression ? find_raw_table (self->cut) : NULL;
+    node = yolo->is_ranked && self->cut->suppression ? gs_suppression_find_table (self->cut) : NULL;
     yolo->is_ranked = FALSE;
     return node && try_graph (self, yolo, node) == YES;
   }
@@ -413,7 +335,7 @@ add_outputs (GsPreparation *self, gboolean is_ranked, GError **error)
 
   GsHead head = describe_head (self, &yolo);
   if (is_sketched (self, yolo.output))
-    adopt_suppression (self, &yolo, &head);
+    gs_suppression_adopt (self, yolo.output, yolo.n_classes, &head);
   return gs_head_install (self, &head, yolo.output, yolo.n_classes, error);
 }
 
@@ -441,6 +363,6 @@ add_ranked_outputs (GsPreparation *self, GError **error)
   return add_outputs (self, TRUE, error);
 }
 
-const GsReader gs_yolo_reader = { recognise_raw, add_raw_outputs, gs_head_keep_boxes_precise };
+const GsReader gs_yolo_reader = { recognise_raw, add_raw_outputs, gs_head_keep_precise };
 const GsReader gs_yolo_end_to_end_reader = { recognise_ranked, add_ranked_outputs,
-  gs_head_keep_boxes_precise };
+  gs_head_keep_precise };
