@@ -38,10 +38,13 @@ step_back (GsTable *table, int *first, int count)
   const GsNode *node = table->node;
   const GsWalk *walk = &node->params.walk;
   const int rows = table->rows, last = node->shape.rank - 1;
-  GsNode *operand = node->n_inputs ? node->inputs[0] : NULL;
   gboolean fields_last = table->field_axis == last;
   int place = *first;
 
+  if (node->n_inputs == 0)
+    return FALSE;
+
+  GsNode *operand = node->inputs[0];
   if (node->op == GS_OP_CONCAT && node->params.axis == table->field_axis) {
     for (guint i = 1; place >= operand->shape.dims[table->field_axis]; i++) {
       place -= operand->shape.dims[table->field_axis];
@@ -57,7 +60,7 @@ step_back (GsTable *table, int *first, int count)
     return FALSE;
   }
   *first = place;
-  return operand && gs_table_init (table, operand, fields_last) && table->rows == rows &&
+  return gs_table_init (table, operand, fields_last) && table->rows == rows &&
       place + count <= table->fields;
 }
 
