@@ -34,7 +34,15 @@ add_input() {
     pipeline+=(v4l2src "$(setting device "$1")" ! decodebin)
   elif [[ -f $1 ]]; then
     exec {file}<"$1"
-    pipeline+=(filesrc "location=/dev/fd/$file" ! decodebin)
+    pipeline+=(filesrc "location=/dev/fd/$file")
+    # Raw Motion JPEG and pictures have no times, without which a muxer drops their frames.
+    case $(gst-typefind-1.0 "/dev/fd/$file" 2>/dev/null) in
+    *' - image/jpeg'*) pipeline+=(! jpegparse ! capssetter 'caps=image/jpeg,framerate=25/1' ! decodebin) ;;
+    *' - image/'*) pipeline+=(! decodebin ! imagefreeze num-buffers=1) ;;
+    *) pipeline+=(! decodebin) ;;
+    esac
+    # jpegdec takes the wrong chroma from 4:4:4 as ffmpeg writes it.
+    ranks+=,jpegparse:257,avdec_mjpeg:257
   elif [[ $1 =~ ^rtsp[st]?:// ]]; then
     # TCP loses no packets, and a camera that goes then ends only its own stream. If the machine
     # falls behind, the queue drops whole decoded frames.
@@ -89,10 +97,11 @@ add_output() {
 # A Jetson's decoder gives only NVMM. Where the elements cannot read that, software decodes instead:
 # nvvidconv would bring the frames out with neither their colorimetry nor their depth.
 choose_decoders() {
-  gst-inspect-1.0 nvv4l2decoder &>/dev/null || return 0
-  gst-launch-1.0 videotestsrc num-buffers=1 ! gpuresize "${device[@]}" ! 'video/x-raw(memory:NVMM)' \
-    ! fakesink &>/dev/null ||
-    export GST_PLUGIN_FEATURE_RANK=nvv4l2decoder:NONE${GST_PLUGIN_FEATURE_RANK:+,$GST_PLUGIN_FEATURE_RANK}
+  if gst-inspect-1.0 nvv4l2decoder &>/dev/null; then
+    gst-launch-1.0 videotestsrc num-buffers=1 ! gpuresize "${device[@]}" ! 'video/x-raw(memory:NVMM)' \
+      ! fakesink &>/dev/null || ranks+=,nvv4l2decoder:NONE
+  fi
+  export GST_PLUGIN_FEATURE_RANK=${ranks#,}${GST_PLUGIN_FEATURE_RANK:+,$GST_PLUGIN_FEATURE_RANK}
 }
 
 # Passes on gst-launch-1.0's output but for its list of messages. It succeeds if they tell of the
@@ -107,6 +116,11 @@ watch_cameras() {
       cameras[BASH_REMATCH[1]]='' lost=yes
     fi
     [[ $line != 'Got message '*' "pipeline0" (eos)'* ]] || ended=yes
+    # jpegparse finds fault with the headers of each frame that a webcam has made.
+    if [[ $line == 'WARNING: from element '*JpegParse* ]]; then
+      read -r _ && read -r _
+      continue
+    fi
     [[ $line == 'Got message '* ]] || printf '%s\n' "${line//[[:cntrl:]]/?}" || true
   done
   [[ -n $ended && -z $lost ]]
@@ -132,7 +146,7 @@ launch() {
   return "$status"
 }
 
-output='' operands=() properties=() device=() cameras=() pipeline=()
+output='' ranks='' operands=() properties=() device=() cameras=() pipeline=()
 for argument; do
   [[ $argument != *\\ ]] || fail "gst-launch-1.0 cannot take $argument, which ends in a backslash"
 done

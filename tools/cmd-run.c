@@ -102,7 +102,7 @@ run_file (const GsRunRequest *request, GError **error)
       gs_run_add_input (job, error) && gs_run_play (job, error) &&
       (!output ||
           (gs_run_finish_output (job, output->fd, error) && gs_run_file_publish (output, error))) &&
-      (!results || gs_run_file_publish (results, error));
+      (!results || gs_run_file_publish (results, error)) && gs_run_check_whole (job, error);
 }
 
 static gboolean

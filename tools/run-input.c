@@ -5,9 +5,6 @@
 #include <gst/video/video.h>
 #include <string.h>
 
-/* GstAutoplugSelectResult, which no header declares. */
-enum { AUTOPLUG_TRY, AUTOPLUG_EXPOSE, AUTOPLUG_SKIP };
-
 static GstBuffer *
 copy_pixels (GdkPixbuf *picture, const GstVideoInfo *info)
 {
@@ -67,36 +64,6 @@ add_picture (GsRunJob *job, GError **error)
   return gs_run_link_video (job, source->srcpads->data, gst_sample_get_caps (picture), error);
 }
 
-/* A Jetson's decoder gives only NVMM. Where the elements cannot read that, a software decoder is
- * taken, since nvvidconv would bring the frames out with neither their colorimetry nor their depth.
- */
-static gboolean
-can_use (const GsRunJob *job, GstElementFactory *decoder, GstCaps *coded)
-{
-  g_autoptr (GstCaps) plain = gst_caps_new_empty_simple ("video/x-raw");
-
-  if (gst_element_factory_can_src_any_caps (decoder, plain))
-    return TRUE;
-  g_autoptr (GstCaps) taken = gst_pad_query_caps (job->segment->sinkpads->data, NULL);
-  const char *scan = gst_structure_get_string (gst_caps_get_structure (coded, 0), "interlace-mode");
-  return gst_element_factory_can_src_any_caps (decoder, taken) &&
-      (!scan || g_str_equal (scan, "progressive"));
-}
-
-static int
-select_element (
-    GstElement *decoder, GstPad *pad, GstCaps *caps, GstElementFactory *factory, GsRunJob *job)
-{
-  if (gst_element_factory_list_is_type (factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER))
-    job->demuxer = factory;
-  if (gst_element_factory_list_is_type (factory,
-          GST_ELEMENT_FACTORY_TYPE_DECODER | GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO |
-              GST_ELEMENT_FACTORY_TYPE_MEDIA_IMAGE) &&
-      !can_use (job, factory, caps))
-    return AUTOPLUG_SKIP;
-  return AUTOPLUG_TRY;
-}
-
 static GstPadProbeReturn
 patch_mp4 (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
@@ -123,16 +90,6 @@ gs_run_add_source (GsRunJob *job, GstElement *reader, GError **error)
   return source;
 }
 
-/* jpegdec takes the wrong chroma from 4:4:4 as ffmpeg writes it. */
-static void
-prefer_libav_for_jpeg (void)
-{
-  g_autoptr (GstElementFactory) decoder = gst_element_factory_find ("avdec_mjpeg");
-
-  if (decoder)
-    gst_plugin_feature_set_rank (GST_PLUGIN_FEATURE (decoder), GST_RANK_PRIMARY + 1);
-}
-
 static gboolean
 add_decoder (GsRunJob *job, GError **error)
 {
@@ -140,9 +97,8 @@ add_decoder (GsRunJob *job, GError **error)
 
   if (!decoder)
     return FALSE;
-  prefer_libav_for_jpeg ();
   job->mp4 = gs_mp4_open (job->input);
-  g_signal_connect (decoder, "autoplug-select", G_CALLBACK (select_element), job);
+  gs_run_choose_decoders (job, decoder);
   gs_run_route_streams (job, decoder);
   return gs_run_add_source (job, decoder, error) != NULL;
 }

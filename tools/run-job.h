@@ -79,6 +79,16 @@ GstSample *gs_run_load_picture (const char *path, gboolean *is_animated, GError 
 /* Adds a source of the input's bytes, and links it to @reader. */
 GstElement *gs_run_add_source (GsRunJob *job, GstElement *reader, GError **error);
 
+/* ---- run-decoders.c ---- */
+
+/* Steers the decodebin @decoder to decoders whose frames are right and can be read. */
+void gs_run_choose_decoders (GsRunJob *job, GstElement *decoder);
+
+/* ---- run-cut.c ---- */
+
+/* Fails if the input, which has played to its end, is only the first part of a file. */
+gboolean gs_run_check_whole (const GsRunJob *job, GError **error);
+
 /* ---- run-streams.c ---- */
 
 /* Gives each stream of the decodebin @decoder its way to the output, or a note. */

@@ -34,7 +34,6 @@ static const GsRunEncoder png = { "video/x-raw,format={RGB,RGBA,GRAY8}", "pngenc
 /* JFIF's YCbCr is BT.601's in full range. Given RGB, jpegenc would store RGB. */
 #define JFIF "video/x-raw,format=Y444,colorimetry=1:4:7:1; video/x-raw,format=GRAY8"
 static const GsRunEncoder jpeg = { JFIF, "jpegenc idct-method=islow quality=92" };
-static const GsRunEncoder jpeg_finest = { JFIF, "jpegenc idct-method=islow quality=100" };
 
 static const char *const aac[] = { "avenc_aac bitrate=192000 ! aacparse",
   "voaacenc bitrate=192000 ! aacparse", NULL };
@@ -44,7 +43,7 @@ static const char *const xiph[] = { "opusenc bitrate=128000", "vorbisenc", NULL 
 #define MP4 \
   .video = ENCODERS (&x264, &openh264), .deep = ENCODERS (&x265_deep, &x264_deep), \
   .labels = ENCODERS (&x264_exact), .audio = aac, .subtitles = PLAIN_TEXT, .is_mp4 = TRUE
-#define JPEG .video = ENCODERS (&jpeg), .labels = ENCODERS (&jpeg_finest), .is_always_lossy = TRUE
+#define JPEG .video = ENCODERS (&jpeg), .is_always_lossy = TRUE
 
 static const GsRunKind kinds[] = {
   { ".mp4", "mp4mux", MP4 },

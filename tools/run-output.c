@@ -13,7 +13,8 @@ check_render (GsRunJob *job, GError **error)
 
   g_object_get (job->segment, "render", &render, NULL);
   if (render == GS_RENDER_LABELS && job->kind->is_always_lossy)
-    gs_run_note (job, "A %s file may be off by one where two classes meet; a .png is exact.",
+    return gs_fail (error, GS_ERROR_INVALID,
+        "a %s file would change the ids of render=labels; write a .png or a video",
         job->kind->extension);
   return render != GS_RENDER_ALPHA || job->kind->has_alpha ||
       gs_fail (error, GS_ERROR_INVALID,

@@ -125,19 +125,6 @@ gs_run_read_error (GstMessage *message)
       GST_MESSAGE_SRC_NAME (message), g_strdelimit ((char *) cause + 1, "\n", ' '));
 }
 
-/* Demuxers end a file that is cut short as they end a whole one. One stream may be shorter than the
- * others by design, but not all of them. */
-static void
-warn_if_cut (const GsRunJob *job)
-{
-  const double reached = (double) job->reached / GST_SECOND;
-  const double duration = (double) job->duration / GST_SECOND;
-
-  if (job->mp4 ? job->mp4->is_cut : reached < duration - 0.5)
-    gs_print (stderr, "The input may be cut short: it ends at %.1f s of its %.1f s.\n", reached,
-        duration);
-}
-
 void
 gs_run_print_note (GstMessage *message)
 {
@@ -147,8 +134,10 @@ gs_run_print_note (GstMessage *message)
     gst_message_parse_warning (message, &note, NULL);
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_INFO)
     gst_message_parse_info (message, &note, NULL);
-  /* A stream without a decoder has a note of our own, which spares the user its caps. */
-  if (note && !g_error_matches (note, GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND)) {
+  /* A stream without a decoder has a note of our own, which spares the user its caps. And
+   * jpegparse finds fault with the headers of each frame that a webcam has made. */
+  if (note && !g_error_matches (note, GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND) &&
+      !g_str_has_prefix (GST_MESSAGE_SRC_NAME (message), "jpegparse")) {
     gs_run_erase_progress ();
     gs_print (stderr, "%s\n", note->message);
   }
@@ -192,6 +181,5 @@ gs_run_play (GsRunJob *job, GError **error)
     return FALSE;
   }
   show_progress (&player, 1, TRUE);
-  warn_if_cut (job);
   return TRUE;
 }

@@ -7,8 +7,13 @@ import environment
 
 
 def command(source: object, result: object, *properties: str) -> list[str]:
+    """Any word but the first may be an option, as in --codec=vp8."""
     model = f"model-file={environment.BUILD / 'tests/gst/toy-red.onnx'}"
-    return ["gpuseg", "run", "--", str(source), str(result), "backend=cpu", model, *properties]
+    words = [str(result), *properties]
+    options = [word for word in words if word.startswith("--")]
+    first = [] if words[0] in options else [words.pop(0)]
+    rest = [word for word in words if word not in options]
+    return ["gpuseg", "run", *options, "--", str(source), *first, "backend=cpu", model, *rest]
 
 
 def attempt(source: object, result: object, *properties: str) -> subprocess.CompletedProcess[str]:

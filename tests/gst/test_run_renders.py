@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import subprocess
 from pathlib import Path
 
 import checking
@@ -105,13 +106,40 @@ def test_video(codecs, name, render, extension):
     assert new[0]["pix_fmt"] in (["yuv420p10le"] if is_deep else ["yuv420p", "yuvj420p"])
 
 
-@pytest.mark.parametrize("name", ["in.mjpeg", "in.avi", "in.mov"])
+MJPEG_444 = "-c:v mjpeg -q:v 2 -pix_fmt yuvj444p"
+
+
+@pytest.mark.parametrize("name", ["in.mjpeg", "in.avi", "in.mov", "in.mkv"])
 def test_motion_jpeg_keeps_its_chroma_and_its_last_frame(codecs, name):
-    form = "yuvj420p" if name == "in.mjpeg" else "yuvj444p"
-    run(make(name, f"-c:v mjpeg -q:v 2 -pix_fmt {form}"), "out.mp4", "render=none")
+    assert run(make(name, MJPEG_444), "out.mp4", "render=none") == []
     after = frames("out.mp4")
     assert len(after) == 4
+    assert probe("out.mp4")["streams"][0]["avg_frame_rate"] == (
+        "25/1" if "jpeg" in name else "10/1"
+    )
     assert np.abs(after - clips.scene())[:, 4::8, 4::8].mean() < 4
+
+
+def test_motion_jpeg_with_a_webcams_headers(codecs):
+    """They start with AVI1 in the place of JFIF."""
+    data = make("in.mjpeg", "-q:v 2 -pix_fmt yuvj422p -vf setsar=1").read_bytes()
+    assert data.count(b"JFIF") == 4
+    Path("in.mjpeg").write_bytes(data.replace(b"JFIF\0\1\2", b"AVI1\0\0\0"))
+    assert run("in.mjpeg", "out.mkv", "render=none") == []
+    assert np.abs(frames("out.mkv") - clips.scene())[:, 4::8, 4::8].mean(axis=(1, 2, 3)).max() < 4
+    assert len(frames("out.mkv")) == 4
+
+
+def test_motion_jpeg_is_refused_where_it_would_be_wrong(codecs, monkeypatch, tmp_path):
+    plugins = Path(subprocess.getoutput("pkg-config --variable=pluginsdir gstreamer-1.0"))
+    for name in "coreelements typefindfunctions playback jpeg matroska videoconvertscale".split():
+        Path(f"libgst{name}.so").symlink_to(plugins / f"libgst{name}.so")
+    Path("libgstdeinterlace.so").symlink_to(plugins / "libgstdeinterlace.so")
+    monkeypatch.setenv("GST_PLUGIN_SYSTEM_PATH_1_0", str(tmp_path))
+    monkeypatch.setenv("GST_REGISTRY_1_0", str(tmp_path / "registry"))
+    done = attempt(make("in.mkv", MJPEG_444), "--results=-")
+    assert done.returncode == 1 and "needs the plugins gstreamer1.0-libav" in done.stderr
+    run(make("in.mkv", "-c:v mjpeg -pix_fmt yuvj422p"), "--results=-")
 
 
 def picture_named(kind):
@@ -126,8 +154,12 @@ def picture_named(kind):
 @pytest.mark.parametrize(("kind", "extension"), [("jpg", "png"), ("png", "jpg")])
 @pytest.mark.parametrize("render", RENDERS)
 def test_picture(render, kind, extension):
-    notes = run(picture_named(kind), f"out.{extension}", f"render={render}", *PROPERTIES)
-    assert len(notes) == (render == "labels" and extension == "jpg")
+    words = picture_named(kind), f"out.{extension}", f"render={render}", *PROPERTIES
+    if (render, extension) == ("labels", "jpg"):
+        done = attempt(*words)
+        assert done.returncode == 1 and "would change the ids" in done.stderr
+        return
+    assert run(*words) == []
     result = Image.open(f"out.{extension}")
     assert result.mode == ("L" if render in ("mask", "labels") else "RGB")
     after = np.asarray(result.convert("RGB")).astype(int)

@@ -193,10 +193,11 @@ def test_streams_without_a_decoder(monkeypatch):
     assert done.returncode == 1 and "no GStreamer plugin decodes the input's video" in done.stderr
 
 
-@pytest.mark.parametrize("name", ["in.mkv", "in.mp4"])
-def test_a_cut_video_is_reported(name):
+@pytest.mark.parametrize("name", ["in.mkv", "in.mp4", "in.avi", "in.flv"])
+def test_a_cut_video_is_written_as_far_as_it_goes(name):
     whole = make(name, f"{H264} -g 1 -movflags +faststart", count=30).read_bytes()
-    Path(name).write_bytes(whole[: len(whole) // 2])
-    (note,) = run(name, "out.mkv", "render=none")
-    assert "may be cut short" in note and "of its 3.0 s" in note
-    assert 10 < len(frames("out.mkv")) < 16
+    assert run(name, "out.mkv", "render=none") == []
+    Path(name).write_bytes(whole[: len(whole) * 3 // 5])
+    done = attempt(name, "out.mkv", "render=none")
+    assert done.returncode == 1 and "the input is cut short; the first 1." in done.stderr
+    assert 10 <= len(frames("out.mkv")) < 19

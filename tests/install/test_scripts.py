@@ -122,6 +122,19 @@ def test_a_phones_video(installed, script, replacing, missing, tmp_path, extensi
     assert np.abs(frames[:, :88] - (0, 255, 0)).mean() < 20
 
 
+@pytest.mark.parametrize("name", ["in.mjpeg", "in.mkv", "in.jpg", "in.png"])
+def test_motion_jpeg_and_pictures(installed, script, replacing, missing, tmp_path, name):
+    if not shutil.which("ffmpeg"):
+        missing("codecs", "ffmpeg is not installed")
+    count, output = 1 if name in ("in.jpg", "in.png") else 4, tmp_path / "out.mp4"
+    options = "" if name == "in.png" else "-c:v mjpeg -q:v 2 -pix_fmt yuvj444p"
+    source = clips.make(tmp_path / name, options, (640, 360), count)
+    installed.output(script("mosaic.sh"), source, "-o", output, *replacing, "render=none")
+    frames = clips.frames(output)
+    assert len(frames) == count
+    assert np.abs(frames - clips.scene(640, 360))[:, 4::8, 4::8].mean() < 6
+
+
 def test_scripts_refuse_bad_arguments(installed, script, clip, tmp_path):
     source = clip("in.mkv")
     before = source.read_bytes()
