@@ -12,7 +12,7 @@ foreach name : ['colours', 'decimals', 'green', 'level', 'nan', 'quadrants', 're
     'unknown']
   toy_files += 'toy-' + name + '.onnx'
 endforeach
-custom_target('toy-models',
+test_aids += custom_target('toy-models',
   output: toy_files,
   command: [python, files('toy_models.py'), '@OUTDIR@'],
   build_by_default: true)
