@@ -1,6 +1,13 @@
 /* What every network kernel shares. A tensor is rows of channels (its last axis), and is worked on
  * in quads: four channels from a multiple of four. Lanes past the last channel hold anything in
- * registers, and zero in memory. */
+ * registers, and zero in memory.
+ *
+ * Expects:
+ *   ROLLED_LOOPS                 for a CPU
+ *   ITEM_GROUPS                  0, unless groups keep to one item
+ *   VECTOR_QUADS                 local memory for the step's vectors
+ *   NAME, PARAMS, ARGS, THREADS  in every template: makes a name unique; what each function
+ *                                takes, and hands on; the group's size */
 
 #define PRAGMA(text) _Pragma (#text)
 

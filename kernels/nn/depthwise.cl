@@ -1,4 +1,13 @@
-/* A depthwise convolution at one position. */
+/* A depthwise convolution at one position.
+ *
+ * Expects:
+ *   SELF, INPUT               its own name; reads a quad
+ *   IN_H, IN_W, OUT_H, OUT_W  the input's and the result's sizes
+ *   TAPS_Y, TAPS_X, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, PAD_Y, PAD_X
+ *                             the window
+ *   ROW_UNROLL                rows of taps to unroll
+ *   FILTER, FILTER_QUADS      the weights, and the length of a tap
+ *   ENDING                    bias, activation and residual */
 
 FUNCTION float4
 SELF (PARAMS, uint row, uint c)

@@ -3,7 +3,17 @@
  *
  * A warp makes THREAD_ROWS / 2 x THREAD_QUADS tiles of 16x16. In each, lane 4 g + t makes quad t of
  * rows g and g + 8. On tensor cores the depth and the columns are permuted so that the lane also
- * loads just quad t of those rows: each input is computed once, however costly its expression. */
+ * loads just quad t of those rows: each input is computed once, however costly its expression.
+ *
+ * Expects:
+ *   TILE_ROWS, TILE_QUADS                 a group's share of the result
+ *   THREAD_ROWS, THREAD_QUADS             a thread's share
+ *   COLUMN_BLOCKS                         tiles across the result
+ *   STEPS, STEP_UNROLL                    turns along the depth; how many to unroll
+ *   DEPTH_WARPS                           warps that divide them
+ *   SHARES_SUMS                           finish.cl ends it, and else finish-registers.cl
+ *   MATRIX_CORES                          use tensor cores
+ *   MATRIX, RIGHT_QUAD, RIGHT_TRANSPOSED  as in product.cl */
 
 #if MATRIX_CORES
 /* The lane's share of 16 depths by 16 columns: its four depths of two columns. */

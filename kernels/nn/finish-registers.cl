@@ -1,4 +1,11 @@
-/* Computes and stores the result straight from each thread's THREAD_ROWS x THREAD_QUADS sums. */
+/* Computes and stores the result straight from each thread's THREAD_ROWS x THREAD_QUADS sums.
+ *
+ * Expects:
+ *   ROWS, COLUMNS                       of the result
+ *   THREAD_ROWS, THREAD_QUADS           a thread's share
+ *   ROW_RUN, ROW_STRIDE, COLUMN_STRIDE  how that share lies
+ *   RESULT, STORE                       the step's ending, and its store
+ *   SPLITS, SPLIT_SUMS                  above 1, sums go to that block instead */
 
 /* A thread's rows come in runs of ROW_RUN. */
 #define ROW_OFFSET(i) ((i) / ROW_RUN * ROW_STRIDE + (i) % ROW_RUN)

@@ -1,5 +1,14 @@
 /* Computes and stores a group's tile of the result, with neighbouring threads on neighbouring
- * quads, and adds up its channels for a later mean. */
+ * quads, and adds up its channels for a later mean.
+ *
+ * Expects:
+ *   ROWS, COLUMNS          of the result
+ *   TILE_ROWS, TILE_QUADS  a group's share of the result
+ *   RESULT                 the step's ending
+ *   STORE                  if the result is stored
+ *   DEPTH_WARPS            if so many sums are in SCRATCH
+ *   SPLITS, SPLIT_SUMS     or so many in that block
+ *   POOLED, POOLED_SUMS    if a mean is wanted: its term, and the block for the sums */
 
 #define FINISH_SLICES (LESSER (THREADS / TILE_QUADS, TILE_ROWS))
 #define FINISH_TURNS DIVIDE_UP (TILE_ROWS, FINISH_SLICES)

@@ -1,5 +1,16 @@
 /* Reductions, softmax and normalisation. A team of threads works along each line of LENGTH quads.
- * A line that runs ACROSS the channels has one result; any other has one for each lane. */
+ * A line that runs ACROSS the channels has one result; any other has one for each lane.
+ *
+ * Expects:
+ *   LINE_SOFTMAX, LINE_NORMALIZE, LINE_MEAN, LINE_MAX, LINE_MIN, LINE_PRODUCT, LINE_ARGMAX
+ *                            one of them, or none for a sum
+ *   LINES, LENGTH, ELEMENTS  how many; each one's quads, and its elements
+ *   ACROSS, INNER_ROWS       its direction; the rows from one of its quads to the next
+ *   CHANNELS, QUADS          of a row
+ *   TEAM                     threads on each line
+ *   INPUT                    reads a quad
+ *   RESULT, STORE            the step's ending, and its store
+ *   SCALE, BIAS, EPSILON     of a normalisation */
 
 #define LINES_PER_GROUP (THREADS / TEAM)
 #define MEMBER (ACROSS ? THREAD % TEAM : THREAD / LINES_PER_GROUP)

@@ -1,4 +1,7 @@
-/* A step without a core: every quad of the result is an expression. */
+/* A step without a core: every quad of the result is an expression.
+ *
+ * Expects:
+ *   COLUMN_BLOCKS  tiles across the result */
 
 FUNCTION void
 NAME (core) (PARAMS)

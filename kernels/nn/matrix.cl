@@ -1,5 +1,9 @@
 /* Tensor cores and asynchronous copies. The portable forms are slow: they are here so that the
- * kernels built on these primitives can be tested without the hardware. */
+ * kernels built on these primitives can be tested without the hardware.
+ *
+ * Expects:
+ *   EMULATE_MATRIX  take the portable forms
+ *   SCRATCH_QUADS   which use the end of SCRATCH */
 
 #if GS_PTX_ARCH >= 80 && !EMULATE_MATRIX
 

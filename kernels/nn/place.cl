@@ -1,3 +1,11 @@
+/* From a step's rows and columns to those of its result.
+ *
+ * Expects:
+ *   ROWS, COLUMNS                     of the step's work
+ *   PHASES_Y, PHASES_X                only for a transposed convolution: its stride, and with it
+ *   CROP_Y, CROP_X                    what padding takes off
+ *   OUT_H, OUT_W, RESULT_H, RESULT_W  the grid of positions, and the result */
+
 /* Finds where row @m and @column of a step's work lie in its result, and whether they do at all.
  * @row and @c are always safe to read. The columns of a transposed convolution cycle, a quad at a
  * time, through the pixels that one input position feeds. */

@@ -1,4 +1,12 @@
-/* A pooling window at one position. */
+/* A pooling window at one position.
+ *
+ * Expects:
+ *   SELF, INPUT               its own name; reads a quad
+ *   IN_H, IN_W, OUT_H, OUT_W  the input's and the result's sizes
+ *   TAPS_Y, TAPS_X, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, PAD_Y, PAD_X
+ *                             the window
+ *   ROW_UNROLL                rows of taps to unroll
+ *   POOL_RESULT               an expression of its variables */
 
 FUNCTION float4
 SELF (PARAMS, uint row, uint c)

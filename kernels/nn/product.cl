@@ -1,6 +1,23 @@
 /* A convolution or matrix product seen as ROWS x depth times depth x COLUMNS. Depth runs through
  * SPAN channels of each tap in turn: all of them, or in a grouped convolution those that the
- * tile's columns depend on. */
+ * tile's columns depend on.
+ *
+ * Expects:
+ *   ROWS                                 of the result
+ *   TILE_ROWS, TILE_QUADS                a group's share of the result
+ *   COLUMN_BLOCKS                        tiles across the result
+ *   IN_H, IN_W, OUT_H, OUT_W             the input's and the result's sizes
+ *   TAPS_Y, TAPS_X, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, PAD_Y, PAD_X
+ *                                        the window
+ *   POINTWISE                            row m reads just row m
+ *   PHASE_COUNT                          pixels that a position feeds
+ *   INPUT, IN_CHANNELS, INPUT_BATCHED    reads a quad; of so many; from each LAYER
+ *   GROUPS, GROUP_INPUTS, GROUP_OUTPUTS  of a grouped convolution
+ *   SPAN, UNIT                           channels of each tap, and their alignment
+ *   MATRIX                               a convolution's weights; or for a matrix product
+ *   RIGHT_QUAD, RIGHT_ELEMENT            which read its right operand
+ *   RIGHT_H, RIGHT_W, RIGHT_BATCHED, RIGHT_TRANSPOSED
+ *                                        how that lies */
 
 #define TAPS (TAPS_Y * TAPS_X)
 #define ROW_BLOCKS DIVIDE_UP (ROWS, TILE_ROWS)

@@ -1,7 +1,15 @@
 /* TopK as a merge sort that drops whatever is past k. An entry is a standing, whose order is that
  * of the elements, and a position. A thread takes one entry, counts those that go before it, and
  * writes it there. The first step sorts runs of a line, and each later one merges FAN sorted lists
- * into one. So the result does not depend on timing, nor the time on the data. */
+ * into one. So the result does not depend on timing, nor the time on the data.
+ *
+ * Expects:
+ *   LINES, RUN                 how many; the entries in each run or list that it reads
+ *   LISTS, LENGTH              what it leaves of each line
+ *   TO, PITCH                  their block, and the result's pitch
+ *   INPUT, ELEMENTS, SMALLEST  to sort: reads an element; of so many; the order
+ *   FAN, FROM, FROM_LISTS      to merge: lists into one; their block; a line's lists there
+ *   FIRST_LEAP                 the greatest power of two within RUN */
 
 /* A line's only list is the result, whose padding must be zero. */
 FUNCTION void

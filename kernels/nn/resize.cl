@@ -1,4 +1,13 @@
-/* A resize at one position. Bilinear taps are computed, which spares a dependent load. */
+/* A resize at one position. Bilinear taps are computed, which spares a dependent load.
+ *
+ * Expects:
+ *   SELF, INPUT                 its own name; reads a quad
+ *   IN_H, IN_W, OUT_H, OUT_W    the input's and the result's sizes
+ *   BILINEAR, SCALE_Y, SCALE_X, OFFSET_Y, OFFSET_X
+ *                               as in GsResize; or else
+ *   ROW_TAPS, ROW_WEIGHTS, COLUMN_TAPS, COLUMN_WEIGHTS
+ *                               read the tables
+ *   TAPS_Y, TAPS_X, ROW_UNROLL  their widths; rows of taps to unroll */
 
 FUNCTION float4
 SELF (PARAMS, uint row, uint c)

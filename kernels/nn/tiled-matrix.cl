@@ -4,7 +4,15 @@
  * The weights are the instruction's left operand, packed as its fragments, and eight rows of input
  * are its right. With the depth permuted, a lane's share of either is 16 adjacent bytes, so plain
  * loads fetch both without bank conflicts. Lane 4 g + t ends with quad g of rows 2 t and 2 t + 1 in
- * every block of 8 rows by 32 columns. */
+ * every block of 8 rows by 32 columns.
+ *
+ * Expects:
+ *   TILE_ROWS, TILE_QUADS               a group's share of the result
+ *   THREAD_ROWS, THREAD_QUADS           a thread's share
+ *   COLUMN_BLOCKS                       tiles across the result
+ *   SLOTS                               tiles in the ring
+ *   INPUT_START, IN_PITCH, IN_CHANNELS  the input's block, and its rows
+ *   MATRIX                              the weights */
 
 #define SLOT_OCTETS (4 * TILE_ROWS + 16 * TILE_QUADS)
 

@@ -1,6 +1,12 @@
 /* A product for large layers on any GPU, in fp32. Tiles 16 deep pass through local memory, while
  * the next ones wait in registers. The input's tile is kept transposed, so that a thread reads
- * four rows at once. */
+ * four rows at once.
+ *
+ * Expects:
+ *   TILE_ROWS, TILE_QUADS      a group's share of the result
+ *   THREAD_ROWS, THREAD_QUADS  a thread's share
+ *   ROW_STRIDE, COLUMN_STRIDE  how that share lies
+ *   STEPS                      tiles along the depth */
 
 #define LEFT_PITCH (TILE_ROWS / 4 + 1)
 #define LEFT_LOADS (4 * TILE_ROWS / THREADS)

@@ -1,3 +1,10 @@
+/* What the products share whose tiles go through local memory.
+ *
+ * Expects:
+ *   STEPS, STEP_DEPTH, SPLITS  tiles along the depth; the depth of each; groups that divide them
+ *   ROWS, TILE_ROWS, SPAN, IN_H, OUT_H, OUT_W, TAPS_Y, TAPS_X, STRIDE_Y, DILATION_Y, PAD_Y
+ *                              as in product.cl */
+
 /* The range of depth steps for a tiled product's group. Rows of taps that lie outside the input for
  * the whole tile, as many do under a wide dilation, are left out; the rest is divided among the
  * splits. */

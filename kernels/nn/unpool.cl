@@ -1,4 +1,10 @@
-/* Max-unpooling at one position. */
+/* Max-unpooling at one position.
+ *
+ * Expects:
+ *   SELF, INPUT               its own name; reads a quad
+ *   IN_H, IN_W, OUT_H, OUT_W  the input's and the result's sizes
+ *   TAPS_Y, TAPS_X            the window
+ *   POSITIONS                 reads a quad of those */
 
 FUNCTION float4
 SELF (PARAMS, uint row, uint c)

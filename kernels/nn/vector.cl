@@ -1,6 +1,16 @@
 /* A group computes its item's ROW of a tensor, or its share of one: the mean of partial channel
  * sums, or a dense layer. Each quad is a sum of TERMS terms, which slices of the group divide among
- * them. */
+ * them.
+ *
+ * Expects:
+ *   SELF, TERM                  its own name, and its term's
+ *   ROW, LENGTH                 the row, and its quads
+ *   WIDTH, FIRST_ROUND, ROUNDS  quads at a time, and which of those the group takes
+ *   TERMS, TERM_UNROLL          of each sum; how many to unroll
+ *   PARTIAL_SUMS                a mean's block; or for a dense layer
+ *   INPUT, IN_CHANNELS, MATRIX, LOAD_MATRIX
+ *                               its input and its weights
+ *   ENDING, PUT                 maps a sum to the result; keeps that */
 
 FUNCTION float4
 NAME (TERM) (PARAMS, uint i, uint c)

@@ -21,12 +21,14 @@ typedef struct {
 } Case;
 
 static const Case cases[] = {
-  { "direct", make_convolutions, GS_PRECISION_FP32, LARGE ",form=1", "direct", 1 },
-  { "direct-matrix", make_convolutions, GS_PRECISION_HALF, MATRIX ",form=1", "direct", 1 },
-  { "tiled-portable", make_wide_convolutions, GS_PRECISION_FP32, LARGE ",form=3", "portable", 1 },
-  { "tiled-matrix", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=2", "tiled", 1 },
+  { "direct", make_convolutions, GS_PRECISION_FP32, LARGE ",form=direct", "direct", 1 },
+  { "direct-matrix", make_convolutions, GS_PRECISION_HALF, MATRIX ",form=direct", "direct", 1 },
+  { "tiled-portable", make_wide_convolutions, GS_PRECISION_FP32, LARGE ",form=portable", "portable",
+      1 },
+  { "tiled-matrix", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=tiled", "tiled", 1 },
   { "matmul", make_matrix_products, GS_PRECISION_FP32, LARGE, "matmul", 1 },
-  { "matmul-portable", make_matrix_products, GS_PRECISION_FP32, "teams=1,form=3", "portable", 1 },
+  { "matmul-portable", make_matrix_products, GS_PRECISION_FP32, "teams=1,form=portable", "portable",
+      1 },
   { "matmul-matrix", make_matrix_products, GS_PRECISION_HALF, MATRIX, "matmul", 1 },
   { "windows", make_windows, GS_PRECISION_FP32, LARGE, "map", 1 },
   { "lines", make_lines, GS_PRECISION_FP32, LARGE, "line", 1 },
@@ -35,8 +37,9 @@ static const Case cases[] = {
   { "elementwise", make_elementwise, GS_PRECISION_FP32, LARGE, "map", 1 },
   { "mobile", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled", 1 },
   { "mobile-batch", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled", 3 },
-  { "gates-batch", make_gated_layers, GS_PRECISION_HALF, MATRIX ",form=2", "tiled", 2 },
-  { "gates-batch-portable", make_gated_layers, GS_PRECISION_FP32, LARGE ",form=3", "portable", 2 },
+  { "gates-batch", make_gated_layers, GS_PRECISION_HALF, MATRIX ",form=tiled", "tiled", 2 },
+  { "gates-batch-portable", make_gated_layers, GS_PRECISION_FP32, LARGE ",form=portable",
+      "portable", 2 },
   { "mobile-alone", make_mobile_blocks, GS_PRECISION_FP32, "teams=0", "line", 1 },
   { "mobile-unfused", make_mobile_blocks, GS_PRECISION_FP32, UNFUSED ",threads=64", "vector", 1 },
 };

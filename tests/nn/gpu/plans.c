@@ -178,11 +178,12 @@ test_bad_tuning (GsDevice *device, gconstpointer data)
 {
   g_autoptr (GsGraph) graph = make_graph (make_harmless);
   g_autoptr (GError) error = NULL;
+  g_autofree char *tuning = g_strconcat ("pooling=0,", data, NULL);
 
-  g_setenv ("GPUSEG_GPU_TUNING", "pooling=0,threads=7", TRUE);
+  g_setenv ("GPUSEG_GPU_TUNING", tuning, TRUE);
   g_assert_null (gs_plan_new (device, graph, NULL, &error));
   g_assert_error (error, GS_ERROR, GS_ERROR_INVALID);
-  g_assert_nonnull (strstr (error->message, "threads=7"));
+  g_assert_nonnull (strstr (error->message, data));
 }
 
 int
@@ -195,7 +196,8 @@ main (int argc, char **argv)
   gs_test_add_per_gpu_backend ("/gpu/auto/harmless", test_auto_leaves_no_trace, NULL);
   gs_test_add_per_gpu_backend ("/gpu/auto/batch", test_batch_is_rescued, NULL);
   gs_test_add_per_gpu_backend ("/gpu/shares", test_shares, NULL);
-  gs_test_add_per_gpu_backend ("/gpu/bad-tuning", test_bad_tuning, NULL);
+  gs_test_add_per_gpu_backend ("/gpu/bad-tuning/number", test_bad_tuning, "threads=7");
+  gs_test_add_per_gpu_backend ("/gpu/bad-tuning/form", test_bad_tuning, "form=none");
   gs_test_add_cuda_build ("/gpu/fusion-saves-launches", test_fusion_saves_launches, NULL);
   gs_test_add_cuda_build ("/gpu/batch-stays-fused", test_batch_stays_fused, NULL);
   return g_test_run ();

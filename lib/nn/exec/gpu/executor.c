@@ -1,4 +1,5 @@
 /* The executor for CUDA and OpenCL. docs/gpu-executor.md explains the whole. */
+#include "nn/exec/gpu/forms/table.h"
 #include "nn/exec/gpu/lower.h"
 #include "nn/exec/gpu/precision.h"
 
@@ -25,7 +26,7 @@ new_launcher (const GsExecutorSetup *setup, GError **error)
 {
   GsTarget target;
 
-  if (!gs_target_init (&target, setup, error))
+  if (!gs_target_init (&target, setup, error) || !gs_forms_check_target (&target, error))
     return NULL;
 
   g_autoptr (GsGraph) graph = gs_gpu_lower (setup->graph, &target, error);

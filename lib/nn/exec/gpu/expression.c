@@ -1,5 +1,8 @@
 #include "nn/exec/gpu/expression.h"
 
+#include "nn/exec/gpu/movement.h"
+#include "nn/exec/gpu/weights.h"
+
 /* ---- Memory ---- */
 
 static const char *
@@ -22,8 +25,7 @@ address_of (GsWriter *writer, const GsNode *node)
   if (address)
     return address;
   return gs_writer_remember (writer, "constant", node->id,
-      gs_writer_format (writer, "%s, 0",
-          gs_writer_pack (writer, (GsPack){ .kind = GS_PACK_TENSOR, .node = node })));
+      gs_writer_format (writer, "%s, 0", gs_writer_pack (writer, gs_pack_tensor (node))));
 }
 
 static gboolean
@@ -119,7 +121,7 @@ combine (GsWriter *writer, const GsNode *node, const GsNode *given)
 static gboolean
 is_elementwise (const GsNode *node)
 {
-  return node->op == GS_OP_UNARY || node->op == GS_OP_BINARY || node->op == GS_OP_SELECT ||
+  return gs_op_traits (node->op)->elementwise ||
       (node->op == GS_OP_RESHAPE && gs_node_is_aligned (node, node->inputs[0]));
 }
 
@@ -176,8 +178,7 @@ write_window (GsWriter *writer, const GsNode *node)
     file = "nn/unpool.cl";
     GS_DEFINE (writer, GS_TEXT ("POSITIONS", gs_write_quad (writer, node->inputs[1])));
   } else {
-    const char *filter =
-        gs_writer_pack (writer, (GsPack){ .kind = GS_PACK_DEPTHWISE, .node = node });
+    const char *filter = gs_writer_pack (writer, gs_pack_depthwise (node));
 
     GS_DEFINE (writer, GS_TEXT ("ENDING", write_conv_ending (writer, node)),
         GS_TEXT ("FILTER", filter), GS_NUMBER ("FILTER_QUADS", product.columns / 4));
@@ -231,23 +232,19 @@ static const char *
 prepare_dense (GsWriter *writer, const GsNode *node)
 {
   const int depth = gs_node_row_quads (node->inputs[0]), length = gs_node_row_quads (node);
-  const GsPack pack = {
-    .kind = GS_PACK_MATRIX,
-    .node = node,
-    .half = gs_target_rounds (&writer->schedule->target, node),
-    .tiling = { .quads = length,
-        .column_blocks = 1,
-        .unit = 4,
-        .span = 4 * depth,
-        .steps = depth,
-        .step_depth = 4 },
-  };
+  const GsTiling whole = { .quads = length,
+    .column_blocks = 1,
+    .unit = 4,
+    .span = 4 * depth,
+    .steps = depth,
+    .step_depth = 4 };
+  const GsPack pack = gs_pack_matrix (
+      node, &whole, gs_target_rounds (&writer->schedule->target, node), gs_pack_fill_rows);
   const char *input = gs_write_quad (writer, node->inputs[0]);
   const char *ending = write_conv_ending (writer, node);
 
   GS_DEFINE (writer, GS_TEXT ("ENDING", ending), GS_TEXT ("MATRIX", gs_writer_pack (writer, pack)),
       GS_TEXT ("LOAD_MATRIX", pack.half ? "load_quad_f16" : "load_quad_f32"),
-
       GS_NUMBER ("IN_CHANNELS", gs_node_channels (node->inputs[0])));
   return input;
 }
@@ -268,7 +265,7 @@ gs_write_vector (GsWriter *writer, const GsNode *node, const GsTiling *tiling, i
   g_assert (items == 1 || items == own->items);
   GS_DEFINE (writer, GS_TEXT ("ROW", items > 1 ? "ITEM" : "0"), GS_TEXT ("PUT", put),
       GS_NUMBER ("LENGTH", length), GS_NUMBER ("WIDTH", width),
-      GS_NUMBER ("TERMS", gs_schedule_count_terms (writer->schedule, node)),
+      GS_NUMBER ("TERMS", gs_values_count_terms (writer->schedule->values, node)),
       GS_TEXT ("TERM", gs_writer_format (writer, "term%u", writer->n_functions)),
       GS_NUMBER ("TERM_UNROLL", mean ? 8 : 4), GS_TEXT ("FIRST_ROUND", tiling ? "GROUP" : "0"),
       GS_NUMBER ("ROUNDS", tiling ? 1 : GS_DIVIDE_UP (length, width)));
@@ -292,12 +289,18 @@ write_local (GsWriter *writer, const GsNode *node)
 /* ---- Any node ---- */
 
 static const char *
+write_read (GsWriter *writer, const GsNode *node, gboolean quad)
+{
+  return quad ? gs_write_quad (writer, node) : gs_write_element (writer, node);
+}
+
+static const char *
 write_computation (GsWriter *writer, const GsNode *node)
 {
   if (is_elementwise (node))
     return gs_writer_function (writer, GS_RETURNS_QUAD, "return %s;", combine (writer, node, NULL));
-  if (gs_node_moves (node))
-    return gs_write_move (writer, node, TRUE);
+  if (gs_op_traits (node->op)->moves)
+    return gs_write_move (writer, node, TRUE, write_read);
   return node->op == GS_OP_RESIZE ? write_resize (writer, node) : write_window (writer, node);
 }
 
@@ -324,8 +327,8 @@ gs_write_element (GsWriter *writer, const GsNode *node)
 
   if (name)
     return name;
-  if (place == GS_PLACE_INLINE && gs_node_moves (node)) {
-    name = gs_write_move (writer, node, FALSE);
+  if (place == GS_PLACE_INLINE && gs_op_traits (node->op)->moves) {
+    name = gs_write_move (writer, node, FALSE, write_read);
   } else if (place == GS_PLACE_INLINE || place == GS_PLACE_LOCAL || is_literal (node)) {
     name = gs_writer_function (writer, GS_RETURNS_ELEMENT,
         "return lane_of (%s (ARGS, row, c / 4 * 4), c);", gs_write_quad (writer, node));

@@ -21,13 +21,3 @@ const char *gs_write_given (GsWriter *writer, const GsNode *node, const GsNode *
  * under @tiling, which it stores; or without one all of it, into local memory at @local_quad. */
 const char *gs_write_vector (
     GsWriter *writer, const GsNode *node, const GsTiling *tiling, int local_quad);
-
-/* For a node that gs_node_moves(): reads a quad, or one element. */
-const char *gs_write_move (GsWriter *writer, const GsNode *node, gboolean quad);
-
-/* An expression for the sum, over the axes of @shape, of the position (from row and c) times
- * @strides. */
-const char *gs_write_index (GsWriter *writer, const GsShape *shape, const gssize *strides);
-
-/* The step in rows of @node along each of its axes. */
-void gs_node_row_strides (const GsNode *node, gssize strides[GS_MAX_RANK]);

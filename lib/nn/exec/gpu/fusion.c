@@ -1,5 +1,7 @@
 #include "nn/exec/gpu/fusion.h"
 
+#include "nn/exec/gpu/forms/table.h"
+
 /* Limits on one expression. They bound compile time, and the latency of a single thread. */
 #define MAX_WORK 36
 #define MAX_SIZE 112
@@ -75,51 +77,6 @@ find_role (const GsNode *node, gboolean teams, int items)
   }
 }
 
-gboolean
-gs_node_is_aligned (const GsNode *node, const GsNode *operand)
-{
-  return (node->op == GS_OP_UNARY || node->op == GS_OP_BINARY || node->op == GS_OP_SELECT ||
-             node->op == GS_OP_RESHAPE) &&
-      gs_node_rows (node) == gs_node_rows (operand) &&
-      gs_node_channels (node) == gs_node_channels (operand);
-}
-
-gboolean
-gs_node_moves (const GsNode *node)
-{
-  return node->op == GS_OP_COPY || node->op == GS_OP_RESHAPE || node->op == GS_OP_CONCAT ||
-      node->op == GS_OP_PAD || node->op == GS_OP_GATHER;
-}
-
-gboolean
-gs_node_mixes_lanes (const GsNode *node)
-{
-  if (!gs_node_moves (node))
-    return FALSE;
-
-  const GsParams *params = &node->params;
-  const int last = MAX (node->shape.rank - 1, 0);
-  const int from = gs_node_channels (node->inputs[0]), to = gs_node_channels (node);
-
-  switch (node->op) {
-    case GS_OP_COPY:
-      return params->walk.axes[last] != last || params->walk.step[last] != 1 ||
-          params->walk.start[last] % 4 != 0;
-    case GS_OP_RESHAPE:
-      return from != to && (from % 4 != 0 || to % 4 != 0);
-    case GS_OP_PAD:
-      return from != to && (from % 4 != 0 || params->pad.before[last] % 4 != 0);
-    case GS_OP_CONCAT:
-      for (guint i = 0; i + 1 < node->n_inputs && params->axis == last; i++) {
-        if (gs_node_channels (node->inputs[i]) % 4 != 0)
-          return TRUE;
-      }
-      return FALSE;
-    default:
-      return params->axis == last;
-  }
-}
-
 /* How often one quad of @node reads operand @index. */
 static float
 count_reads (const GsNode *node, guint index)
@@ -191,53 +148,34 @@ grow_ending (Fusion *fusion, const GsNode *core)
 
 /* ---- Inlining: expressions and vectors join their readers, where that is cheaper ---- */
 
-GsCost
-gs_values_read_cost (const GsValue *values, const GsNode *node)
-{
-  const GsValue *value = &values[node->id];
-
-  if (value->place == GS_PLACE_INLINE)
-    return value->cost;
-  if (value->place == GS_PLACE_LOCAL)
-    return (GsCost){ 0.5F, 1, value->cost.vector_quads, value->cost.vector_bytes };
-  if (value->place == GS_PLACE_WEIGHTS && gs_shape_count (&node->shape) == 1)
-    return (GsCost){ 0 };
-  return (GsCost){ .work = 1, .size = 1 };
-}
-
-static void
-add_cost (GsCost *total, GsCost part, float times)
-{
-  total->work += part.work * times;
-  total->size += (int) ((float) part.size * MIN (times, GS_UNROLLED_TAPS));
-  total->vector_quads += part.vector_quads;
-  total->vector_bytes += part.vector_bytes;
-}
-
 /* Sums and vectors belong to one item, so a group that has to do with them must keep to one. */
-static GsDuties
-settle_items (GsDuties duties, int items)
+static GsTask
+settle_items (GsTask task)
 {
-  duties.items =
-      duties.pooled || duties.input.vector_quads || duties.ending.vector_quads ? items : 1;
-  return duties;
+  const gboolean apart = task.pooled || task.input.vector_quads || task.ending.vector_quads;
+
+  task.items = apart ? task.values[task.root->id].items : 1;
+  return task;
 }
 
-GsDuties
-gs_values_get_duties (const GsValue *values, const GsNode *core, const GsNode *root)
+GsTask
+gs_task_describe (const GsTarget *target, const GsValue *values, const GsNode *root)
 {
-  const GsNode *mean = values[root->id].mean;
-  GsDuties duties = { .ending = values[root->id].cost, .pooled = mean != NULL };
+  const GsValue *value = &values[root->id];
+  const GsNode *core = value->core, *mean = value->mean;
+  GsTask task = { target, values, value->role, root, core, .ending = value->cost,
+    .pooled = mean != NULL };
 
   if (!core)
-    return settle_items (duties, values[root->id].items);
-  duties.input = gs_values_read_cost (values, core->inputs[0]);
-  duties.input_stored = values[core->inputs[0]->id].place == GS_PLACE_ARENA;
+    return settle_items (task);
+  task.role = values[core->id].role;
+  task.input = gs_values_read_cost (values, core->inputs[0]);
+  task.input_stored = values[core->inputs[0]->id].place == GS_PLACE_ARENA;
   if (core->op == GS_OP_MATMUL)
-    add_cost (&duties.ending, gs_values_read_cost (values, core->inputs[1]), 0);
+    gs_cost_add (&task.ending, gs_values_read_cost (values, core->inputs[1]), 0);
   if (mean)
-    add_cost (&duties.ending, gs_values_read_cost (values, mean->inputs[0]), 1);
-  return settle_items (duties, values[root->id].items);
+    gs_cost_add (&task.ending, gs_values_read_cost (values, mean->inputs[0]), 1);
+  return settle_items (task);
 }
 
 static gboolean
@@ -251,22 +189,21 @@ can_store (const Fusion *fusion, const GsNode *node)
 static gboolean
 product_prefers_stored (const Fusion *fusion, const GsNode *node)
 {
-  const GsProduct product = gs_product_describe (node);
-  GsTarget target = *fusion->target;
   const GsCost load = { .work = 1, .size = 1 };
-  const GsDuties inlined = settle_items (
-      (GsDuties){ .input = gs_values_read_cost (fusion->values, node->inputs[0]), .ending = load },
-      fusion->values[node->id].items);
-  const GsDuties stored = { .input = load, .ending = load, .input_stored = TRUE, .items = 1 };
+  const GsCost cost = gs_values_read_cost (fusion->values, node->inputs[0]);
+  GsTarget target = *fusion->target;
+  const GsTask storing = { &target, fusion->values, GS_ROLE_EXPRESSION, node->inputs[0],
+    .ending = cost, .items = 1 };
+  const GsTask loading = { &target, fusion->values, GS_ROLE_PRODUCT, node, node, .input = load,
+    .input_stored = TRUE, .ending = load, .items = 1 };
+  const GsTask inlining = settle_items ((GsTask){
+      &target, fusion->values, GS_ROLE_PRODUCT, node, node, .input = cost, .ending = load });
 
-  if (!gs_product_fits (&product))
+  if (!gs_product_fits (node))
     return TRUE;
   target.rank = 0;
-
-  const double apart = gs_tile_map (&target, node->inputs[0], inlined.input, FALSE, 1).cycles;
-
-  return apart + gs_tile_product (&target, &product, &stored).cycles <
-      gs_tile_product (&target, &product, &inlined).cycles;
+  return gs_forms_choose (&storing).cycles + gs_forms_choose (&loading).cycles <
+      gs_forms_choose (&inlining).cycles;
 }
 
 /* How many quads of operand @index are computed in all, if it is inlined in @node. */
@@ -333,7 +270,7 @@ operand_cost (const Fusion *fusion, const GsNode *node, guint index)
   if (gs_node_mixes_lanes (node) && value->place == GS_PLACE_INLINE &&
       gs_node_mixes_lanes (operand))
     reads = 1;
-  add_cost (&cost, gs_values_read_cost (fusion->values, operand), reads);
+  gs_cost_add (&cost, gs_values_read_cost (fusion->values, operand), reads);
   if (node->op == GS_OP_CONCAT)
     cost.work /= (float) node->n_inputs;
   return cost;
@@ -367,14 +304,14 @@ total_cost (Fusion *fusion, const GsNode *node)
 
     const GsCost cost = operand_cost (fusion, node, i);
 
-    add_cost (&value->cost, cost, 1);
+    gs_cost_add (&value->cost, cost, 1);
     if (can_store (fusion, operand) && cost.size + cost.vector_quads > highest) {
       highest = cost.size + cost.vector_quads;
       dearest = operand;
     }
   }
   if (node->op == GS_OP_CONV && value->role == GS_ROLE_EXPRESSION)
-    add_cost (&value->cost, (GsCost){ .work = 0.25F, .size = 1 }, count_reads (node, 0));
+    gs_cost_add (&value->cost, (GsCost){ .work = 0.25F, .size = 1 }, count_reads (node, 0));
   return dearest;
 }
 
@@ -485,8 +422,10 @@ describe_nodes (Fusion *fusion)
     value->role = find_role (node, fusion->target->teams, value->items);
     if (value->role == GS_ROLE_LEAF)
       value->place = node->op == GS_OP_INPUT ? GS_PLACE_ARENA : GS_PLACE_WEIGHTS;
-    if (value->role == GS_ROLE_RANKING)
+    if (value->role == GS_ROLE_RANKING) {
       value->place = GS_PLACE_ARENA;
+      value->core = node;
+    }
   }
   for (guint i = 0; i < graph->outputs->len; i++)
     fusion->values[gs_graph_output (graph, i)->node->id].place = GS_PLACE_ARENA;
@@ -514,12 +453,4 @@ gs_fuse (const GsGraph *graph, const GsTarget *target)
       find_host (&fusion, gs_graph_node (graph, id));
   }
   return fusion.values;
-}
-
-void
-gs_values_free (GsValue *values, guint n_values)
-{
-  for (guint i = 0; i < n_values; i++)
-    g_slist_free (values[i].users);
-  g_free (values);
 }

@@ -1,7 +1,7 @@
 /* Turns steps into kernels, and kernels into a program's source. */
 #pragma once
 
-#include "nn/exec/gpu/schedule.h"
+#include "nn/exec/gpu/step.h"
 
 /* Returns the text of step @index, and adds its weights, its arguments and the lifetimes of its
  * tensors to @schedule. Call it for each step in order. */

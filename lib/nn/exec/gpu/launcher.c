@@ -1,5 +1,6 @@
 #include "nn/exec/gpu/launcher.h"
 
+#include "nn/exec/gpu/forms/form.h"
 #include "nn/exec/gpu/kernel.h"
 #include "nn/exec/gpu/weights.h"
 
@@ -191,16 +192,6 @@ prepare_launch (const GsLauncher *self, guint index, Launch *launch)
     launch->args[launch->n_args++] = GS_ARG_VALUE (launch->offsets[i]);
 }
 
-/* A large product's groups must spread evenly, which they cannot while another kernel's still hold
- * some multiprocessors. That costs more than an early start saves. */
-static gboolean
-starts_early (const GsSchedule *schedule, guint index)
-{
-  const GsForm form = gs_schedule_step (schedule, index)->tiling.form;
-
-  return schedule->target.overlap && form != GS_FORM_TILED_MATRIX && form != GS_FORM_TILED_PORTABLE;
-}
-
 void
 gs_launcher_record (const GsLauncher *self, GsSequence *sequence)
 {
@@ -209,7 +200,8 @@ gs_launcher_record (const GsLauncher *self, GsSequence *sequence)
 
     prepare_launch (self, i, &launch);
     gs_sequence_add (sequence, launch.kernel, launch.grid, launch.args, launch.n_args);
-    if (starts_early (self->schedule, i))
+    if (self->schedule->target.overlap &&
+        !gs_schedule_step (self->schedule, i)->tiling.form->starts_late)
       gs_sequence_overlap_last (sequence);
   }
 }

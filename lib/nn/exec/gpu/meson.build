@@ -1,6 +1,18 @@
 nn_sources += files(
+  'cost.c',
   'executor.c',
   'expression.c',
+  'forms/direct.c',
+  'forms/hooks.c',
+  'forms/line.c',
+  'forms/map.c',
+  'forms/products.c',
+  'forms/rank.c',
+  'forms/table.c',
+  'forms/tiled-matrix.c',
+  'forms/tiled-portable.c',
+  'forms/tiled.c',
+  'forms/vector.c',
   'fusion.c',
   'kernel.c',
   'launcher.c',
@@ -10,6 +22,7 @@ nn_sources += files(
   'product.c',
   'schedule.c',
   'target.c',
-  'tiling.c',
+  'values.c',
   'weights.c',
-  'writer.c')
+  'writer.c',
+)

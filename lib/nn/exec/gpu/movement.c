@@ -1,5 +1,4 @@
-/* Operators that only move elements become arithmetic on the coordinates of whoever reads them. */
-#include "nn/exec/gpu/expression.h"
+#include "nn/exec/gpu/movement.h"
 
 void
 gs_node_row_strides (const GsNode *node, gssize strides[GS_MAX_RANK])
@@ -55,6 +54,7 @@ typedef struct {
   GsWriter *writer;
   const GsNode *node;
   gboolean quad;
+  GsReadFunc read;
 } Move;
 
 static const char *
@@ -62,8 +62,8 @@ read_operand (const Move *move, guint index, const char *row, const char *c)
 {
   const GsNode *operand = move->node->inputs[index];
 
-  return gs_writer_format (move->writer, "%s (ARGS, %s, %s)",
-      (move->quad ? gs_write_quad : gs_write_element) (move->writer, operand), row, c);
+  return gs_writer_format (
+      move->writer, "%s (ARGS, %s, %s)", move->read (move->writer, operand, move->quad), row, c);
 }
 
 static const char *
@@ -142,7 +142,7 @@ write_gather (const Move *move)
 {
   const GsNode *node = move->node;
   const int axis = node->params.axis;
-  const char *indices = gs_write_element (move->writer, node->inputs[1]);
+  const char *indices = move->read (move->writer, node->inputs[1], FALSE);
   const int lists = gs_node_rows (node->inputs[1]);
   const char *list =
       lists == 1 ? "0" : gs_writer_format (move->writer, "row / %d", gs_node_rows (node) / lists);
@@ -183,7 +183,7 @@ write_pad (const Move *move)
 }
 
 const char *
-gs_write_move (GsWriter *writer, const GsNode *node, gboolean quad)
+gs_write_move (GsWriter *writer, const GsNode *node, gboolean quad, GsReadFunc read)
 {
   static const char *(*const bodies[GS_N_OPS]) (const Move *) = {
     [GS_OP_COPY] = write_copy,
@@ -192,14 +192,14 @@ gs_write_move (GsWriter *writer, const GsNode *node, gboolean quad)
     [GS_OP_PAD] = write_pad,
     [GS_OP_GATHER] = write_gather,
   };
-  const Move move = { writer, node, quad };
+  const Move move = { writer, node, quad, read };
 
   if (!quad || !gs_node_mixes_lanes (node)) {
     return gs_writer_function (
         writer, quad ? GS_RETURNS_QUAD : GS_RETURNS_ELEMENT, "%s", bodies[node->op](&move));
   }
 
-  const char *element = gs_write_move (writer, node, FALSE);
+  const char *element = gs_write_move (writer, node, FALSE, read);
   const int channels = gs_node_channels (node);
   const char *lanes[4];
 

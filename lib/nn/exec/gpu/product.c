@@ -82,14 +82,15 @@ gs_product_for_item (const GsProduct *product, int items)
 }
 
 gboolean
-gs_product_fits (const GsProduct *product)
+gs_product_fits (const GsNode *node)
 {
+  const GsProduct product = gs_product_describe (node);
   const double depth =
-      (double) product->window.kernel[0] * product->window.kernel[1] * (product->group_inputs + 8);
+      (double) product.window.kernel[0] * product.window.kernel[1] * (product.group_inputs + 8);
 
-  return product->node->op == GS_OP_MATMUL ||
-      (depth * (double) product->columns < G_MAXINT / 2 &&
-          (double) product->rows * (double) product->columns / 4 < G_MAXINT);
+  return node->op == GS_OP_MATMUL ||
+      (depth * (double) product.columns < G_MAXINT / 2 &&
+          (double) product.rows * (double) product.columns / 4 < G_MAXINT);
 }
 
 gboolean

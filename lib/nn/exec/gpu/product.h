@@ -24,8 +24,9 @@ GsProduct gs_product_describe (const GsNode *node);
 /* The share of one of @items, which lie one after another. */
 GsProduct gs_product_for_item (const GsProduct *product, int items);
 
-/* Whether every index of the product fits in an int. Only freak transposed convolutions fail. */
-gboolean gs_product_fits (const GsProduct *product);
+/* Whether every index of @node's product fits in an int. Only freak transposed convolutions fail.
+ */
+gboolean gs_product_fits (const GsNode *node);
 
 static inline int
 gs_product_taps (const GsProduct *product)

@@ -1,5 +1,7 @@
 #include "nn/exec/gpu/schedule.h"
 
+#include "nn/exec/gpu/forms/table.h"
+#include "nn/exec/gpu/fusion.h"
 #include "nn/exec/gpu/kernel.h"
 
 /* More partial sums than this are added once, by a step, rather than by every reading group. */
@@ -15,82 +17,32 @@ add_block (GsSchedule *schedule, gsize size)
   return schedule->blocks->len - 1;
 }
 
+/* Adds the steps that do @task. The last completes @root, and may make the partial sums of @mean.
+ */
 static void
-add_sums (GsSchedule *schedule, const GsNode *node, int parts)
+add_steps (GsSchedule *schedule, GsTask task, const GsNode *root, const GsNode *mean)
 {
-  GsValue *value = &schedule->values[node->id];
+  GsStep step = { .tiling = gs_forms_choose (&task), .core = task.core };
 
-  value->parts = parts;
-  value->sums_block = add_block (schedule, (gsize) parts * (gsize) gs_node_quads (node) * 16);
-}
+  while (step.tiling.partial_bytes) {
+    const GsTiling before = step.tiling;
 
-static void
-add_step (GsSchedule *schedule, GsStep step)
-{
-  if (step.mean)
-    add_sums (schedule, step.mean, step.tiling.row_blocks);
+    step.partial_block = add_block (schedule, before.partial_bytes);
+    g_array_append_val (schedule->steps, step);
+    task.role = before.next_role;
+    task.before = &before;
+    step = (GsStep){ .tiling = gs_forms_choose (&task), .core = task.core, .resumes = TRUE };
+  }
+  step.root = root;
+  if (mean && step.tiling.form->pools) {
+    GsValue *value = &schedule->values[mean->id];
+
+    step.mean = mean;
+    value->parts = step.tiling.row_blocks;
+    value->sums_block =
+        add_block (schedule, (gsize) value->parts * (gsize) gs_node_quads (mean) * 16);
+  }
   g_array_append_val (schedule->steps, step);
-}
-
-GsLines
-gs_lines_describe (const GsNode *node)
-{
-  const GsExtents extents = gs_node_get_extents (node);
-  const gsize channels = gs_node_channels (node->inputs[0]);
-  const int quads = gs_node_row_quads (node->inputs[0]);
-
-  if (extents.inner == 1 && extents.n % channels == 0)
-    return (GsLines){ TRUE, (gint64) extents.outer, (int) (extents.n / channels) * quads, 1 };
-  return (GsLines){ FALSE, (gint64) (extents.outer * (extents.inner / channels)) * quads,
-    (int) extents.n, (int) (extents.inner / channels) };
-}
-
-int
-gs_schedule_count_terms (const GsSchedule *schedule, const GsNode *vector)
-{
-  const GsValue *value = &schedule->values[vector->id];
-
-  return value->role == GS_ROLE_MEAN ? value->parts : gs_node_row_quads (vector->inputs[0]);
-}
-
-static gboolean
-schedule_product (GsSchedule *schedule, const GsNode *core, const GsNode *root, GError **error)
-{
-  const GsProduct product = gs_product_describe (core);
-  const GsDuties duties = gs_values_get_duties (schedule->values, core, root);
-  GsStep step = { .root = root, .core = core };
-
-  if (!gs_product_fits (&product))
-    return gs_fail (error, GS_ERROR_UNSUPPORTED, "layer %s is too large for a GPU", core->name);
-  step.tiling = gs_tile_product (&schedule->target, &product, &duties);
-  if (step.tiling.splits > 1) {
-    GsCost cost = duties.ending;
-
-    add_sums (schedule, core, step.tiling.splits);
-    add_step (schedule, (GsStep){ .tiling = step.tiling, .core = core });
-    cost.work += (float) step.tiling.splits;
-    cost.size += step.tiling.splits;
-    step.tiling = gs_tile_map (&schedule->target, root, cost, duties.pooled, duties.items);
-  }
-  if (gs_tiling_pools (&step.tiling))
-    step.mean = schedule->values[root->id].mean;
-  add_step (schedule, step);
-  return TRUE;
-}
-
-static void
-schedule_ranking (GsSchedule *schedule, const GsNode *node)
-{
-  GsTiling tiling = gs_tile_ranking (&schedule->target, node, NULL);
-
-  for (; tiling.lists > 1; tiling = gs_tile_ranking (&schedule->target, node, &tiling)) {
-    const gsize entries = (gsize) gs_node_rows (node) * tiling.lists * tiling.length;
-
-    add_step (schedule,
-        (GsStep){
-            .tiling = tiling, .core = node, .lists_block = add_block (schedule, 8 * entries) });
-  }
-  add_step (schedule, (GsStep){ .tiling = tiling, .root = node, .core = node });
 }
 
 /* Sees that some step makes the partial sums of @mean. */
@@ -101,11 +53,11 @@ schedule_mean (GsSchedule *schedule, const GsNode *mean)
   const GsNode *input = mean->inputs[0];
 
   if (value->parts == 0) {
-    const GsCost cost = gs_values_read_cost (schedule->values, input);
+    const GsTask task = { &schedule->target, schedule->values, GS_ROLE_EXPRESSION, input,
+      .ending = gs_values_read_cost (schedule->values, input), .pooled = TRUE,
+      .items = value->items };
 
-    add_step (schedule,
-        (GsStep){ .tiling = gs_tile_map (&schedule->target, input, cost, TRUE, value->items),
-            .mean = mean });
+    add_steps (schedule, task, NULL, mean);
   }
   if ((gint64) value->parts * gs_node_row_quads (mean) > MAX_LOCAL_PARTIAL_QUADS)
     value->place = GS_PLACE_ARENA;
@@ -130,7 +82,6 @@ schedule_node (GsSchedule *schedule, const GsNode *node, GError **error)
 {
   const GsTarget *target = &schedule->target;
   GsValue *value = &schedule->values[node->id];
-  GsStep step = { .root = node, .core = value->core };
 
   if (value->role == GS_ROLE_MEAN)
     schedule_mean (schedule, node);
@@ -145,27 +96,13 @@ schedule_node (GsSchedule *schedule, const GsNode *node, GError **error)
           (gs_target_stores_half (target, node) ? 2 : 4));
   if (value->role == GS_ROLE_LEAF)
     return TRUE;
-  if (value->role == GS_ROLE_RANKING) {
-    schedule_ranking (schedule, node);
-    return TRUE;
-  }
-  if (value->core && schedule->values[value->core->id].role == GS_ROLE_PRODUCT)
-    return schedule_product (schedule, value->core, node, error);
 
-  const GsDuties duties = gs_values_get_duties (schedule->values, value->core, node);
+  const GsTask task = gs_task_describe (target, schedule->values, node);
 
-  if (value->core) {
-    const GsLines lines = gs_lines_describe (value->core);
-
-    step.tiling = gs_tile_lines (target, lines.count, lines.length, lines.across, duties.items);
-  } else if (value->role == GS_ROLE_EXPRESSION) {
-    step.tiling = gs_tile_map (target, node, value->cost, duties.pooled, duties.items);
-    step.mean = value->mean;
-  } else {
-    step.tiling = gs_tile_vector (
-        target, gs_node_row_quads (node), gs_schedule_count_terms (schedule, node), value->items);
-  }
-  add_step (schedule, step);
+  if (task.role == GS_ROLE_PRODUCT && !gs_product_fits (task.core))
+    return gs_fail (
+        error, GS_ERROR_UNSUPPORTED, "layer %s is too large for a GPU", task.core->name);
+  add_steps (schedule, task, node, value->mean);
   return TRUE;
 }
 
@@ -245,14 +182,12 @@ gs_schedule_free (GsSchedule *schedule)
 char *
 gs_step_describe (const GsStep *step)
 {
-  static const char *const forms[] = { "map", "direct", "tiled", "portable", "line", "vector",
-    "rank" };
   const GsTiling *tiling = &step->tiling;
   const GsNode *node = step->core ? step->core : step->root ? step->root : step->mean;
   g_autofree char *work = gs_node_describe (node);
   GString *text = g_string_new (work);
 
-  g_string_append_printf (text, " [%s", forms[tiling->form]);
+  g_string_append_printf (text, " [%s", tiling->form->name);
   if (tiling->rows)
     g_string_append_printf (text, " %dx%d", tiling->rows, 4 * tiling->quads);
   if (tiling->steps) {

@@ -26,7 +26,6 @@ static const struct {
   SETTING (vectors, 0, 1),
   SETTING (pooling, 0, 1),
   SETTING (splitting, 0, 1),
-  SETTING (form, 0, 3),
   SETTING (rank, 0, 1000000),
 };
 
@@ -35,6 +34,9 @@ apply_setting (GsTarget *target, const char *text, GError **error)
 {
   g_auto (GStrv) parts = g_strsplit (text, "=", 2);
 
+  if (g_str_has_prefix (text, "form=") &&
+      g_strlcpy (target->form, parts[1], sizeof target->form) < sizeof target->form)
+    return TRUE;
   for (guint i = 0; i < G_N_ELEMENTS (settings) && parts[0] && parts[1]; i++) {
     gint64 value;
 
@@ -98,5 +100,5 @@ gs_target_print (const GsTarget *target)
     g_string_append_printf (
         text, "%s=%d,", settings[i].name, G_STRUCT_MEMBER (int, target, settings[i].offset));
   }
-  return g_string_free (text, FALSE);
+  return g_string_free (g_string_append (text, target->form), FALSE);
 }

@@ -8,7 +8,7 @@
 
 #define GS_MIN_THREADS 32
 
-/* $GPUSEG_GPU_TUNING overrides any int below by name, as in "epilogues=0,units=132". */
+/* $GPUSEG_GPU_TUNING overrides the fields from units on, as in "epilogues=0,form=direct". */
 typedef struct {
   gboolean half;
   guint batch;       /* the graph's */
@@ -30,8 +30,8 @@ typedef struct {
   /* Optimisations that can be left out. */
   int lowering, epilogues, inlining, vectors, pooling, splitting;
 
-  int form; /* the only GsForm to consider for products that allow it, or 0 */
-  int rank; /* take the cost model's best tiling (0), its second best (1), and so on, in a ring */
+  char form[32]; /* the name of the only form to consider for the tasks that it takes; or empty */
+  int rank;      /* take a product's best tiling (0), its second best (1), and so on, in a ring */
 } GsTarget;
 
 gboolean gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error);

@@ -1,7 +1,6 @@
 #include "nn/exec/gpu/writer.h"
 
 #include "device/source.h"
-#include "nn/exec/gpu/weights.h"
 
 void
 gs_writer_init (GsWriter *writer, GsSchedule *schedule, guint step)
@@ -111,15 +110,24 @@ gs_writer_new_name (GsWriter *writer)
   return gs_writer_format (writer, "NAME (f%u)", writer->n_functions++);
 }
 
+static const struct {
+  const char *result;
+  gboolean returns, takes_quad;
+} signatures[] = {
+  [GS_RETURNS_QUAD] = { "float4", TRUE, FALSE },
+  [GS_RETURNS_ELEMENT] = { "float", TRUE, FALSE },
+  [GS_MAPS_QUAD] = { "float4", TRUE, TRUE },
+  [GS_TAKES_QUAD] = { "void", FALSE, TRUE },
+};
+
 const char *
 gs_writer_function (GsWriter *writer, GsSignature signature, const char *format, ...)
 {
-  static const char *const results[] = { "float4", "float", "float4", "void" };
   const char *name = gs_writer_new_name (writer);
   va_list args;
 
   g_string_append_printf (writer->text, "FUNCTION %s %s (PARAMS, uint row, uint c%s)\n{\n  ",
-      results[signature], name, signature >= GS_MAPS_QUAD ? ", float4 own" : "");
+      signatures[signature].result, name, signatures[signature].takes_quad ? ", float4 own" : "");
   va_start (args, format);
   g_string_append_vprintf (writer->text, format, args);
   va_end (args);
@@ -143,7 +151,7 @@ gs_writer_block (GsWriter *writer, guint block)
     step->blocks[step->n_blocks++] = block;
   } else {
     address = gs_writer_format (writer, "%s->x",
-        gs_writer_pack (writer, (GsPack){ .kind = GS_PACK_OFFSET, .block = block }));
+        gs_writer_pack (writer, (GsPack){ .size = sizeof (guint32), .block = block }));
   }
   return gs_writer_remember (writer, "block", block, address);
 }
@@ -155,7 +163,7 @@ gs_writer_pack (GsWriter *writer, GsPack pack)
   const gsize start = gs_schedule_step (schedule, writer->step)->weights_offset;
 
   pack.offset = schedule->weight_bytes;
-  schedule->weight_bytes += GS_ROUND_UP (gs_pack_get_size (&pack), GS_BUFFER_ALIGNMENT);
+  schedule->weight_bytes += GS_ROUND_UP (pack.size, GS_BUFFER_ALIGNMENT);
   g_array_append_val (schedule->packs, pack);
   return gs_writer_format (writer, "(weights + %" G_GSIZE_FORMAT ")", (pack.offset - start) / 16);
 }
@@ -174,9 +182,9 @@ gs_writer_within_item (
   if (!is_by_item (writer, node))
     return function;
   return gs_writer_function (writer, signature, "%s%s (ARGS, ITEM * %d + row, c%s);",
-      signature == GS_TAKES_QUAD ? "" : "return ", function,
+      signatures[signature].returns ? "return " : "", function,
       gs_node_rows (node) / gs_writer_value (writer, node)->items,
-      signature >= GS_MAPS_QUAD ? ", own" : "");
+      signatures[signature].takes_quad ? ", own" : "");
 }
 
 const char *

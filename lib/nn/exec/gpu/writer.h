@@ -4,7 +4,8 @@
  * addresses are relative to its arguments. Returned strings last as long as the writer. */
 #pragma once
 
-#include "nn/exec/gpu/schedule.h"
+#include "nn/exec/gpu/product.h"
+#include "nn/exec/gpu/step.h"
 
 typedef struct {
   GsSchedule *schedule;
