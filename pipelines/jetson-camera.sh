@@ -6,7 +6,7 @@
 # CALIBRATION is a lens file for gpuwarp, and the properties are gpusegment's. Ctrl-C ends the file.
 # The environment may set SENSOR (0), WIDTH (1280), HEIGHT (720), FPS (30) and FRAMES (no limit).
 # NVMM=0 goes through host memory instead. X264=1 encodes on the CPU, and is the default on a board
-# with no encoder, such as the Orin Nano. This has not run on a Jetson: see docs/jetson.md.
+# with no encoder, such as the Orin Nano. This has not run on a Jetson: see docs/hardware.md.
 set -euo pipefail
 # shellcheck source=pipelines/common.sh
 . "$(dirname "$(realpath "$0")")/common.sh"

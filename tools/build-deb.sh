@@ -46,7 +46,7 @@ gzip -9n $root/usr/share/man/man1/*
 
 docs=$root/usr/share/doc/$package
 mkdir -p $docs/pipelines
-cp -r "$source"/{README.md,COPYING,docs} $docs
+cp -r "$source"/{README.md,CHANGELOG.md,COPYING,docs} $docs
 sed -i 's,(../gst/core/gpuseg.h),(../../../../include/gstreamer-1.0/gst/gpuseg/gpuseg.h),' $docs/docs/*.md
 cp "$source"/pipelines/{Makefile,*.c,*.py,*.sh} $docs/pipelines
 rm $docs/pipelines/demo.sh # it builds the source tree

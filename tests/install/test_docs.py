@@ -8,7 +8,7 @@ from functools import cache
 import environment
 import pytest
 
-PAGES = [environment.SOURCE / "README.md", *sorted((environment.SOURCE / "docs").glob("*.md"))]
+PAGES = sorted([*environment.SOURCE.glob("*.md"), *environment.SOURCE.glob("docs/*.md")])
 SPECIAL_HARDWARE = r"(^| )(nv|cuda)[a-z0-9]+( |$)|NVMM|CUDAMemory|backend[= ]cuda|opencl.*onednn"
 CAMERA = "videotestsrc num-buffers=3 ! video/x-raw,format=YUY2,width=640,height=480"
 # It has a file to write, so that the test can see that frames came out.
@@ -45,14 +45,20 @@ def files(installed, corpus, build, missing, tmp_path_factory):
     )
     shutil.copyfile(build / "tests/gst/toy-red.onnx", folder / "mine.onnx")
     (folder / "classes.txt").write_text("red\n")
+    models = corpus / "objects/models"
+    (folder / "yolo11n-seg.onnx").symlink_to(models / "yolo11n-seg-fp16.onnx")
+    (folder / "yolo26n-seg.onnx").symlink_to(models / "yolo26n-seg-e2e-fp16.onnx")
+    (folder / "street.mp4").symlink_to("in.mp4")
     installed.output("gpuseg", "fetch", "--from", corpus / "models/selfie-tflite/model.tflite")
+    small = "yolov8n-seg-320-int8"
+    installed.output("gpuseg", "fetch", small, "--from", models / f"{small}.tflite")
     return folder
 
 
 @pytest.mark.parametrize("line", list(commands()))
 def test_command_runs(installed, files, line, tmp_path):
     assert "://" not in line, "the tests reach no other machine"
-    shutil.copytree(files, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(files, tmp_path, symlinks=True, dirs_exist_ok=True)
     line = re.sub(r"\bv4l2src( device=\S+)?", CAMERA, line)
     line, n_sinks = re.subn(r"\b(autovideosink|fakesink)\b", SINK, line)
     installed.output("bash", "-c", line, cwd=tmp_path)
@@ -94,8 +100,12 @@ def section(page, heading):
 
 
 def manual(element):
-    page = "elements.md" if element == "gpusegment" else "geometry.md"
-    return section("elements.md", "Every element") + section(page, element)
+    common = section("elements.md", "Every element")
+    if element == "gpusegresults":
+        return section("objects.md", element)
+    if element == "gpusegment":
+        return common + section("elements.md", element) + section("objects.md", "Properties")
+    return common + section("geometry.md", element)
 
 
 def rows(text):
@@ -124,7 +134,8 @@ def value(text):
     return float(text) if re.fullmatch(r"[-\d.]+", text) else text
 
 
-ELEMENTS = pytest.mark.parametrize("element", ["gpuwarp", "gpuresize", "gpusegment"])
+FILTERS = ["gpuwarp", "gpuresize", "gpusegment"]
+ELEMENTS = pytest.mark.parametrize("element", [*FILTERS, "gpusegresults"])
 
 
 @ELEMENTS
@@ -140,13 +151,13 @@ def test_manual_has_the_defaults_and_choices(element):
     for name, text in properties(element).items():
         words, default = described[name]
         for choice in re.findall(r"\(\d+\): (\S+)", text):
-            assert f"`{choice}`" in (methods if name == "input-method" else words), name
+            assert f"`{choice}`" in words + methods * (name == "input-method"), name
         if default is not None:
-            real = re.search(r'Default: +(?:\d+, )?("[^"]*"|\S+)', text)[1]
+            real = re.search(r'Default: +(?:-?\d+, )?("[^"]*"|\S+)', text)[1]
             assert value(default) == value(real), name
 
 
-@ELEMENTS
+@pytest.mark.parametrize("element", FILTERS)
 def test_manual_has_exactly_the_formats(element):
     caps = inspect(element).split("SINK template")[1]
     offered = re.findall(r"\)(\w+)", re.search(r"video/x-raw\n +format: (.*)", caps)[1])
