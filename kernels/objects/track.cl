@@ -67,15 +67,14 @@ predict (GLOBAL GsTrack *track)
     return;
   UNROLL
   for (int i = 0; i < 4; i++) {
-    GsFilter f = track->filters[i];
+    GLOBAL GsFilter *f = track->filters + i;
     if (i == HEIGHT && track->state == GS_TRACK_LOST)
-      f.velocity = 0.0f;
-    f.value += f.velocity;
-    f.variance += 2.0f * f.covariance + f.velocity_variance +
+      f->velocity = 0.0f;
+    f->value += f->velocity;
+    f->variance += 2.0f * f->covariance + f->velocity_variance +
         square (i == SHAPE ? NOISE_OF_SHAPE : NOISE_OF_PLACE * height);
-    f.covariance += f.velocity_variance;
-    f.velocity_variance += square (i == SHAPE ? NOISE_OF_SHAPE_SPEED : NOISE_OF_SPEED * height);
-    track->filters[i] = f;
+    f->covariance += f->velocity_variance;
+    f->velocity_variance += square (i == SHAPE ? NOISE_OF_SHAPE_SPEED : NOISE_OF_SPEED * height);
   }
 }
 
@@ -86,17 +85,16 @@ correct (GLOBAL GsTrack *track, GsBox box)
 
   UNROLL
   for (int i = 0; i < 4; i++) {
-    GsFilter f = track->filters[i];
+    GLOBAL GsFilter *f = track->filters + i;
     const float noise = square (i == SHAPE ? NOISE_OF_SEEN_SHAPE : NOISE_OF_PLACE * height);
-    const float doubt = f.variance + noise, surprise = measure_box (box, i) - f.value;
-    const float gain = f.variance / doubt, velocity_gain = f.covariance / doubt;
+    const float doubt = f->variance + noise, surprise = measure_box (box, i) - f->value;
+    const float gain = f->variance / doubt, velocity_gain = f->covariance / doubt;
 
-    f.value += gain * surprise;
-    f.velocity += velocity_gain * surprise;
-    f.velocity_variance -= velocity_gain * f.covariance;
-    f.covariance *= 1.0f - gain;
-    f.variance *= 1.0f - gain;
-    track->filters[i] = f;
+    f->value += gain * surprise;
+    f->velocity += velocity_gain * surprise;
+    f->velocity_variance -= velocity_gain * f->covariance;
+    f->covariance *= 1.0f - gain;
+    f->variance *= 1.0f - gain;
   }
 }
 
@@ -107,10 +105,12 @@ start_filters (GLOBAL GsTrack *track, GsBox box)
 
   UNROLL
   for (int i = 0; i < 4; i++) {
-    const GsFilter f = { measure_box (box, i), 0.0f,
-      square (i == SHAPE ? NOISE_OF_SHAPE : 2.0f * NOISE_OF_PLACE * height), 0.0f,
-      square (i == SHAPE ? NOISE_OF_SHAPE_SPEED : 10.0f * NOISE_OF_SPEED * height) };
-    track->filters[i] = f;
+    GLOBAL GsFilter *f = track->filters + i;
+    f->value = measure_box (box, i);
+    f->velocity = f->covariance = 0.0f;
+    f->variance = square (i == SHAPE ? NOISE_OF_SHAPE : 2.0f * NOISE_OF_PLACE * height);
+    f->velocity_variance =
+        square (i == SHAPE ? NOISE_OF_SHAPE_SPEED : 10.0f * NOISE_OF_SPEED * height);
   }
 }
 
