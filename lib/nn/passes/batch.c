@@ -43,7 +43,7 @@ merged (GsShape item, int count)
 static GsNode *
 keep_precise (GsNode *node, const GsNode *like)
 {
-  if (node)
+  if (node && like)
     node->precise |= like->precise;
   return node;
 }

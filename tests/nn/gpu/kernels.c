@@ -17,7 +17,7 @@ typedef struct {
   GsPrecision precision;
   const char *tuning;
   const char *step; /* part of the name of a step that it must have */
-  guint batch;
+  gsize batch;
 } Case;
 
 static const Case cases[] = {

@@ -402,7 +402,7 @@ find_host (Fusion *fusion, const GsNode *mean)
 /* ---- */
 
 static void
-describe_nodes (Fusion *fusion)
+link_nodes (Fusion *fusion)
 {
   const GsGraph *graph = fusion->graph;
 
@@ -419,6 +419,18 @@ describe_nodes (Fusion *fusion)
         value->items = MAX (value->items, operand->items);
       }
     }
+  }
+}
+
+static void
+describe_nodes (Fusion *fusion)
+{
+  const GsGraph *graph = fusion->graph;
+
+  for (guint id = 0; id < graph->nodes->len; id++) {
+    GsNode *node = gs_graph_node (graph, id);
+    GsValue *value = &fusion->values[id];
+
     value->role = find_role (node, fusion->target->teams, value->items);
     if (value->role == GS_ROLE_LEAF)
       value->place = node->op == GS_OP_INPUT ? GS_PLACE_ARENA : GS_PLACE_WEIGHTS;
@@ -437,6 +449,7 @@ gs_fuse (const GsGraph *graph, const GsTarget *target)
   const guint count = graph->nodes->len;
   Fusion fusion = { graph, target, g_new0 (GsValue, count) };
 
+  link_nodes (&fusion);
   describe_nodes (&fusion);
 
   /* Backwards, so that a sum of two products joins the later, whose step need not be delayed. */
