@@ -45,7 +45,7 @@ def find(model: Path, picture: Any, backend: str, *properties: str) -> list[Foun
                 f"location={result}",
             ),
         ]
-        subprocess.run(command, check=True, timeout=900)
+        subprocess.run(command, check=True, timeout=300)
         objects = json.loads(result.read_text())["objects"]
     return [
         Found(

@@ -93,9 +93,10 @@ def test_needs_no_metadata_and_no_order(folder, tmp_path):
     bare = tmp_path / source.name
     properties = NORMALISATION.get(folder.name, [])
     if source.suffix == ".tflite":
-        with zipfile.ZipFile(source) as packed:
-            shutil.copy(source, bare)
-            os.truncate(bare, packed.infolist()[0].header_offset)
+        shutil.copy(source, bare)
+        if zipfile.is_zipfile(source):
+            with zipfile.ZipFile(source) as packed:
+                os.truncate(bare, packed.infolist()[0].header_offset)
     else:
         onnx = pytest.importorskip("onnx")
         model = onnx.load(source)

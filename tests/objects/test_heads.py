@@ -169,6 +169,18 @@ def test_thresholds_are_the_family_s_or_the_graph_s(path, build, survivors):
     check(find(path, WIDE, "cpu"), [RIVALS[i] for i in survivors], has_masks=False)
 
 
+def test_suppression_is_fed_by_the_table_and_not_by_a_wider_one(path):
+    """Before 8.4, Ultralytics joins the undecoded boxes to the logits, and parts them again."""
+    yolo = Yolo(THINGS, prototypes=0)
+    wider = yolo.Concat(yolo.branch(64, 0.0, []), yolo.scores(), axis=1)
+    yolo.scores = lambda: yolo.part(wider, 1, 64, 67)
+    check(
+        find(yolo.save(path, [yolo.suppressed(0.25, 0.7, 20)]), WIDE, "cpu"),
+        THINGS,
+        has_masks=False,
+    )
+
+
 def disguised(yolo, table):
     """The same table, after a last layer that hides how it was made."""
     return yolo.MatMul(table, np.eye(len(yolo.strides)))
@@ -220,6 +232,7 @@ def yolox(yolo):
         (lambda y: [y.raw()], ["--decoder", "dense"], "not a mask.*1x5x126"),
         (lambda y: [y.raw()], ["--decoder", "best"], "auto, dense, yolo, yolo-end-to-end, queries"),
         (lambda y: [y.raw()], ["--activation", "sigmoid"], "need none"),
+        (lambda y: [y.raw(), y.NonZero(y.scores())], [], "'out0' is .*operator: NonZero"),
         (lambda y: [y.NonMaxSuppression(y.boxes(), y.scores())], [], "no decoder.*NonMaxSupp"),
     ],
 )

@@ -2,23 +2,25 @@
 
 #include <math.h>
 
-#define RANKED_FIELDS 6 /* a box, a score and a class id */
+#define BOX 4 /* fields */
+#define RANKED_FIELDS (BOX + 2)
+#define MAX_TABLES 8
 
-GsNode *
-gs_suppression_find_table (const GsCut *cut)
+GPtrArray *
+gs_suppression_list_tables (const GsCut *cut)
 {
   g_autoptr (GPtrArray) nodes = gs_tail_list (cut->suppression);
+  GPtrArray *tables = g_ptr_array_new ();
   GsTable table;
-  GsNode *largest = NULL;
 
-  for (guint i = 0; i < nodes->len; i++) {
+  for (guint i = nodes->len; i-- > 0 && tables->len < MAX_TABLES;) {
     GsNode *node = nodes->pdata[i];
 
     if (node->op == GS_OP_CONCAT && gs_table_init (&table, node, TRUE) &&
-        (!largest || gs_shape_count (&node->shape) > gs_shape_count (&largest->shape)))
-      largest = node;
+        MIN (table.rows, table.fields) > BOX)
+      g_ptr_array_add (tables, node);
   }
-  return largest;
+  return tables;
 }
 
 static float

@@ -212,17 +212,26 @@ has_other_maps (const GsPreparation *self, const Yolo *yolo)
 }
 
 static gboolean
+try_before_suppression (const GsPreparation *self, Yolo *yolo)
+{
+  g_autoptr (GPtrArray) tables = gs_suppression_list_tables (self->cut);
+  Verdict verdict = UNSURE;
+
+  yolo->is_ranked = FALSE;
+  for (guint i = 0; i < tables->len && verdict == UNSURE; i++)
+    verdict = try_graph (self, yolo, tables->pdata[i]);
+  return verdict == YES;
+}
+
+static gboolean
 try_output (const GsPreparation *self, Yolo *yolo, gboolean is_named)
 {
   const GsOutputLayout *layout = &self->layouts[yolo->output];
+  const gboolean is_promised = is_named || gs_model_get_task (self->model) == GS_TASK_OBJECTS;
   GsNode *node = self->results[yolo->output];
 
-  if (is_sketched (self, yolo->output)) {
-    node = yolo->is_ranked && self->cut->suppression ? gs_suppression_find_table (self->cut) : NULL;
-    yolo->is_ranked = FALSE;
-    return node && try_graph (self, yolo, node) == YES;
-  }
-  const gboolean is_promised = is_named || gs_model_get_task (self->model) == GS_TASK_OBJECTS;
+  if (is_sketched (self, yolo->output))
+    return yolo->is_ranked && self->cut->suppression && try_before_suppression (self, yolo);
   if (layout->is_grid && !layout->flat && !(is_promised && node->shape.rank == 3))
     return FALSE;
 

@@ -5,6 +5,8 @@
 #include "segment/model/model.h"
 #include "segment/model/modelinfo.h"
 
+#define GS_MAX_LISTED_OUTPUTS 16 /* in a message */
+
 /* In order of precedence. */
 enum { GS_HINTS_METADATA, GS_HINTS_PREPROCESSOR, GS_HINTS_CONFIG, GS_HINTS_PORTS, GS_N_HINTS };
 

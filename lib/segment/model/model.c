@@ -141,14 +141,16 @@ gs_model_check_operators (const GsModel *self, GError **error)
 
   if (self->file->suppresses || gs_model_file_check_operators (self->file, error))
     return TRUE;
-  for (guint o = 0; o < self->file->outputs->len; o++) {
+  for (guint o = 0; o < MIN (self->file->outputs->len, GS_MAX_LISTED_OUTPUTS); o++) {
     const GsTensorInfo *output = gs_model_file_output (self->file, o);
-    g_string_append_printf (
-        outputs, "%s'%s' is %s", o ? ", " : "", output->name, gs_shape_text (&output->shape).text);
+    g_string_append_printf (outputs, "%s'%s' is %s", o ? ", " : "", output->name,
+        output->shape.rank < 0 ? "of any shape" : gs_shape_text (&output->shape).text);
   }
   /* Mending its operators would not help, so that is said first. */
   if (reason)
     g_prefix_error (error, "what it gives is not a mask: %s (%s); ", reason, outputs->str);
+  else
+    g_prefix_error (error, "it cannot be run (%s); ", outputs->str);
   return gs_model_blame (self, error) != NULL;
 }
 

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#define MAX_LISTED 16 /* outputs in a message */
-
 static const char *
 first_set (const char *a, const char *b)
 {
@@ -81,7 +79,7 @@ gs_preparation_list_outputs (const GsPreparation *self, const guint *outputs, gu
   GString *text = g_string_new (NULL);
 
   n = outputs ? n : self->file->outputs->len;
-  for (guint i = 0; i < MIN (n, MAX_LISTED); i++) {
+  for (guint i = 0; i < MIN (n, GS_MAX_LISTED_OUTPUTS); i++) {
     const guint o = outputs ? outputs[i] : i;
     const GsTensorInfo *port = gs_model_file_output (self->file, o);
     const GsShape *shape = self->sketches[o] ? &port->shape : &self->results[o]->shape;
@@ -89,7 +87,8 @@ gs_preparation_list_outputs (const GsPreparation *self, const guint *outputs, gu
     g_string_append_printf (text, "%s'%s' is %s", i ? ", " : "", port->name,
         shape->rank < 0 ? "of any shape" : gs_shape_text (shape).text);
   }
-  return g_string_free (g_string_append (text, n > MAX_LISTED ? ", and more" : ""), FALSE);
+  return g_string_free (
+      g_string_append (text, n > GS_MAX_LISTED_OUTPUTS ? ", and more" : ""), FALSE);
 }
 
 gboolean
