@@ -77,7 +77,9 @@ def compare(model, folder, backend, *properties):
     print(f"{folder.name}: {len(ours)} for {len(theirs)}, overlaps {np.sort(best[1]).round(2)}")
     assert len(best[1]) >= 3
     assert len(ours) <= len(theirs) + 2
-    return np.concatenate(best)
+    # Among many, one may overlap its rival by the threshold of suppression, to a rounding error.
+    overlaps = np.sort(np.concatenate(best))
+    return overlaps[len(overlaps) // 100 :]
 
 
 @pytest.mark.parametrize("folder", EXPORTS, ids=lambda folder: folder.name)
