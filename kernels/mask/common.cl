@@ -87,6 +87,12 @@ splat (float x)
   return make_float4 (x, x, x, x);
 }
 
+FUNCTION float
+dot3 (float4 a, float4 b)
+{
+  return X (a) * X (b) + Y (a) * Y (b) + Z (a) * Z (b);
+}
+
 #define LOWEST (-3.4028235e38f)
 
 FUNCTION float
@@ -169,17 +175,20 @@ sample_float4 (GLOBAL const float4 *grid, int stride, Tap x, Tap y)
   return above + (below - above) * y.t;
 }
 
+/* A cell's model gives the matte as a slope and an offset over a pixel's luma, from 0 to 1. */
 FUNCTION float
-contrast_curve (float value)
+apply_model (float slope, float offset, float luma)
 {
-  return unit ((value - 0.5f) * GS_REFINE_GAIN + 0.5f);
+  return unit (slope * luma + offset);
 }
 
-/* The matte that a cell's colour model gives a pixel, whose components run from 0 to 1. */
+/* A component without the old background: it moves toward the subject's own colour, but only away
+ * from that background's, and no further than the background can have pulled it. */
 FUNCTION float
-apply_model (float4 model, float c0, float c1, float c2)
+clean_component (float level, float own, float pull, float mixed_in, float matte)
 {
-  return contrast_curve (X (model) * c0 + Y (model) * c1 + Z (model) * c2 + W (model));
+  const float most = pull * fmin (mixed_in + 2.0f * (1.0f - matte), 1.0f);
+  return level - clamp (level - own, fmin (most, 0.0f), fmax (most, 0.0f));
 }
 
 /* A guide cell is its mean colour, and the largest change of a component since the frame before. */

@@ -9,26 +9,31 @@ growing_side (const GsGrowParams *p, float matte)
   return p->distance < 0.0f ? 1.0f - matte : matte;
 }
 
-/* The squared distance from a pixel's centre to the rim of another, @steps away. */
+/* How many pixels from the centre of one that is @inside the edge lies, toward its neighbour. */
 FUNCTION float
-squared_gap (int steps, float pixel)
+edge_beyond (float inside, float neighbour)
 {
-  float gap = fmax (fabs ((float) steps) - 0.5f, 0.0f) * pixel;
-  return gap * gap;
+  return (inside - 0.5f) / fmax (inside - neighbour, 1e-6f);
 }
 
-/* A Euclidean distance transform, first along rows and then along columns. */
+/* A Euclidean distance transform to the edge, between the pixels: first along rows and then along
+ * columns. A pixel of the side that grows has a gap of 0. */
 FUNCTION void
 grow_across (int x, int y, const GsGrowParams *p, GLOBAL const float *RESTRICT matte,
     GLOBAL float *RESTRICT gaps)
 {
   GLOBAL const float *row = matte + y * p->items.width;
-  float gap = FAR_AWAY;
+  float gap = growing_side (p, row[x]) > 0.5f ? 0.0f : FAR_AWAY;
 
-  for (int d = 0; d <= p->reach_x && gap == FAR_AWAY; d++) {
-    if (growing_side (p, row[max (x - d, 0)]) > 0.5f ||
-        growing_side (p, row[min (x + d, p->items.width - 1)]) > 0.5f)
-      gap = squared_gap (d, p->pixel_width);
+  for (int d = 1; d <= p->reach_x && gap == FAR_AWAY; d++) {
+    for (int way = -1; way <= 1; way += 2) {
+      const int at = x + way * d;
+      if (at >= 0 && at < p->items.width && growing_side (p, row[at]) > 0.5f)
+        gap = fmin (gap,
+            (d - edge_beyond (growing_side (p, row[at]), growing_side (p, row[at - way]))) *
+                    p->pixel_width +
+                1e-6f);
+    }
   }
   gaps[y * p->items.width + x] = gap;
 }
@@ -38,18 +43,65 @@ FUNCTION void
 grow_down (int x, int y, const GsGrowParams *p, GLOBAL const float *RESTRICT matte,
     GLOBAL const float *RESTRICT gaps, GLOBAL float *RESTRICT grown)
 {
-  const int width = p->items.width;
-  float gap = FAR_AWAY;
+  const int width = p->items.width, i = y * width + x;
+  const float own = growing_side (p, matte[i]);
+  float least = gaps[i] * gaps[i];
 
-  for (int row = max (y - p->reach_y, 0); row <= min (y + p->reach_y, p->items.height - 1); row++)
-    gap = fmin (gap, gaps[row * width + x] + squared_gap (row - y, p->pixel_height));
+  for (int row = max (y - p->reach_y, 0);
+       own <= 0.5f && row <= min (y + p->reach_y, p->items.height - 1); row++) {
+    const int at = row * width + x, nearer = row < y ? at + width : at - width;
+    float down = fabs ((float) (row - y));
+    if (gaps[at] == 0.0f && gaps[nearer] > 0.0f)
+      down -= edge_beyond (growing_side (p, matte[at]), growing_side (p, matte[nearer]));
+    least = fmin (least, gaps[at] * gaps[at] + down * down * p->pixel_height * p->pixel_height);
+  }
 
-  float softness = fmax (p->pixel_width, p->pixel_height);
-  float reached = gap == 0.0f ? unit (fabs (p->distance) / softness + 0.5f)
-                              : unit ((fabs (p->distance) - sqrt (gap)) / softness + 0.5f);
-  grown[y * width + x] = growing_side (p, fmax (reached, growing_side (p, matte[y * width + x])));
+  const float gap = own > 0.5f ? (0.5f - own) * p->softness : sqrt (least);
+  grown[i] = growing_side (p, fmax (own, unit (0.5f + (fabs (p->distance) - gap) / p->softness)));
 }
 STAGE (grow_down, GsGrowParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2)))
+
+/* A Gaussian along one axis. */
+FUNCTION void
+feather (int x, int y, const GsFeatherParams *p, GLOBAL const float *RESTRICT matte,
+    GLOBAL float *RESTRICT soft)
+{
+  const int width = p->items.width, height = p->items.height;
+  const float falloff = fast_exp (p->falloff);
+  float sum = matte[y * width + x], total = 1.0f, weight = 1.0f, ratio = falloff;
+
+  for (int d = 1; d <= p->reach; d++) {
+    const int across = d * p->step_x, down = d * p->step_y;
+    weight *= ratio;
+    ratio *= falloff * falloff;
+    sum += weight *
+        (matte[max (y - down, 0) * width + max (x - across, 0)] +
+            matte[min (y + down, height - 1) * width + min (x + across, width - 1)]);
+    total += 2.0f * weight;
+  }
+  soft[y * width + x] = sum / total;
+}
+STAGE (feather, GsFeatherParams, (x, y, &p, BUFFER (0), BUFFER (1)))
+
+FUNCTION float4
+model_of_level (float level, float gain)
+{
+  return make_float4 (0.0f, (level - 0.5f) * gain + 0.5f, 0.0f, 0.0f);
+}
+
+/* Brings the cells' models to an edge that has been grown, feathered, or both. */
+FUNCTION void
+remodel (int x, int y, const GsRemodelParams *p, GLOBAL const float *RESTRICT firm,
+    GLOBAL const float *RESTRICT soft, GLOBAL float4 *RESTRICT models)
+{
+  const int i = y * p->items.width + x;
+  float4 model = p->gain > 0.0f ? model_of_level (firm[i], p->gain) : models[i];
+
+  if (p->softening > 0.0f)
+    model += (model_of_level (soft[i], 1.0f) - model) * p->softening;
+  models[i] = model;
+}
+STAGE (remodel, GsRemodelParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2)))
 
 FUNCTION void
 resample (int x, int y, const GsResampleParams *p, GLOBAL const float *RESTRICT matte,
@@ -67,10 +119,21 @@ STAGE (resample, GsResampleParams, (x, y, &p, BUFFER (0), BUFFER (1)))
 #define SETTLED 0.03f
 #define UNSETTLED 0.12f
 
+/* A contrast in luma well under twice the root of this is more noise than edge. */
+#define LUMA_RIDGE 5e-3f
+
+/* How much a refined edge is steepened. */
+#define GAIN 2.5f
+
+/* A matte that spans this much within a window has an edge there, and with less it is a haze. */
+#define SPAN_OF_HAZE 0.5f
+#define SPAN_OF_EDGE 0.75f
+
 /* Weighted moments of (c0, c1, c2, matte) over a window. */
 typedef struct {
   float4 mean;
   float4 with_c0, with_c1, with_c2, with_matte; /* rows of the covariance */
+  float least, most;                            /* of the matte */
 } Moments;
 
 FUNCTION Moments
@@ -78,7 +141,7 @@ window_moments (int x, int y, const GsRefineParams *p, GLOBAL const float4 *cell
     GLOBAL const float *coarse, float4 origin)
 {
   const int width = p->items.width;
-  Moments m = { splat (0.0f), splat (0.0f), splat (0.0f), splat (0.0f), splat (0.0f) };
+  Moments m = { splat (0.0f), splat (0.0f), splat (0.0f), splat (0.0f), splat (0.0f), 1.0f, 0.0f };
   float total = 0.0f;
 
   for (int row = max (y - p->radius, 0); row <= min (y + p->radius, p->items.height - 1); row++) {
@@ -88,6 +151,8 @@ window_moments (int x, int y, const GsRefineParams *p, GLOBAL const float4 *cell
       float weight = lean * lean * lean * lean + 1e-3f;
       W (v) = unit (lean + 0.5f);
       float4 weighted = v * weight;
+      m.least = fmin (m.least, coarse[row * width + column]);
+      m.most = fmax (m.most, coarse[row * width + column]);
       total += weight;
       m.mean += weighted;
       m.with_c0 += weighted * X (v);
@@ -120,37 +185,43 @@ solve_slopes (Moments m)
       (1.0f / fmax (determinant, RIDGE * RIDGE * RIDGE));
 }
 
-FUNCTION float
-dot3 (float4 a, float4 b)
-{
-  return X (a) * X (b) + Y (a) * Y (b) + Z (a) * Z (b);
-}
-
-/* A guided filter's coefficients: the matte as a linear function of colour, near each cell. Unlike
- * the plain filter, it learns from the cells that the network is sure of, which lets it correct an
- * edge that is out of place; and it falls back to the matte as far as colour fails to explain it.
- */
+/* A guided filter: the matte as a linear function of colour, near each cell. Unlike the plain
+ * filter, it learns from the cells that the network is sure of, which lets it correct an edge that
+ * is out of place; and it falls back to the matte as far as colour fails to explain it.
+ *
+ * Colour places the edge among the cells, but within a cell the matte follows luma alone. Most
+ * video has had coarse chroma at some time, whose blocks would become steps. @levels takes the
+ * share of each cell that the subject covers. */
 FUNCTION void
 refine (int x, int y, const GsRefineParams *p, GLOBAL const float4 *RESTRICT cells,
-    GLOBAL const float *RESTRICT coarse, GLOBAL float4 *RESTRICT models)
+    GLOBAL const float *RESTRICT coarse, GLOBAL float4 *RESTRICT models,
+    GLOBAL float *RESTRICT levels)
 {
   const int width = p->items.width, i = y * width + x;
   const float around = 0.125f *
       (4.0f * coarse[i] + coarse[i - (x > 0)] + coarse[i + (x + 1 < width)] +
           coarse[i - (y > 0 ? width : 0)] + coarse[i + (y + 1 < p->items.height ? width : 0)]);
   const float doubt = fmin (around, 1.0f - around);
-  float4 model = make_float4 (0.0f, 0.0f, 0.0f, coarse[i]);
+  float level = coarse[i], slope = 0.0f, gain = GAIN, luma = 0.0f;
 
   if (doubt > SETTLED) {
     /* Colours are taken from this cell's, or fp32 would lose the variance of a bright window. */
-    const float4 origin = cells[i];
-    const Moments m = window_moments (x, y, p, cells, coarse, origin);
-    float4 fitted = solve_slopes (m);
-    float explained = unit (dot3 (fitted, m.with_matte) / (W (m.with_matte) + 1e-4f));
+    const Moments m = window_moments (x, y, p, cells, coarse, cells[i]);
+    const float4 weights = make_float4 (p->luma[0], p->luma[1], p->luma[2], 0.0f);
+    const float4 with_luma =
+        m.with_c0 * X (weights) + m.with_c1 * Y (weights) + m.with_c2 * Z (weights);
+    const float4 slopes = solve_slopes (m);
+    const float firmness =
+        p->keeps_haze ? ramp (m.most - m.least, SPAN_OF_HAZE, SPAN_OF_EDGE) : 1.0f;
+    const float trust = unit (dot3 (slopes, m.with_matte) / (W (m.with_matte) + 1e-4f)) *
+        ramp (doubt, SETTLED, UNSETTLED) * firmness;
 
-    W (fitted) = W (m.mean) - dot3 (fitted, m.mean + origin);
-    model += (fitted - model) * (explained * unit ((doubt - SETTLED) / (UNSETTLED - SETTLED)));
+    level = lerp_to (level, W (m.mean) - dot3 (slopes, m.mean), trust);
+    slope = trust * dot3 (slopes, with_luma) / (dot3 (weights, with_luma) + LUMA_RIDGE);
+    gain = lerp_to (1.0f, GAIN, firmness);
+    luma = dot3 (weights, cells[i]);
   }
-  models[i] = model;
+  models[i] = model_of_level (level, gain) + make_float4 (1.0f, -luma, 0.0f, 0.0f) * (slope * gain);
+  levels[i] = fmin (unit ((level - 0.5f) * fmin (gain, 1.25f) + 0.5f), p->hides ? coarse[i] : 1.0f);
 }
-STAGE (refine, GsRefineParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2)))
+STAGE (refine, GsRefineParams, (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3)))

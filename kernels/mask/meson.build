@@ -1,2 +1,2 @@
-kernel_files += files('backdrop.cl', 'common.cl', 'decode.cl', 'edge.cl', 'frame.cl', 'keep.cl',
-  'mosaic.cl', 'motion.cl', 'params.h', 'scores.cl')
+kernel_files += files('backdrop.cl', 'blocks.cl', 'common.cl', 'decode.cl', 'edge.cl', 'frame.cl',
+  'fringe.cl', 'keep.cl', 'mosaic.cl', 'motion.cl', 'params.h', 'replace.cl', 'scores.cl')

@@ -6,9 +6,6 @@
 /* The most cells that the blur reaches to either side. */
 #define GS_BLUR_REACH 4
 
-/* The steepness of the contrast curve that follows refinement. */
-#define GS_REFINE_GAIN 2.5f
-
 /* An alpha that would round to less than 8 of 255 becomes 0, and its pixel black. */
 #define GS_LEAST_ALPHA (7.5f / 255)
 
@@ -116,6 +113,7 @@ typedef struct {
   float pixel_width, pixel_height; /* of a mask pixel, in frame pixels */
   float distance;                  /* frame pixels; negative shrinks */
   int reach_x, reach_y;            /* mask pixels */
+  float softness;                  /* the width of the new edge, in frame pixels */
 } GsGrowParams;
 
 typedef struct {
@@ -126,7 +124,39 @@ typedef struct {
 typedef struct {
   GsExtent items;
   int radius;
+  float luma[3];  /* the weights of the components */
+  int hides;      /* the levels show no more than the network's matte */
+  int keeps_haze; /* a matte that is soft over a wide area is translucent, and not unsure */
 } GsRefineParams;
+
+typedef struct {
+  GsExtent items;
+  int step_x, step_y; /* one of them is 1 */
+  int reach;
+  float falloff; /* a tap's weight is exp (falloff * distance squared) */
+} GsFeatherParams;
+
+typedef struct {
+  GsExtent items;
+  float gain; /* that makes models of the firm matte; 0 keeps those that there are */
+  float softening;
+} GsRemodelParams;
+
+/* What a cell near the edge knows of the subject's own colour. Each is a float4 of components. */
+typedef enum {
+  GS_FRINGE_OWN,  /* that colour; and how much of the old background is mixed into the cell */
+  GS_FRINGE_PULL, /* the old background's, less that; and 1 if the cell is near the edge at all */
+  GS_FRINGE_WRAP, /* what the new background adds */
+  GS_FRINGE_SIZE,
+} GsFringePart;
+
+typedef struct {
+  GsExtent items;
+  int cleans;
+  float wrap;
+  int has_background; /* cells of its own; else the colour */
+  float colour[4];
+} GsFringeParams;
 
 typedef struct {
   GsExtent items;
@@ -199,25 +229,25 @@ typedef struct {
 typedef enum {
   GS_BACKDROP_SMOOTH, /* a grid of colours, interpolated */
   GS_BACKDROP_BLOCKS, /* the same, by the nearest */
-  GS_BACKDROP_COLOUR,
-  GS_BACKDROP_FRAME,
 } GsBackdropKind;
 
-/* Each component becomes in + (backdrop - in) * (mix + mix_slope * matte). If layered, the matte
- * instead scales the input's alpha, and the input is put over the backdrop. */
+/* Each component becomes in + (backdrop - in) * (mix + mix_slope * matte). To replace the
+ * background, the matte instead scales the input's alpha, and the input is put over it. */
 typedef struct {
   GsExtent items;
   GsExtent size;
   int row_bytes[4];
   GsFrameMap in, out, background;
   GsGridMap to_matte;
-  int refined;  /* the matte's grid holds a colour model for each cell, else plain values */
-  int backdrop; /* GsBackdropKind */
-  GsGridMap to_backdrop;
-  float colour[4]; /* from 0 to 1 */
+  int refined; /* the matte's grid holds a model for each cell, else plain values */
+  float luma[3];
+  int backdrop;       /* GsBackdropKind */
+  GsGridMap to_cells; /* of the backdrop, or of the fringe */
   float mix[4], mix_slope[4];
-  int layered; /* only in a format with alpha */
-  float black[4];
+
+  /* For replacing. Colours are from 0 to 1. */
+  int has_background, has_fringe;
+  float colour[4], black[4];
 } GsComposeParams;
 
 #endif

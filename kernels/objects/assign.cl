@@ -9,7 +9,7 @@
 
 /* Keeps a track's cheapest edges. */
 FUNCTION void
-add_edge (GLOBAL GsTrack *track, int detection, float cost)
+add_edge (GLOBAL GsObjectTrack *track, int detection, float cost)
 {
   int i = track->n_edges;
 
@@ -26,7 +26,7 @@ add_edge (GLOBAL GsTrack *track, int detection, float cost)
 }
 
 FUNCTION int
-bid_of (GLOBAL const GsTrack *track, int index)
+bid_of (GLOBAL const GsObjectTrack *track, int index)
 {
   return ((int) (-track->costs[0] * (1 << 17)) + 1) << BID_TRACK_BITS |
       ((1 << BID_TRACK_BITS) - 1 - index);
@@ -34,13 +34,13 @@ bid_of (GLOBAL const GsTrack *track, int index)
 
 /* The cost of a track's edge, with its detection's price. */
 FUNCTION float
-full_cost (GLOBAL const GsTrack *track, int edge, GLOBAL const GsClaim *claims)
+full_cost (GLOBAL const GsObjectTrack *track, int edge, GLOBAL const GsClaim *claims)
 {
   return track->costs[edge] + claims[track->edges[edge]].price;
 }
 
 FUNCTION int
-wants_more (GLOBAL const GsTrack *track, GLOBAL const GsClaim *claims)
+wants_more (GLOBAL const GsObjectTrack *track, GLOBAL const GsClaim *claims)
 {
   for (int edge = 0; track->match < 0 && edge < track->n_edges; edge++) {
     if (full_cost (track, edge, claims) < 0.0f)
@@ -52,9 +52,10 @@ wants_more (GLOBAL const GsTrack *track, GLOBAL const GsClaim *claims)
 /* Notes the ways on from the track @index, which is reached at @distance. Returns how many
  * detections the search has then visited. */
 FUNCTION int
-explore (GLOBAL const GsTrack *tracks, int index, float distance, GLOBAL GsClaim *claims, int count)
+explore (GLOBAL const GsObjectTrack *tracks, int index, float distance, GLOBAL GsClaim *claims,
+    int count)
 {
-  GLOBAL const GsTrack *track = tracks + index;
+  GLOBAL const GsObjectTrack *track = tracks + index;
 
   for (int edge = 0; edge < track->n_edges; edge++) {
     GLOBAL GsClaim *claim = claims + track->edges[edge];
@@ -71,7 +72,7 @@ explore (GLOBAL const GsTrack *tracks, int index, float distance, GLOBAL GsClaim
 }
 
 FUNCTION void
-augment (GLOBAL GsTrack *tracks, int start, GLOBAL GsClaim *claims)
+augment (GLOBAL GsObjectTrack *tracks, int start, GLOBAL GsClaim *claims)
 {
   /* The best path so far ends with a track that goes without, or with a free detection. */
   int count = explore (tracks, start, 0.0f, claims, 0), loser = start, last = -1;
@@ -125,15 +126,17 @@ augment (GLOBAL GsTrack *tracks, int start, GLOBAL GsClaim *claims)
 FUNCTION void
 assign (int lane, GLOBAL GsTracks *state, int n_tracks, GLOBAL GsClaim *claims)
 {
-  GLOBAL GsTrack *tracks = GS_TRACKS (state);
+  GLOBAL GsObjectTrack *tracks = GS_TRACKS (state);
 
-  FOR_TEAM (i, n_tracks) {
+  FOR_TEAM (i, n_tracks)
+  {
     if (tracks[i].n_edges)
       atomic_max (&claims[tracks[i].edges[0]].bid, bid_of (tracks + i, i));
   }
   TEAM_BARRIER ();
-  FOR_TEAM (i, n_tracks) {
-    GLOBAL GsTrack *track = tracks + i;
+  FOR_TEAM (i, n_tracks)
+  {
+    GLOBAL GsObjectTrack *track = tracks + i;
     if (track->n_edges && claims[track->edges[0]].bid == bid_of (track, i)) {
       track->match = track->edges[0];
       claims[track->match].track = i;
@@ -141,7 +144,8 @@ assign (int lane, GLOBAL GsTracks *state, int n_tracks, GLOBAL GsClaim *claims)
     }
   }
   TEAM_BARRIER ();
-  FOR_TEAM (i, n_tracks) {
+  FOR_TEAM (i, n_tracks)
+  {
     if (wants_more (tracks + i, claims))
       atomic_add (&state->n_unmatched, 1);
   }

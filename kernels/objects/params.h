@@ -131,7 +131,7 @@ typedef struct {
   int match, n_edges, is_duplicate;
   int edges[GS_TRACK_EDGES]; /* detections, cheapest first */
   float costs[GS_TRACK_EDGES];
-} GsTrack;
+} GsObjectTrack;
 
 /* A detection's side of the matching. */
 typedef struct {
@@ -149,7 +149,7 @@ typedef struct {
   int n_unmatched;
 } GsTracks;
 
-#define GS_TRACKS(tracks) ((GLOBAL GsTrack *) ((tracks) + 1))
+#define GS_TRACKS(tracks) ((GLOBAL GsObjectTrack *) ((tracks) + 1))
 
 typedef struct {
   GsExtent items;

@@ -68,8 +68,8 @@ suppress (int lane, int view, const GsFindParams *p, GLOBAL GsTally *tally,
     int rank = 0;
     for (int other = 0; other < count; other++)
       rank += is_better (candidates + kept[other], candidates + kept[k]);
-    if (rank < p->limit)
-      file_detection (p, candidates[kept[k]], rank, found + view * p->max_found, tally, covers);
+    file_detection (p, candidates[kept[k]], rank < p->limit ? rank : p->max_found,
+        found + view * p->max_found, tally, covers);
   }
   if (lane == 0)
     tally->n_found[view] = min (count, min (p->limit, p->max_found));

@@ -43,7 +43,7 @@ measure_box (GsBox box, int i)
 }
 
 FUNCTION GsBox
-expected_box (GLOBAL const GsTrack *track)
+expected_box (GLOBAL const GsObjectTrack *track)
 {
   GLOBAL const GsFilter *f = track->filters;
   const float down = 0.5f * f[HEIGHT].value, across = down * f[SHAPE].value;
@@ -59,7 +59,7 @@ loose_iou (GsBox a, GsBox b)
 }
 
 FUNCTION void
-predict (GLOBAL GsTrack *track)
+predict (GLOBAL GsObjectTrack *track)
 {
   const float height = track->filters[HEIGHT].value;
 
@@ -79,7 +79,7 @@ predict (GLOBAL GsTrack *track)
 }
 
 FUNCTION void
-correct (GLOBAL GsTrack *track, GsBox box)
+correct (GLOBAL GsObjectTrack *track, GsBox box)
 {
   const float height = track->filters[HEIGHT].value;
 
@@ -99,7 +99,7 @@ correct (GLOBAL GsTrack *track, GsBox box)
 }
 
 FUNCTION void
-start_filters (GLOBAL GsTrack *track, GsBox box)
+start_filters (GLOBAL GsObjectTrack *track, GsBox box)
 {
   const float height = measure_box (box, HEIGHT);
 
@@ -116,8 +116,8 @@ start_filters (GLOBAL GsTrack *track, GsBox box)
 
 /* Gives a track edges to the free detections from @first to @end. Their scores count if @weighs. */
 FUNCTION void
-find_edges (GLOBAL GsTrack *track, GLOBAL const GsDetection *found, GLOBAL const GsClaim *claims,
-    int first, int end, int weighs, float limit)
+find_edges (GLOBAL GsObjectTrack *track, GLOBAL const GsDetection *found,
+    GLOBAL const GsClaim *claims, int first, int end, int weighs, float limit)
 {
   const GsBox box = expected_box (track);
   const int class_id = track->object.class_id;
@@ -138,12 +138,12 @@ FUNCTION void
 match (int lane, GLOBAL GsTracks *state, GLOBAL const GsDetection *found, GLOBAL GsClaim *claims,
     int n_strong, int n_found)
 {
-  GLOBAL GsTrack *tracks = GS_TRACKS (state);
+  GLOBAL GsObjectTrack *tracks = GS_TRACKS (state);
   const int n_tracks = state->n_tracks;
 
   FOR_TEAM (i, n_tracks)
   {
-    GLOBAL GsTrack *track = tracks + i;
+    GLOBAL GsObjectTrack *track = tracks + i;
     track->match = -1;
     track->n_edges = 0;
     predict (track);
@@ -160,7 +160,7 @@ match (int lane, GLOBAL GsTracks *state, GLOBAL const GsDetection *found, GLOBAL
   }
   FOR_TEAM (i, n_tracks)
   {
-    GLOBAL GsTrack *track = tracks + i;
+    GLOBAL GsObjectTrack *track = tracks + i;
     track->n_edges = 0;
     if (track->state == GS_TRACK_ACTIVE && track->match < 0)
       find_edges (track, found, claims, n_strong, n_found, 0, LIMIT_WEAK);
@@ -172,7 +172,7 @@ match (int lane, GLOBAL GsTracks *state, GLOBAL const GsDetection *found, GLOBAL
 }
 
 FUNCTION void
-note_sighting (GLOBAL GsTrack *track, int frame)
+note_sighting (GLOBAL GsObjectTrack *track, int frame)
 {
   track->seen = frame;
   track->anchor[0] = track->filters[0].value;
@@ -181,7 +181,8 @@ note_sighting (GLOBAL GsTrack *track, int frame)
 }
 
 FUNCTION void
-update (const GsTrackParams *p, GLOBAL GsTrack *track, GLOBAL const GsDetection *found, int frame)
+update (
+    const GsTrackParams *p, GLOBAL GsObjectTrack *track, GLOBAL const GsDetection *found, int frame)
 {
   if (track->match >= 0) {
     correct (track, found[track->match].box);
@@ -199,7 +200,7 @@ update (const GsTrackParams *p, GLOBAL GsTrack *track, GLOBAL const GsDetection 
 FUNCTION int
 find_room (const GsTrackParams *p, GLOBAL GsTracks *state, int from)
 {
-  GLOBAL GsTrack *tracks = GS_TRACKS (state);
+  GLOBAL GsObjectTrack *tracks = GS_TRACKS (state);
   int oldest = -1;
 
   for (int i = from; i < state->n_tracks; i++) {
@@ -220,14 +221,14 @@ FUNCTION void
 start_tracks (const GsTrackParams *p, GLOBAL GsTracks *state, GLOBAL const GsDetection *found,
     GLOBAL GsClaim *claims, int n_strong, int frame)
 {
-  GLOBAL GsTrack *tracks = GS_TRACKS (state);
+  GLOBAL GsObjectTrack *tracks = GS_TRACKS (state);
 
   for (int i = 0, from = 0; i < n_strong; i++) {
     int index = claims[i].track;
 
     if (index < 0 && found[i].score >= p->start_score &&
         (index = find_room (p, state, from)) >= 0) {
-      GLOBAL GsTrack *track = tracks + index;
+      GLOBAL GsObjectTrack *track = tracks + index;
       start_filters (track, found[i].box);
       note_sighting (track, frame);
       track->state = frame == 1 ? GS_TRACK_ACTIVE : GS_TRACK_TENTATIVE;
@@ -243,14 +244,14 @@ start_tracks (const GsTrackParams *p, GLOBAL GsTracks *state, GLOBAL const GsDet
 
 /* Of an active and a lost track in the same place, the one that has lived longer stays. */
 FUNCTION int
-is_duplicate (GLOBAL const GsTrack *tracks, int index, int n_tracks)
+is_duplicate (GLOBAL const GsObjectTrack *tracks, int index, int n_tracks)
 {
-  GLOBAL const GsTrack *own = tracks + index;
+  GLOBAL const GsObjectTrack *own = tracks + index;
   const int is_lost = own->state == GS_TRACK_LOST;
   const GsBox box = expected_box (own);
 
   for (int i = 0; i < n_tracks && own->state != GS_TRACK_FREE; i++) {
-    GLOBAL const GsTrack *other = tracks + i;
+    GLOBAL const GsObjectTrack *other = tracks + i;
     if (other->state != GS_TRACK_FREE && (other->state == GS_TRACK_LOST) != is_lost &&
         other->seen - other->born + !is_lost > own->seen - own->born &&
         loose_iou (box, expected_box (other)) > DUPLICATE_IOU)
@@ -261,7 +262,7 @@ is_duplicate (GLOBAL const GsTrack *tracks, int index, int n_tracks)
 
 /* A track's last mask, carried to where the track now is. */
 FUNCTION GsObject
-carry (GLOBAL const GsTrack *track)
+carry (GLOBAL const GsObjectTrack *track)
 {
   const float scale = clamp (track->filters[HEIGHT].value / track->anchor[2], 0.5f, 2.0f);
   const GsView move = { { 0.0f, 0.0f, 0.0f, 0.0f }, scale,
@@ -294,7 +295,7 @@ FUNCTION void
 list_scene (const GsTrackParams *p, GLOBAL const GsTracks *state, GLOBAL GsClaim *claims,
     GLOBAL const int *ids, GLOBAL GsSceneTable *scene, int n_strong, int n_found)
 {
-  GLOBAL const GsTrack *tracks = GS_TRACKS (state);
+  GLOBAL const GsObjectTrack *tracks = GS_TRACKS (state);
   int count = 0;
 
   for (int i = 0; i < n_found && count < p->max_objects; i++) {
@@ -338,7 +339,7 @@ track (int lane, const GsTrackParams *p, GLOBAL GsTally *tally, GLOBAL const GsD
     GLOBAL GsSceneTable *scene, GLOBAL int *notices)
 {
   GLOBAL const GsDetection *found = lists + p->list * p->max_found;
-  GLOBAL GsTrack *tracks = GS_TRACKS (state);
+  GLOBAL GsObjectTrack *tracks = GS_TRACKS (state);
   const int n_found = tally->n_found[p->list], n_over = count_strong (p, found, n_found);
   const int n_strong = min (n_over, p->max_objects), frame = state->frame + 1;
   const GsClaim unclaimed = { -1, 0, 0.0f, 0.0f, -1, 0, 0 };
@@ -396,7 +397,7 @@ FUNCTION void
 coast (int lane, const GsTrackParams *p, GLOBAL GsTracks *state, GLOBAL GsSceneTable *scene,
     GLOBAL const int *is_cut)
 {
-  GLOBAL GsTrack *tracks = GS_TRACKS (state);
+  GLOBAL GsObjectTrack *tracks = GS_TRACKS (state);
   GLOBAL GsObject *objects = GS_SCENE_OBJECTS (scene);
 
   FOR_TEAM (i, state->n_tracks)

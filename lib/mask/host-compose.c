@@ -1,12 +1,5 @@
-/* Mixes a frame with its backdrop, on the CPU. */
-#include "mask/host-rows.h"
-
-typedef enum {
-  CHUNK_OUTSIDE,
-  CHUNK_INSIDE,
-  CHUNK_MIXED,
-  CHUNK_LAYERED, /* a plain mix would get its alpha wrong */
-} ChunkState;
+/* Mixes a frame with a grid of colours, or draws its matte, on the CPU. */
+#include "mask/host-matte.h"
 
 typedef struct {
   PlaneShape shape;
@@ -19,35 +12,25 @@ typedef struct {
 } PlaneWork;
 
 typedef struct {
-  const GsFrameDesc *picture;
-  const GsComposition *job;
+  MatteRows rows;
   const GsComposeParams *p;
-  int n_chunks;
   int next_column; /* floats from a backdrop's column to the one that it is blended with */
   PlaneWork planes[GS_MAX_PLANES];
-  int grid_rows[2];                 /* the matte's rows that grid_state and models are for */
-  guint8 *grid_state, *lower_state; /* for each chunk: of both those rows, and of the second */
-  float *models[2][4];
-  guint8 *state; /* of the rows in hand */
-  float *matte[2];
-  float *levels[GS_MAX_COMPONENTS];
-  float *front[2], *behind[2]; /* the Layers of the rows in hand */
-  float *mix, *back;
+  float *mix;
 } Work;
 
 static gsize
-lay_out (Work *w, const GsFrameDesc *picture, gpointer memory)
+lay_out (Work *w, const GsFrameDesc *picture, const GsComposition *job, gpointer memory)
 {
   Scratch scratch = { memory, 0 };
   gsize widest = 0;
 
-  w->picture = picture;
-  w->n_chunks = (picture->width + CHUNK - 1) / CHUNK;
-  gsize pixels = (gsize) w->n_chunks * CHUNK;
+  lay_out_matte (&w->rows, picture, job, &scratch);
+  w->p = w->rows.p;
   for (guint i = 0; i < picture->format->n_planes; i++) {
     PlaneWork *plane = &w->planes[i];
     plane->shape = shape_of (picture, i);
-    gsize n = (gsize) w->n_chunks * plane->shape.per_chunk;
+    gsize n = (gsize) w->rows.n_chunks * plane->shape.per_chunk;
     widest = MAX (widest, n);
     plane->cell = take_row (&scratch, n);
     plane->toward = take_row (&scratch, n);
@@ -56,20 +39,7 @@ lay_out (Work *w, const GsFrameDesc *picture, gpointer memory)
       plane->mix[k] = take_row (&scratch, n);
     }
   }
-  for (int k = 0; k < 8; k++)
-    w->models[k / 4][k % 4] = take_row (&scratch, pixels);
-  for (int k = 0; k < 2; k++) {
-    w->matte[k] = take_row (&scratch, pixels);
-    w->front[k] = take_row (&scratch, pixels);
-    w->behind[k] = take_row (&scratch, pixels);
-  }
-  for (int k = 0; k < GS_MAX_COMPONENTS; k++)
-    w->levels[k] = take_row (&scratch, pixels);
-  w->grid_state = take_row (&scratch, w->n_chunks);
-  w->lower_state = take_row (&scratch, w->n_chunks);
-  w->state = take_row (&scratch, w->n_chunks);
   w->mix = take_row (&scratch, widest);
-  w->back = take_row (&scratch, widest);
   return scratch.used;
 }
 
@@ -77,176 +47,7 @@ static gsize
 scratch_size (const GsFrameDesc *picture)
 {
   Work w;
-  return lay_out (&w, picture, NULL);
-}
-
-/* ---- The matte of a row ---- */
-
-/* Below half a level, a plain matte changes no sample. */
-#define NEGLIGIBLE (1.0f / 1024)
-
-static ChunkState
-classify_cell (const GsComposeParams *p, const float *grid, int index)
-{
-  float value = grid[index];
-  if (p->refined) {
-    const float4 model = ((const float4 *) grid)[index];
-    if (X (model) != 0 || Y (model) != 0 || Z (model) != 0)
-      return CHUNK_MIXED;
-    value = apply_model (model, 0, 0, 0);
-  }
-  return value < NEGLIGIBLE ? CHUNK_OUTSIDE : value > 1 - NEGLIGIBLE ? CHUNK_INSIDE : CHUNK_MIXED;
-}
-
-static void
-classify_row (const Work *w, const float *grid, int row, guint8 *states)
-{
-  const GsGridMap *map = &w->p->to_matte;
-
-  for (int chunk = 0; chunk < w->n_chunks; chunk++) {
-    const int low = tap_at (map->x, chunk * CHUNK).low;
-    const int high = tap_at (map->x, chunk * CHUNK + CHUNK - 1).high;
-    ChunkState state = classify_cell (w->p, grid, row * map->stride + low);
-
-    for (int x = low + 1; x <= high && state != CHUNK_MIXED; x++) {
-      if (classify_cell (w->p, grid, row * map->stride + x) != state)
-        state = CHUNK_MIXED;
-    }
-    states[chunk] = state;
-  }
-}
-
-/* Interpolates the grid's two rows across a chunk, so that each row of pixels needs one more step.
- */
-static void
-spread_models (Work *w, const float *grid, int chunk)
-{
-  const GsGridMap map = w->p->to_matte;
-
-  for (int x = chunk * CHUNK; x < (chunk + 1) * CHUNK; x++) {
-    const Tap tap = tap_at (map.x, x);
-    for (int k = 0; k < 2; k++) {
-      const int row = w->grid_rows[k] * map.stride;
-      if (!w->p->refined) {
-        w->models[k][3][x] = lerp_to (grid[row + tap.low], grid[row + tap.high], tap.t);
-        continue;
-      }
-      const float4 *cells = (const float4 *) grid + row;
-      const float4 model = cells[tap.low] + (cells[tap.high] - cells[tap.low]) * tap.t;
-      for (int c = 0; c < 4; c++)
-        w->models[k][c][x] = model[c];
-    }
-  }
-}
-
-static void
-enter_grid_rows (Work *w, Tap down)
-{
-  const float *grid = (const float *) w->job->matte->data;
-
-  if (down.low == w->grid_rows[1])
-    memcpy (w->grid_state, w->lower_state, w->n_chunks);
-  else
-    classify_row (w, grid, down.low, w->grid_state);
-  classify_row (w, grid, down.high, w->lower_state);
-  w->grid_rows[0] = down.low;
-  w->grid_rows[1] = down.high;
-  for (int chunk = 0; chunk < w->n_chunks; chunk++) {
-    if (w->grid_state[chunk] != w->lower_state[chunk])
-      w->grid_state[chunk] = CHUNK_MIXED;
-    if (w->grid_state[chunk] == CHUNK_MIXED)
-      spread_models (w, grid, chunk);
-  }
-}
-
-/* @x0 is even, and @levels has room for a whole last pair. */
-FUNCTION void
-read_levels (float *restrict levels, const guint8 *restrict row, const GsComponent c, int x0,
-    int x1, gboolean deep, int step)
-{
-  const float scale = 1.0f / gs_component_max (&c);
-
-  if (!c.shift_x) {
-    for (int x = x0; x < x1; x++)
-      levels[x] = read_element (row, x * step, deep, c.bit_shift) * scale;
-    return;
-  }
-  for (int i = x0 / 2; i < (x1 + 1) / 2; i++)
-    levels[2 * i] = levels[2 * i + 1] = read_element (row, i * step, deep, c.bit_shift) * scale;
-}
-
-static void
-refine_span (Work *w, float *restrict matte, int y, float t, int x0, int x1)
-{
-  for (int k = 0; k < 3; k++) {
-    const GsComponent c = w->picture->format->components[k];
-    const guint8 *row = gs_plane_row (&w->job->in->planes[c.plane], y >> c.shift_y) + c.offset;
-    if (c.depth > 8)
-      read_levels (w->levels[k], row, c, x0, x1, TRUE, c.step / 2);
-    else if (c.depth)
-      WITH_CONSTANT (c.step, read_levels, w->levels[k], row, c, x0, x1, FALSE);
-    else
-      memset (w->levels[k] + x0, 0, (x1 - x0) * sizeof (float));
-  }
-
-  float *const *top = w->models[0], *const *bottom = w->models[1], *const *levels = w->levels;
-  for (int x = x0; x < x1; x++) {
-    float value = lerp_to (top[3][x], bottom[3][x], t);
-    for (int k = 0; k < 3; k++)
-      value += lerp_to (top[k][x], bottom[k][x], t) * levels[k][x];
-    matte[x] = contrast_curve (value);
-  }
-}
-
-static int
-end_of_run (const guint8 *states, int chunk, int n_chunks)
-{
-  int end = chunk + 1;
-  while (end < n_chunks && states[end] == states[chunk])
-    end++;
-  return end;
-}
-
-/* Fills @matte for the mixed chunks of row @y, and leaves the row's states in grid_state. */
-static void
-find_matte (Work *w, float *restrict matte, int y)
-{
-  const Tap down = tap_at (w->p->to_matte.y, y);
-  const int width = w->picture->width;
-
-  if (down.low != w->grid_rows[0] || down.high != w->grid_rows[1])
-    enter_grid_rows (w, down);
-  for (int chunk = 0, end; chunk < w->n_chunks; chunk = end) {
-    end = end_of_run (w->grid_state, chunk, w->n_chunks);
-    const int x0 = chunk * CHUNK, x1 = min (end * CHUNK, width);
-    if (w->grid_state[chunk] != CHUNK_MIXED)
-      continue;
-    if (w->p->refined) {
-      refine_span (w, matte, y, down.t, x0, x1);
-    } else {
-      for (int x = x0; x < x1; x++)
-        matte[x] = lerp_to (w->models[0][3][x], w->models[1][3][x], down.t);
-    }
-    if (x1 % 2)
-      matte[x1] = matte[x1 - 1];
-  }
-}
-
-/* Fills in a chunk that find_matte() left out. */
-static void
-fill_chunk (float *matte, int chunk, ChunkState state)
-{
-  for (int x = 0; x < CHUNK && state != CHUNK_MIXED; x++)
-    matte[chunk * CHUNK + x] = state == CHUNK_INSIDE;
-}
-
-/* ---- Mixing ---- */
-
-static const float *
-backdrop_grid (const Work *w)
-{
-  return w->p->backdrop == GS_BACKDROP_COLOUR ? w->p->colour
-                                              : (const float *) w->job->backdrop->data;
+  return lay_out (&w, picture, NULL, NULL);
 }
 
 static Tap
@@ -254,20 +55,20 @@ backdrop_tap (const GsComposeParams *p, GsAxis axis, float position)
 {
   if (p->backdrop == GS_BACKDROP_SMOOTH)
     return tap_at (axis, position);
-  int nearest = p->backdrop == GS_BACKDROP_BLOCKS ? nearest_at (axis, position) : 0;
+  int nearest = nearest_at (axis, position);
   return (Tap){ nearest, nearest, 0 };
 }
 
 static void
 prepare_planes (Work *w)
 {
-  const GsFormat *format = w->picture->format;
+  const GsFormat *format = w->rows.picture->format;
   const GsComposeParams *p = w->p;
 
-  w->next_column = p->backdrop == GS_BACKDROP_SMOOTH && p->to_backdrop.stride > 1 ? 4 : 0;
+  w->next_column = p->backdrop == GS_BACKDROP_SMOOTH && p->to_cells.stride > 1 ? 4 : 0;
   for (guint i = 0; i < format->n_planes; i++) {
     PlaneWork *plane = &w->planes[i];
-    const gsize bytes = (gsize) w->n_chunks * plane->shape.per_chunk * sizeof (float);
+    const gsize bytes = (gsize) w->rows.n_chunks * plane->shape.per_chunk * sizeof (float);
     plane->row_index[0] = plane->row_index[1] = -1;
     plane->is_kept[0] = plane->is_kept[1] = plane->is_replaced[0] = plane->is_replaced[1] = TRUE;
     /* A packed row of odd width ends with a sample that belongs to no pixel. */
@@ -280,10 +81,10 @@ prepare_planes (Work *w)
     const GsComponent c = format->components[k];
     PlaneWork *plane = &w->planes[c.plane];
     const int bytes = gs_component_bytes (&c), step = c.step / bytes;
-    const int n = c.depth ? gs_subsampled (w->picture->width, c.shift_x) : 0;
+    const int n = c.depth ? gs_subsampled (w->rows.picture->width, c.shift_x) : 0;
 
     for (int x = 0, i = c.offset / bytes; x < n; x++, i += step) {
-      Tap tap = backdrop_tap (p, p->to_backdrop.x, (x << c.shift_x) + 0.5f * c.shift_x);
+      Tap tap = backdrop_tap (p, p->to_cells.x, (x << c.shift_x) + 0.5f * c.shift_x);
       /* The last column is reached from the one before, so that a next one always exists. */
       const int back = w->next_column && tap.high == tap.low;
       plane->cell[i] = 4 * (tap.low - back) + k;
@@ -310,7 +111,7 @@ backdrop_row (const Work *w, PlaneWork *plane, int index)
   float *restrict out = plane->rows[index % 2];
 
   if (plane->row_index[index % 2] != index) {
-    const float *row = backdrop_grid (w) + 4 * index * w->p->to_backdrop.stride;
+    const float *row = (const float *) w->rows.job->cells->data + 4 * index * w->p->to_cells.stride;
     const float *next = row + w->next_column;
     const int *cell = plane->cell;
     const float *toward = plane->toward, maximum = plane->shape.maximum;
@@ -346,7 +147,7 @@ static void
 find_mix (const Work *w, guint plane, const float *top, const float *bottom, int x0, int x1)
 {
   for (int k = 0; k < GS_MAX_COMPONENTS; k++) {
-    const GsComponent *c = &w->picture->format->components[k];
+    const GsComponent *c = &w->rows.picture->format->components[k];
     const int bytes = gs_component_bytes (c);
     if (c->depth && c->plane == plane)
       WITH_CONSTANT (c->step / bytes, spread_mix, w->mix + c->offset / bytes, top, bottom,
@@ -386,26 +187,12 @@ static Row
 open_row (Work *w, guint index, int y)
 {
   PlaneWork *plane = &w->planes[index];
-  const PlaneShape shape = plane->shape;
-  Row row = {
-    .in = gs_plane_row (&w->job->in->planes[index], y >> shape.shift_y),
-    .out = gs_plane_row (&w->job->out->planes[index], y >> shape.shift_y),
-    .top = w->back,
-    .bottom = w->back,
-  };
+  const int shift = plane->shape.shift_y;
+  const Tap down = backdrop_tap (w->p, w->p->to_cells.y, y + 0.5f * shift);
 
-  if (w->p->backdrop == GS_BACKDROP_FRAME) {
-    const guint8 *from = gs_plane_row (&w->job->background->planes[index], y >> shape.shift_y);
-    float *restrict back = w->back;
-    for (int i = 0; i < shape.n_elements; i++)
-      back[i] = read_element (from, i, shape.deep, shape.bit_shift);
-  } else {
-    const Tap down = backdrop_tap (w->p, w->p->to_backdrop.y, y + 0.5f * shape.shift_y);
-    row.top = backdrop_row (w, plane, down.low);
-    row.bottom = backdrop_row (w, plane, down.high);
-    row.t = down.t;
-  }
-  return row;
+  return (Row){ gs_plane_row (&w->rows.job->in->planes[index], y >> shift),
+    gs_plane_row (&w->rows.job->out->planes[index], y >> shift), backdrop_row (w, plane, down.low),
+    backdrop_row (w, plane, down.high), down.t };
 }
 
 /* Mixes the row of a plane that starts at pixel row @y, whose matte is @top and @bottom. */
@@ -416,13 +203,11 @@ mix_row (Work *w, guint index, int y, const float *top, const float *bottom)
   const PlaneShape shape = plane->shape;
   const Row row = open_row (w, index, y);
 
-  for (int chunk = 0, next; chunk < w->n_chunks; chunk = next) {
-    next = end_of_run (w->state, chunk, w->n_chunks);
-    const ChunkState state = w->state[chunk];
+  for (int chunk = 0, next; chunk < w->rows.n_chunks; chunk = next) {
+    next = end_of_run (w->rows.state, chunk, w->rows.n_chunks);
+    const ChunkState state = w->rows.state[chunk];
     const int first = chunk * shape.per_chunk, end = min (next * shape.per_chunk, shape.n_elements);
 
-    if (state == CHUNK_LAYERED)
-      continue;
     if (state != CHUNK_MIXED && plane->is_kept[state]) {
       memcpy (row.out + (first << shape.deep), row.in + (first << shape.deep),
           (end - first) << shape.deep);
@@ -430,7 +215,7 @@ mix_row (Work *w, guint index, int y, const float *top, const float *bottom)
     }
     if (state == CHUNK_MIXED) {
       memset (w->mix + max (end - 4, first), 0, min (end - first, 4) * sizeof (float));
-      find_mix (w, index, top, bottom, chunk * CHUNK, min (next * CHUNK, w->picture->width));
+      find_mix (w, index, top, bottom, chunk * CHUNK, min (next * CHUNK, w->rows.picture->width));
     }
     const float *mix = state == CHUNK_MIXED ? w->mix : plane->mix[state];
     if (shape.deep)
@@ -442,173 +227,31 @@ mix_row (Work *w, guint index, int y, const float *top, const float *bottom)
   }
 }
 
-/* ---- Layers with alpha; all such formats have 8 bits ---- */
-
-static const guint8 *
-samples_of (const Work *w, const GsFrame *frame, int k, int y)
-{
-  const GsComponent *c = &w->picture->format->components[k];
-  return gs_plane_row (&frame->planes[c->plane], y >> c->shift_y) + c->offset;
-}
-
-FUNCTION gboolean
-all_opaque (const guint8 *alphas, int count, int step)
-{
-  guint8 all = 255;
-  for (int x = 0; x < count; x++)
-    all &= alphas[x * step];
-  return all == 255;
-}
-
-static gboolean
-is_opaque (const Work *w, const GsFrame *frame, int chunk, const int rows[2])
-{
-  const int step = w->picture->format->components[GS_ALPHA].step;
-  const int count = min (CHUNK, w->picture->width - chunk * CHUNK);
-
-  for (int k = 0; frame && k < 2; k++) {
-    if (!WITH_CONSTANT (step, all_opaque,
-            samples_of (w, frame, GS_ALPHA, rows[k]) + chunk * CHUNK * step, count))
-      return FALSE;
-  }
-  return TRUE;
-}
-
-/* Gives component @k of the input and of the backdrop, from 0 to 1, in levels[0] and levels[1]. */
-static void
-read_layers (Work *w, int k, int y, int x0, int x1)
-{
-  const GsComponent c = w->picture->format->components[k];
-
-  WITH_CONSTANT (
-      c.step, read_levels, w->levels[0], samples_of (w, w->job->in, k, y), c, x0, x1, FALSE);
-  if (w->job->background) {
-    WITH_CONSTANT (c.step, read_levels, w->levels[1], samples_of (w, w->job->background, k, y), c,
-        x0, x1, FALSE);
-    return;
-  }
-  for (int x = x0; x < x1; x++)
-    w->levels[1][x] = w->p->colour[k];
-}
-
-static void
-weigh_row (Work *w, int slot, int y, int x0, int x1)
-{
-  float *restrict front = w->front[slot], *restrict behind = w->behind[slot];
-  const float *matte = w->matte[slot], *own = w->levels[0], *back = w->levels[1];
-
-  read_layers (w, GS_ALPHA, y, x0, x1);
-  for (int x = x0; x < x1; x++) {
-    const Layers layers = weigh_layers (matte[x] * own[x], back[x]);
-    front[x] = layers.front;
-    behind[x] = layers.back;
-  }
-  if (x1 % 2) {
-    front[x1] = front[x1 - 1];
-    behind[x1] = behind[x1 - 1];
-  }
-}
-
-FUNCTION void
-write_levels (guint8 *restrict out, const float *restrict levels, int first, int end, int step)
-{
-  for (int i = first; i < end; i++)
-    out[i * step] = round_level (levels[i] * 255);
-}
-
-static void
-layer_component (Work *w, int k, int slot, int y, int x0, int x1)
-{
-  const GsComponent c = w->picture->format->components[k];
-  const float *front = w->front[slot], *behind = w->behind[slot];
-  const float *own = w->levels[0], *back = w->levels[1], black = w->p->black[k];
-  float *restrict result = w->levels[2];
-
-  read_layers (w, k, y, x0, x1);
-  if (k == GS_ALPHA) {
-    for (int x = x0; x < x1; x++)
-      result[x] = front[x] + behind[x];
-  } else if (!c.shift_x) {
-    for (int x = x0; x < x1; x++)
-      result[x] = blend_layers ((Layers){ front[x], behind[x] }, own[x], back[x], black);
-  } else {
-    for (int x = x0; x < x1; x += 2) {
-      const Layers sum = { front[x] + front[x + 1] + w->front[1][x] + w->front[1][x + 1],
-        behind[x] + behind[x + 1] + w->behind[1][x] + w->behind[1][x + 1] };
-      result[x / 2] = blend_layers (sum, own[x], back[x], black);
-    }
-  }
-  WITH_CONSTANT (c.step, write_levels, (guint8 *) samples_of (w, w->job->out, k, y), result,
-      x0 >> c.shift_x, gs_subsampled (x1, c.shift_x));
-}
-
-/* Draws the chunks of two rows that a plain mix would get wrong, and marks them as done. */
-static void
-layer_pair (Work *w, const int rows[2])
-{
-  for (int chunk = 0; chunk < w->n_chunks; chunk++) {
-    const ChunkState state = w->state[chunk];
-    if (state != CHUNK_MIXED &&
-        is_opaque (w, state == CHUNK_INSIDE ? w->job->in : w->job->background, chunk, rows))
-      continue;
-    fill_chunk (w->matte[0], chunk, state);
-    fill_chunk (w->matte[1], chunk, state);
-    w->state[chunk] = CHUNK_LAYERED;
-  }
-  for (int chunk = 0, next; chunk < w->n_chunks; chunk = next) {
-    next = end_of_run (w->state, chunk, w->n_chunks);
-    const int x0 = chunk * CHUNK, x1 = min (next * CHUNK, w->picture->width);
-    if (w->state[chunk] != CHUNK_LAYERED)
-      continue;
-    weigh_row (w, 0, rows[0], x0, x1);
-    weigh_row (w, 1, rows[1], x0, x1);
-    for (int k = 0; k < GS_MAX_COMPONENTS; k++) {
-      layer_component (w, k, 0, rows[0], x0, x1);
-      if (!w->picture->format->components[k].shift_y)
-        layer_component (w, k, 1, rows[1], x0, x1);
-    }
-  }
-}
-
-/* ---- Rows ---- */
-
 /* Row @y, which is even, and the next if there is one. */
 static void
 compose_pair (Work *w, int y)
 {
-  const gboolean has_second = y + 1 < w->picture->height;
+  const int second = find_matte_of_pair (&w->rows, y);
+  float *const *matte = w->rows.matte;
 
-  find_matte (w, w->matte[0], y);
-  memcpy (w->state, w->grid_state, w->n_chunks);
-  find_matte (w, w->matte[1], y + has_second);
-  for (int chunk = 0; chunk < w->n_chunks; chunk++) {
-    if (w->state[chunk] == w->grid_state[chunk])
-      continue;
-    fill_chunk (w->matte[0], chunk, w->state[chunk]);
-    fill_chunk (w->matte[1], chunk, w->grid_state[chunk]);
-    w->state[chunk] = CHUNK_MIXED;
-  }
-  if (w->p->layered)
-    layer_pair (w, (int[]){ y, y + has_second });
-
-  for (guint i = 0; i < w->picture->format->n_planes; i++) {
+  for (guint i = 0; i < w->rows.picture->format->n_planes; i++) {
     const int shift = w->planes[i].shape.shift_y;
-    mix_row (w, i, y, w->matte[0], w->matte[shift]);
-    if (has_second && !shift)
-      mix_row (w, i, y + 1, w->matte[1], w->matte[1]);
+    mix_row (w, i, y, matte[0], matte[shift]);
+    if (second != y && !shift)
+      mix_row (w, i, second, matte[1], matte[1]);
   }
 }
 
 static void
-draw_matte_row (Work *w, int y)
+draw_matte_row (MatteRows *rows, int y)
 {
-  guint8 *restrict out = gs_plane_row (&w->job->out->planes[0], y);
-  const float *matte = w->matte[0];
-  const int width = w->picture->width;
+  guint8 *restrict out = gs_plane_row (&rows->job->out->planes[0], y);
+  const float *matte = rows->matte[0];
+  const int width = rows->picture->width;
 
-  find_matte (w, w->matte[0], y);
-  for (int chunk = 0; chunk < w->n_chunks; chunk++)
-    fill_chunk (w->matte[0], chunk, w->grid_state[chunk]);
+  find_matte (rows, rows->matte[0], y);
+  for (int chunk = 0; chunk < rows->n_chunks; chunk++)
+    fill_chunk (rows->matte[0], chunk, rows->grid_state[chunk]);
   for (int x = 0; x < width; x++)
     out[x] = round_level (matte[x] * 255);
 }
@@ -616,12 +259,12 @@ draw_matte_row (Work *w, int y)
 static void
 compose (const GsFrameDesc *picture, const GsComposition *job, gpointer scratch, int first, int end)
 {
-  Work w = { .job = job, .p = &job->params, .grid_rows = { -1, -1 } };
+  Work w;
 
-  lay_out (&w, picture, scratch);
-  if (job->matte_only) {
+  lay_out (&w, picture, job, scratch);
+  if (job->kind == GS_COMPOSE_MATTE) {
     for (int y = first; y < end; y++)
-      draw_matte_row (&w, y);
+      draw_matte_row (&w.rows, y);
     return;
   }
   prepare_planes (&w);

@@ -29,6 +29,7 @@
 #include "mask/keep.cl"
 #include "mask/edge.cl"
 #include "mask/backdrop.cl"
+#include "mask/fringe.cl"
 #include "objects/boxes.cl"
 #include "objects/propose.cl"
 #include "objects/suppress.cl"

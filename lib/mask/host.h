@@ -28,3 +28,4 @@ typedef struct {
 GS_ISA_DECLARE (const GsHostGridStages, gs_host_grid_stages);
 GS_ISA_DECLARE (const GsHostReducer, gs_host_reducer);
 GS_ISA_DECLARE (const GsHostComposer, gs_host_composer);
+GS_ISA_DECLARE (const GsHostComposer, gs_host_replacer);

@@ -12,6 +12,7 @@ typedef struct {
   GsScores scores;
   const GsBuffer *tensor, *views;
   GsMosaic mosaic;
+  gboolean may_be_translucent; /* it may be a matting model's */
   /* The part of the mask that the whole frame covers, in mask pixels; its edges may be fractional.
    */
   double left, top, width, height;

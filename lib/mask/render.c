@@ -10,16 +10,16 @@
 /* The default radius is this share of the height: 24 pixels at 1080p. Blocks are twice that. */
 #define RADIUS_PER_ROW (1.0 / 45)
 
+/* What is to be hidden may be a face that fills the frame, and no more than a few blocks across a
+ * face leave nothing to recognise. This is the share for both kinds. */
+#define HIDING_RADIUS_PER_ROW (1.0 / 6)
+
 /* The blur's grid is as coarse as leaves the disc at least this radius, so its cost hardly depends
  * on the radius in pixels. */
 #define MIN_DISC_CELLS 2
 
 /* The weight of cells beyond the disc, which count only where the subject fills it. */
 #define WEIGHT_BEYOND_DISC 1e-3f
-
-/* A mask that is not enlarged by this much has no detail to gain. */
-#define MIN_REFINED_ENLARGEMENT 1.25
-#define REFINE_REACH_IN_MASK_PIXELS 3.2
 
 struct GsRender {
   GsRenderKind kind;
@@ -29,8 +29,9 @@ struct GsRender {
   const GsGuide *guide;
   int fine_cell; /* for radii too small for the guide's cells */
 
-  GsBuffer *gaps, *grown;    /* at the mask's size */
-  GsBuffer *coarse, *models; /* at the guide's */
+  GsEdge *edge;
+  GsBuffer *fringe, *background_cells;
+  guint64 background_serial; /* that those cells are of */
   GsBuffer *fine, *sums, *backdrop;
   GsBuffer *palette;
   GsBuffer *paint; /* how much of an overlay of objects shows, at the mask's size */
@@ -73,24 +74,20 @@ gs_render_new (const GsStages *stages, const GsRenderConfig *config, GError **er
   const gsize fine = kind == GS_RENDER_BLUR || kind == GS_RENDER_PIXELATE
       ? gs_extent_area (gs_extent_in_cells (frame_size (self), self->fine_cell))
       : 0;
-  const struct {
-    GsBuffer **buffer;
-    gsize size;
-  } buffers[] = {
-    { &self->gaps, matte->values->size },
-    { &self->grown, matte->values->size },
-    { &self->coarse, cells * sizeof (float) },
-    { &self->models, cells * FLOAT4_SIZE },
+  const gsize fringed = gs_render_get_extras (kind) & GS_STAGES_REPLACE ? cells : 0;
+  const GsBufferRequest buffers[] = {
+    { &self->fringe, fringed * GS_FRINGE_SIZE * FLOAT4_SIZE },
     { &self->fine, fine * GS_CELL_BYTES },
     { &self->sums, fine * FLOAT4_SIZE },
     { &self->backdrop, MAX (MAX (fine, cells), painted) * FLOAT4_SIZE },
     { &self->paint, painted * sizeof (float) },
   };
-  for (guint i = 0; i < G_N_ELEMENTS (buffers); i++) {
-    *buffers[i].buffer = gs_buffer_new (device, buffers[i].size, error);
-    if (!*buffers[i].buffer)
-      return NULL;
-  }
+  if (!gs_buffers_new (device, buffers, G_N_ELEMENTS (buffers), error) ||
+      !(self->edge = gs_edge_new (stages, matte, guide, error)) ||
+      (kind == GS_RENDER_REPLACE &&
+          !(self->background_cells =
+                  gs_buffer_new_filled (device, NULL, cells * GS_CELL_BYTES, error))))
+    return NULL;
   if (kind == GS_RENDER_OVERLAY && !(self->palette = gs_palette_new (device, picture, error)))
     return NULL;
   if (draws_objects (self) &&
@@ -105,68 +102,30 @@ gs_render_free (GsRender *self)
 {
   if (!self)
     return;
-  GsBuffer *buffers[] = { self->gaps, self->grown, self->coarse, self->models, self->fine,
-    self->sums, self->backdrop, self->palette, self->paint };
+  GsBuffer *buffers[] = { self->fringe, self->background_cells, self->fine, self->sums,
+    self->backdrop, self->palette, self->paint };
   for (guint i = 0; i < G_N_ELEMENTS (buffers); i++)
     gs_buffer_free (buffers[i]);
+  g_clear_pointer (&self->edge, gs_edge_free);
   gs_captions_free (self->captions);
   g_free (self);
 }
 
-static gboolean
-grows (const GsRender *self, const GsRenderOptions *options)
+/* Labels are neither grown nor soft, and an outline covers the edge that refining would move. */
+static GsEdgeOptions
+choose_edge (const GsRender *self, GsEdgeOptions options)
 {
-  return options->grow != 0 && self->kind != GS_RENDER_LABELS;
-}
-
-/* A grown edge is no longer one of the picture's, so there is nothing to refine it by. An outline
- * covers the edge anyway. */
-static gboolean
-refines (const GsRender *self, const GsRenderOptions *options)
-{
-  const GsGridMap *map = &self->matte->from_frame;
-  return options->refine && !grows (self, options) && !draws_objects (self) &&
-      MIN (map->x.scale, map->y.scale) * MIN_REFINED_ENLARGEMENT < 1;
+  if (self->kind == GS_RENDER_LABELS)
+    options.grow = options.feather = 0;
+  options.refine &= !draws_objects (self);
+  return options;
 }
 
 gboolean
 gs_render_needs_guide (const GsRender *self, const GsRenderOptions *options)
 {
-  return refines (self, options) || self->kind == GS_RENDER_BLUR ||
-      self->kind == GS_RENDER_PIXELATE;
-}
-
-static gboolean
-grow_matte (GsRender *self, const GsMaskRun *run, float grow, GError **error)
-{
-  const GsMatte *matte = self->matte;
-  /* It is the selected classes that grow, on whichever side of the matte they are. */
-  const float distance = matte->last_options.invert ? -grow : grow;
-  const GsExtent size = matte->config.size;
-  const float across = 1 / matte->from_frame.x.scale, down = 1 / matte->from_frame.y.scale;
-  const float reach = fabsf (distance) + MAX (across, down);
-  const GsGrowParams params = { size, across, down, distance, MIN (reach / across + 1, size.width),
-    MIN (reach / down + 1, size.height) };
-
-  return GS_RUN_STAGE (run, error, grow_across, params, matte->values, self->gaps) &&
-      GS_RUN_STAGE (run, error, grow_down, params, matte->values, self->gaps, self->grown);
-}
-
-static gboolean
-refine_matte (GsRender *self, const GsMaskRun *run, GsComposition *job, GError **error)
-{
-  const GsGuide *guide = self->guide;
-  const GsResampleParams resample = { guide->size,
-    gs_grid_map_from_cells (self->matte->from_frame, guide->cell) };
-  const double mask_pixels_per_cell = sqrt (resample.to_mask.x.scale * resample.to_mask.y.scale);
-  const GsRefineParams refine = { guide->size,
-    CLAMP (lround (REFINE_REACH_IN_MASK_PIXELS / mask_pixels_per_cell), 2, 4) };
-
-  job->matte = self->models;
-  job->params.refined = TRUE;
-  job->params.to_matte = gs_grid_map_new (guide->size, guide->cell, guide->cell);
-  return GS_RUN_STAGE (run, error, resample, resample, self->matte->values, self->coarse) &&
-      GS_RUN_STAGE (run, error, refine, refine, guide->cells, self->coarse, self->models);
+  return (choose_edge (self, options->edge).refine && gs_edge_can_refine (self->edge)) ||
+      gs_render_hides (self->kind);
 }
 
 /* Mixes the colour components in by @outside where the matte is 0, and @inside where it is 1. */
@@ -182,10 +141,9 @@ set_mix (GsComposeParams *params, float outside, float inside)
 static void
 use_grid (const GsRender *self, GsComposition *job, GsBackdropKind kind, int cell)
 {
-  job->backdrop = self->backdrop;
+  job->cells = self->backdrop;
   job->params.backdrop = kind;
-  job->params.to_backdrop =
-      gs_grid_map_new (gs_extent_in_cells (frame_size (self), cell), cell, cell);
+  job->params.to_cells = gs_grid_map_new (gs_extent_in_cells (frame_size (self), cell), cell, cell);
 }
 
 static void
@@ -201,11 +159,12 @@ draw_disc (GsBlurParams *params, float radius)
 
 /* Leaves the background, without the subject, in blocks or blurred. */
 static gboolean
-obscure (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options,
-    const GsBuffer *matte, GsComposition *job, GError **error)
+obscure (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options, const GsField *matte,
+    GsComposition *job, GError **error)
 {
   const gboolean blurs = self->kind == GS_RENDER_BLUR;
-  const float automatic = self->upright_height * RADIUS_PER_ROW * (blurs ? 1 : 2);
+  const float automatic = self->upright_height *
+      (self->matte->last_options.invert ? HIDING_RADIUS_PER_ROW : RADIUS_PER_ROW * (blurs ? 1 : 2));
   const float radius = options->radius > 0 ? options->radius : automatic;
   const float block = blurs ? radius / MIN_DISC_CELLS : radius;
   const gboolean is_fine = block < self->guide->cell && self->fine_cell < self->guide->cell;
@@ -216,7 +175,7 @@ obscure (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options,
     .items = gs_extent_in_cells (frame_size (self), cell * factor),
     .cells = gs_extent_in_cells (frame_size (self), cell),
     .factor = factor,
-    .to_mask = gs_grid_map_from_cells (self->matte->from_frame, cell),
+    .to_mask = gs_grid_map_from_cells (matte->from_frame, cell),
     .brightness = blurs ? self->picture.format->model == GS_MODEL_RGB : -1,
     .has_alpha = gs_format_has_alpha (self->picture.format),
   };
@@ -228,8 +187,8 @@ obscure (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options,
   set_mix (&job->params, blurs && options->radius > 0 ? MIN (radius / cell, 1) : 1, 0);
   use_grid (self, job, blurs ? GS_BACKDROP_SMOOTH : GS_BACKDROP_BLOCKS, cell * factor);
   return (!is_fine || gs_stages_reduce (run, job->in, cell, FALSE, self->fine, error)) &&
-      GS_RUN_STAGE (run, error, gather, gather, is_fine ? self->fine : self->guide->cells, matte,
-          self->sums) &&
+      GS_RUN_STAGE (run, error, gather, gather, is_fine ? self->fine : self->guide->cells,
+          matte->values, self->sums) &&
       GS_RUN_STAGE (run, error, blur, blur, self->sums, self->backdrop);
 }
 
@@ -254,27 +213,58 @@ outline (GsRender *self, const GsMaskRun *run, float opacity, GsComposition *job
 
   set_mix (&job->params, 0, 1);
   job->matte = self->paint;
-  job->backdrop = self->backdrop;
+  job->cells = self->backdrop;
   job->params.backdrop = GS_BACKDROP_SMOOTH;
-  job->params.to_backdrop = matte->from_frame;
+  job->params.to_cells = matte->from_frame;
   return GS_RUN_STAGE (run, error, outline, params, matte->labels, values, matte->rims,
       self->palette, self->backdrop, self->paint);
+}
+
+/* A matte that has been grown shows some of the old background on purpose. */
+static gboolean
+find_fringe (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options,
+    const GsShapedEdge *edge, GsComposition *job, GError **error)
+{
+  const gboolean widens =
+      options->edge.grow != 0 && (options->edge.grow > 0) != self->matte->last_options.invert;
+  const GsGuide *guide = self->guide;
+  const GsBuffer *coarse, *matte;
+  GsFringeParams params = {
+    .items = guide->size,
+    .cleans = options->edge.refine && !widens,
+    .wrap = job->background || job->params.colour[GS_ALPHA] > 0 ||
+            !gs_format_has_alpha (self->picture.format)
+        ? options->light_wrap
+        : 0,
+    .has_background = job->background != NULL,
+  };
+
+  memcpy (params.colour, job->params.colour, sizeof params.colour);
+  job->cells = self->fringe;
+  job->params.to_cells = gs_grid_map_new (guide->size, guide->cell, guide->cell);
+  if (!(job->params.has_fringe = params.cleans || params.wrap > 0))
+    return TRUE;
+  if (params.wrap > 0 && job->background && self->background_serial != options->background_serial) {
+    if (!gs_stages_reduce (run, job->background, guide->cell, FALSE, self->background_cells, error))
+      return FALSE;
+    self->background_serial = options->background_serial;
+  }
+  return gs_edge_lay_on_cells (self->edge, run, edge, &coarse, &matte, error) &&
+      GS_RUN_STAGE (run, error, find_fringe, params, guide->cells, coarse, matte,
+          self->background_cells, self->fringe);
 }
 
 static void
 replace (const GsRender *self, guint32 colour, const GsFrame *background, GsComposition *job)
 {
-  GsComposeParams *params = &job->params;
+  const gboolean is_void =
+      gs_format_has_alpha (self->picture.format) && colour >> 24 < GS_LEAST_ALPHA * 255;
 
-  params->layered = gs_format_has_alpha (self->picture.format);
-  gs_palette_encode (&self->picture, 0, params->black);
-  gs_palette_encode (&self->picture,
-      params->layered && colour >> 24 < GS_LEAST_ALPHA * 255 ? 0 : colour, params->colour);
+  gs_palette_encode (&self->picture, 0, job->params.black);
+  gs_palette_encode (&self->picture, is_void ? 0 : colour, job->params.colour);
+  job->kind = GS_COMPOSE_REPLACE;
   job->background = background;
-  params->backdrop = background ? GS_BACKDROP_FRAME : GS_BACKDROP_COLOUR;
-  set_mix (params, 1, 0);
-  params->mix[GS_ALPHA] = params->layered;
-  params->mix_slope[GS_ALPHA] = -params->layered;
+  job->params.has_background = background != NULL;
 }
 
 static gboolean
@@ -291,22 +281,27 @@ spread_labels (
 
 static gboolean
 prepare_backdrop (GsRender *self, const GsMaskRun *run, const GsRenderOptions *options,
-    const GsBuffer *matte, GsComposition *job, GError **error)
+    const GsShapedEdge *edge, GsComposition *job, GError **error)
 {
   switch (self->kind) {
     case GS_RENDER_OVERLAY:
       return (draws_objects (self) ? outline : tint) (self, run, options->opacity, job, error);
     case GS_RENDER_BLUR:
-    case GS_RENDER_PIXELATE:
-      return obscure (self, run, options, matte, job, error);
+    case GS_RENDER_PIXELATE: {
+      /* The network's own matte is the wider, and so keeps more of the subject out of the blur. */
+      const GsField own = { self->matte->values, self->matte->config.size,
+        self->matte->from_frame };
+      return obscure (
+          self, run, options, options->edge.grow != 0 ? &edge->field : &own, job, error);
+    }
     case GS_RENDER_REPLACE:
       replace (self, options->colour, options->background, job);
-      return TRUE;
+      return find_fringe (self, run, options, edge, job, error);
     case GS_RENDER_ALPHA:
       replace (self, 0, NULL, job);
-      return TRUE;
+      return find_fringe (self, run, options, edge, job, error);
     default:
-      job->matte_only = TRUE;
+      job->kind = GS_COMPOSE_MATTE;
       return TRUE;
   }
 }
@@ -316,20 +311,25 @@ gs_render_enqueue (GsRender *self, const GsMaskRun *run, const GsRenderOptions *
     const GsFrame *in, const GsFrame *out, GError **error)
 {
   const gboolean labels = self->kind == GS_RENDER_LABELS;
-  const GsBuffer *matte = grows (self, options) ? self->grown : self->matte->values;
-  GsComposition job = {
-    .in = in, .out = out, .matte = matte, .params.to_matte = self->matte->from_frame
-  };
+  const GsEdgeOptions edge_options = choose_edge (self, options->edge);
+  GsShapedEdge edge;
 
   /* Class ids have no scores for a matte to refine or smooth. */
   if (labels && gs_matte_has_scores (self->matte) &&
       (self->matte->config.scores.kind == GS_SCORES_CLASS_IDS ||
-          (!options->refine && self->matte->last_options.smoothing == 0)))
+          (!options->edge.refine && self->matte->last_options.smoothing == 0)))
     return spread_labels (self, run, TRUE, &out->planes[0], error);
+  if (!gs_edge_shape (self->edge, run, &edge_options, &edge, error))
+    return FALSE;
 
-  return (!grows (self, options) || grow_matte (self, run, options->grow, error)) &&
-      (!refines (self, options) || refine_matte (self, run, &job, error)) &&
-      prepare_backdrop (self, run, options, matte, &job, error) &&
+  GsComposition job = {
+    .in = in,
+    .out = out,
+    .matte = edge.models ? edge.models : edge.field.values,
+    .params = { .to_matte = edge.field.from_frame, .refined = edge.models != NULL },
+  };
+  gs_luma_weights (self->picture.format, job.params.luma);
+  return prepare_backdrop (self, run, options, &edge, &job, error) &&
       gs_stages_compose (run, &job, error) &&
       (!self->captions ||
           gs_captions_write (self->captions, run, self->matte->scene, self->palette, out, error)) &&

@@ -1,7 +1,7 @@
 /* Draws a frame by its matte, in the frame's own format. */
 #pragma once
 
-#include "mask/matte.h"
+#include "mask/edge.h"
 #include "mask/orientation.h"
 
 typedef enum {
@@ -30,13 +30,20 @@ gs_render_hides (GsRenderKind kind)
       kind == GS_RENDER_ALPHA;
 }
 
+/* Whether it means nothing if everything is foreground. */
+static inline gboolean
+gs_render_needs_background (GsRenderKind kind)
+{
+  return gs_render_hides (kind) || kind == GS_RENDER_MASK;
+}
+
 typedef struct {
-  gboolean refine;
-  float grow;   /* frame pixels */
+  GsEdgeOptions edge;
   float radius; /* frame pixels: of the blur, or the side of a block; 0 scales with the height */
-  float opacity;
+  float opacity, light_wrap;
   guint32 colour;            /* 0xAARRGGBB, for replacing when there is no @background */
   const GsFrame *background; /* like the picture; may be NULL */
+  guint64 background_serial; /* differs when its picture does; not 0 */
 } GsRenderOptions;
 
 typedef struct GsRender GsRender;
@@ -49,6 +56,13 @@ typedef struct {
   const char *const *class_names; /* these two are for a matte of scenes */
   guint max_objects;
 } GsRenderConfig;
+
+/* The stages that a render needs. */
+static inline GsStageExtras
+gs_render_get_extras (GsRenderKind kind)
+{
+  return kind == GS_RENDER_REPLACE || kind == GS_RENDER_ALPHA ? GS_STAGES_REPLACE : 0;
+}
 
 GsRender *gs_render_new (const GsStages *stages, const GsRenderConfig *config, GError **error);
 void gs_render_free (GsRender *render);

@@ -12,27 +12,36 @@
 enum {
   MATTE_PROGRAM,
   FRAME_PROGRAM,
+  REPLACE_PROGRAM,
   MOSAIC_PROGRAM,
   DETECTION_PROGRAM,
   SCENE_PROGRAM,
   TEAM_PROGRAM,
   N_PROGRAMS
 };
-enum { KERNEL_REDUCE = GS_N_GRID_STAGES, KERNEL_COMPOSE, KERNEL_DRAW_MATTE, N_KERNELS };
+enum {
+  KERNEL_REDUCE = GS_N_GRID_STAGES,
+  KERNEL_COMPOSE,
+  KERNEL_DRAW_MATTE,
+  KERNEL_REPLACE,
+  N_KERNELS
+};
 
 #define KERNEL_NAME(name) #name "_stage",
 static const char *const kernel_names[N_KERNELS] = { GS_GRID_STAGES (KERNEL_NAME) "reduce_stage",
-  "compose_stage", "draw_matte_stage" };
+  "compose_stage", "draw_matte_stage", "replace_stage" };
 
 #define IN_MATTE(name) MATTE_PROGRAM,
+#define IN_REPLACE(name) REPLACE_PROGRAM,
 #define IN_MOSAIC(name) MOSAIC_PROGRAM,
 #define IN_DETECTION(name) DETECTION_PROGRAM,
 #define IN_SCENE(name) SCENE_PROGRAM,
 #define IN_TEAM(name) TEAM_PROGRAM,
 static const guint8 program_of[N_KERNELS] = {
-  GS_MATTE_STAGES (IN_MATTE) GS_MOSAIC_STAGES (IN_MOSAIC) GS_DETECTION_STAGES (IN_DETECTION)
-      GS_SCENE_STAGES (IN_SCENE) GS_TEAM_STAGES (IN_TEAM) FRAME_PROGRAM,
-  FRAME_PROGRAM, FRAME_PROGRAM
+  GS_MATTE_STAGES (IN_MATTE) GS_FRINGE_STAGES (IN_REPLACE) GS_MOSAIC_STAGES (IN_MOSAIC)
+      GS_DETECTION_STAGES (IN_DETECTION) GS_SCENE_STAGES (IN_SCENE) GS_TEAM_STAGES (IN_TEAM)
+          FRAME_PROGRAM,
+  FRAME_PROGRAM, FRAME_PROGRAM, REPLACE_PROGRAM
 };
 
 /* Several small programs compile side by side. */
@@ -43,7 +52,9 @@ static const struct {
   [MATTE_PROGRAM] = { 0,
       { "mask/motion.cl", "mask/scores.cl", "mask/decode.cl", "mask/keep.cl", "mask/edge.cl",
           "mask/backdrop.cl" } },
-  [FRAME_PROGRAM] = { 0, { "mask/frame.cl" } },
+  [FRAME_PROGRAM] = { 0, { "mask/blocks.cl", "mask/frame.cl" } },
+  [REPLACE_PROGRAM] = { GS_STAGES_REPLACE,
+      { "mask/fringe.cl", "mask/blocks.cl", "mask/replace.cl" } },
   [MOSAIC_PROGRAM] = { GS_STAGES_MOSAIC, { "mask/motion.cl", "mask/scores.cl", "mask/mosaic.cl" } },
   [DETECTION_PROGRAM] = { GS_STAGES_OBJECTS,
       { "objects/params.h", "objects/boxes.cl", "objects/propose.cl", "objects/patches.cl" } },
@@ -66,7 +77,7 @@ struct GsStages {
 
   const GsHostGridStages *host_grid;
   const GsHostReducer *reducer;
-  const GsHostComposer *composer;
+  const GsHostComposer *composer, *replacer;
   GsBuffer *scratch;
   gsize scratch_size; /* for each thread */
 };
@@ -97,6 +108,7 @@ define_format (GString *source, const GsFormat *format)
   }
   gs_source_define_int (source, "N_PLANES", format->n_planes);
   gs_source_define_int (source, "HAS_ALPHA", gs_format_has_alpha (format));
+  gs_source_define_int (source, "IS_RGB", format->model == GS_MODEL_RGB);
   define_table (source, "PLANE_BYTES", plane_bytes);
   define_table (source, "PLANE_SHIFT_Y", plane_shift_y);
   define_table (source, "MAXIMUM", maximum);
@@ -124,7 +136,7 @@ write_program (const GsStages *self, guint program)
   gs_source_define_int (source, "TEAM_SIZE", self->team);
   gs_source_include (source, "mask/params.h");
   gs_source_include (source, "mask/common.cl");
-  if (program == FRAME_PROGRAM)
+  if (program == FRAME_PROGRAM || program == REPLACE_PROGRAM)
     define_format (source, self->picture.format);
   for (const char *const *file = programs[program].files; *file; file++)
     gs_source_include (source, *file);
@@ -168,8 +180,10 @@ prepare_host (GsStages *self, GError **error)
   self->host_grid = GS_ISA_SELECT (gs_host_grid_stages, isa);
   self->reducer = GS_ISA_SELECT (gs_host_reducer, isa);
   self->composer = GS_ISA_SELECT (gs_host_composer, isa);
+  self->replacer = GS_ISA_SELECT (gs_host_replacer, isa);
   self->scratch_size = MAX (
       self->reducer->scratch_size (&self->picture), self->composer->scratch_size (&self->picture));
+  self->scratch_size = MAX (self->scratch_size, self->replacer->scratch_size (&self->picture));
   self->scratch = gs_buffer_new (self->device,
       self->scratch_size * gs_workers_count (gs_device_get_workers (self->device), 0), error);
   return self->scratch != NULL;
@@ -254,7 +268,9 @@ run_band (guint task, guint slot, gpointer data)
   if (job->kernel == KERNEL_REDUCE)
     self->reducer->reduce (
         &self->picture, job->params, job->buffers[0], job->buffers[1], scratch, first, end);
-  else if (job->kernel == KERNEL_COMPOSE)
+  else if (job->kernel == KERNEL_REPLACE)
+    self->replacer->compose (&self->picture, job->params, scratch, first, end);
+  else if (job->kernel == KERNEL_COMPOSE || job->kernel == KERNEL_DRAW_MATTE)
     self->composer->compose (&self->picture, job->params, scratch, first, end);
   else
     self->host_grid->stages[job->kernel](job->params, job->buffers, first, end);
@@ -328,25 +344,36 @@ gs_stages_compose (const GsMaskRun *run, GsComposition *job, GError **error)
 {
   const GsFrameDesc *picture = &run->stages->picture;
   const GsFormat *format = picture->format;
+  static const guint kernels[] = { [GS_COMPOSE_MIX] = KERNEL_COMPOSE,
+    [GS_COMPOSE_MATTE] = KERNEL_DRAW_MATTE,
+    [GS_COMPOSE_REPLACE] = KERNEL_REPLACE };
   GsComposeParams *p = &job->params;
 
   p->size = (GsExtent){ picture->width, picture->height };
   if (run->stages->composer)
-    return run_on_host (run, &(HostJob){ .kernel = KERNEL_COMPOSE, .params = job }, p->size);
+    return run_on_host (run, &(HostJob){ .kernel = kernels[job->kind], .params = job }, p->size);
 
   p->items.width = (picture->width + BLOCK_WIDTH - 1) / BLOCK_WIDTH;
   p->items.height = gs_subsampled (picture->height, format->components[1].shift_y);
   for (guint i = 0; i < format->n_planes; i++)
     p->row_bytes[i] = gs_format_row_bytes (format, i, picture->width);
   p->in = map_frame (job->in, format->n_planes);
-  p->out = map_frame (job->out, job->matte_only ? 1 : format->n_planes);
+  p->out = map_frame (job->out, job->kind == GS_COMPOSE_MATTE ? 1 : format->n_planes);
   p->background = map_frame (job->background, format->n_planes);
 
-  const GsBuffer *buffers[GS_STAGE_BUFFERS] = { job->in->planes[0].buffer, job->matte,
-    job->background ? job->background->planes[0].buffer : job->backdrop,
-    job->out->planes[0].buffer };
-  return launch (
-      run, job->matte_only ? KERNEL_DRAW_MATTE : KERNEL_COMPOSE, p, sizeof *p, buffers, error);
+  const GsBuffer *buffers[GS_STAGE_BUFFERS] = { job->in->planes[0].buffer, job->matte, job->cells,
+    job->out->planes[0].buffer, job->background ? job->background->planes[0].buffer : NULL };
+  return launch (run, kernels[job->kind], p, sizeof *p, buffers, error);
+}
+
+gboolean
+gs_buffers_new (GsDevice *device, const GsBufferRequest *requests, guint count, GError **error)
+{
+  for (guint i = 0; i < count; i++) {
+    if (!(*requests[i].buffer = gs_buffer_new (device, requests[i].size, error)))
+      return FALSE;
+  }
+  return TRUE;
 }
 
 GsBuffer *

@@ -20,9 +20,12 @@
   X (grow_down) \
   X (resample) \
   X (refine) \
+  X (feather) \
+  X (remodel) \
   X (gather) \
   X (blur) \
   X (tint)
+#define GS_FRINGE_STAGES(X) X (find_fringe)
 #define GS_MOSAIC_STAGES(X) X (decode_mosaic)
 #define GS_DETECTION_STAGES(X) X (survey_masks) X (propose) X (find_rivals) X (cut_patches)
 #define GS_SCENE_STAGES(X) X (flatten) X (outline) X (place_captions) X (write_captions)
@@ -30,7 +33,8 @@
 
 #define GS_GRID_STAGES(X) \
   GS_MATTE_STAGES (X) \
-  GS_MOSAIC_STAGES (X) GS_DETECTION_STAGES (X) GS_SCENE_STAGES (X) GS_TEAM_STAGES (X)
+  GS_FRINGE_STAGES (X) GS_MOSAIC_STAGES (X) GS_DETECTION_STAGES (X) GS_SCENE_STAGES (X) \
+      GS_TEAM_STAGES (X)
 
 #define GS_STAGE_ENUMERATOR(name) GS_STAGE_##name,
 typedef enum { GS_GRID_STAGES (GS_STAGE_ENUMERATOR) GS_N_GRID_STAGES } GsStage;
@@ -38,7 +42,11 @@ typedef enum { GS_GRID_STAGES (GS_STAGE_ENUMERATOR) GS_N_GRID_STAGES } GsStage;
 #define GS_STAGE_BUFFERS 10
 
 /* The stages that are compiled only where they are wanted. */
-typedef enum { GS_STAGES_MOSAIC = 1 << 0, GS_STAGES_OBJECTS = 1 << 1 } GsStageExtras;
+typedef enum {
+  GS_STAGES_MOSAIC = 1 << 0,
+  GS_STAGES_OBJECTS = 1 << 1,
+  GS_STAGES_REPLACE = 1 << 2
+} GsStageExtras;
 
 /* For frames of one format and size, used by one thread at a time. */
 typedef struct GsStages GsStages;
@@ -76,19 +84,34 @@ gboolean gs_stages_run (const GsMaskRun *run, GsStage stage, gconstpointer param
 gboolean gs_stages_reduce (const GsMaskRun *run, const GsFrame *in, int cell, gboolean keep_motion,
     const GsBuffer *cells, GError **error);
 
+typedef enum {
+  GS_COMPOSE_MIX,
+  GS_COMPOSE_MATTE,   /* the output is GRAY8, and takes the matte */
+  GS_COMPOSE_REPLACE, /* needs GS_STAGES_REPLACE */
+} GsComposeKind;
+
 typedef struct {
+  GsComposeKind kind;
   GsComposeParams params; /* the caller fills in to_matte and all after it */
   const GsFrame *in, *out;
   const GsBuffer *matte;
-  const GsBuffer *backdrop;  /* for a grid */
-  const GsFrame *background; /* for GS_BACKDROP_FRAME */
-  gboolean matte_only;       /* @out is GRAY8, and takes the matte */
+  const GsBuffer *cells;     /* the backdrop, or the fringe */
+  const GsFrame *background; /* may be NULL */
 } GsComposition;
 
 gboolean gs_stages_compose (const GsMaskRun *run, GsComposition *composition, GError **error);
 
 /* A new buffer that holds @data, or zeros if that is NULL. It waits for the copy. */
 GsBuffer *gs_buffer_new_filled (GsDevice *device, gconstpointer data, gsize size, GError **error);
+
+typedef struct {
+  GsBuffer **buffer;
+  gsize size;
+} GsBufferRequest;
+
+/* After a failure, free those that were made. */
+gboolean gs_buffers_new (
+    GsDevice *device, const GsBufferRequest *requests, guint count, GError **error);
 
 /* Frees *@slot, and puts @buffer there; or, if that is NULL, fails and leaves it. */
 static inline gboolean

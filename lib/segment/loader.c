@@ -22,7 +22,8 @@ load_model (GsLoader *self, GError **error)
 
   /* With the wrong classes, a render would show what it is meant to hide. */
   if (!runner ||
-      !gs_runner_check_classes (runner, spec->settings->classes, spec->settings->render, error))
+      !gs_runner_check_classes (runner, spec->settings->classes, spec->settings->render, error) ||
+      !gs_runner_check_objects (runner, spec->settings->objects, error))
     return FALSE;
   gs_runner_unref (self->result.runner);
   self->result.runner = g_steal_pointer (&runner);

@@ -2,6 +2,7 @@
 
 #include "segment/classes.h"
 #include "segment/decode/decoder.h"
+#include "segment/objects/tracker.h"
 #include "segment/prepare.h"
 #include "segment/views.h"
 
@@ -105,8 +106,17 @@ gs_runner_check_classes (
   GsClassSet set;
 
   return gs_class_set_parse (&set, mask, classes, error) &&
-      (!gs_render_hides (render) ||
+      (!gs_render_needs_background (render) ||
           gs_class_set_check_hides (&set, mask, gs_render_kind_name (render), error));
+}
+
+gboolean
+gs_runner_check_objects (const GsRunner *self, const char *objects, GError **error)
+{
+  if (objects && !self->network->head)
+    return gs_fail (error, GS_ERROR_INVALID,
+        "objects chooses among tracked objects, but this model gives a dense mask; use classes");
+  return gs_ids_parse (objects, NULL, error);
 }
 
 GsTensorMap

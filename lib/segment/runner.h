@@ -27,9 +27,12 @@ GsRunner *gs_runner_refit (
 GsRunner *gs_runner_ref (GsRunner *runner);
 void gs_runner_unref (GsRunner *runner);
 
-/* Whether the model has @classes, and they leave @render something to hide if it hides. */
+/* Whether the model has @classes, and they leave @render a background if it needs one. */
 gboolean gs_runner_check_classes (
     const GsRunner *runner, const char *classes, GsRenderKind render, GError **error);
+
+/* Whether @objects lists ids, of a model that has them. */
+gboolean gs_runner_check_objects (const GsRunner *runner, const char *objects, GError **error);
 
 /* Enqueues one inference, from empty states if it @is_first of its stream. */
 gboolean gs_runner_run (GsRunner *runner, const GsMaskRun *run, gboolean is_first, GError **error);

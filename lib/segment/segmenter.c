@@ -92,7 +92,8 @@ build (GsSegmenter *self, GError **error)
   const GsStageExtras extras = spec->runner->network->head ? GS_STAGES_OBJECTS
       : self->input->is_whole                              ? 0
                                                            : GS_STAGES_MOSAIC;
-  if (!(self->stages = gs_stages_new (spec->device, picture, extras, error)) ||
+  if (!(self->stages = gs_stages_new (
+            spec->device, picture, extras | gs_render_get_extras (spec->render), error)) ||
       !(self->notices = gs_notices_new (spec->device, error)) || !build_answer (self, error))
     return FALSE;
 
@@ -262,7 +263,7 @@ find_masks (GsSegmenter *self, const GsMaskRun *run, const GsSegmentJob *job, GE
     .settings = job->settings,
     .guide = self->guide,
     .smoothing = self->knows_motion ? job->settings->smoothing : 0,
-    .hides_all = self->classes.is_everything && gs_render_hides (self->spec.render),
+    .hides_all = self->classes.is_everything && gs_render_needs_background (self->spec.render),
     .planes = job->planes,
     .scene = job->scene,
     .frame_rate = job->frame_rate,
@@ -285,8 +286,9 @@ gs_segmenter_process (GsSegmenter *self, const GsSegmentJob *job, GError **error
   const GsSettings *settings = job->settings;
   const GsMaskRun run = { self->stages, job->queue, job->n_threads };
   const GsRenderOptions options = {
-    .refine = settings->refine,
-    .grow = settings->mask_grow,
+    .edge = { settings->refine, settings->mask_grow, settings->feather },
+    .light_wrap = settings->light_wrap,
+    .background_serial = 1,
     .radius = settings->blur_radius,
     .opacity = settings->opacity,
     .colour = settings->background_color,

@@ -123,6 +123,12 @@ static const Property properties[] = {
   { PROPERTY ("mask-grow", mask_grow, FRAME, INTEGER, "Grow",
         "Frame pixels by which the classes grow, before any invert; negative shrinks"),
       .min = -GS_MAX_FRAME_SIZE, .max = GS_MAX_FRAME_SIZE },
+  { PROPERTY (
+        "feather", feather, FRAME, REAL, "Feather", "Frame pixels of extra softness at the edge"),
+      .max = 1000 },
+  { PROPERTY ("light-wrap", light_wrap, FRAME, REAL, "Light wrap",
+        "How much of the new background spills on the subject's edge"),
+      .max = 1 },
   { PROPERTY ("refine", refine, FRAME, FLAG, "Refine", "Enlarge the matte along the frame's edges"),
       .initial = TRUE },
   { PROPERTY ("smoothing", smoothing, FRAME, REAL, "Smoothing",

@@ -45,7 +45,7 @@ typedef struct {
   gboolean invert, refine, analytics_meta, post_messages;
   guint blur_radius, background_color, interval;
   int mask_grow;
-  double opacity, threshold, smoothing;
+  double opacity, threshold, smoothing, feather, light_wrap;
   double min_score, nms_iou;
   gboolean track;
   int hold;

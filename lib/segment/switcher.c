@@ -110,7 +110,9 @@ fit_runner (GsSwitcher *self, guint n_threads, GError **error)
     runner = gs_runner_refit (spec->runner, spec->device, frame, n_threads, error);
   } else if (open_files (self, error)) {
     runner = gs_runner_new (spec->device, spec->settings, self->model, frame, n_threads, error);
-    if (runner && !gs_runner_check_classes (runner, self->classes, spec->render, error))
+    if (runner &&
+        (!gs_runner_check_classes (runner, self->classes, spec->render, error) ||
+            !gs_runner_check_objects (runner, self->objects, error)))
       return FALSE;
   }
   if (!runner)
@@ -196,7 +198,9 @@ follow_foreground (GsSwitcher *self, gboolean with_classes)
   } else if (with_classes) {
     set_text (&self->classes, settings->classes);
   }
-  if (gs_ids_parse (settings->objects, NULL, &error))
+  /* Ids that come with a new model are checked with it. */
+  if (with_classes ? gs_runner_check_objects (self->spec.runner, settings->objects, &error)
+                   : gs_ids_parse (settings->objects, NULL, &error))
     set_text (&self->objects, settings->objects);
   else
     warn (self, "%s; the previous objects stay", error->message);

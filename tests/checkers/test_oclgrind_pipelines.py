@@ -38,9 +38,10 @@ CHAINS = [
     ("RGB", SEGMENT + "render=overlay mask-grow=5 fit=letterbox"),
     ("RGB", SEGMENT + "render=labels"),
     ("RGB", "gpusegment model-file={recurrent} std=<255> render=replace"),
-    ("A420", SEGMENT + "render=replace interval=2 background-color=0x80402010"),
+    ("A420", SEGMENT + "render=replace interval=2 background-color=0x80402010 light-wrap=1"),
     ("RGBA", SEGMENT + "render=blur tiles=<2,1> roi=<3,2,35,30>"),
     ("NV12", OBJECTS + "interval=2"),
+    ("NV12", "gpusegment model-file={recurrent} std=<255> render=replace mask-grow=-2 feather=9"),
     ("RGB", OBJECTS + "render=mask invert=true tiles=<2,2> max-objects=2 nms-iou=0.01"),
 ]
 

@@ -361,6 +361,7 @@ test_bad_models (GsDevice *device, gconstpointer data)
   expect_file_refused (device, "<!DOCTYPE html>\n<html><body>Sign in</body></html>\n", -1, "HTML");
   expect_refusal (device, "/nowhere/model.onnx", "", "/nowhere/model.onnx");
   expect_refusal (device, "", "", "gpuseg fetch");
+  expect_refusal (device, gs_toy ("red"), "objects=7", "gives a dense mask");
   expect_refusal (device, gs_toy ("red"), "classes=dog", "no class 'dog'");
   expect_refusal (device, gs_toy ("red"), "mean=\"<1,2>\"", "mean takes 1 or 3");
   expect_refusal (

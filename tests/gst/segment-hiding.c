@@ -189,7 +189,7 @@ test_render_awaits_background (GsDevice *device, gconstpointer data)
 static void
 test_no_background_class (GsDevice *device, gconstpointer data)
 {
-  const char *renders[] = { "blur", "pixelate", "replace", "alpha" };
+  const char *renders[] = { "blur", "pixelate", "replace", "alpha", "mask" };
   g_autofree char *folder = g_dir_make_tmp (NULL, NULL);
   g_autofree char *labels = g_build_filename (folder, "labels.txt", NULL);
 

@@ -452,7 +452,7 @@ test_stages_build (GsDevice *device, gconstpointer data)
   for (guint i = 0; (format = gs_format_nth (i)); i++) {
     g_autoptr (GError) error = NULL;
     g_autoptr (GsStages) stages = gs_stages_new (device, &(GsFrameDesc){ format, 64, 64, { 0 } },
-        i ? 0 : GS_STAGES_MOSAIC | GS_STAGES_OBJECTS, &error);
+        GS_STAGES_REPLACE | (i ? 0 : GS_STAGES_MOSAIC | GS_STAGES_OBJECTS), &error);
     g_assert_no_error (error);
   }
 }

@@ -76,6 +76,16 @@ def test_frames_that_videoflip_has_turned(corpus, tmp_path, tag):
     assert share_that_differs(actual, expected) == 0
 
 
+def test_frames_that_videoflip_has_mirrored(corpus, tmp_path):
+    upright = photo(corpus, "webcam-frame.png")
+    model = corpus / "models/selfie-tflite/model.tflite"
+    properties = f"backend=cpu model-file={model} render=replace"
+    expected = draw(upright, "rotate-0", "identity", properties, tmp_path).copy()
+    stored, flip = upright.transpose(STORED["rotate-90"]), "videoflip video-direction=horiz"
+    actual = draw(stored, "rotate-90", flip, properties, tmp_path)
+    assert share_that_differs(actual, expected.transpose(Image.Transpose.TRANSVERSE)) < 0.002
+
+
 def test_person_after_a_cut(backend, corpus):
     frames = [
         np.array(photo(corpus, name)) for name in ["road-1.jpg"] * 4 + ["webcam-frame.png"] * 4

@@ -13,7 +13,7 @@
 
 typedef struct {
   GsTracks head;
-  GsTrack tracks[ROOM];
+  GsObjectTrack tracks[ROOM];
 } Tracks;
 
 static const GsTrackParams params = { .items = { 1, 1 },
@@ -30,7 +30,7 @@ enum { TALLY, FOUND, TRACKS, CLAIMS, IDS, SCENE, NOTICES, N_BUFFERS };
 static void
 print_tracks (const Tracks *state)
 {
-  for (const GsTrack *track = state->tracks; track < state->tracks + state->head.n_tracks;
+  for (const GsObjectTrack *track = state->tracks; track < state->tracks + state->head.n_tracks;
        track++) {
     const GsFilter *f = track->filters;
     const float height = f[3].value, width = f[2].value * height;

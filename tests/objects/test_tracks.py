@@ -165,18 +165,20 @@ def test_objects_narrow_the_foreground(run):
     assert outcome.ids == [[2, 3]] * 2
     assert [covered(outcome.mattes[1], box).mean() for box in boxes] == [0, 255, 255, 0]
 
+    assert run([boxes] * 2, "objects=4", "track=false").ids == [[4]] * 2
+
     outcome = run([boxes], "classes=car", "max-objects=1")
     assert [each["box"][0] for each in outcome.objects[0]] == [120]
 
 
 def test_nothing_shows_past_the_limit(run):
-    grid = [(20 + 30 * (i % 20), 20 + 30 * (i // 20)) for i in range(200)]
-    boxes = [Box(x, y, 20, 20, 0.95 - i / 250) for i, (x, y) in enumerate(grid)]
+    grid = [(20 + 24 * (i % 25), 20 + 24 * (i // 25)) for i in range(400)]
+    boxes = [Box(x, y, 20, 20, 0.95 - i / 500) for i, (x, y) in enumerate(grid)]
     outcome = run([boxes] * 3, "invert=true", "max-objects=5")
 
     assert outcome.ids == [[1, 2, 3, 4, 5]] * 3
     assert outcome.messages.count("WARNING: from element") == 1
     assert "more objects than max-objects" in outcome.messages
     assert max(covered(matte, box).max() for matte in outcome.mattes for box in boxes) == 0
-    assert outcome.mattes[:, 400:].min() == 255
+    assert outcome.mattes[:, 420:].min() == 255
     assert "WARNING" not in run([boxes[:5]], "max-objects=5").messages

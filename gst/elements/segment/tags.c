@@ -17,9 +17,10 @@ find_source_of (GstPad *sink)
   return pad;
 }
 
-/* videoflip turns the pixels, and most of its versions leave the tag as it was. */
-static gboolean
-is_turned_upstream (GstPad *pad)
+/* videoflip moves the pixels, and most of its versions leave the tag as it was. One that turns them
+ * is taken to have set them upright. Returns what is left of @tagged. */
+static GsOrientation
+allow_for_flips (GstPad *pad, GsOrientation tagged)
 {
   g_autoptr (GstPad) sink = gst_object_ref (pad);
 
@@ -30,12 +31,15 @@ is_turned_upstream (GstPad *pad)
 
     if (element && GST_IS_VIDEO_DIRECTION (element))
       g_object_get (element, "video-direction", &method, NULL);
-    if (method != GST_VIDEO_ORIENTATION_IDENTITY)
-      return TRUE;
+    if (method == GST_VIDEO_ORIENTATION_HORIZ || method == GST_VIDEO_ORIENTATION_VERT)
+      *((method == GST_VIDEO_ORIENTATION_HORIZ) != tagged.transposed ? &tagged.mirrored_x
+                                                                     : &tagged.mirrored_y) ^= TRUE;
+    else if (method != GST_VIDEO_ORIENTATION_IDENTITY)
+      return (GsOrientation){ 0 };
     gst_object_unref (sink);
     sink = element ? gst_element_get_static_pad (element, "sink") : NULL;
   }
-  return FALSE;
+  return tagged;
 }
 
 gboolean
@@ -57,14 +61,15 @@ gst_gpuseg_orientation_follow (GsOrientation *orientation, GstPad *pad, GstEvent
     gst_event_parse_tag (event, &tags);
     if (!gst_video_orientation_from_tag (tags, &method) || method >= G_N_ELEMENTS (orientations))
       return FALSE;
-    if (is_turned_upstream (pad))
-      method = GST_VIDEO_ORIENTATION_IDENTITY;
   } else if (GST_EVENT_TYPE (event) != GST_EVENT_STREAM_START) {
     return FALSE;
   }
 
-  const gboolean differs = memcmp (orientation, &orientations[method], sizeof *orientation) != 0;
-  *orientation = orientations[method];
+  const GsOrientation now = method == GST_VIDEO_ORIENTATION_IDENTITY
+      ? orientations[method]
+      : allow_for_flips (pad, orientations[method]);
+  const gboolean differs = memcmp (orientation, &now, sizeof now) != 0;
+  *orientation = now;
   return differs;
 }
 

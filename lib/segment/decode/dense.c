@@ -80,6 +80,7 @@ build_mask (GsMask *mask, const GsAnswerSetup *setup, guint index, GError **erro
     .size = size,
     .scores = describe_scores (output, binding, orientation),
     .tensor = binding->buffer,
+    .may_be_translucent = output->may_be_translucent,
     .left = target->x * x,
     .top = target->y * y,
     .width = target->width * x,

@@ -312,7 +312,6 @@ describe_head (GsPreparation *self, const Yolo *yolo)
     head.class_ids = gs_head_add_fields (self, yolo->table, BOX + 1, 1);
   } else {
     head.nms_iou = yolo->has_objectness ? 0.45f : 0.7f;
-    head.limit = yolo->has_objectness ? 1000 : 300;
   }
   if (head.n_coefficients) {
     head.coefficients = gs_head_add_fields (

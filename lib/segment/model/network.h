@@ -75,6 +75,7 @@ typedef struct {
   /* Each of several channels scores its class alone, and none is the background: that is wherever
    * no channel is over the threshold. */
   gboolean independent;
+  gboolean may_be_translucent; /* its one channel may be a matte of hair, and not a probability */
 } GsMaskOutput;
 
 /* The label that @word names, in any case or by its number; or -1. A name that lists synonyms, as

@@ -112,6 +112,7 @@ add_mask (GsPreparation *self, guint index, GError **error)
         name, gs_shape_text (&self->results[output]->shape).text, GS_MAX_CLASSES);
   self->network->masks[index] = (GsMaskOutput){ .name = g_strdup (name),
     .channels = l->channels,
+    .may_be_translucent = l->channels == 1 && !self->model->known,
     .width = l->columns,
     .height = l->rows,
     .scale_x = 1,

@@ -85,10 +85,7 @@ allocate (GsDetector *self, GsDevice *device, GError **error)
 {
   const GsFindParams *p = &self->params;
   const gsize views = p->n_views, candidates = views * p->capacity, found = views * p->max_found;
-  const struct {
-    GsBuffer **buffer;
-    gsize size;
-  } buffers[] = {
+  const GsBufferRequest buffers[] = {
     { &self->surveys,
         has_queries (&p->head) * views * p->head.rows * p->head.grid.height * sizeof (GsMaskRow) },
     { &self->candidates, candidates * sizeof (GsDetection) },
@@ -103,11 +100,7 @@ allocate (GsDetector *self, GsDevice *device, GError **error)
     return gs_fail (error, GS_ERROR_UNSUPPORTED,
         "%zu candidates for objects are over the limit of %zu", candidates,
         GS_MAX_ELEMENTS / sizeof (GsDetection));
-  for (guint i = 0; i < G_N_ELEMENTS (buffers); i++) {
-    if (!(*buffers[i].buffer = gs_buffer_new (device, buffers[i].size, error)))
-      return FALSE;
-  }
-  return TRUE;
+  return gs_buffers_new (device, buffers, G_N_ELEMENTS (buffers), error);
 }
 
 GsDetector *

@@ -16,6 +16,7 @@ typedef struct {
   const GsHead *head;
   const GsMaskOutput *classes;
   GsDetector *detector;
+  gboolean picks_ids;
 } Objects;
 
 /* The frame as finely as the finest view sees it. */
@@ -47,6 +48,7 @@ select_objects (GsAnswer *answer, const char *classes, const char *objects, GErr
   Objects *self = (Objects *) answer;
   GsClassSet set;
 
+  self->picks_ids = objects != NULL;
   return gs_class_set_parse (&set, self->classes, classes, error) &&
       gs_detector_select (self->detector, &set, error) &&
       gs_tracker_select (answer->tracker, objects, error);
@@ -101,9 +103,15 @@ draw (Objects *self, const GsDecodeJob *job, GError **error)
   GsSceneSource source = gs_tracker_get_scene (self->answer.tracker);
 
   source.has_labels = self->classes->n_classes < GS_MATTE_MAX_CLASSES;
-  source.reach = MAX (job->settings->mask_grow, 0);
+  source.reach = MAX (job->settings->mask_grow, 0) + job->settings->feather;
   return gs_matte_draw_scene (
       self->mask.matte, job->run, job->guide, &options, &source, job->planes, error);
+}
+
+static gboolean
+is_tracking (const Objects *self, const GsSettings *settings)
+{
+  return settings->track || self->picks_ids;
 }
 
 static gboolean
@@ -113,9 +121,10 @@ decode (GsAnswer *answer, const GsDecodeJob *job, GError **error)
   const GsSettings *settings = job->settings;
   const double rate = job->frame_rate > 0 ? job->frame_rate : USUAL_FRAME_RATE;
   const float min_score = settings->min_score < 0 ? self->head->min_score : settings->min_score;
+  const gboolean tracks = is_tracking (self, settings);
   const float own_iou = self->head->nms_iou > 0 ? self->head->nms_iou : 1;
   const GsTrackOptions options = {
-    .tracks = settings->track,
+    .tracks = tracks,
     .min_score = min_score,
     .start_score = min_score,
     .threshold = settings->threshold,
@@ -125,7 +134,7 @@ decode (GsAnswer *answer, const GsDecodeJob *job, GError **error)
                                 : 0,
     .patience = MAX (lround (rate), MIN_FRAMES_LOST),
   };
-  const float least = settings->track || settings->invert ? MIN (min_score, WEAK_SCORE) : min_score;
+  const float least = tracks || settings->invert ? MIN (min_score, WEAK_SCORE) : min_score;
 
   return gs_tracker_begin (answer->tracker, job->run, error) &&
       gs_detector_run (self->detector, job->run, least,
@@ -139,7 +148,8 @@ decode (GsAnswer *answer, const GsDecodeJob *job, GError **error)
 static gboolean
 keep (GsAnswer *answer, const GsDecodeJob *job, GError **error)
 {
-  const gboolean only_cuts = !job->settings->invert && job->settings->track;
+  const gboolean only_cuts =
+      !job->settings->invert && is_tracking ((Objects *) answer, job->settings);
 
   return gs_tracker_coast (
              answer->tracker, job->run, job->guide->marks, job->scene, job->notices, error) &&

@@ -42,7 +42,7 @@ gs_tracker_new (GsDevice *device, const GsDetector *detector, int max_objects, G
     .max_tracks = max_tracks };
 
   if (!(self->tracks = gs_buffer_new_filled (
-            device, NULL, sizeof (GsTracks) + max_tracks * sizeof (GsTrack), error)) ||
+            device, NULL, sizeof (GsTracks) + max_tracks * sizeof (GsObjectTrack), error)) ||
       !(self->patches = gs_buffer_new (
             device, slots * gs_extent_area (detector->patch) * sizeof (guint16), error)) ||
       !(self->claims = gs_buffer_new (device, max_found * sizeof (GsClaim), error)) ||
