@@ -119,7 +119,7 @@ STAGE (resample, GsResampleParams, (x, y, &p, BUFFER (0), BUFFER (1)))
 #define SETTLED 0.03f
 #define UNSETTLED 0.12f
 
-/* A contrast in luma well under twice the root of this is more noise than edge. */
+/* A contrast in luma well under twice the root of this is more texture than edge. */
 #define LUMA_RIDGE 5e-3f
 
 /* How much a refined edge is steepened. */
@@ -211,13 +211,15 @@ refine (int x, int y, const GsRefineParams *p, GLOBAL const float4 *RESTRICT cel
     const float4 with_luma =
         m.with_c0 * X (weights) + m.with_c1 * Y (weights) + m.with_c2 * Z (weights);
     const float4 slopes = solve_slopes (m);
+    const float variance = dot3 (weights, with_luma);
     const float firmness =
         p->keeps_haze ? ramp (m.most - m.least, SPAN_OF_HAZE, SPAN_OF_EDGE) : 1.0f;
     const float trust = unit (dot3 (slopes, m.with_matte) / (W (m.with_matte) + 1e-4f)) *
         ramp (doubt, SETTLED, UNSETTLED) * firmness;
 
     level = lerp_to (level, W (m.mean) - dot3 (slopes, m.mean), trust);
-    slope = trust * dot3 (slopes, with_luma) / (dot3 (weights, with_luma) + LUMA_RIDGE);
+    slope = trust * dot3 (slopes, with_luma) * variance /
+        (variance * variance + LUMA_RIDGE * LUMA_RIDGE);
     gain = lerp_to (1.0f, GAIN, firmness);
     luma = dot3 (weights, cells[i]);
   }

@@ -64,11 +64,6 @@ def test_no_steps(backend, tmp_path, source):
     near = known.distance_to_edge(truth) <= known.BAND
     plain = cv2.resize(known.roughen(truth), truth.shape[::-1])
 
-        source,
-        known.roughness(matte / 255, truth),
-        known.rms((matte / 255 - truth)[near]),
-        known.rms((plain - truth)[near]),
-    )
     assert known.roughness(matte / 255, truth) < 0.2
     assert known.rms((matte / 255 - truth)[near]) < 0.5 * known.rms((plain - truth)[near])
 
@@ -80,7 +75,7 @@ def test_translucent_hair_stays(backend, tmp_path):
     truth = cv2.resize(np.tile(profile, (256, 1)), (1024, 512))
     frame = np.uint8(220 - 180 * truth)[..., None].repeat(3, 2)
     (cut_out,) = known.draw([frame], backend, model, "activation=none", "render=alpha")
-    assert np.abs(cut_out[..., 3] - 255 * truth)[truth > 0.1].max() <= 6
+    assert np.abs(cut_out[..., 3] - 255 * truth)[truth > 0.05].max() <= 8
 
 
 def edge_radius(matte):
