@@ -52,7 +52,8 @@ int
 gs_raster_orientation (const GsRaster *raster)
 {
   g_autoptr (ExifData) exif = parse_exif (raster);
-  gint64 orientation = exif_number (exif, EXIF_IFD_0, EXIF_TAG_ORIENTATION);
+  gint64 orientation = raster->orientation ? raster->orientation
+                                           : exif_number (exif, EXIF_IFD_0, EXIF_TAG_ORIENTATION);
 
   if (orientation < 0 && raster->xmp)
     orientation = xmp_orientation (raster->xmp);

@@ -16,7 +16,7 @@ gs_raster_allocate (GsRaster *raster, GError **error)
   if (raster->width > GS_MAX_FRAME_SIZE || raster->height > GS_MAX_FRAME_SIZE)
     return gs_fail (error, GS_ERROR_UNSUPPORTED, "it is over the limit of %dx%d", GS_MAX_FRAME_SIZE,
         GS_MAX_FRAME_SIZE);
-  raster->pixels = g_try_malloc_n (raster->height, gs_raster_row_bytes (raster));
+  raster->pixels = g_try_malloc0_n (raster->height, gs_raster_row_bytes (raster));
   return raster->pixels || gs_fail (error, GS_ERROR_NO_MEMORY, "there is no memory for its pixels");
 }
 
@@ -32,11 +32,29 @@ clear_raster (GsRaster *raster)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (GsRaster, clear_raster)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FILE, fclose)
 
+typedef gboolean (*Decoder) (GsRaster *raster, FILE *file, GError **error);
+
+static Decoder
+find_decoder (const char head[12])
+{
+  if (memcmp (head, "\x89PNG\r\n\x1a\n", 8) == 0)
+    return gs_raster_read_png;
+  if (memcmp (head, "\xff\xd8\xff", 3) == 0)
+    return gs_raster_read_jpeg;
+  if (memcmp (head, "RIFF", 4) == 0 && memcmp (head + 8, "WEBP", 4) == 0)
+    return gs_raster_read_webp;
+  /* In either byte order, and as BigTIFF. */
+  if (memcmp (head, "II*", 4) == 0 || memcmp (head, "MM\0*", 4) == 0 ||
+      memcmp (head, "II+", 4) == 0 || memcmp (head, "MM\0+", 4) == 0)
+    return gs_raster_read_tiff;
+  return NULL;
+}
+
 static gboolean
 decode (GsRaster *raster, const char *path, GError **error)
 {
   struct stat status;
-  char head[8] = { 0 };
+  char head[12] = { 0 };
 
   /* Reading a pipe or a device might never end. */
   if (stat (path, &status) != 0 || !S_ISREG (status.st_mode))
@@ -45,13 +63,13 @@ decode (GsRaster *raster, const char *path, GError **error)
   if (!file || pread (fileno (file), head, sizeof head, 0) < 0)
     return gs_fail (error, GS_ERROR_INVALID, "%s", g_strerror (errno));
 
-  const gboolean is_png = memcmp (head, "\x89PNG\r\n\x1a\n", 8) == 0;
-  if (!is_png && memcmp (head, "\xff\xd8\xff", 3) != 0)
-    return gs_fail (error, GS_ERROR_INVALID, "it is neither a PNG nor a JPEG file");
+  const Decoder decoder = find_decoder (head);
+  if (!decoder)
+    return gs_fail (error, GS_ERROR_INVALID, "it is neither a PNG nor a JPEG, WebP or TIFF file");
   if (status.st_size > (gint64) MAX_FILE_GIB << 30)
     return gs_fail (
         error, GS_ERROR_UNSUPPORTED, "it is over a picture's limit of %d GiB", MAX_FILE_GIB);
-  return (is_png ? gs_raster_read_png : gs_raster_read_jpeg) (raster, file, error);
+  return decoder (raster, file, error);
 }
 
 /* Editors keep what they cut away under the transparency. */
@@ -85,8 +103,10 @@ load (const char *path, GError **error)
   GdkPixbuf *upright = gdk_pixbuf_apply_embedded_orientation (stored);
   if (!upright)
     g_set_error_literal (error, GS_ERROR, GS_ERROR_NO_MEMORY, "there is no memory to turn it");
-  else if (raster.is_animated)
+  if (upright && raster.is_animated)
     gdk_pixbuf_set_option (upright, GS_PICTURE_ANIMATED, "yes");
+  if (upright && raster.was_deep)
+    gdk_pixbuf_set_option (upright, GS_PICTURE_DEEP, "yes");
   return upright;
 }
 

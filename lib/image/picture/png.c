@@ -109,6 +109,7 @@ read_pixels (png_structp png, png_infop info, GsRaster *raster, GError **error)
 {
   const int passes = png_set_interlace_handling (png);
 
+  raster->was_deep = png_get_bit_depth (png, info) == 16;
   png_set_expand (png);
   if (raster->code_points.primaries) {
     png_set_expand_16 (png);

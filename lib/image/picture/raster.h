@@ -11,7 +11,8 @@ typedef struct {
   int width, height;
   int n_colours; /* 1: grey, 3: RGB, 4: CMYK, in which 0 is full ink */
   gboolean has_alpha;
-  gboolean is_deep; /* 16 bits in the host's order, else 8 */
+  gboolean is_deep;  /* 16 bits in the host's order, else 8 */
+  gboolean was_deep; /* in the file */
   gboolean is_animated;
   guint8 *pixels; /* in packed rows */
 
@@ -24,7 +25,8 @@ typedef struct {
   cmsCIExyY white;
   cmsCIExyYTRIPLE primaries;
 
-  GBytes *exif; /* from its TIFF header on */
+  int orientation; /* as EXIF numbers it, if the file itself says; else 0 */
+  GBytes *exif;    /* from its TIFF header on */
   GBytes *xmp;
 } GsRaster;
 
@@ -37,12 +39,14 @@ gs_raster_row_bytes (const GsRaster *raster)
   return (gsize) raster->width * (raster->n_colours + raster->has_alpha) << raster->is_deep;
 }
 
-/* Makes room for the pixels that @raster describes, unless they are over the limit. */
+/* Makes zeroed room for the pixels that @raster describes, unless they are over the limit. */
 gboolean gs_raster_allocate (GsRaster *raster, GError **error);
 
 /* The decoders fill a zeroed @raster, which must be cleared even if they fail. */
 gboolean gs_raster_read_png (GsRaster *raster, FILE *file, GError **error);
 gboolean gs_raster_read_jpeg (GsRaster *raster, FILE *file, GError **error);
+gboolean gs_raster_read_webp (GsRaster *raster, FILE *file, GError **error);
+gboolean gs_raster_read_tiff (GsRaster *raster, FILE *file, GError **error);
 
 /* May overwrite @raster's pixels. A description of colours that cannot be used is passed over, as
  * viewers do. */
