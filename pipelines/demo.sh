@@ -17,7 +17,7 @@ fail() {
 }
 
 is_picture() {
-  [[ ${1,,} =~ \.(png|jpe?g)$ ]]
+  [[ ${1,,} =~ \.(png|jpe?g|webp|tiff?)$ ]]
 }
 
 # Cameras also make device files that give no pictures, so each one is tried.
@@ -31,10 +31,16 @@ first_camera() {
   done
 }
 
-blur_live() {
+show_video() (
+  set -- "$(realpath -- "$input")"
+  # shellcheck source=pipelines/common.sh
+  . "$root/pipelines/common.sh"
   echo "Press Ctrl-C to stop."
-  "$root/pipelines/file.sh" "$(realpath -- "$input")" "$@"
-}
+  add_input "${operands[0]}"
+  pipeline+=(! gpusegment render=blur)
+  add_output
+  launch
+)
 
 # gst-launch-1.0 parses its arguments, so the picture reaches it as a descriptor.
 show_picture() {
@@ -72,13 +78,11 @@ gpuseg fetch
 [[ -n $input ]] || input=$portrait
 
 if [[ -z $output && -n ${DISPLAY:-}${WAYLAND_DISPLAY:-} ]]; then
-  if is_picture "$input"; then show_picture; else blur_live; fi
+  if is_picture "$input"; then show_picture; else show_video; fi
   exit
 fi
 [[ -n $output ]] || output=$(unused_name)
-if [[ -c $input ]]; then
-  blur_live -o "$output"
-else
-  gpuseg run -- "$input" "$output" render=blur
-fi
+# Every player takes 4:2:0. Ctrl-C ends a camera's recording, and not this script.
+trap : INT
+gpuseg run --chroma 420 -- "$input" "$output" render=blur
 echo "Wrote ${output//[[:cntrl:]]/?}"

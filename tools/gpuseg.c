@@ -17,7 +17,7 @@ static const struct {
   { "inspect", gs_cmd_inspect, "describe a model, and what is inferred about it" },
   { "infer", gs_cmd_infer, "run a model once on raw tensors" },
   { "bench", gs_cmd_bench, "time a model" },
-  { "run", gs_cmd_run, "put a video, a picture or a folder of pictures through gpusegment" },
+  { "run", gs_cmd_run, "put a video, pictures, a camera or a URI through gpusegment" },
   { "fetch", gs_cmd_fetch, "install a known model, checked by SHA-256" },
   { "selftest", gs_cmd_selftest, "check this machine, and print a report for a bug" },
 };

@@ -73,7 +73,8 @@ is_cut (const GsRunJob *job)
 
   if (job->mp4)
     return job->mp4->is_cut;
-  const int fd = job->demuxer ? open (job->input, O_RDONLY | O_CLOEXEC) : -1;
+  const int fd =
+      job->demuxer && job->source->path ? open (job->source->path, O_RDONLY | O_CLOEXEC) : -1;
   if (fd < 0)
     return FALSE;
   const gint64 matroska = find_matroska_end (fd), end = matroska < 0 ? find_avi_end (fd) : matroska;

@@ -28,14 +28,16 @@ prefer_libav_for_jpeg (void)
     gst_plugin_feature_set_rank (GST_PLUGIN_FEATURE (parser), GST_RANK_PRIMARY + 1);
 }
 
-/* The parser would tear a frame's two fields apart. */
+/* The parser would tear a frame's two fields apart. Cameras' frames, which jpegdec has always
+ * taken, are spared its strictness. */
 static gboolean
-should_parse_jpeg (GstCaps *caps)
+should_parse_jpeg (const GsRunJob *job, GstCaps *caps)
 {
   const GstStructure *coded = gst_caps_get_structure (caps, 0);
   const char *scan = gst_structure_get_string (coded, "interlace-mode");
 
-  return !gst_structure_has_field (coded, "parsed") && (!scan || g_str_equal (scan, "progressive"));
+  return (job->source->path || job->demuxer) && !gst_structure_has_field (coded, "parsed") &&
+      (!scan || g_str_equal (scan, "progressive"));
 }
 
 /* Whether the frame's header gives luma and chroma alike one sample across and two down. */
@@ -93,7 +95,7 @@ select_element (
 {
   if (gst_element_factory_list_is_type (factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER))
     job->demuxer = factory;
-  if (is_named (factory, "jpegparse") && !should_parse_jpeg (caps))
+  if (is_named (factory, "jpegparse") && !should_parse_jpeg (job, caps))
     return AUTOPLUG_SKIP;
   if (gst_element_factory_list_is_type (factory,
           GST_ELEMENT_FACTORY_TYPE_DECODER | GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO |

@@ -6,7 +6,9 @@
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/sendfile.h>
+#include <sys/wait.h>
 
 static char *
 scratch_name_beside (const char *path)
@@ -26,7 +28,7 @@ create (const char *path)
 GsRunFile *
 gs_run_file_new (const char *path, GError **error)
 {
-  g_autoptr (GsRunFile) file = g_new (GsRunFile, 1);
+  g_autoptr (GsRunFile) file = g_new0 (GsRunFile, 1);
   char *target = realpath (path, NULL);
 
   file->path = g_strdup (target ? target : path);
@@ -45,10 +47,75 @@ gs_run_file_new (const char *path, GError **error)
   return NULL;
 }
 
+gboolean
+gs_run_check_unused (const char *path, GError **error)
+{
+  GStatBuf status;
+
+  return g_stat (path, &status) != 0 || status.st_size == 0 ||
+      gs_fail (error, GS_ERROR_INVALID, "%s exists, and a recording replaces no file", path);
+}
+
+GsRunFile *
+gs_run_file_new_recording (const char *path, GError **error)
+{
+  if (!gs_run_check_unused (path, error))
+    return NULL;
+
+  const int fd = open (path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (fd >= 0 && flock (fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close (fd);
+    g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "%s is being recorded already", path);
+  } else if (fd < 0) {
+    g_set_error (
+        error, GS_ERROR, GS_ERROR_INVALID, "cannot write %s: %s", path, g_strerror (errno));
+  } else {
+    const GsRunFile file = { .path = g_strdup (path), .fd = fd, .is_recording = TRUE };
+    return g_memdup2 (&file, sizeof file);
+  }
+  return NULL;
+}
+
+/* The kernel may stop a write between two pages, for a kill or a full disk. This runs after a fork,
+ * and so makes only system calls. */
+static G_NORETURN void
+trim_at_the_end (int fd, int lifeline)
+{
+  char byte;
+
+  setsid ();
+  signal (SIGTERM, SIG_IGN);
+  if (dup2 (lifeline, STDIN_FILENO) < 0 || dup2 (fd, STDOUT_FILENO) < 0)
+    _exit (EXIT_FAILURE);
+  closefrom (STDERR_FILENO);
+  while (read (STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
+    continue;
+
+  off_t end = lseek (STDOUT_FILENO, 0, SEEK_END);
+  while (end > 0 && pread (STDOUT_FILENO, &byte, 1, end - 1) == 1 && byte != '\n')
+    end--;
+  _exit (ftruncate (STDOUT_FILENO, end) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+void
+gs_run_file_keep_lines_whole (GsRunFile *file)
+{
+  int ends[2];
+
+  if (pipe2 (ends, O_CLOEXEC) != 0)
+    return;
+  file->keeper = fork ();
+  if (file->keeper == 0)
+    trim_at_the_end (file->fd, ends[0]);
+  close (ends[0]);
+  file->lifeline = ends[1];
+}
+
 GsRunFile *
 gs_run_file_new_stdout (void)
 {
-  return g_memdup2 (&(GsRunFile){ NULL, dup (STDOUT_FILENO) }, sizeof (GsRunFile));
+  return g_memdup2 (
+      &(GsRunFile){ .fd = fcntl (STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) }, sizeof (GsRunFile));
 }
 
 gboolean
@@ -90,6 +157,9 @@ gs_run_file_publish (GsRunFile *file, GError **error)
 {
   if (!file->path)
     return TRUE;
+  if (file->is_recording)
+    return g_fsync (file->fd) == 0 ||
+        gs_fail (error, GS_ERROR_INVALID, "cannot write %s: %s", file->path, g_strerror (errno));
 
   g_autofree char *scratch = scratch_name_beside (file->path);
   GStatBuf replaced;
@@ -109,6 +179,12 @@ gs_run_file_publish (GsRunFile *file, GError **error)
 void
 gs_run_file_free (GsRunFile *file)
 {
+  if (file->keeper)
+    close (file->lifeline);
+  if (file->keeper > 0)
+    waitpid (file->keeper, NULL, 0);
+  if (file->is_recording && lseek (file->fd, 0, SEEK_END) == 0)
+    g_unlink (file->path);
   if (file->fd >= 0)
     close (file->fd);
   g_free (file->path);

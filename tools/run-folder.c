@@ -12,6 +12,8 @@ typedef struct {
   const GsRunRequest *request;
   GPtrArray *names;  /* of the pictures, in order */
   GHashTable *taken; /* those, and the other names that outputs have been given */
+  const GsRunKind *kind;
+  gboolean has_told_depth;
   GsRunStills *stills;
   GsRunFile *results;
   guint n_done;
@@ -35,12 +37,11 @@ static gboolean
 is_picture (const char *name)
 {
   static const char *const unread[] = { ".avif", ".bmp", ".dng", ".gif", ".heic", ".heif", ".jp2",
-    ".jxl", ".pgm", ".ppm", ".tif", ".tiff", ".webp", NULL };
-  const GsRunKind *kind = gs_run_kind_find (name, NULL);
+    ".jxl", ".pgm", ".ppm", NULL };
   const char *dot = strrchr (name, '.');
   g_autofree char *extension = g_ascii_strdown (dot ? dot : "", -1);
 
-  return kind ? !kind->muxer : g_strv_contains (unread, extension);
+  return gs_run_names_picture (name) || g_strv_contains (unread, extension);
 }
 
 static int
@@ -52,7 +53,7 @@ compare_names (gconstpointer a, gconstpointer b)
 static gboolean
 list_pictures (Folder *folder, GError **error)
 {
-  const char *input = folder->request->input;
+  const char *input = folder->request->source->path;
   g_autoptr (GDir) listing = g_dir_open (input, 0, error);
   guint n_others = 0;
 
@@ -72,29 +73,51 @@ list_pictures (Folder *folder, GError **error)
     gs_run_guard_add (folder->request->guard, path, "the input");
   }
   if (!folder->names->len)
-    return gs_fail (error, GS_ERROR_NOT_FOUND, "%s has no .png or .jpg file", input);
+    return gs_fail (error, GS_ERROR_NOT_FOUND, "%s has no .png, .jpg, .webp or .tif file", input);
   if (n_others)
-    g_printerr ("Left out: other files and folders (%u).\n", n_others);
+    gs_run_say ("note", "Left out: other files and folders (%u).", n_others);
   g_ptr_array_sort (folder->names, compare_names);
   return TRUE;
 }
 
-/* A picture keeps its name, unless JPEG would spoil the render or cannot be written. */
+static gboolean
+can_write (const Folder *folder, const GsRunKind *kind, GError **error)
+{
+  g_autoptr (GPtrArray) encoders = gs_run_list_encoders (
+      kind, &folder->request->wishes, gs_run_get_render (folder->request), error);
+  return encoders != NULL;
+}
+
+/* Of the pictures that cannot keep their own. */
+static gboolean
+choose_kind (Folder *folder, GError **error)
+{
+  const GsRunRequest *request = folder->request;
+  const char *codec = request->wishes.codec;
+  const gboolean is_jpeg =
+      codec && g_regex_match_simple ("^jpe?g", codec, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+
+  folder->kind = gs_run_kind_find (is_jpeg ? ".jpg" : ".png", NULL);
+  return can_write (folder, folder->kind, is_jpeg ? error : NULL) ||
+      (!is_jpeg &&
+          gs_fail (error, GS_ERROR_INVALID,
+              "'%s' is no codec for pictures; --codec takes one of png jpeg", codec));
+}
+
+/* A picture keeps its name, unless its kind would spoil the render or cannot be written. */
 static char *
 name_output (Folder *folder, const char *name)
 {
   const GsRunKind *kind = gs_run_kind_find (name, NULL);
-  int render;
 
-  g_object_get (folder->request->segment, "render", &render, NULL);
-  if (kind && !(kind->is_always_lossy && (render == GS_RENDER_ALPHA || render == GS_RENDER_LABELS)))
+  if (kind && can_write (folder, kind, NULL))
     return g_strdup (name);
 
   GString *other = g_string_new_len (name, strrchr (name, '.') - name);
-  if (g_hash_table_contains (folder->taken, g_string_append (other, ".png")->str))
+  if (g_hash_table_contains (folder->taken, g_string_append (other, folder->kind->extension)->str))
     g_string_assign (other, name);
   while (g_hash_table_contains (folder->taken, other->str))
-    g_string_append (other, ".png");
+    g_string_append (other, folder->kind->extension);
   g_hash_table_add (folder->taken, g_strdup (other->str));
   return g_string_free (other, FALSE);
 }
@@ -102,17 +125,6 @@ name_output (Folder *folder, const char *name)
 /* ---- One picture ---- */
 
 typedef enum { DONE, SKIPPED, FAILED } Outcome;
-
-static gboolean
-write_sample (GsRunFile *file, GstSample *sample, GError **error)
-{
-  GstBuffer *buffer = gst_sample_get_buffer (sample);
-  g_autofree gpointer bytes = NULL;
-  gsize size;
-
-  gst_buffer_extract_dup (buffer, 0, gst_buffer_get_size (buffer), &bytes, &size);
-  return gs_run_file_write (file, bytes, size, error);
-}
 
 static Outcome
 write_picture (Folder *folder, const char *name, GstSample *frame, GError **error)
@@ -126,8 +138,9 @@ write_picture (Folder *folder, const char *name, GstSample *frame, GError **erro
   if (!coded)
     return SKIPPED;
   g_autoptr (GsRunFile) file = gs_run_file_new (path, error);
-  return file && write_sample (file, coded, error) && gs_run_file_publish (file, error) ? DONE
-                                                                                        : FAILED;
+  return file && gs_run_write_sample (file, coded, error) && gs_run_file_publish (file, error)
+      ? DONE
+      : FAILED;
 }
 
 /* Until a picture has gone through, an error is most likely in the model or the properties, and
@@ -151,21 +164,24 @@ use_frame (Folder *folder, const char *name, GstSample *frame, GError **error)
   if (outcome != DONE || !folder->results)
     return outcome;
   g_autoptr (GstSample) line = gs_run_stills_describe (folder->stills, frame, name, error);
-  return line && write_sample (folder->results, line, error) ? DONE : FAILED;
+  return line && gs_run_write_sample (folder->results, line, error) ? DONE : FAILED;
 }
 
 static Outcome
 do_picture (Folder *folder, const char *name, GError **error)
 {
-  g_autofree char *path = g_build_filename (folder->request->input, name, NULL);
-  gboolean is_animated;
-  g_autoptr (GstSample) picture = gs_run_load_picture (path, &is_animated, error);
+  g_autofree char *path = g_build_filename (folder->request->source->path, name, NULL);
+  GsRunPictureLoss loss;
+  g_autoptr (GstSample) picture = gs_run_load_picture (path, &loss, error);
 
   if (!picture)
     return SKIPPED;
-  if (is_animated) {
-    gs_run_erase_progress ();
-    gs_print (stderr, "Left out: all but the first frame of %s.\n", path);
+  if (loss.is_animated)
+    gs_run_say ("note", "Left out: all but the first frame of %s.", path);
+  if (loss.is_deep && folder->request->output && !folder->has_told_depth &&
+      !gs_render_is_grey (gs_run_get_render (folder->request))) {
+    gs_run_say ("note", "Pictures of more than 8 bits become 8-bit, as %s does.", path);
+    folder->has_told_depth = TRUE;
   }
 
   g_autoptr (GstSample) frame = gs_run_stills_segment (folder->stills, picture, error);
@@ -183,7 +199,7 @@ static gboolean
 do_pictures (Folder *folder, GError **error)
 {
   const guint count = folder->names->len;
-  const gint64 start = g_get_monotonic_time ();
+  GsRunProgress progress = { .things = "pictures", .start = g_get_monotonic_time () };
 
   for (guint i = 0; i < count; i++) {
     g_autoptr (GError) flaw = NULL;
@@ -195,11 +211,14 @@ do_pictures (Folder *folder, GError **error)
       g_propagate_error (error, g_steal_pointer (&flaw));
       return FALSE;
     }
-    if (outcome == SKIPPED)
+    if (outcome == SKIPPED) {
       gs_print (stderr, "Skipped %s\n", flaw->message);
+      gs_run_report ("skipped", "source", folder->names->pdata[i], "message", flaw->message, NULL);
+    }
     folder->n_done += outcome == DONE;
-    if (isatty (STDERR_FILENO) || i + 1 == count)
-      gs_run_show_progress ((i + 1.0) / count, folder->n_done, "pictures", start, i + 1 == count);
+    progress.count = folder->n_done;
+    progress.done = (i + 1.0) / count;
+    gs_run_show_progress (&progress, i + 1 == count);
   }
   if (folder->n_done && folder->results && !gs_run_file_publish (folder->results, error))
     return FALSE;
@@ -210,13 +229,13 @@ do_pictures (Folder *folder, GError **error)
 static gboolean
 make_output (const GsRunRequest *request, gboolean *is_made, GError **error)
 {
-  if (gs_is_same_file (request->input, request->output))
+  if (gs_is_same_file (request->source->path, request->output))
     return gs_fail (error, GS_ERROR_INVALID, "%s would overwrite the input", request->output);
   if (g_file_test (request->output, G_FILE_TEST_IS_DIR))
     return TRUE;
   if (g_file_test (request->output, G_FILE_TEST_EXISTS) || gs_run_kind_find (request->output, NULL))
-    return gs_fail (
-        error, GS_ERROR_INVALID, "%s must be a folder, as %s is", request->output, request->input);
+    return gs_fail (error, GS_ERROR_INVALID, "%s must be a folder, as %s is", request->output,
+        request->source->path);
   *is_made = g_mkdir_with_parents (request->output, 0777) == 0;
   return *is_made ||
       gs_fail (error, GS_ERROR_INVALID, "cannot make %s: %s", request->output, g_strerror (errno));
@@ -233,7 +252,8 @@ gs_run_folder (const GsRunRequest *request, GError **error)
   gboolean is_made = FALSE;
   const gboolean ok = gs_run_expect_pictures (request->segment, error) &&
       list_pictures (&folder, error) &&
-      (!request->output || make_output (request, &is_made, error)) &&
+      (!request->output ||
+          (choose_kind (&folder, error) && make_output (request, &is_made, error))) &&
       (!request->results || (folder.results = gs_run_start_results (request, error))) &&
       (folder.stills = gs_run_stills_new (request, error)) && do_pictures (&folder, error);
 

@@ -1,8 +1,8 @@
 /* The input: a picture, which is read as a background is, or whatever decodebin takes. */
 #include "image/picture/picture.h"
+#include "mask/render.h"
 #include "run-job.h"
 
-#include <gst/video/video.h>
 #include <string.h>
 
 static GstBuffer *
@@ -29,14 +29,15 @@ push_last (GstElement *source, guint wanted, GstBuffer *buffer)
 }
 
 GstSample *
-gs_run_load_picture (const char *path, gboolean *is_animated, GError **error)
+gs_run_load_picture (const char *path, GsRunPictureLoss *loss, GError **error)
 {
   g_autoptr (GdkPixbuf) picture = gs_picture_load (path, error);
   GstVideoInfo info;
 
   if (!picture)
     return NULL;
-  *is_animated = gdk_pixbuf_get_option (picture, GS_PICTURE_ANIMATED) != NULL;
+  loss->is_deep = gdk_pixbuf_get_option (picture, GS_PICTURE_DEEP) != NULL;
+  loss->is_animated = gdk_pixbuf_get_option (picture, GS_PICTURE_ANIMATED) != NULL;
   gst_video_info_set_format (&info,
       gdk_pixbuf_get_has_alpha (picture) ? GST_VIDEO_FORMAT_RGBA : GST_VIDEO_FORMAT_RGB,
       gdk_pixbuf_get_width (picture), gdk_pixbuf_get_height (picture));
@@ -46,17 +47,32 @@ gs_run_load_picture (const char *path, gboolean *is_animated, GError **error)
   return gst_sample_new (pixels, caps, NULL, NULL);
 }
 
+/* A fetched file is known by its URI, and a video may have been meant for one picture. */
+static void
+reword (const GsRunJob *job, GError **error)
+{
+  g_autofree char *cause = g_strdup ((*error)->message + strlen (job->source->path));
+
+  g_clear_error (error);
+  g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "%s%s%s", job->source->name, cause,
+      job->source->is_picture ? "" : "; for a video's frames, write an OUT such as %05d.png");
+}
+
 static gboolean
 add_picture (GsRunJob *job, GError **error)
 {
-  gboolean is_animated;
-  g_autoptr (GstSample) picture = gs_run_load_picture (job->input, &is_animated, error);
+  GsRunPictureLoss loss;
+  g_autoptr (GstSample) picture = gs_run_load_picture (job->source->path, &loss, error);
   GstElement *source = picture ? gs_run_add (job, "appsrc format=time", error) : NULL;
 
+  if (!picture)
+    reword (job, error);
   if (!source)
     return FALSE;
-  if (is_animated)
-    gs_run_note (job, "Left out: all but the first frame of the animation.");
+  if (loss.is_animated)
+    gs_run_note (job, "Left out: all but the first page, or frame of the animation.");
+  if (loss.is_deep && !gs_render_is_grey (gs_run_get_render (job->request)))
+    gs_run_note (job, "The picture becomes 8-bit.");
   g_object_set (source, "caps", gst_sample_get_caps (picture), NULL);
   g_signal_connect_data (source, "need-data", G_CALLBACK (push_last),
       gst_buffer_ref (gst_sample_get_buffer (picture)),
@@ -84,7 +100,7 @@ gs_run_add_source (GsRunJob *job, GstElement *reader, GError **error)
 
   if (!source || !gs_run_link (job, source->srcpads->data, reader->sinkpads->data, error))
     return NULL;
-  g_object_set (source, "location", job->input, NULL);
+  g_object_set (source, "location", job->source->path, NULL);
   if (job->mp4 && job->mp4->patches->len)
     gst_pad_add_probe (source->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, patch_mp4, job->mp4, NULL);
   return source;
@@ -97,7 +113,7 @@ add_decoder (GsRunJob *job, GError **error)
 
   if (!decoder)
     return FALSE;
-  job->mp4 = gs_mp4_open (job->input);
+  job->mp4 = gs_mp4_open (job->source->path);
   gs_run_choose_decoders (job, decoder);
   gs_run_route_streams (job, decoder);
   return gs_run_add_source (job, decoder, error) != NULL;

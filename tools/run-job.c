@@ -3,22 +3,23 @@
 #include <string.h>
 
 GsRunJob *
-gs_run_job_new (const char *input, const GsRunKind *kind, GstElement *segment)
+gs_run_job_new (const GsRunRequest *request, const GsRunKind *kind)
 {
-  /* By its first bytes, a picture cannot be told from a stream of Motion JPEG. */
-  const GsRunKind *named = gs_run_kind_find (input, NULL);
   GsRunJob *job = g_new (GsRunJob, 1);
 
   *job = (GsRunJob){
-    .input = input,
-    .is_picture = (kind && !kind->muxer) || (named && !named->muxer),
+    .request = request,
+    .source = request->source,
+    /* By its first bytes, a picture cannot be told from a stream of Motion JPEG. */
+    .is_picture = request->source->is_picture ||
+        (kind && !kind->muxer && !gs_run_is_numbered (request->output, kind)),
     .kind = kind,
     .pipeline = gst_object_ref_sink (gst_pipeline_new (NULL)),
-    .segment = segment,
+    .segment = request->segment,
     .chapters = g_ptr_array_new_with_free_func (gs_chapter_free),
     .notes = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
   };
-  gst_bin_add (GST_BIN (job->pipeline), segment);
+  gst_bin_add (GST_BIN (job->pipeline), job->segment);
   return job;
 }
 
@@ -53,6 +54,45 @@ gs_run_add (GsRunJob *job, const char *description, GError **error)
   if (part)
     gst_bin_add (GST_BIN (job->pipeline), part);
   return part;
+}
+
+GstElement *
+gs_run_find (GstElement *bin, const char *name)
+{
+  g_autoptr (GstElement) element = gst_bin_get_by_name (GST_BIN (bin), name);
+  return element;
+}
+
+gboolean
+gs_run_is_of (GstCaps *caps, const char *prefix)
+{
+  return gst_caps_get_size (caps) &&
+      g_str_has_prefix (gst_structure_get_name (gst_caps_get_structure (caps, 0)), prefix);
+}
+
+GstCaps *
+gs_run_caps_of (GstPad *pad)
+{
+  GstCaps *caps = gst_pad_get_current_caps (pad);
+  return caps ? caps : gst_pad_query_caps (pad, NULL);
+}
+
+gboolean
+gs_run_is_in_memory (GstCaps *caps)
+{
+  return gst_caps_features_contains (
+      gst_caps_get_features (caps, 0), GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY);
+}
+
+guint64
+gs_run_count_frames (const GsRunJob *job)
+{
+  g_autoptr (GstStructure) stats = NULL;
+  guint64 frames = 0;
+
+  g_object_get (job->segment, "stats", &stats, NULL);
+  gst_structure_get_uint64 (stats, "frames", &frames);
+  return frames;
 }
 
 static gboolean

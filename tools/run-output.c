@@ -1,27 +1,11 @@
 /* The muxer, the sinks, and the chapters. */
-#include "mask/render.h"
 #include "run-job.h"
 
 /* A sink takes nothing until the pipeline plays. If that waited for the muxer's first bytes, the
  * results would hold up the frames that the encoder needs for them. */
 #define SINK "fdsink sync=false async=false"
 
-static gboolean
-check_render (GsRunJob *job, GError **error)
-{
-  int render;
-
-  g_object_get (job->segment, "render", &render, NULL);
-  if (render == GS_RENDER_LABELS && job->kind->is_always_lossy)
-    return gs_fail (error, GS_ERROR_INVALID,
-        "a %s file would change the ids of render=labels; write a .png or a video",
-        job->kind->extension);
-  return render != GS_RENDER_ALPHA || job->kind->has_alpha ||
-      gs_fail (error, GS_ERROR_INVALID,
-          "a %s file would lose the transparency of render=alpha; write a .png, or use "
-          "render=replace or render=mask",
-          job->kind->extension);
-}
+#define FRAGMENT_MS 500
 
 static GPtrArray *
 chapters_of (const GsRunJob *job)
@@ -70,7 +54,7 @@ set_chapters (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 gboolean
 gs_run_add_output (GsRunJob *job, int fd, GError **error)
 {
-  GstElement *sink = check_render (job, error) ? gs_run_add (job, SINK, error) : NULL;
+  GstElement *sink = gs_run_add (job, SINK, error);
 
   if (!sink)
     return FALSE;
@@ -78,6 +62,11 @@ gs_run_add_output (GsRunJob *job, int fd, GError **error)
   job->output = job->kind->muxer ? gs_run_add (job, job->kind->muxer, error) : sink;
   if (!job->output)
     return FALSE;
+  /* Matroska needs nothing of the kind to play however it ends. */
+  if (job->kind->is_mp4 && job->source->uri)
+    g_object_set (job->output, "fragment-duration", FRAGMENT_MS, NULL);
+  if (job->kind->muxer && !job->kind->is_mp4)
+    gs_run_mend_matroska (job);
   if (GST_IS_TOC_SETTER (job->output))
     gst_pad_add_probe (
         job->segment->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, set_chapters, job, NULL);
@@ -86,13 +75,38 @@ gs_run_add_output (GsRunJob *job, int fd, GError **error)
 }
 
 gboolean
-gs_run_add_results (GsRunJob *job, GstElement *describer, int fd, GError **error)
+gs_run_write_sample (GsRunFile *file, GstSample *sample, GError **error)
 {
-  GstElement *sink = gs_run_add (job, SINK, error);
+  GstBuffer *buffer = gst_sample_get_buffer (sample);
+  g_autofree gpointer bytes = NULL;
+  gsize size;
+
+  gst_buffer_extract_dup (buffer, 0, gst_buffer_get_size (buffer), &bytes, &size);
+  return gs_run_file_write (file, bytes, size, error);
+}
+
+/* fdsink would go back to the start of a file that the standard output is in the middle of. */
+static GstFlowReturn
+write_line (GstElement *sink, GsRunFile *file)
+{
+  g_autoptr (GstSample) line = NULL;
+  g_autoptr (GError) error = NULL;
+
+  g_signal_emit_by_name (sink, "pull-sample", &line);
+  if (!line || gs_run_write_sample (file, line, &error))
+    return GST_FLOW_OK;
+  gst_element_post_message (sink, gst_message_new_error (GST_OBJECT (sink), error, NULL));
+  return GST_FLOW_ERROR;
+}
+
+gboolean
+gs_run_add_results (GsRunJob *job, GsRunFile *file, GError **error)
+{
+  GstElement *sink = gs_run_add (job, GS_RUN_APPSINK, error), *describer = job->request->describer;
 
   if (!sink || !(job->results = gs_run_add (job, "queue", error)))
     return FALSE;
-  g_object_set (sink, "fd", fd, NULL);
+  g_signal_connect (sink, "new-sample", G_CALLBACK (write_line), file);
   gst_bin_add (GST_BIN (job->pipeline), describer);
   return gs_run_link (job, job->results->srcpads->data, describer->sinkpads->data, error) &&
       gs_run_link (job, describer->srcpads->data, sink->sinkpads->data, error);
@@ -106,6 +120,6 @@ gs_run_finish_output (GsRunJob *job, int fd, GError **error)
   if (!job->kind->is_mp4 || !chapters->len)
     return TRUE;
   if (chapters->len > GS_MP4_MAX_CHAPTERS)
-    g_printerr ("Left out: the chapters after the first %d.\n", GS_MP4_MAX_CHAPTERS);
+    gs_run_say ("note", "Left out: the chapters after the first %d.", GS_MP4_MAX_CHAPTERS);
   return gs_mp4_add_chapters (fd, chapters, error);
 }

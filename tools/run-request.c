@@ -2,21 +2,36 @@
 
 #include "base/error.h"
 
+int
+gs_run_get_render (const GsRunRequest *request)
+{
+  int render;
+
+  g_object_get (request->segment, "render", &render, NULL);
+  return render;
+}
+
 GsRunFile *
 gs_run_start_file (const GsRunRequest *request, const char *path, const char *role, GError **error)
 {
   if (!gs_run_guard_check (request->guard, path, error))
     return NULL;
+  GsRunFile *file =
+      (request->source->uri ? gs_run_file_new_recording : gs_run_file_new) (path, error);
   gs_run_guard_add (request->guard, path, role);
-  return gs_run_file_new (path, error);
+  return file;
 }
 
 GsRunFile *
 gs_run_start_results (const GsRunRequest *request, GError **error)
 {
-  return g_str_equal (request->results, "-")
-      ? gs_run_file_new_stdout ()
-      : gs_run_start_file (request, request->results, "the results", error);
+  if (g_str_equal (request->results, "-"))
+    return gs_run_file_new_stdout ();
+
+  GsRunFile *file = gs_run_start_file (request, request->results, "the results", error);
+  if (file && file->is_recording)
+    gs_run_file_keep_lines_whole (file);
+  return file;
 }
 
 gboolean

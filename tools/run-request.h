@@ -1,20 +1,24 @@
 /* What `gpuseg run` has been asked to do. */
 #pragma once
 
-#include "run-file.h"
+#include "run-encoders.h"
 #include "run-guard.h"
-
-#include <gst/gst.h>
+#include "run-source.h"
 
 typedef struct {
-  const char *input;
+  GsRunSource *source;
   const char *output, *results; /* one may be NULL */
+  GsRunWishes wishes;
   GstElement *segment;
   GstElement *describer; /* the gpusegresults */
   GsRunGuard *guard;
 } GsRunRequest;
 
-/* Starts a file at @path, unless that is guarded; and then it is, as @role. */
+/* The GsRenderKind. */
+int gs_run_get_render (const GsRunRequest *request);
+
+/* Starts a file at @path, unless that is guarded; and then it is, as @role. For a stream it is a
+ * recording. */
 GsRunFile *gs_run_start_file (
     const GsRunRequest *request, const char *path, const char *role, GError **error);
 

@@ -44,7 +44,7 @@ static gboolean
 add_chain (GsRunStills *self, gconstpointer key, GstElement *element, GError **error)
 {
   gst_bin_add (GST_BIN (self->pipeline), element);
-  GstElement *sink = gs_run_make ("appsink sync=false async=false enable-last-sample=false", error);
+  GstElement *sink = gs_run_make (GS_RUN_APPSINK, error);
   if (!sink)
     return FALSE;
 
@@ -122,10 +122,16 @@ gs_run_stills_describe (GsRunStills *self, GstSample *frame, const char *source,
 static gboolean
 add_encoder (GsRunStills *self, const GsRunKind *kind, GError **error)
 {
-  const GsRunEncoder *encoder = kind->video[0];
-  g_autofree char *description =
-      g_strdup_printf ("gpuresize name=ours qos=false ! capsfilter caps=\"%s\" ! %s", encoder->caps,
-          encoder->description);
+  const GsRunWishes *wishes = &self->request->wishes;
+  g_autoptr (GPtrArray) encoders =
+      gs_run_list_encoders (kind, wishes, gs_run_get_render (self->request), error);
+
+  if (!encoders)
+    return FALSE;
+  const GsRunEncoder *encoder = encoders->pdata[0];
+  g_autofree char *encoding = gs_run_describe_encoder (encoder, wishes->quality, FALSE);
+  g_autofree char *description = g_strdup_printf (
+      "gpuresize name=ours qos=false ! capsfilter caps=\"%s\" ! %s", encoder->caps, encoding);
   GstElement *bin = gs_run_make (description, error);
 
   if (bin)

@@ -28,20 +28,6 @@ free_router (gpointer data)
   g_free (router);
 }
 
-static gboolean
-is_of (GstCaps *caps, const char *prefix)
-{
-  return gst_caps_get_size (caps) &&
-      g_str_has_prefix (gst_structure_get_name (gst_caps_get_structure (caps, 0)), prefix);
-}
-
-static GstCaps *
-caps_of (GstPad *pad)
-{
-  GstCaps *caps = gst_pad_get_current_caps (pad);
-  return caps ? caps : gst_pad_query_caps (pad, NULL);
-}
-
 static char *
 describe (GstCaps *caps)
 {
@@ -53,7 +39,7 @@ describe (GstCaps *caps)
 static gboolean
 should_decode (GstElement *decoder, GstPad *pad, GstCaps *caps, Router *router)
 {
-  char *id = is_of (caps, "image/") ? gst_pad_get_stream_id (pad) : NULL;
+  char *id = gs_run_is_of (caps, "image/") ? gst_pad_get_stream_id (pad) : NULL;
 
   if (id) {
     GST_OBJECT_LOCK (router->job->pipeline);
@@ -61,7 +47,8 @@ should_decode (GstElement *decoder, GstPad *pad, GstCaps *caps, Router *router)
     GST_OBJECT_UNLOCK (router->job->pipeline);
   }
   return !gs_run_is_subtitles (caps) &&
-      !(router->job->kind ? gs_run_can_copy_audio (router->job, caps) : is_of (caps, "audio/"));
+      !(router->job->kind && router->job->kind->audio ? gs_run_can_copy_audio (router->job, caps)
+                                                      : gs_run_is_of (caps, "audio/"));
 }
 
 static void
@@ -71,7 +58,7 @@ note_undecoded (GstElement *decoder, GstPad *pad, GstCaps *caps, Router *router)
 
   gs_run_note (router->job, "Left out: a stream that has no decoder (%s).", name);
   GST_OBJECT_LOCK (router->job->pipeline);
-  if (is_of (caps, "video/") && !router->undecoded)
+  if (gs_run_is_of (caps, "video/") && !router->undecoded)
     router->undecoded = g_steal_pointer (&name);
   GST_OBJECT_UNLOCK (router->job->pipeline);
 }
@@ -111,13 +98,13 @@ enum { RANK_VIDEO = 1, RANK_DEFAULT = 2, RANK_MOVING = 4, RANK_NO_PICTURE = 8 };
 static int
 rank_video (Router *router, GstPad *pad)
 {
-  g_autoptr (GstCaps) caps = caps_of (pad);
+  g_autoptr (GstCaps) caps = gs_run_caps_of (pad);
   g_autoptr (GstEvent) start = gst_pad_get_sticky_event (pad, GST_EVENT_STREAM_START, 0);
   GstStreamFlags flags = 0;
   const char *id = "";
   int rate = 0, scale;
 
-  if (!is_of (caps, "video/x-raw"))
+  if (!gs_run_is_of (caps, "video/x-raw"))
     return 0;
   if (start) {
     gst_event_parse_stream_start (start, &id);
@@ -159,11 +146,14 @@ note_left_out (GsRunJob *job, GstCaps *caps)
 {
   g_autofree char *name = describe (caps);
 
-  if (is_of (caps, "video/"))
+  if (gs_run_is_of (caps, "video/"))
     gs_run_note (job, FURTHER_VIDEO);
   else
     gs_run_note (job, "Left out: %s (%s), which cannot be written to a %s file.",
-        gs_run_is_subtitles (caps) ? "subtitles" : "a stream", name, job->kind->extension);
+        gs_run_is_subtitles (caps)          ? "subtitles"
+            : gs_run_is_of (caps, "audio/") ? "sound"
+                                            : "a stream",
+        name, job->kind->extension);
 }
 
 static void
@@ -180,7 +170,7 @@ route (Router *router, GError **error)
 {
   GsRunJob *job = router->job;
   GstPad *video = choose_video (router, error);
-  g_autoptr (GstCaps) video_caps = video ? caps_of (video) : NULL;
+  g_autoptr (GstCaps) video_caps = video ? gs_run_caps_of (video) : NULL;
   g_autoptr (GPtrArray) subtitles = g_ptr_array_new ();
   gint64 duration;
 
@@ -195,9 +185,9 @@ route (Router *router, GError **error)
 
   for (guint i = 0; i < router->pads->len; i++) {
     GstPad *pad = router->pads->pdata[i];
-    g_autoptr (GstCaps) caps = caps_of (pad);
+    g_autoptr (GstCaps) caps = gs_run_caps_of (pad);
 
-    if (is_of (caps, "audio/")) {
+    if (gs_run_is_of (caps, "audio/") && job->kind->audio) {
       if (!gs_run_link_audio (job, pad, caps, error))
         return FALSE;
     } else if (gs_run_can_keep_subtitles (job, caps)) {

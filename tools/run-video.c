@@ -2,11 +2,7 @@
 #include "mask/render.h"
 #include "run-job.h"
 
-#include <gst/video/video.h>
-
 #define PROGRESSIVE "videoconvert ! deinterlace ! "
-/* Left to itself, videoconvert keeps 4:2:2 and gives up the depth. */
-#define DEEP "videoconvert ! video/x-raw,format={I420_10LE,P010_10LE} ! "
 #define UPRIGHT "queue ! gpuwarp name=ours qos=false expand=true ! queue"
 #define FITTED "queue ! gpuresize name=ours qos=false ! capsfilter name=filter"
 
@@ -28,6 +24,7 @@ static const char *const turns[][2] = {
 typedef struct {
   GsRunJob *job;
   GstElement *warp, *resize, *filter;
+  const GstVideoFormatInfo *format; /* the encoder's */
   gboolean has_size;
   GstClockTime next_time;
 } Video;
@@ -115,12 +112,18 @@ fit_size (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   if (!caps || !gst_video_info_from_caps (&frame, caps))
     return GST_PAD_PROBE_OK;
 
-  const int width = MAX (frame.width & ~1, 2), height = MAX (frame.height & ~1, 2);
+  const int across = 1 << video->format->w_sub[1], down = 1 << video->format->h_sub[1];
+  const int width = MAX (frame.width & -across, across), height = MAX (frame.height & -down, down);
   g_autofree char *crop =
       g_strdup_printf ("<0,0,%d,%d>", MIN (width, frame.width), MIN (height, frame.height));
   g_autoptr (GstStructure) size = gst_structure_new ("size", "width", G_TYPE_INT, width, "height",
       G_TYPE_INT, height, "pixel-aspect-ratio", GST_TYPE_FRACTION, frame.par_n, frame.par_d, NULL);
 
+  /* A picture's pixels are square. */
+  if (!video->job->kind->muxer)
+    gst_structure_set (size, "width", G_TYPE_INT,
+        (int) MAX (gst_util_uint64_scale_int_round (width, frame.par_n, frame.par_d), 1),
+        "pixel-aspect-ratio", GST_TYPE_FRACTION, 1, 1, NULL);
   gst_util_set_object_arg (G_OBJECT (video->resize), "crop", crop);
   for (int i = 0; !video->has_size && i < gst_structure_n_fields (size); i++)
     narrow_filter (video, size, gst_structure_nth_field_name (size, i));
@@ -140,18 +143,10 @@ settle (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   return GST_PAD_PROBE_REMOVE;
 }
 
-/* Returns the element of that name, borrowed. */
-static GstElement *
-find_in (GstElement *bin, const char *name)
-{
-  g_autoptr (GstElement) element = gst_bin_get_by_name (GST_BIN (bin), name);
-  return element;
-}
-
 GstElement *
 gs_run_find_ours (GstElement *segment, GstElement *bin)
 {
-  GstElement *element = find_in (bin, "ours");
+  GstElement *element = gs_run_find (bin, "ours");
 
   g_object_bind_property (segment, "backend", element, "backend", G_BINDING_SYNC_CREATE);
   g_object_bind_property (segment, "device-id", element, "device-id", G_BINDING_SYNC_CREATE);
@@ -159,79 +154,22 @@ gs_run_find_ours (GstElement *segment, GstElement *bin)
   return element;
 }
 
-/* Adds the first of @choices that is installed and takes frames of @frame's size. */
-static GstElement *
-add_encoder (GsRunJob *job, const GsRunEncoder *const *choices, const GstVideoInfo *frame,
-    GstCaps **input, GError **error)
+/* Left to itself, videoconvert would rather give up the depth than change the layout. */
+static char *
+describe_front (GsRunJob *job, GstCaps *caps, const GstVideoInfo *frame)
 {
-  g_autoptr (GstCaps) size = gst_caps_new_simple (
-      "video/x-raw", "width", G_TYPE_INT, frame->width, "height", G_TYPE_INT, frame->height, NULL);
-  g_autoptr (GError) first = NULL;
+  const int chroma = gs_run_chroma_of (frame->finfo);
 
-  for (; choices && *choices; choices++) {
-    g_autoptr (GstCaps) caps = gst_caps_from_string ((*choices)->caps);
-    GstElement *encoder = gst_caps_can_intersect (caps, size)
-        ? gs_run_add (job, (*choices)->description, first ? NULL : &first)
-        : NULL;
-    g_autoptr (GstCaps) taken = encoder ? gst_pad_query_caps (encoder->sinkpads->data, caps) : NULL;
-
-    if (taken && !gst_caps_is_empty (taken)) {
-      *input = g_steal_pointer (&caps);
-      return encoder;
-    }
-    if (encoder)
-      gst_bin_remove (GST_BIN (job->pipeline), encoder);
-  }
-  g_set_error_literal (
-      error, GS_ERROR, GS_ERROR_NOT_FOUND, first ? first->message : "no encoder takes the video");
-  return NULL;
-}
-
-static gboolean
-is_hdr (GstCaps *caps)
-{
-  const char *text = gst_structure_get_string (gst_caps_get_structure (caps, 0), "colorimetry");
-  GstVideoColorimetry colours;
-
-  return text && gst_video_colorimetry_from_string (&colours, text) &&
-      (colours.transfer == GST_VIDEO_TRANSFER_SMPTE2084 ||
-          colours.transfer == GST_VIDEO_TRANSFER_ARIB_STD_B67);
-}
-
-/* The depth is kept where an encoder can. @input gets what the encoder is to be given. */
-static GstElement *
-choose_encoder (GsRunJob *job, int render, GstCaps *caps, const GstVideoInfo *frame,
-    GstCaps **input, GError **error)
-{
-  const gboolean is_deep = GST_VIDEO_INFO_COMP_DEPTH (frame, 0) > 8 || is_hdr (caps);
-  GstElement *encoder = NULL;
-
-  if (render == GS_RENDER_LABELS)
-    return add_encoder (job, job->kind->labels, frame, input, error);
-  if (is_deep && render != GS_RENDER_MASK) {
-    if ((encoder = add_encoder (job, job->kind->deep, frame, input, NULL)))
-      return encoder;
-    gs_run_note (job, "The video becomes 8-bit SDR, for want of a 10-bit encoder for %s files.",
-        job->kind->extension);
-  }
-  encoder = add_encoder (job, job->kind->video, frame, input, error);
-  if (encoder && is_deep &&
-      !gst_structure_has_field (gst_caps_get_structure (*input, 0), "colorimetry"))
-    gst_caps_set_simple (*input, "colorimetry", G_TYPE_STRING, GST_VIDEO_COLORIMETRY_BT709, NULL);
-  return encoder;
-}
-
-static const char *
-describe_front (const GsRunJob *job, GstCaps *caps, const GstVideoInfo *frame)
-{
-  const gboolean is_plain = gst_caps_features_contains (
-      gst_caps_get_features (caps, 0), GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY);
-
-  if ((job->kind ? !job->kind->muxer : job->is_picture) || !is_plain)
-    return UPRIGHT;
-  if (GST_VIDEO_INFO_COMP_DEPTH (frame, 0) > 8 && !GST_VIDEO_INFO_HAS_ALPHA (frame))
-    return PROGRESSIVE DEEP UPRIGHT;
-  return PROGRESSIVE UPRIGHT;
+  if (job->is_picture || !gs_run_is_in_memory (caps))
+    return g_strdup (UPRIGHT);
+  if (GST_VIDEO_INFO_COMP_DEPTH (frame, 0) <= 8 || GST_VIDEO_INFO_HAS_ALPHA (frame))
+    return g_strdup (PROGRESSIVE UPRIGHT);
+  if (GST_VIDEO_INFO_IS_INTERLACED (frame) && !GST_CHECK_VERSION (1, 24, 0))
+    gs_run_note (job, "The video passes through 8 bits, to be deinterlaced.");
+  return g_strdup_printf (PROGRESSIVE "videoconvert ! video/x-raw,format=%s ! " UPRIGHT,
+      chroma == 444       ? "Y444_10LE"
+          : chroma == 422 ? "I422_10LE"
+                          : "{I420_10LE,P010_10LE}");
 }
 
 static Video *
@@ -248,15 +186,19 @@ steer_front (GsRunJob *job, GstPad *pad, GstElement *front)
 }
 
 static void
-steer_back (Video *video, GstElement *back, GstCaps *encoder_input, int render)
+steer_back (Video *video, GstElement *back, GstCaps *encoder_input)
 {
+  const int render = gs_run_get_render (video->job->request);
+
   video->resize = gs_run_find_ours (video->job->segment, back);
-  video->filter = find_in (back, "filter");
+  video->filter = gs_run_find (back, "filter");
   g_object_set (video->filter, "caps", encoder_input, NULL);
   gst_util_set_object_arg (G_OBJECT (video->resize), "method",
       render == GS_RENDER_LABELS ? "nearest-neighbour" : "bilinear2");
-  if (!video->job->kind->muxer)
+  if (video->job->is_picture && !video->job->kind->muxer)
     return;
+  video->format = gst_video_format_get_info (gst_video_format_from_string (
+      gst_structure_get_string (gst_caps_get_structure (encoder_input, 0), "format")));
   gst_pad_add_probe (
       video->resize->sinkpads->data, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, fit_size, video, NULL);
   gst_pad_add_probe (video->filter->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, settle, video, NULL);
@@ -264,19 +206,16 @@ steer_back (Video *video, GstElement *back, GstCaps *encoder_input, int render)
 
 /* Returns the sink pad of @front. The results are those of the frames before they are fitted. */
 static GstPad *
-lead_to_output (
-    Video *video, GstElement *front, GstCaps *caps, const GstVideoInfo *frame, GError **error)
+lead_to_output (Video *video, GstElement *front, const GstVideoInfo *frame, GError **error)
 {
   GsRunJob *job = video->job;
   g_autoptr (GstCaps) input = NULL;
   GstElement *back, *encoder, *tee;
-  int render;
 
-  g_object_get (job->segment, "render", &render, NULL);
   if (!(back = gs_run_add (job, FITTED, error)) ||
-      !(encoder = choose_encoder (job, render, caps, frame, &input, error)))
+      !(encoder = gs_run_add_encoder (job, frame, &input, error)))
     return NULL;
-  steer_back (video, back, input, render);
+  steer_back (video, back, input);
   if (job->kind->is_mp4)
     gst_pad_add_probe (
         encoder->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, give_duration, NULL, NULL);
@@ -302,12 +241,13 @@ gs_run_link_video (GsRunJob *job, GstPad *pad, GstCaps *caps, GError **error)
   if (frame.width > GS_MAX_FRAME_SIZE || frame.height > GS_MAX_FRAME_SIZE)
     return gs_fail (error, GS_ERROR_UNSUPPORTED, "the video is over the limit of %dx%d",
         GS_MAX_FRAME_SIZE, GS_MAX_FRAME_SIZE);
-  if (!(front = gs_run_add (job, describe_front (job, caps, &frame), error)))
+  g_autofree char *description = describe_front (job, caps, &frame);
+  if (!(front = gs_run_add (job, description, error)))
     return FALSE;
 
   Video *video = steer_front (job, pad, front);
   GstPad *sink = job->kind
-      ? lead_to_output (video, front, caps, &frame, error)
+      ? lead_to_output (video, front, &frame, error)
       : gs_run_add_results_branch (job, (GstElement *[]){ front, job->segment, NULL }, error);
   return sink && gs_run_link (job, pad, sink, error);
 }

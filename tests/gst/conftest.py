@@ -1,6 +1,9 @@
+import os
 import shutil
 import subprocess
+from contextlib import suppress
 
+import environment
 import pytest
 
 
@@ -17,3 +20,20 @@ def codecs(missing):
     for element in ("x264enc", "x265enc", "avdec_h264", "vp9enc"):
         if subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode:
             missing("codecs", f"GStreamer's {element} is not installed")
+
+
+@pytest.fixture(scope="session")
+def mock_plugin_variables(tmp_path_factory):
+    folder, name = tmp_path_factory.mktemp("mocks"), "libgstmockdevices.so"
+    (folder / name).symlink_to(environment.BUILD / "tests/gst" / name)
+    with suppress(KeyError, FileNotFoundError):  # it saves scanning the system's plugins
+        shutil.copy(os.environ["GST_REGISTRY_1_0"], folder / "registry.bin")
+    path = f"{os.environ['GST_PLUGIN_PATH']}:{folder}"
+    return {"GST_PLUGIN_PATH": path, "GST_REGISTRY_1_0": str(folder / "registry.bin")}
+
+
+@pytest.fixture
+def mock_devices(mock_plugin_variables, monkeypatch):
+    """The encoder and the camera of mock-devices.c."""
+    for name, value in mock_plugin_variables.items():
+        monkeypatch.setenv(name, value)

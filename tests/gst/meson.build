@@ -21,3 +21,6 @@ foreach name : ['analytics', 'colorimetry', 'core', 'placed-meta', 'random-caps'
     'segment-hiding', 'segment-picture']
   test_programs += [[name, files(name + '.c'), harness_dep]]
 endforeach
+
+# What gpuseg run's tests put on the plugin path.
+test_aids += shared_module('gstmockdevices', 'mock-devices.c', dependencies: gst_deps)

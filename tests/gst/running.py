@@ -3,7 +3,15 @@
 import subprocess
 from pathlib import Path
 
+import checking
 import environment
+import pytest
+
+
+def thorough(*values: object) -> object:
+    """Parameters of a test that runs only in the wide sweeps."""
+    reason = "set GPUSEG_TEST_THOROUGH=1"
+    return pytest.param(*values, marks=pytest.mark.skipif(not checking.THOROUGH, reason=reason))
 
 
 def command(source: object, result: object, *properties: str) -> list[str]:

@@ -36,7 +36,9 @@ def write(data):
 
 
 def as_input(data):
-    assert run(write(data), "out.png", "render=none") == []
+    notes = run(write(data), "out.png", "render=none")
+    is_deep = data.startswith(b"\x89PNG") and data[24] == 16
+    assert notes == ["The picture becomes 8-bit."] * is_deep
     return np.asarray(Image.open("out.png")).astype(int)
 
 
@@ -52,7 +54,7 @@ def exif(orientation):
     return data
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_turned_as_pillow_turns(kind, orientation):
     data = saved(Image.fromarray(RGB[:47, :77]), kind, exif=exif(orientation))
@@ -94,6 +96,14 @@ BY_PILLOW = {
         "PNG",
         {"icc_profile": pictures.grey_profile(1.4)},
     ),
+    "p3-webp": (Image.fromarray(RGB), "WEBP", {"icc_profile": P3}),
+    "lossless-webp": (Image.fromarray(RGB), "WEBP", {"lossless": True}),
+    "p3-tiff": (Image.fromarray(RGB), "TIFF", {"icc_profile": P3, "compression": "tiff_lzw"}),
+    "big-tiff": (Image.fromarray(GREY[..., 0]), "TIFF", {"big_tiff": True}),
+    "jpeg-tiff": (Image.fromarray(RGB).convert("YCbCr"), "TIFF", {"compression": "jpeg"}),
+    "palette-tiff": (Image.fromarray(RGB).quantize(15), "TIFF", {}),
+    "cmyk-tiff": (INKS, "TIFF", {"icc_profile": pictures.ink_profile()}),
+    "fax": (Image.fromarray(GREY[..., 0] > 128), "TIFF", {"compression": "group4"}),
     "one-bit": (Image.fromarray(GREY[..., 0] > 128), "PNG", {}),
 }
 
@@ -108,13 +118,16 @@ def test_colours_are_as_pillow_shows(name):
         assert np.abs(expected - np.asarray(picture.convert("RGB"))).max() > 15
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
 def test_a_background_is_read_the_same_way(backend, kind):
     data = saved(Image.fromarray(RGB), kind, icc_profile=P3, exif=exif(7))
     Image.new("RGB", (48, 80), "blue").save("blue.png")
     properties = ["render=replace", f"background-file={write(data)}", f"backend={backend}"]
     run("blue.png", "out.png", *properties)
-    expected = np.rot90(pictures.as_pillow_shows("picture"), 2).swapaxes(0, 1)
+    unturned = pictures.as_pillow_shows(
+        io.BytesIO(saved(Image.fromarray(RGB), kind, icc_profile=P3))
+    )
+    expected = np.rot90(unturned, 2).swapaxes(0, 1)
     assert np.abs(np.asarray(Image.open("out.png")) - expected).max() <= 3
 
 
@@ -231,10 +244,81 @@ def test_metadata_and_its_thumbnail_stay_behind():
         assert not Image.open(result).getexif()
 
 
-def test_an_animation_is_named():
-    frames = {"save_all": True, "append_images": [Image.fromarray(255 - RGB)]}
-    (note,) = run(write(saved(Image.fromarray(RGB), "PNG", **frames)), "out.png", "render=none")
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "TIFF"])
+def test_an_animation_is_named(kind):
+    frames = {"save_all": True, "append_images": [Image.fromarray(255 - RGB)], "lossless": True}
+    (note,) = run(write(saved(Image.fromarray(RGB), kind, **frames)), "out.png", "render=none")
     assert "animation" in note
+    assert np.array_equal(np.asarray(Image.open("out.png"))[..., :3], RGB)
+
+
+@pytest.mark.parametrize("kind", ["WEBP", "TIFF"])
+def test_transparency_is_kept(kind):
+    data = saved(Image.fromarray(LEVELS), kind, lossless=True)
+    check(data, LEVELS * (LEVELS[..., 3:] > 0), 0)
+
+
+def tiff(samples, photometric, tile=None, is_planar=False, **tags):
+    """Big-endian and uncompressed, in one strip or in tiles. `tags` are named as _338."""
+    height, width, count = samples.shape
+    rows, columns = (tile, tile) if tile else (height, width)
+    whole = np.pad(samples, [(0, -height % rows), (0, -width % columns), (0, 0)])
+    planes = np.split(whole.astype(samples.dtype.newbyteorder(">")), count if is_planar else 1, 2)
+    starts = [(y, x) for y in range(0, height, rows) for x in range(0, width, columns)]
+    pieces = [p[y : y + rows, x : x + columns].tobytes() for p in planes for y, x in starts]
+    offsets = [8 + i * len(pieces[0]) for i in range(len(pieces))]
+    fields = {256: [width], 257: [height], 258: [8 * samples.itemsize] * count, 262: [photometric]}
+    fields |= {277: [count], 284: [1 + is_planar], **{int(k[1:]): [v] for k, v in tags.items()}}
+    fields |= {322: [tile], 323: [tile], 324: offsets} if tile else {273: offsets}
+    fields[325 if tile else 279] = [len(pieces[0])] * len(pieces)
+
+    body, entries = b"".join(pieces), b""
+    for tag, values in sorted(fields.items()):
+        entries += struct.pack(
+            ">HHII", tag, 4, len(values), 8 + len(body) if values[1:] else values[0]
+        )
+        body += struct.pack(f">{len(values)}I", *values)
+    directory = struct.pack(">H", len(fields)) + entries + bytes(4)
+    return b"MM\0*" + struct.pack(">I", 8 + len(body)) + body + directory
+
+
+HALF = np.dstack([RGB // 2, np.full_like(GREY, 128)])
+TIFFS = {
+    "deep-tiles": (tiff(DEEP, 2, tile=32), DEEP / 257, 0.51),
+    "planes": (tiff(RGB, 2, is_planar=True), RGB, 0),
+    "tiled-planes": (tiff(DEEP, 2, tile=32, is_planar=True), DEEP / 257, 0.51),
+    "white-is-zero": (tiff(GREY, 0), 255 - GREY.repeat(3, 2), 0),
+    "premultiplied": (tiff(HALF, 2, _338=1), np.dstack([RGB, HALF[..., 3]]), 2),
+    "further-channel": (tiff(LEVELS, 2, _338=0), RGB, 0),
+}
+
+
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_a_tiff_that_libtiff_converts_is_turned_once(orientation):
+    picture = Image.fromarray(RGB).quantize(15)
+    turned = np.rot90(picture.convert("RGB"), {3: 2, 6: -1}[orientation])
+    check(saved(picture, "TIFF", exif=exif(orientation)), turned, 0)
+
+
+@pytest.mark.parametrize("name", TIFFS)
+def test_layouts_of_tiff(name):
+    data, expected, tolerance = TIFFS[name]
+    run(write(data), "out.png", "render=none")
+    assert np.abs(np.asarray(Image.open("out.png")).astype(int) - expected).max() <= tolerance
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (tiff(RGB, 2, _254=1), "starts with a preview"),
+        (tiff(RGB.astype(np.float32), 2, _339=3), "floating-point"),
+        (tiff(RGB, 2, tile=16, _256=16385), "picture: it is"),
+    ],
+    ids=["raw", "float", "huge"],
+)
+def test_tiff_that_would_be_wrong_is_refused(data, cause):
+    done = attempt(write(data), "out.png")
+    assert done.returncode == 1 and cause in done.stderr
 
 
 NOISE = Image.fromarray((DEEP >> 8).astype(np.uint8))
@@ -242,6 +326,8 @@ WHOLE = {
     "png": saved(NOISE, "PNG"),
     "jpeg": saved(NOISE, "JPEG"),
     "progressive": saved(NOISE, "JPEG", progressive=True),
+    "webp": saved(NOISE, "WEBP"),
+    "tiff": saved(NOISE, "TIFF"),
     "restarts": saved(NOISE, "JPEG", restart_marker_rows=1),
 }
 
@@ -250,7 +336,7 @@ WHOLE = {
 def test_a_cut_file_is_refused(name):
     data = WHOLE[name]
     cuts = [data[:40], data[: len(data) // 3], data[:-40]]
-    if name != "png":
+    if data.startswith(b"\xff"):
         last_scan = data.rindex(b"\xff\xda")
         cuts += [data[:last_scan], data[: (last_scan + len(data)) // 2] + b"\xff\xd9"]
     results = [attempt(write(cut), "out.png") for cut in cuts]

@@ -1,6 +1,8 @@
 """gpuseg run's arguments and the safety of its output, and the demo that is built on it."""
 
+import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -13,7 +15,7 @@ import checking
 import environment
 import numpy as np
 import pytest
-from clips import ffmpeg, frames, make, probe
+from clips import ffmpeg, frames, make, probe, scene
 from interop import jetson
 from PIL import Image
 from running import attempt, command, contents, run
@@ -96,6 +98,65 @@ def test_output_keeps_its_link_and_permissions():
     assert Path("out.png").is_symlink() and Image.open("private.png").size == (8, 8)
     assert Path("private.png").stat().st_mode & 0o777 == 0o600
     assert len(os.listdir()) == 3
+
+
+def test_results_follow_what_the_standard_output_holds():
+    Image.new("RGB", (8, 8)).save("in.png")
+    with open("all", "w") as file:
+        for _ in range(2):
+            subprocess.run(command("in.png", "--results=-"), stdout=file, check=True)
+    assert Path("all").read_text().count("\n") == 2
+
+
+def test_events_of_a_folder():
+    Path("in").mkdir()
+    Image.new("RGB", (8, 8)).save("in/a.webp")
+    Image.new("RGB", (8, 8)).save("in/b.TIF")
+    Path("in/c.tiff").write_text("Just words.")
+    done = attempt("in", "out", "--events=-", "--codec=jpeg")
+    skipped, progress, failed = map(json.loads, done.stdout.splitlines()[-3:])
+    assert (skipped["event"], skipped["source"]) == ("skipped", "c.tiff")
+    assert (progress["event"], progress["frames"], progress["done"]) == ("progress", 2, 1)
+    assert (failed["event"], failed["message"]) == ("failed", "skipped 1 of 3 pictures")
+    assert done.returncode == 1 and sorted(os.listdir("out")) == ["a.jpg", "b.jpg"]
+
+
+def peak_memory(*words):
+    """In MiB. wait4() would count this process's memory too."""
+    with subprocess.Popen(command(*words), stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            if found := re.search(r"VmHWM:\s*(\d+)", status):
+                peak = int(found[1]) / 1024
+            time.sleep(0.02)
+    assert process.returncode == 0
+    print(f"{peak:.1f} MiB")
+    return peak
+
+
+def test_a_long_video_takes_no_more_memory(codecs):
+    """Its index is allowed for: 200 bytes for each frame and for each packet of sound."""
+    make("second.mp4", f"-f lavfi -i sine=d=1:r=8000 {H264} -vf fps=30", (64, 48), 10)
+    peaks, lengths = [], (10, 3600 if checking.THOROUGH else 60)
+    for seconds in lengths:
+        ffmpeg(f"-stream_loop {seconds - 1} -i second.mp4 -c copy in.mp4")
+        peaks.append(peak_memory("in.mp4", "out.mp4", "--results=results", "render=blur"))
+        assert Path("results").read_text().count("\n") == 30 * seconds
+    assert peaks[1] - peaks[0] < 4 + lengths[1] * 38 * 200 / 2**20
+
+
+def test_many_pictures_take_no_more_memory():
+    """Their names are allowed for."""
+    Path("in").mkdir()
+    for i in range(20):
+        Image.fromarray(scene(64 + i, 48)).save(f"in/{i}.{['png', 'jpg', 'webp', 'tif'][i % 4]}")
+    originals, peaks = list(Path("in").iterdir()), []
+    for count in (100, 10000 if checking.THOROUGH else 400):
+        for i in range(len(os.listdir("in")), count):
+            shutil.copy(originals[i % 20], f"in/{i}{originals[i % 20].suffix}")
+        peaks.append(peak_memory("in", "out", "--results=results", "render=blur"))
+        assert len(os.listdir("out")) == count
+    assert peaks[1] - peaks[0] < 2 + count * 500 / 2**20
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

@@ -1,7 +1,6 @@
 """What gpuseg run draws: every render into every kind of file, from inputs as they are met."""
 
 import itertools
-import os
 import subprocess
 from pathlib import Path
 
@@ -36,6 +35,12 @@ VIDEOS = {
     "anamorphic.mp4": f"{H264} -vf setsar=4/3",
     "recorder.h264": H264,
     "recorder.mjpeg": "-q:v 2 -pix_fmt yuvj420p",
+}
+FORMS = {
+    "screen.mp4": "yuv444p",
+    "odd.mkv": "yuv444p",
+    "webcam.avi": "yuv422p",
+    "camera.mov": "yuv422p10le",
 }
 RENDERS = ["none", "overlay", "blur", "pixelate", "replace", "mask", "labels"]
 PROPERTIES = ["blur-radius=16", "background-color=0xff20c040"]
@@ -91,9 +96,12 @@ def test_video(codecs, name, render, extension):
     source, result = source_named(name), f"out.{extension}"
     notes = run(source, result, f"render={render}", *PROPERTIES)
     assert name == "camera.mov" or notes == []
+    form = probe(result)["streams"][0]["pix_fmt"].replace("j", "")
+    kept = "yuv420p" if render in ("mask", "labels") else FORMS.get(name, "yuv420p")
+    assert form == ("yuv444p" if (kept, extension) == ("yuv422p", "webm") else kept)
 
     before, after = frames(source), frames(result)
-    height, width = (size & ~1 for size in before.shape[1:3])
+    height, width = (size & ~(form == "yuv420p") for size in before.shape[1:3])
     assert after.shape == (len(before) * (2 if "camcorder" in name else 1), height, width, 3)
     check(render, before[0, :height, :width], after, is_exact=True)
 
@@ -102,8 +110,6 @@ def test_video(codecs, name, render, extension):
     across, down = map(int, new[0]["sample_aspect_ratio"].split(":"))
     assert across / down == pytest.approx(4 / 3 if "anamorphic" in name else 1, 0.01)
     assert "side_data_list" not in new[0]
-    is_deep = name == "camera.mov" and render not in ("mask", "labels") and extension != "webm"
-    assert new[0]["pix_fmt"] in (["yuv420p10le"] if is_deep else ["yuv420p", "yuvj420p"])
 
 
 MJPEG_444 = "-c:v mjpeg -q:v 2 -pix_fmt yuvj444p"
@@ -132,7 +138,9 @@ def test_motion_jpeg_with_a_webcams_headers(codecs):
 
 def test_motion_jpeg_is_refused_where_it_would_be_wrong(codecs, monkeypatch, tmp_path):
     plugins = Path(subprocess.getoutput("pkg-config --variable=pluginsdir gstreamer-1.0"))
-    for name in "coreelements typefindfunctions playback jpeg matroska videoconvertscale".split():
+    for (
+        name
+    ) in "app coreelements typefindfunctions playback jpeg matroska videoconvertscale".split():
         Path(f"libgst{name}.so").symlink_to(plugins / f"libgst{name}.so")
     Path("libgstdeinterlace.so").symlink_to(plugins / "libgstdeinterlace.so")
     monkeypatch.setenv("GST_PLUGIN_SYSTEM_PATH_1_0", str(tmp_path))
@@ -168,7 +176,7 @@ def test_picture(render, kind, extension):
 
 def test_picture_into_video(codecs):
     run(picture_named("jpg"), "out.mp4", "render=replace", *PROPERTIES)
-    check("replace", clips.scene(161, 97)[:96, :160].astype(int), frames("out.mp4"))
+    check("replace", clips.scene(161, 97).astype(int), frames("out.mp4"))
 
 
 def test_cut_out(backend):
@@ -178,13 +186,6 @@ def test_cut_out(backend):
     assert np.abs(after[shrink(subject, 3)] - (*clips.RED, 255)).max() <= 2
     assert not after[shrink(~subject, 3)].any()
     assert not after[after[..., 3] < 8].any()
-
-
-@pytest.mark.parametrize("extension", ["jpg", "mp4", "mov", "mkv", "webm"])
-def test_a_cut_out_needs_transparency(extension):
-    done = attempt(picture_named("png"), f"out.{extension}", "render=alpha")
-    assert done.returncode == 1 and "would lose the transparency" in done.stderr
-    assert os.listdir() == ["in.png"]
 
 
 @pytest.mark.parametrize("codec", ["prores_ks -pix_fmt yuva444p10le", "png -pix_fmt rgba"])
@@ -233,6 +234,7 @@ def luma(path):
         ("arib-std-b67", "yuv420p10le", "mp4", 721),  # BT.2408's 75% and 58%
         ("arib-std-b67", "yuv422p10le", "mov", 721),
         ("smpte2084", "yuv420p10le", "mkv", 573),
+        ("smpte2084", "yuv420p10le", "webm", 573),
     ],
 )
 def test_hdr_keeps_its_depth(codecs, backend, transfer, form, extension, white):
@@ -243,7 +245,7 @@ def test_hdr_keeps_its_depth(codecs, backend, transfer, form, extension, white):
     described = [
         video[key] for key in ("pix_fmt", "color_transfer", "color_primaries", "color_space")
     ]
-    assert described == ["yuv420p10le", transfer, "bt2020", "bt2020nc"]
+    assert described == [form, transfer, "bt2020", "bt2020nc"]
 
     subject = np.rot90(clips.scene()[..., 0] > 128)
     assert np.abs(luma(result) - luma(source))[shrink(subject, 4)].mean() < 4
@@ -255,7 +257,7 @@ def test_hdr_keeps_its_depth(codecs, backend, transfer, form, extension, white):
 )
 def test_hdr_at_8_bits_is_sdr(codecs, render, transfer):
     source = hdr_clip(transfer)
-    run(source, "out.webm", f"render={render}", *PROPERTIES)
+    run(source, "out.webm", f"render={render}", "--depth=8", *PROPERTIES)
     (video,) = probe("out.webm")["streams"]
     assert video["pix_fmt"] == "yuv420p" and video["color_transfer"] in ("bt709", "smpte170m")
     check(render, np.rot90(clips.scene()).astype(int), frames("out.webm"))

@@ -65,6 +65,13 @@ def test_covers_stay_behind(name, extension):
     assert "Talk" in described["format"]["tags"].values()
 
 
+def test_a_title_keeps_its_text():
+    title = 'My "holiday", day 1 \\ é'
+    Path("tags").write_text(";FFMETADATA1\ntitle=" + title.replace("\\", "\\\\") + "\n")
+    run(make("in.mp4", f"-i tags -map_metadata 1 {H264}"), "out.mkv")
+    assert title in probe("out.mkv")["format"]["tags"].values()
+
+
 def sound_of(path, index=0):
     return np.frombuffer(ffmpeg("-i", Path(path), f"-map 0:a:{index} -f s16le -"), "<i2")
 

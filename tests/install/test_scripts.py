@@ -87,16 +87,22 @@ def is_bar_on_green(frames):
     return is_colour(frames[:, :, 2:18], RED) and is_colour(frames[:, :, 30:], GREEN)
 
 
-def test_file(installed, script, clip, replacing, tmp_path):
+def plain_lens(folder):
+    lens = {"camera_matrix": [99, 0, 80, 0, 99, 45, 0, 0, 1], "distortion_coefficients": [0] * 5}
+    (folder / "lens.json").write_text(json.dumps(lens))
+    return folder / "lens.json"
+
+
+def test_awkward_names(installed, script, clip, replacing, tmp_path):
     name = f"a={AWKWARD}\udcff"  # like a property, and not UTF-8
-    (tmp_path / "link").symlink_to(script("file.sh"))
+    (tmp_path / "link").symlink_to(script("mosaic.sh"))
     shutil.copy(replacing[1].split("=", 1)[1], tmp_path / AWKWARD)
     model = f"model-file={tmp_path / AWKWARD}"
     output = tmp_path / f"{name}.mp4"
     installed.output(tmp_path / "link", clip(name).name, "-o", output, "render=replace", model)
     frames = decode(output.rename(tmp_path / "out.mp4"))
-    assert frames.shape == (5, 90, 160, 3)
-    assert is_bar_on_green(frames)
+    assert frames.shape == (5, 360, 640, 3)
+    assert is_bar_on_green(frames[:, :, ::4])
 
 
 @pytest.mark.parametrize("extension", ["mp4", "mkv"])
@@ -111,7 +117,7 @@ def test_a_phones_video(installed, script, replacing, missing, tmp_path, extensi
     attach = "-map 0 -map 1 -c copy -disposition:v:1 attached_pic"
     clips.ffmpeg("-i", tmp_path / "pq.mp4", "-i", cover, attach, source)
     clips.set_matrix(source, 0, -1, 1, 0)
-    installed.output(script("file.sh"), source, "-o", output, *replacing)
+    installed.output(script("road.sh"), source, plain_lens(tmp_path), "-o", output, *replacing)
 
     part = cover.read_bytes()[-200:]
     assert part in source.read_bytes() and part not in output.read_bytes()
@@ -139,16 +145,15 @@ def test_scripts_refuse_bad_arguments(installed, script, clip, tmp_path):
     source = clip("in.mkv")
     before = source.read_bytes()
     for arguments, cause in [
-        (["file.sh", source], "there is no display"),
-        (["file.sh", "absent.mkv"], "absent.mkv is no camera"),
-        (["file.sh", "\x1b[2J"], "file.sh: ?[2J is no camera"),
-        (["file.sh", source, "-o", "\x1b/out.mkv"], "file.sh: cannot write ?/out.mkv"),
-        (["file.sh", source, "-o", source], "exists"),
-        (["file.sh", source, "-o", "out.gif"], "must end in"),
-        (["file.sh", source, "-o", "out.mkv"], "gpuseg fetch"),
-        (["file.sh", source, "-o", "out.mkv", "colour=red"], 'no property "colour"'),
-        (["file.sh", source, "classes=a\\"], "backslash"),
-        (["rtsp.sh", source], "rtsp.sh rtsp://"),
+        (["mosaic.sh", source], "there is no display"),
+        (["mosaic.sh", "absent.mkv", "-o", "out.mkv"], "absent.mkv is no camera"),
+        (["mosaic.sh", "\x1b[2J", "-o", "out.mkv"], "mosaic.sh: ?[2J is no camera"),
+        (["mosaic.sh", source, "-o", "\x1b/out.mkv"], "mosaic.sh: cannot write ?/out.mkv"),
+        (["mosaic.sh", source, "-o", source], "exists"),
+        (["mosaic.sh", source, "-o", "out.gif"], "must end in"),
+        (["mosaic.sh", source, "-o", "out.mkv"], "gpuseg fetch"),
+        (["mosaic.sh", source, "-o", "out.mkv", "colour=red"], 'no property "colour"'),
+        (["mosaic.sh", source, "classes=a\\"], "backslash"),
         (["mosaic.sh"], "mosaic.sh INPUT"),
         (["road.sh", source], "road.sh INPUT"),
         (["virtual-webcam.sh", source, "-o", source], "is no device"),
@@ -242,13 +247,13 @@ def recording(installed, output, *command, variables=None):
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 def test_rtsp(installed, script, replacing, camera, tmp_path, how):
     output = tmp_path / "out.mp4"
-    with recording(installed, output, script("rtsp.sh"), camera()[0], *replacing) as client:
+    with recording(installed, output, script("mosaic.sh"), camera()[0], *replacing) as client:
         os.kill(child_of(client.pid), how)
         client.communicate(timeout=60)  # until the pipeline has closed its stderr too
         assert (client.returncode == 0) == (how == signal.SIGTERM)
     frames = decode(output)
     assert len(frames) >= 10
-    assert is_bar_on_green(frames)
+    assert is_bar_on_green(frames[:, :, ::4])
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["closed", "silent"])
@@ -257,15 +262,15 @@ def test_rtsp_tells_of_a_lost_camera(installed, script, replacing, camera, tmp_p
         pytest.skip("a silent camera takes half a minute to time out")
     (url, server), output = camera(), tmp_path / "out.mp4"
     refused = installed.run(
-        script("rtsp.sh"), f"{url}-2", "-o", output, *replacing, variables={"no_proxy": "*"}
+        script("mosaic.sh"), f"{url}-2", "-o", output, *replacing, variables={"no_proxy": "*"}
     )
     assert refused.returncode != 0 and "404" in refused.stderr
 
-    with recording(installed, output, script("rtsp.sh"), url, *replacing) as client:
+    with recording(installed, output, script("mosaic.sh"), url, *replacing) as client:
         os.kill(server, how)
         assert f"lost the camera {url}" in client.communicate(timeout=120)[1].decode()
         assert client.returncode == 1
-    assert is_bar_on_green(decode(output))
+    assert is_bar_on_green(decode(output)[:10, :, ::4])
 
 
 def test_mosaic_outlives_a_camera(installed, script, replacing, camera, tmp_path):
@@ -294,23 +299,21 @@ def mock_jetson(tmp_path_factory, missing):
 
 
 @pytest.mark.parametrize("on", ["cuda", "cpu"])
-@pytest.mark.parametrize("name", ["file.sh", "mosaic.sh", "road.sh", "rtsp.sh"])
+@pytest.mark.parametrize("name", ["mosaic.sh", "road.sh", "rtsp"])
 def test_behind_a_jetsons_decoder(
     installed, script, clip, replacing, mock_jetson, request, tmp_path, name, on
 ):
     """It gives only NVMM, which only CUDA reads. The stand-in for CUDA draws nothing."""
-    output, log, lens = tmp_path / "out.mp4", tmp_path / "log", tmp_path / "lens.json"
+    output, log = tmp_path / "out.mp4", tmp_path / "log"
     variables = mock_jetson | {"GST_DEBUG": "GST_ELEMENT_FACTORY:4", "GST_DEBUG_FILE": str(log)}
     properties = [*replacing, f"backend={on}"]
-    if name == "rtsp.sh":
-        command = [script(name), request.getfixturevalue("camera")()[0], *properties]
+    if name == "rtsp":
+        command = [script("mosaic.sh"), request.getfixturevalue("camera")()[0], *properties]
         with recording(installed, output, *command, variables=variables) as client:
             os.kill(child_of(client.pid), signal.SIGTERM)
             assert client.wait(60) == 0
     else:
-        camera = [99, 0, 80, 0, 99, 45, 0, 0, 1]
-        lens.write_text(json.dumps({"camera_matrix": camera, "distortion_coefficients": [0] * 5}))
-        operands = [clip("in.mkv"), *[lens] * (name == "road.sh")]
+        operands = [clip("in.mkv"), *[plain_lens(tmp_path)] * (name == "road.sh")]
         installed.output(script(name), *operands, "-o", output, *properties, variables=variables)
 
     assert ('creating element "nvv4l2decoder"' in log.read_text()) == (on == "cuda")

@@ -192,7 +192,7 @@ def test_refusals(photos):
     refused("overwrite the model", "photos", "--results", "model.onnx", model="model.onnx")
     refused("not a regular file", "photos", "--results", "empty")
     refused("must be a folder", "photos", "out.mp4")
-    refused("has no .png or .jpg file", "empty", "--results", "r.json")
+    refused("has no .png, .jpg", "empty", "--results", "r.json")
     refused("no value for masks", "photos", "--results", "r.json", "masks=bitmap")
     refused("a picture has none", "photos", "out", "objects=1")
     refused("cut.png", "cut.png", "--results", "r.json")

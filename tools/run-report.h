@@ -1,0 +1,30 @@
+/* What `gpuseg run` tells: to people on the standard error, and with --events to programs, as lines
+ * of JSON. All but opening and closing may be called from any thread. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+  const char *things; /* that are counted */
+  gint64 start;       /* a monotonic time */
+  guint64 count, dropped;
+  double done; /* from 0 to 1, or -1 if there is no end */
+
+  gint64 logged, reported; /* the times of the last line of each */
+} GsRunProgress;
+
+/* Events are added to the file at @path, or for "-" to the standard output. */
+gboolean gs_run_open_events (const char *path, GError **error);
+
+/* Writes the last event. @error is NULL for a success. */
+void gs_run_close_events (const GError *error);
+
+/* An event with pairs of a key and a text. */
+void gs_run_report (const char *event, ...) G_GNUC_NULL_TERMINATED;
+
+/* Prints a line, which is also the "message" of an event. */
+void gs_run_say (const char *event, const char *format, ...) G_GNUC_PRINTF (2, 3);
+
+/* May be called often. A log gets only a line now and then, and the last. */
+void gs_run_show_progress (GsRunProgress *progress, gboolean is_last);
+void gs_run_erase_progress (void);
