@@ -25,6 +25,18 @@ convert_transfer (GstVideoTransferFunction transfer)
       return GS_TRANSFER_PQ;
     case GST_VIDEO_TRANSFER_ARIB_STD_B67:
       return GS_TRANSFER_HLG;
+    case GST_VIDEO_TRANSFER_GAMMA10:
+      return GS_TRANSFER_LINEAR;
+    case GST_VIDEO_TRANSFER_GAMMA18:
+      return GS_TRANSFER_GAMMA_18;
+    case GST_VIDEO_TRANSFER_GAMMA20:
+      return GS_TRANSFER_GAMMA_20;
+    case GST_VIDEO_TRANSFER_ADOBERGB:
+      return GS_TRANSFER_ADOBE_RGB;
+    case GST_VIDEO_TRANSFER_LOG100:
+      return GS_TRANSFER_LOG_100;
+    case GST_VIDEO_TRANSFER_LOG316:
+      return GS_TRANSFER_LOG_316;
     default:
       return GS_TRANSFER_SDR;
   }
@@ -40,6 +52,10 @@ convert_primaries (GstVideoColorPrimaries primaries)
     case GST_VIDEO_COLOR_PRIMARIES_SMPTERP431:
     case GST_VIDEO_COLOR_PRIMARIES_SMPTEEG432:
       return GS_PRIMARIES_DISPLAY_P3;
+    case GST_VIDEO_COLOR_PRIMARIES_ADOBERGB:
+      return GS_PRIMARIES_ADOBE_RGB;
+    case GST_VIDEO_COLOR_PRIMARIES_SMPTEST428:
+      return GS_PRIMARIES_XYZ;
     default:
       return GS_PRIMARIES_BT709;
   }
@@ -57,13 +73,14 @@ gst_gpuseg_colorimetry_describe (const GstVideoColorimetry *colorimetry, GsColou
 static gboolean
 is_hdr (const GstVideoColorimetry *colorimetry)
 {
-  return convert_transfer (colorimetry->transfer) != GS_TRANSFER_SDR;
+  return gs_transfer_is_hdr (convert_transfer (colorimetry->transfer));
 }
 
 gboolean
 gst_gpuseg_colorimetry_is_wide (const GstVideoColorimetry *colorimetry)
 {
-  return is_hdr (colorimetry) || convert_primaries (colorimetry->primaries) != GS_PRIMARIES_BT709;
+  return convert_transfer (colorimetry->transfer) != GS_TRANSFER_SDR ||
+      convert_primaries (colorimetry->primaries) != GS_PRIMARIES_BT709;
 }
 
 /* gst_video_info_from_caps() resets every field when one is unknown, range included. */
@@ -111,22 +128,6 @@ is_too_shallow (
           source->colorimetry.transfer != colorimetry->transfer);
 }
 
-/* The image pass leaves these as they are, so their names must stay too. */
-static gboolean
-is_rare (const GstVideoColorimetry *colorimetry)
-{
-  switch (colorimetry->transfer) {
-    case GST_VIDEO_TRANSFER_GAMMA10:
-    case GST_VIDEO_TRANSFER_GAMMA18:
-    case GST_VIDEO_TRANSFER_LOG100:
-    case GST_VIDEO_TRANSFER_LOG316:
-      return TRUE;
-    default:
-      return colorimetry->primaries == GST_VIDEO_COLOR_PRIMARIES_ADOBERGB ||
-          colorimetry->primaries == GST_VIDEO_COLOR_PRIMARIES_SMPTEST428;
-  }
-}
-
 GstVideoColorimetry
 gst_gpuseg_colorimetry_follow (const GstGpusegSource *source, const GsFormat *format, int rows)
 {
@@ -141,7 +142,7 @@ gst_gpuseg_colorimetry_follow (const GstGpusegSource *source, const GsFormat *fo
     return result;
   if (same_model)
     return *own;
-  if (is_wide || is_rare (own) || source->format->model == GS_MODEL_YUV) {
+  if (is_wide || source->format->model == GS_MODEL_YUV) {
     result.transfer = own->transfer;
     result.primaries = own->primaries;
   }

@@ -15,7 +15,8 @@ GstVideoColorimetry gst_gpuseg_colorimetry_read (
 /* Sets all of @colour but the chroma siting. */
 void gst_gpuseg_colorimetry_describe (const GstVideoColorimetry *colorimetry, GsColour *colour);
 
-/* Whether it is HDR, or has a wide gamut. */
+/* Whether its transfer or its primaries are other than ordinary video's: it is HDR, has a wide
+ * gamut, or is linear. */
 gboolean gst_gpuseg_colorimetry_is_wide (const GstVideoColorimetry *colorimetry);
 
 /* What an output is made of. */

@@ -91,6 +91,7 @@ update (
   /* An animation would otherwise renegotiate its memory each time it passed through zero. */
   gboolean is_bound = GST_OBJECT (self)->control_bindings != NULL;
   GST_OBJECT_UNLOCK (self);
+  config->colours_border = gs_pass_greys_border (config, geometry.border);
 
   gboolean idle =
       !cropped && !is_bound && only_scales (self) && gst_gpuseg_base_is_same_picture (base);
@@ -177,8 +178,8 @@ begin_frame (GstGpusegBase *base, GstBuffer *buffer, GError **error)
     return FALSE;
   follow_turn (self);
   if (!self->pass || config.map != self->config.map || config.method != self->config.method ||
-      config.edges != self->config.edges || config.in.width != self->config.in.width ||
-      config.in.height != self->config.in.height) {
+      config.edges != self->config.edges || config.colours_border != self->config.colours_border ||
+      config.in.width != self->config.in.width || config.in.height != self->config.in.height) {
     self->config = config;
     self->described = TRUE;
     gst_gpuseg_base_invalidate (base);

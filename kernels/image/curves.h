@@ -2,7 +2,7 @@
  * coordinates.h, which comes before it, it has no branches or library calls. */
 
 /* GsCurve. */
-enum { CURVE_BT1886, CURVE_SRGB, CURVE_PQ, CURVE_HLG };
+enum { CURVE_POWER, CURVE_SRGB, CURVE_PQ, CURVE_HLG, CURVE_LOG };
 
 typedef struct {
   float r, g, b;
@@ -11,7 +11,8 @@ typedef struct {
 typedef struct {
   float to_signals[3][4]; /* from the input's code values */
   float primaries[3][3];
-  Rgb luminances[2]; /* of the input's primaries, and of the output's */
+  Rgb luminances[2];  /* of the input's primaries, and of the output's */
+  float exponents[2]; /* the input's, and 1 over the output's; a logarithm's counts octaves */
 } Light;
 
 typedef union {
@@ -89,7 +90,7 @@ to_the (float x, float exponent)
 }
 
 FUNCTION float
-decode_signal (int curve, float x)
+decode_signal (int curve, float exponent, float x)
 {
   x = limit (x, 0.0f, 1.0f);
   if (curve == CURVE_PQ) {
@@ -104,11 +105,11 @@ decode_signal (int curve, float x)
     float upper = to_the ((x + 0.055f) * (1.0f / 1.055f), 2.4f);
     return x <= 0.04045f ? x * (1.0f / 12.92f) : upper;
   }
-  return to_the (x, 2.4f);
+  return curve == CURVE_LOG ? two_to_the ((x - 1.0f) * exponent) : to_the (x, exponent);
 }
 
 FUNCTION float
-encode_signal (int curve, float x)
+encode_signal (int curve, float exponent, float x)
 {
   x = smaller (x, curve == CURVE_PQ ? PQ_PEAK : 1.0f);
   if (curve == CURVE_PQ) {
@@ -119,8 +120,12 @@ encode_signal (int curve, float x)
     float upper = HLG_A2 * log_base_2 (larger (12.0f * x, 1.0f) - HLG_B) + HLG_C;
     return x <= 1.0f / 12 ? sqrt (3.0f * x) : upper;
   }
-  float root = to_the (x, 1.0f / 2.4f);
-  return curve == CURVE_BT1886 ? root : x <= 0.0031308f ? 12.92f * x : 1.055f * root - 0.055f;
+  if (curve == CURVE_SRGB) {
+    float upper = 1.055f * to_the (x, 1.0f / 2.4f) - 0.055f;
+    return x <= 0.0031308f ? 12.92f * x : upper;
+  }
+  return curve == CURVE_LOG ? larger (1.0f + exponent * log_base_2 (x), 0.0f)
+                            : to_the (x, exponent);
 }
 
 /* Raises the luminance to the power @gamma, and then multiplies it by @gain. */
@@ -144,9 +149,9 @@ FUNCTION Rgb
 to_light (int curve, const Light *light, Rgb codes)
 {
   const float *r = light->to_signals[0], *g = light->to_signals[1], *b = light->to_signals[2];
-  Rgb c = { decode_signal (curve, weighted_sum (r, codes) + r[3]),
-    decode_signal (curve, weighted_sum (g, codes) + g[3]),
-    decode_signal (curve, weighted_sum (b, codes) + b[3]) };
+  Rgb c = { decode_signal (curve, light->exponents[0], weighted_sum (r, codes) + r[3]),
+    decode_signal (curve, light->exponents[0], weighted_sum (g, codes) + g[3]),
+    decode_signal (curve, light->exponents[0], weighted_sum (b, codes) + b[3]) };
 
   if (curve == CURVE_HLG)
     c = raise_luminance (c, light->luminances[0], 1.2f, HLG_PEAK);
@@ -185,7 +190,8 @@ from_light (int curve, const Light *light, Rgb c)
       smaller (c.b * (1.0f / HLG_PEAK), 1.0f) };
     c = raise_luminance (shown, light->luminances[1], 1.0f / 1.2f, 1.0f);
   }
-  Rgb signals = { encode_signal (curve, c.r), encode_signal (curve, c.g),
-    encode_signal (curve, c.b) };
+  Rgb signals = { encode_signal (curve, light->exponents[1], c.r),
+    encode_signal (curve, light->exponents[1], c.g),
+    encode_signal (curve, light->exponents[1], c.b) };
   return signals;
 }

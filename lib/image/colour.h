@@ -12,10 +12,34 @@ typedef enum {
 } GsColourMatrix;
 
 /* The curves of BT.601, BT.709, BT.2020 and sRGB count as one. */
-typedef enum { GS_TRANSFER_SDR, GS_TRANSFER_PQ, GS_TRANSFER_HLG } GsTransfer;
+typedef enum {
+  GS_TRANSFER_SDR,
+  GS_TRANSFER_PQ,
+  GS_TRANSFER_HLG,
+  GS_TRANSFER_LINEAR,
+  GS_TRANSFER_GAMMA_18,
+  GS_TRANSFER_GAMMA_20,
+  GS_TRANSFER_ADOBE_RGB,
+  GS_TRANSFER_LOG_100,
+  GS_TRANSFER_LOG_316,
+  GS_N_TRANSFERS
+} GsTransfer;
+
+static inline gboolean
+gs_transfer_is_hdr (GsTransfer transfer)
+{
+  return transfer == GS_TRANSFER_PQ || transfer == GS_TRANSFER_HLG;
+}
 
 /* So do the primaries of BT.601, BT.709 and sRGB. */
-typedef enum { GS_PRIMARIES_BT709, GS_PRIMARIES_BT2020, GS_PRIMARIES_DISPLAY_P3 } GsPrimaries;
+typedef enum {
+  GS_PRIMARIES_BT709,
+  GS_PRIMARIES_BT2020,
+  GS_PRIMARIES_DISPLAY_P3,
+  GS_PRIMARIES_ADOBE_RGB,
+  GS_PRIMARIES_XYZ,
+  GS_N_PRIMARIES
+} GsPrimaries;
 
 typedef struct {
   GsColourMatrix matrix; /* of YUV, and the weights of grey; RGB ignores it */

@@ -39,6 +39,10 @@ typedef struct {
   int x, y, width, height;
 } GsRect;
 
+/* Returns a new buffer for a frame of @desc, and gives its planes in @frame. */
+GsBuffer *gs_frame_allocate (
+    GsDevice *device, const GsFrameDesc *desc, GsFrame *frame, GError **error);
+
 /* Only for buffers on the host. */
 static inline guint8 *
 gs_plane_row (const GsPlane *plane, int y)

@@ -24,7 +24,7 @@
 
 /* ---- Primaries ---- */
 
-/* From light to CIE XYZ. All three have the white of D65. */
+/* From light to CIE XYZ. All have the white of D65, and XYZ is scaled to it. */
 static void
 find_xyz (GsPrimaries primaries, double matrix[9])
 {
@@ -33,6 +33,8 @@ find_xyz (GsPrimaries primaries, double matrix[9])
     [GS_PRIMARIES_BT709] = { { 0.640, 0.300, 0.150 }, { 0.330, 0.600, 0.060 } },
     [GS_PRIMARIES_BT2020] = { { 0.708, 0.170, 0.131 }, { 0.292, 0.797, 0.046 } },
     [GS_PRIMARIES_DISPLAY_P3] = { { 0.680, 0.265, 0.150 }, { 0.320, 0.690, 0.060 } },
+    [GS_PRIMARIES_ADOBE_RGB] = { { 0.640, 0.210, 0.150 }, { 0.330, 0.710, 0.060 } },
+    [GS_PRIMARIES_XYZ] = { { 1, 0, 0 }, { 0, 1, 0 } },
   };
   static const double white[3] = { 0.3127 / 0.3290, 1, 0.3583 / 0.3290 };
   double inverse[9];
@@ -70,36 +72,40 @@ between_primaries (GsPrimaries from, GsPrimaries to)
 
 /* For HLG, this is the light of the scene. */
 static double
-decode (GsCurve curve, double signal)
+decode (const GsLightSide *side, double signal)
 {
   double root = pow (signal, 1 / PQ_M2);
 
-  switch (curve) {
+  switch (side->curve) {
     case GS_CURVE_SRGB:
       return signal <= 0.04045 ? signal / 12.92 : pow ((signal + 0.055) / 1.055, 2.4);
     case GS_CURVE_PQ:
       return PQ_PEAK * pow (fmax (root - PQ_C1, 0) / (PQ_C2 - PQ_C3 * root), 1 / PQ_M1);
     case GS_CURVE_HLG:
       return signal <= 0.5 ? signal * signal / 3 : (exp ((signal - HLG_C) / HLG_A) + HLG_B) / 12;
+    case GS_CURVE_LOG:
+      return pow (10, (signal - 1) * side->exponent);
     default:
-      return pow (signal, 2.4);
+      return pow (signal, side->exponent);
   }
 }
 
 static double
-encode (GsCurve curve, double light)
+encode (const GsLightSide *side, double light)
 {
   double power = pow (light / PQ_PEAK, PQ_M1);
 
-  switch (curve) {
+  switch (side->curve) {
     case GS_CURVE_SRGB:
       return light <= 0.0031308 ? 12.92 * light : 1.055 * pow (light, 1 / 2.4) - 0.055;
     case GS_CURVE_PQ:
       return pow ((PQ_C1 + PQ_C2 * power) / (1 + PQ_C3 * power), PQ_M2);
     case GS_CURVE_HLG:
       return light <= 1.0 / 12 ? sqrt (3 * light) : HLG_A * log (12 * light - HLG_B) + HLG_C;
+    case GS_CURVE_LOG:
+      return fmax (1 + log10 (light) / side->exponent, 0);
     default:
-      return pow (light, 1 / 2.4);
+      return pow (light, 1 / side->exponent);
   }
 }
 
@@ -118,7 +124,7 @@ static void
 to_light (const GsLightSide *side, double rgb[3])
 {
   for (int c = 0; c < 3; c++)
-    rgb[c] = decode (side->curve, CLAMP (rgb[c], 0, 1));
+    rgb[c] = decode (side, CLAMP (rgb[c], 0, 1));
   if (side->curve == GS_CURVE_HLG) {
     raise_luminance (side, HLG_GAMMA, rgb);
     for (int c = 0; c < 3; c++)
@@ -135,7 +141,7 @@ from_light (const GsLightSide *side, double rgb[3])
     raise_luminance (side, 1 / HLG_GAMMA, rgb);
   }
   for (int c = 0; c < 3; c++)
-    rgb[c] = fmin (encode (side->curve, rgb[c]), 1);
+    rgb[c] = fmin (encode (side, rgb[c]), 1);
 }
 
 static void
@@ -194,28 +200,47 @@ gs_light_differs (const GsColour *from, const GsColour *to)
 }
 
 static GsLightSide
-find_side (const GsColour *colour, GsCurve sdr)
+find_side (const GsColour *colour, gboolean as_srgb)
 {
-  const GsCurve curves[] = {
-    [GS_TRANSFER_SDR] = sdr, [GS_TRANSFER_PQ] = GS_CURVE_PQ, [GS_TRANSFER_HLG] = GS_CURVE_HLG
+  /* ITU-T H.273, table 3; BT.1886; and Adobe RGB (1998). */
+  static const GsLightSide curves[] = {
+    [GS_TRANSFER_SDR] = { GS_CURVE_POWER, 2.4 },
+    [GS_TRANSFER_PQ] = { GS_CURVE_PQ },
+    [GS_TRANSFER_HLG] = { GS_CURVE_HLG },
+    [GS_TRANSFER_LINEAR] = { GS_CURVE_POWER, 1 },
+    [GS_TRANSFER_GAMMA_18] = { GS_CURVE_POWER, 1.8 },
+    [GS_TRANSFER_GAMMA_20] = { GS_CURVE_POWER, 2 },
+    [GS_TRANSFER_ADOBE_RGB] = { GS_CURVE_POWER, 563.0 / 256 },
+    [GS_TRANSFER_LOG_100] = { GS_CURVE_LOG, 2 },
+    [GS_TRANSFER_LOG_316] = { GS_CURVE_LOG, 2.5 },
   };
+  const GsLightSide *own = &curves[colour->transfer];
   double xyz[9];
 
   find_xyz (colour->primaries, xyz);
-  return (GsLightSide){ curves[colour->transfer], colour->primaries, { xyz[3], xyz[4], xyz[5] } };
+  return (GsLightSide){ as_srgb && colour->transfer == GS_TRANSFER_SDR ? GS_CURVE_SRGB : own->curve,
+    own->exponent, colour->primaries, { xyz[3], xyz[4], xyz[5] } };
+}
+
+static gboolean
+is_for_television (const GsColour *colour)
+{
+  return colour->transfer == GS_TRANSFER_SDR &&
+      (colour->primaries == GS_PRIMARIES_BT709 || colour->primaries == GS_PRIMARIES_BT2020);
 }
 
 GsLightMap
 gs_light_map (const GsColour *from, const GsColour *to)
 {
-  gboolean to_sdr = to->transfer == GS_TRANSFER_SDR, from_sdr = from->transfer == GS_TRANSFER_SDR;
-  /* Display P3 is defined with sRGB's curve. Both sides take it, so that greys stay as they are. */
-  gboolean has_p3 =
-      from->primaries == GS_PRIMARIES_DISPLAY_P3 || to->primaries == GS_PRIMARIES_DISPLAY_P3;
-  GsCurve sdr = from_sdr && to_sdr && has_p3 ? GS_CURVE_SRGB : GS_CURVE_BT1886;
+  const gboolean from_hdr = gs_transfer_is_hdr (from->transfer);
+  const gboolean to_hdr = gs_transfer_is_hdr (to->transfer);
+  /* Beside Display P3, Adobe RGB or linear light, SDR is a computer's. Both sides take sRGB's
+   * curve, so that greys stay as they are. */
+  const gboolean as_srgb =
+      !from_hdr && !to_hdr && !(is_for_television (from) && is_for_television (to));
 
-  return (GsLightMap){ find_side (from, sdr), find_side (to, sdr),
-    between_primaries (from->primaries, to->primaries), to_sdr && !from_sdr };
+  return (GsLightMap){ find_side (from, as_srgb), find_side (to, as_srgb),
+    between_primaries (from->primaries, to->primaries), from_hdr && !to_hdr };
 }
 
 void

@@ -7,10 +7,11 @@
 
 #include "image/colour.h"
 
-typedef enum { GS_CURVE_BT1886, GS_CURVE_SRGB, GS_CURVE_PQ, GS_CURVE_HLG } GsCurve;
+typedef enum { GS_CURVE_POWER, GS_CURVE_SRGB, GS_CURVE_PQ, GS_CURVE_HLG, GS_CURVE_LOG } GsCurve;
 
 typedef struct {
   GsCurve curve;
+  double exponent; /* of a power; or the decades that a logarithm spans */
   GsPrimaries primaries;
   double luminance[3]; /* of each primary */
 } GsLightSide;

@@ -1,6 +1,8 @@
 image_sources = files(
   'colour.c',
   'format.c',
+  'frame.c',
+  'grey-warp.c',
   'light.c',
   'mapping.c',
   'matrix.c',

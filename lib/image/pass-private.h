@@ -27,7 +27,7 @@ struct GsPass {
   Light light; /* the scheme's, in floats */
 };
 
-extern const GsPassForm gs_cpu_pass_form, gs_gpu_warp_form, gs_gpu_resize_form;
+extern const GsPassForm gs_cpu_pass_form, gs_gpu_warp_form, gs_gpu_resize_form, gs_grey_warp_form;
 
 static inline int
 gs_tensor_channels (const GsTensorDesc *tensor)

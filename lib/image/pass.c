@@ -1,7 +1,7 @@
 #include "image/matrix.h"
 #include "image/pass-private.h"
 
-G_STATIC_ASSERT ((int) CURVE_SRGB == GS_CURVE_SRGB && (int) CURVE_HLG == GS_CURVE_HLG);
+G_STATIC_ASSERT ((int) CURVE_SRGB == GS_CURVE_SRGB && (int) CURVE_LOG == GS_CURVE_LOG);
 
 GsGeometry
 gs_geometry_default (const GsPassConfig *config)
@@ -38,11 +38,18 @@ check_config (const GsPassConfig *config, GError **error)
   return check_size ("input", &whole.source, error) && check_size ("output", &whole.target, error);
 }
 
+static double
+find_exponent (const GsLightSide *side)
+{
+  return side->curve == GS_CURVE_LOG ? side->exponent * G_LN10 / G_LN2 : MAX (side->exponent, 1);
+}
+
 static Light
 light_to_floats (const GsScheme *scheme)
 {
   const double *from = scheme->light.from.luminance, *to = scheme->light.to.luminance;
-  Light light = { .luminances = { { from[0], from[1], from[2] }, { to[0], to[1], to[2] } } };
+  Light light = { .luminances = { { from[0], from[1], from[2] }, { to[0], to[1], to[2] } },
+    .exponents = { find_exponent (&scheme->light.from), 1 / find_exponent (&scheme->light.to) } };
 
   for (int i = 0; i < 12; i++)
     light.to_signals[i / 4][i % 4] = scheme->to_signals.m[i / 4][i % 4];
@@ -59,6 +66,8 @@ gs_pass_new (GsDevice *device, const GsPassConfig *config, GError **error)
 
   if (!check_config (config, error))
     return NULL;
+  if (config->colours_border)
+    form = &gs_grey_warp_form;
   g_autoptr (GsPass) pass = g_malloc0 (form->size);
   pass->form = form;
   pass->device = gs_device_ref (device);

@@ -66,7 +66,12 @@ typedef struct {
   GsMapKind map;
   GsMethod method;
   GsEdges edges;
+  gboolean colours_border; /* see gs_pass_greys_border() */
 } GsPassConfig;
+
+/* Whether @config is a warp from grey to colour, and @border is not grey. Such a pass makes the
+ * border grey, unless it has colours_border, which costs a second trip over the frame. */
+gboolean gs_pass_greys_border (const GsPassConfig *config, guint32 border);
 
 /* Takes the ray (x, y, 1) to a pixel, by OpenCV's formulas. */
 typedef struct {

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#define ROW_ALIGNMENT 16
-
 GdkPixbuf *
 gs_background_load (const char *path, GError **error)
 {
@@ -13,24 +11,6 @@ gs_background_load (const char *path, GError **error)
   if (!picture)
     g_prefix_error (error, "background-file ");
   return picture;
-}
-
-GsBuffer *
-gs_frame_allocate (GsDevice *device, const GsFrameDesc *desc, GsFrame *frame, GError **error)
-{
-  gsize size = 0;
-
-  *frame = (GsFrame){ 0 };
-  for (guint i = 0; i < desc->format->n_planes; i++) {
-    gsize row = gs_format_row_bytes (desc->format, i, desc->width);
-    frame->planes[i].offset = size;
-    frame->planes[i].stride = (row + ROW_ALIGNMENT - 1) / ROW_ALIGNMENT * ROW_ALIGNMENT;
-    size += frame->planes[i].stride * gs_format_plane_rows (desc->format, i, desc->height);
-  }
-  GsBuffer *buffer = gs_buffer_new (device, size + GS_FRAME_PADDING, error);
-  for (guint i = 0; i < desc->format->n_planes; i++)
-    frame->planes[i].buffer = buffer;
-  return buffer;
 }
 
 /* The largest centred part of @picture that is @aspect times as wide as high. */

@@ -11,7 +11,3 @@ GdkPixbuf *gs_background_load (const char *path, GError **error);
  * shown. It gives its planes in @frame. Slow; it uses a queue of its own. */
 GsBuffer *gs_background_cover (GdkPixbuf *picture, GsDevice *device, const GsStreamDesc *stream,
     GsFrame *frame, GError **error);
-
-/* Returns a new buffer for a frame of @desc, and gives its planes in @frame. */
-GsBuffer *gs_frame_allocate (
-    GsDevice *device, const GsFrameDesc *desc, GsFrame *frame, GError **error);

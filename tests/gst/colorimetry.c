@@ -110,6 +110,12 @@ test_values (GsDevice *device, gconstpointer data)
     { PQ, { 573, 512, 512 }, "gpuwarp rotation=5 ! video/x-raw,format=I420", 195, 235 },
     { "format=RGB,colorimetry=1:1:5:7", { 210, 84, 46 },
         "gpuresize ! video/x-raw,colorimetry=1:1:5:1", 252, 255 },
+    /* A quarter of the light is 137 in sRGB, and a network sees that too. */
+    { "format=RGB,colorimetry=1:1:1:1", { 64, 128, 96 }, "gpuresize ! video/x-raw,colorimetry=sRGB",
+        136, 138 },
+    { "format=RGB,colorimetry=1:1:1:1", { 110, 0, 0 }, SEGMENT "render=mask", 245, 255 },
+    { "format=RGB,colorimetry=1:1:10:1", { 194, 0, 0 },
+        "gpuresize ! video/x-raw,colorimetry=1:1:9:1", 178, 180 },
     /* In PQ this red's signal is near a half, where the toy is undecided. */
     { "format=RGB", { 255, 0, 0 }, TO_PQ " ! " SEGMENT "render=mask", 250, 255 },
   };

@@ -354,6 +354,24 @@ test_transparent_border (GsDevice *device, gconstpointer data)
   g_assert_cmpint (gs_sample_at (out, 3, 5, 1), ==, 255);
 }
 
+static void
+test_coloured_border_of_grey (GsDevice *device, gconstpointer data)
+{
+  static const int grey[4] = { 100 },
+                   expected[3][3] = { { 255, 0, 0 }, { 178, 50, 50 }, { 100, 100, 100 } };
+  g_autoptr (GsRig) rig =
+      gs_rig_new (device, "gpuwarp name=w translation-x=4.5 ! video/x-raw,format=RGB");
+
+  for (int is_red = 0; is_red < 2; is_red++) {
+    gs_rig_set (rig, "w", "border-color", is_red ? "0xFFFF0000" : "0xFF000000");
+    g_autoptr (GstSample) out = gs_rig_process (
+        rig, gs_sample_paint ("format=GRAY8,width=16,height=4", gs_paint_flat, grey));
+    for (int i = 0; is_red && i < 9; i++)
+      g_assert_cmpint (
+          ABS (gs_sample_at (out, i % 3, 3 + i / 3, 1) - expected[i / 3][i % 3]), <=, 1);
+  }
+}
+
 /* Our table of formats, against GStreamer's. */
 static void
 test_format_table (void)
@@ -393,5 +411,6 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/geometry/live-changes", test_live_changes_compile_nothing, NULL);
   gs_test_add_per_backend ("/geometry/crop-meta", test_crop_meta, NULL);
   gs_test_add_per_backend ("/geometry/transparent-border", test_transparent_border, NULL);
+  gs_test_add_per_backend ("/geometry/coloured-border-of-grey", test_coloured_border_of_grey, NULL);
   return g_test_run ();
 }

@@ -40,8 +40,8 @@ random_desc (guint format)
 static void
 random_light (GsColour *colour)
 {
-  colour->transfer = pick (GS_TRANSFER_HLG + 1);
-  colour->primaries = pick (GS_PRIMARIES_DISPLAY_P3 + 1);
+  colour->transfer = pick (GS_N_TRANSFERS);
+  colour->primaries = pick (GS_N_PRIMARIES);
 }
 
 /* Round @round reads format @round, and half of the rounds keep it. */
@@ -413,6 +413,7 @@ test_cuda_builds (GsDevice *device, gconstpointer data)
     GsPassConfig config = configs[i];
     config.in.colour.transfer = i == 3 ? GS_TRANSFER_PQ
         : i == 4                       ? GS_TRANSFER_HLG
+        : i == 2                       ? GS_TRANSFER_LOG_100
                                        : GS_TRANSFER_SDR;
     gs_pass_free (build_pass (device, &config));
   }

@@ -255,6 +255,9 @@ LIGHTS = {
     "wide": ("1:1:5:7", "bt709", "bt2020"),
     "pq": ("1:1:14:7", "smpte2084", "bt2020"),
     "hlg": ("1:1:15:7", "arib-std-b67", "bt2020"),
+    "linear": ("1:1:1:1", "linear", "bt709"),
+    "log": ("1:1:9:1", "log100", "bt709"),
+    "deeplog": ("1:1:10:1", "log316", "bt709"),
 }
 
 
@@ -286,7 +289,9 @@ def convert(run, missing):
 
 
 @pytest.mark.parametrize(
-    "pair", ["pq-sdr", "hlg-sdr", "wide-sdr", "sdr-wide", "p3-srgb", "srgb-p3"]
+    "pair",
+    ["pq-sdr", "hlg-sdr", "wide-sdr", "sdr-wide", "p3-srgb", "srgb-p3"]
+    + ["linear-srgb", "srgb-linear", "log-srgb", "srgb-deeplog"],
 )
 def test_sdr_is_zscales(convert, pair):
     source, target = pair.split("-")
@@ -295,6 +300,17 @@ def test_sdr_is_zscales(convert, pair):
     caps = f"video/x-raw,format=RGB,colorimetry=(string){LIGHTS[target][0]}"
     frame, results = convert(colours, source, f"gpuresize name=ours ! {caps}")
     assert errors(results, np.rint(zscale(frame, source, target))).max() <= 1
+
+
+def test_adobe_rgb(run):
+    """By the matrices and curves of Adobe RGB (1998) and of IEC 61966-2-1."""
+    to_xyz = [[0.57667, 0.18556, 0.18823], [0.29734, 0.62736, 0.07529], [0.02703, 0.07069, 0.99134]]
+    to_srgb = [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]]
+    light = ((NOISE[..., :3] / 255) ** (563 / 256) @ (np.array(to_srgb) @ to_xyz).T).clip(0, 1)
+    expected = np.where(light > 0.0031308, 1.055 * light ** (1 / 2.4) - 0.055, 12.92 * light)
+    caps = f"format=RGB,width={W},height={H},colorimetry=(string)1:1:12:8"
+    results = run("gpuresize name=ours ! video/x-raw,colorimetry=sRGB", NOISE[..., :3], caps)
+    assert errors(results, np.rint(255 * expected)).max() <= 1
 
 
 @pytest.mark.parametrize("pair", ["sdr-pq", "sdr-hlg", "pq-hlg", "hlg-pq"])

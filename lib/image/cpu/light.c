@@ -36,10 +36,16 @@ gs_cpu_change_light (const GsPass *pass, float values[3][GS_CPU_CHUNK], int coun
   const GsLightMap *map = &pass->scheme.light;
   const Light light = pass->light;
 
-  FOR_1_TO_4 (map->from.curve + 1, decode, values, &light, count);
+  if (map->from.curve == GS_CURVE_LOG)
+    decode (values, &light, count, GS_CURVE_LOG + 1);
+  else
+    FOR_1_TO_4 (map->from.curve + 1, decode, values, &light, count);
   if (map->tone_maps) {
     for (int i = 0; i < count; i++)
       store_rgb (values, i, tone_map (load_rgb (values, i)));
   }
-  FOR_1_TO_4 (map->to.curve + 1, encode, values, &light, count);
+  if (map->to.curve == GS_CURVE_LOG)
+    encode (values, &light, count, GS_CURVE_LOG + 1);
+  else
+    FOR_1_TO_4 (map->to.curve + 1, encode, values, &light, count);
 }
