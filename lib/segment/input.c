@@ -4,18 +4,19 @@
 
 #include <math.h>
 
-/* Where @source lies in an upright picture of @size, with its shape as shown. */
+/* Where @source lies in @part of an upright picture, with its shape as shown. */
 static GsRect
-letterbox (const GsStreamDesc *stream, GsRect source, GsExtent size)
+letterbox (const GsStreamDesc *stream, GsRect source, GsRect part)
 {
   const double across = source.width * stream->pixel_aspect, down = source.height;
   const double width = stream->orientation.transposed ? down : across;
   const double height = stream->orientation.transposed ? across : down;
-  const double scale = MIN (size.width / width, size.height / height);
-  const int columns = CLAMP (lrint (width * scale), 1, size.width);
-  const int rows = CLAMP (lrint (height * scale), 1, size.height);
+  const double scale = MIN (part.width / width, part.height / height);
+  const int columns = CLAMP (lrint (width * scale), 1, part.width);
+  const int rows = CLAMP (lrint (height * scale), 1, part.height);
 
-  return (GsRect){ (size.width - columns) / 2, (size.height - rows) / 2, columns, rows };
+  return (GsRect){ part.x + (part.width - columns) / 2, part.y + (part.height - rows) / 2, columns,
+    rows };
 }
 
 static GsView
@@ -36,6 +37,8 @@ place_views (GsInput *self, const GsRunner *runner, const GsStreamDesc *stream,
                  frame = { stream->in.width, stream->in.height };
   const gboolean keeps_shape =
       settings->fit == GS_FIT_AUTO ? picture->letterboxed : settings->fit == GS_FIT_LETTERBOX;
+  const GsRect seen = { picture->seen.x, picture->seen.y, picture->seen.width,
+    picture->seen.height };
   GsRect region;
 
   if (!gs_views_find_region (settings, frame, &region, error))
@@ -45,9 +48,8 @@ place_views (GsInput *self, const GsRunner *runner, const GsStreamDesc *stream,
       self->n_views == 1 && region.width == frame.width && region.height == frame.height;
   for (guint i = 0; i < self->n_views; i++) {
     const GsRect source = gs_views_get (runner->settings, region, i);
-    const GsRect target = keeps_shape ? gs_orientation_lay_rect (stream->orientation,
-                                            letterbox (stream, source, upright), upright)
-                                      : (GsRect){ 0, 0, self->size.width, self->size.height };
+    const GsRect target = gs_orientation_lay_rect (
+        stream->orientation, keeps_shape ? letterbox (stream, source, seen) : seen, upright);
 
     self->placements[i] =
         (GsGeometry){ .source = source, .target = target, .border = 0xff000000 | picture->padding };

@@ -14,6 +14,7 @@ segment_sources = files(
   'model/axes.c',
   'model/choice.c',
   'model/class-names.c',
+  'model/coverage.c',
   'model/hints.c',
   'model/hugging-face.c',
   'model/inputs.c',

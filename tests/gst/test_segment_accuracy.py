@@ -159,7 +159,9 @@ def test_fourth_channel_is_the_last_matte(backend, tmp_path):
     shapes = ({"picture": [1, 4, 16, 16]}, {"matte": [1, 1, 16, 16]})
     model = save_model(tmp_path / "model.onnx", nodes, *shapes, w=weights)
     frames = [np.full((16, 16, 3), 240, np.uint8)] * 4
-    masks = segment(frames, backend, model, "render=mask", "activation=none", *EXACT)
+    masks = segment(
+        frames, backend, model, "render=mask", "activation=none", "states=picture=matte", *EXACT
+    )
     assert masks[:, 8, 8].tolist() == [120, 180, 210, 225]
 
 

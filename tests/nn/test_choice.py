@@ -146,6 +146,59 @@ def test_tiny_frames(inspect, frame, size):
     assert f": {size}, 2 channels" in inspect(model, "--frame", frame)
 
 
+# ---- Masks that cover less than the picture, or more ----
+
+
+def middle_tap(side):
+    return np.pad(np.float32([[[[1]]]]), [(0, 0), (0, 0), *[(side // 2, side // 2)] * 2])
+
+
+STRIDED = "strides = [2, 2]"
+PARTS = {
+    "unpadded": ("mask = Conv(x, wide)", "48x48 of the picture, from 8,8"),
+    "unpadded U-Net": (
+        f"""a = Conv(x, narrow) {pooled("b", "a", 2)} c = Conv(b, narrow)
+        d = ConvTranspose<{STRIDED}>(c, block) skip = Slice(a, four, less, sides)
+        both = Add(d, skip) mask = Conv(both, narrow)""",
+        "48x48 of the picture, from 8,8",
+    ),
+    "cropped": ("mask = Slice(x, corner, less, sides)", "40x52 of the picture, from 20,8"),
+    "padded": ("mask = Pad(x, after)", "96x80 of the picture, from 0,0"),
+}
+WHOLES = {
+    "padded first": "p = Pad(x, around) mask = Conv(p, narrow)",
+    "mirrored first": 'p = Pad<mode = "reflect">(x, around) mask = Conv(p, narrow)',
+    "strided": f"p = Pad(x, around) mask = Conv<{STRIDED}>(p, narrow)",
+    "resized to the picture": 'a = Conv(x, wide) mask = Resize(a, "", "", whole)',
+}
+
+
+def with_edges(body):
+    weights = {"wide": middle_tap(17), "narrow": middle_tap(5), "block": np.ones((1, 1, 2, 2), "f")}
+    lists = {"four": [4, 4], "less": [-4, -4], "corner": [8, 20], "sides": [2, 3]}
+    lists |= {"after": [0] * 6 + [16, 32], "around": [0, 0, 2, 2] * 2, "whole": [1, 1, 64, 64]}
+    body = f"x = Conv(image, w, b) {body}"
+    return network("mask", body, (64, 64), w=RED, b=np.float32([-10]), **weights, **lists)
+
+
+@pytest.mark.parametrize("kind", PARTS)
+@pytest.mark.parametrize("setting", ["fit=stretch", "fit=letterbox", "tiles=<2,1>"])
+def test_frame_goes_where_the_mask_is(inspect, tmp_path, kind, setting):
+    model = with_edges(PARTS[kind][0])
+    assert f"covers {PARTS[kind][1]}" in inspect(model)
+    onnx.save(model, tmp_path / "m.onnx")
+    frame = np.zeros((48, 64, 3), np.uint8)
+    frame[:16, :24, 0] = frame[28:44, 40:, 0] = 255
+    labels = segment([frame], "cpu", tmp_path / "m.onnx", "render=labels", setting, *EXACT)[0]
+    wrong = labels != (frame[..., 0] > 0)
+    assert not (wrong[1:, 1:] & wrong[:-1, :-1] & wrong[1:, :-1] & wrong[:-1, 1:]).any()
+
+
+@pytest.mark.parametrize("kind", WHOLES)
+def test_mask_covers_the_picture(inspect, kind):
+    assert "of the picture, from" not in inspect(with_edges(WHOLES[kind]))
+
+
 # ---- Several masks ----
 
 SIDES = f"""x = Conv(image, w) {pooled("coarse", "x", 32)} {enlarged("side1", "coarse", 32)}
@@ -265,7 +318,7 @@ def test_backgrounds_of_trained_models(corpus, tmp_path):
     ],
 )
 def test_large_frame_is_reduced(inspect, frame, size):
-    assert f"the picture at {size}" in inspect(segmenter("mask = Relu(x)"), "--frame", frame)
+    assert f"the picture at {size}" in inspect(segmenter("mask = Sigmoid(x)"), "--frame", frame)
 
 
 def test_open_size_that_is_really_fixed(inspect):
@@ -274,16 +327,16 @@ def test_open_size_that_is_really_fixed(inspect):
 
 
 def test_given_size_is_not_reduced(inspect):
-    report = inspect(segmenter("mask = Relu(x)"), "--frame", "4000x3000", "--model-width", 2000)
+    report = inspect(segmenter("mask = Sigmoid(x)"), "--frame", "4000x3000", "--model-width", 2000)
     assert "the picture at 2000x1500" in report
 
 
 @pytest.mark.parametrize(
     ("resizing", "rest", "size"),
     [
-        ('"", quarter', "mask = Relu(x)", "1920x1080"),
-        ('"", "", fixed', "mask = Relu(x)", "1920x1080"),
-        ('"", double', "mask = Relu(x)", "736x416"),
+        ('"", quarter', "mask = Sigmoid(x)", "1920x1080"),
+        ('"", "", fixed', "mask = Sigmoid(x)", "1920x1080"),
+        ('"", double', "mask = Sigmoid(x)", "736x416"),
         ('"", quarter', "y = Conv(image, w) g = GlobalMaxPool(x) mask = Add(y, g)", "736x416"),
     ],
 )

@@ -51,6 +51,30 @@ def test_kind(inspect, channels, ending, holds):
 
 
 @pytest.mark.parametrize(
+    "ending",
+    [
+        "mask = Relu(x)",
+        "mask = Softplus(x)",
+        "mask = Exp(x)",
+        f"{scalar('k', 80)} p = Sigmoid(x) mask = Mul(p, k)",
+        f"{scalar('k', 1)} {scalar('least', 0.01)} p = Sigmoid(x) q = Add(p, least) mask = Div(k, q)",
+    ],
+)
+def test_depth_is_refused(inspect, ending):
+    with pytest.raises(Refused, match="is not a mask.*activation=none"):
+        inspect(segmenter(ending))
+    assert "holds probabilities" in inspect(segmenter(ending), "--activation", "none")
+
+
+def test_fourth_channel_is_not_guessed(inspect):
+    text = "(float[1,4,8,8] image) => (float[] mask) { mask = Conv(image, w) }"
+    model = parse(text, {"w": noise(1, 4, 1, 1)})
+    with pytest.raises(Refused, match='fourth channel.*states="image=mask"'):
+        inspect(model)
+    assert "the previous matte" in inspect(model, info="[image]\nstates=image=mask")
+
+
+@pytest.mark.parametrize(
     ("ending", "layout"),
     [
         ("mask = Identity(x)", "48x48, 48 channels first"),

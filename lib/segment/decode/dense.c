@@ -43,13 +43,14 @@ describe_scores (const GsMaskOutput *output, const GsBinding *binding, GsOrienta
 
 /* Widens one view's mask to the whole frame, as fine as the finest view sees it. */
 static void
-make_mosaic (GsMatteConfig *config, const GsAnswerSetup *setup, int view_stride, int outside)
+make_mosaic (
+    GsMatteConfig *config, const GsAnswerSetup *setup, GsRect covered, int view_stride, int outside)
 {
   const GsInput *input = setup->input;
   const GsView *finest = &input->views[input->n_views - 1];
   const GsFrameDesc *frame = &setup->stream->in;
-  const double to_own_x = (double) config->size.width / input->size.width;
-  const double to_own_y = (double) config->size.height / input->size.height;
+  const double to_own_x = (double) config->size.width / covered.width;
+  const double to_own_y = (double) config->size.height / covered.height;
   const double width = frame->width * MIN (to_own_x / finest->scale_x, 1);
   const double height = frame->height * MIN (to_own_y / finest->scale_y, 1);
   const double most = (double) MAX_MOSAIC_GROWTH * input->n_views * gs_extent_area (config->size);
@@ -60,6 +61,8 @@ make_mosaic (GsMatteConfig *config, const GsAnswerSetup *setup, int view_stride,
   config->width = config->size.width;
   config->height = config->size.height;
   config->scores.resampled = TRUE;
+  config->scores.from_mask.x.offset -= covered.x * to_own_x * config->scores.from_mask.x.scale;
+  config->scores.from_mask.y.offset -= covered.y * to_own_y * config->scores.from_mask.y.scale;
   config->views = input->device_views;
   config->mosaic = (GsMosaic){ input->n_views, view_stride, frame->width / config->width,
     frame->height / config->height, to_own_x, to_own_y, outside };
@@ -74,15 +77,18 @@ build_mask (GsMask *mask, const GsAnswerSetup *setup, guint index, GError **erro
   const GsExtent size =
       gs_orientation_turn_size (orientation, (GsExtent){ output->width, output->height });
   const GsRect *target = &setup->input->placements[0].target;
-  const double x = (double) size.width / setup->input->size.width;
-  const double y = (double) size.height / setup->input->size.height;
+  const GsPicturePart *part = &output->covered;
+  const GsRect covered =
+      gs_orientation_lay_rect (orientation, (GsRect){ part->x, part->y, part->width, part->height },
+          gs_orientation_turn_size (orientation, setup->input->size));
+  const double x = (double) size.width / covered.width, y = (double) size.height / covered.height;
   GsMatteConfig config = {
     .size = size,
     .scores = describe_scores (output, binding, orientation),
     .tensor = binding->buffer,
     .may_be_translucent = output->may_be_translucent,
-    .left = target->x * x,
-    .top = target->y * y,
+    .left = (target->x - covered.x) * x,
+    .top = (target->y - covered.y) * y,
     .width = target->width * x,
     .height = target->height * y,
   };
@@ -96,8 +102,8 @@ build_mask (GsMask *mask, const GsAnswerSetup *setup, guint index, GError **erro
   mask->label_names =
       mask->first_class ? gs_label_names_new (output) : g_strdupv (output->class_names);
   if (!setup->input->is_whole)
-    make_mosaic (
-        &config, setup, binding->strides[0], mask->first_class ? 0 : MAX (output->background, 0));
+    make_mosaic (&config, setup, covered, binding->strides[0],
+        mask->first_class ? 0 : MAX (output->background, 0));
   return (mask->matte = gs_matte_new (setup->stages, &config, error)) != NULL;
 }
 

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define FOUR_CHANNELS 3 /* their score */
+
 int
 gs_channel_axis_score (const GsShape *shape, int axis)
 {
@@ -11,7 +13,7 @@ gs_channel_axis_score (const GsShape *shape, int axis)
     case 3:
       return 4;
     case 4:
-      return 3;
+      return FOUR_CHANNELS;
     case 1:
       return 2;
     default:
@@ -86,6 +88,15 @@ choose_picture (GsPreparation *self, GError **error)
     if (self->inputs[i].role == GS_ROLE_NONE && score > best) {
       best = score;
       self->picture = i;
+    }
+  }
+  /* The picture itself is listed as a state for the sake of its fourth channel. */
+  for (guint i = 0; i < self->file->inputs->len && best == 0; i++) {
+    if (self->inputs[i].role == GS_ROLE_STATE &&
+        picture_score (&gs_model_file_input (self->file, i)->shape) == FOUR_CHANNELS) {
+      best = FOUR_CHANNELS;
+      self->picture = i;
+      self->inputs[i].takes_matte = TRUE;
     }
   }
   self->inputs[self->picture].role = GS_ROLE_PICTURE;
@@ -165,4 +176,17 @@ gs_preparation_assign_inputs (GsPreparation *self, GError **error)
     if (self->inputs[i].role == GS_ROLE_NONE && !assign_by_name (self, i, error))
       return FALSE;
   return TRUE;
+}
+
+gboolean
+gs_preparation_check_fourth_channel (const GsPreparation *self, GError **error)
+{
+  const char *name = gs_model_file_input (self->file, self->picture)->name;
+
+  return self->network->picture.channels != 4 || self->inputs[self->picture].takes_matte ||
+      self->model->known ||
+      gs_fail (error, GS_ERROR_UNSUPPORTED,
+          "nothing says what the fourth channel of input '%s' holds. If it is the previous frame's "
+          "matte, set states=\"%s=%s\"; a trimap, depth or infrared cannot be given",
+          name, name, gs_model_file_output (self->file, self->chosen[0])->name);
 }

@@ -3,12 +3,20 @@
 
 #include <math.h>
 
-#define SLACK 0.01 /* quantised ranges overshoot a little */
+#define SLACK 0.01    /* quantised ranges overshoot a little */
+#define MAX_MATTE 1.5 /* calibrated ones may overshoot by more */
 
 static gboolean
 spans (GsRange range, double low, double high)
 {
   return fabs (range.low - low) <= SLACK && fabs (range.high - high) <= SLACK;
+}
+
+/* As logits these would make everything foreground, and nothing holds them to a probability. */
+static gboolean
+is_measure (GsRange range)
+{
+  return range.low >= -SLACK && range.high > MAX_MATTE && !spans (range, 0, 255);
 }
 
 /* A matte that runs to 255 or from -1, or is a logarithm, is brought to 0..1 in the graph. */
@@ -37,7 +45,6 @@ infer_kind (GsGraph *graph, GsPort *port, GsRange range)
     return GS_MASK_SOFTMAX_LOGITS;
   if (port->node->type != GS_TYPE_F32)
     return GS_MASK_CLASS_IDS;
-  /* Logits that are never negative would make everything foreground. */
   return range.low >= 0 ? GS_MASK_PROBABILITIES : GS_MASK_SIGMOID_LOGITS;
 }
 
@@ -60,6 +67,13 @@ set_kind (GsPreparation *self, guint index, GsRange range, GError **error)
         "activation is softmax, but output '%s' has one channel", mask->name);
   if (activation == GS_OUTPUT_ACTIVATION_AUTO || activation == GS_OUTPUT_ACTIVATION_NONE)
     mask->kind = infer_kind (graph, gs_graph_output (graph, index), range);
+  if (!activation && mask->channels == 1 && mask->kind == GS_MASK_PROBABILITIES &&
+      is_measure (range))
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "what it gives is not a mask: output '%s' is never negative and may exceed 1, as a depth "
+        "or a "
+        "density does; if it is a matte from 0 to 1, set activation=none",
+        mask->name);
   if (activation && mask->kind != GS_MASK_CLASS_IDS)
     mask->kind = kinds[activation];
   g_string_append_printf (self->report, "output '%s' holds %s (%s)\n", mask->name,

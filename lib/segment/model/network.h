@@ -35,6 +35,11 @@ typedef struct {
   guint batch;         /* pictures that the graph takes at once, along axis 0 of every port */
 } GsModelOverrides;
 
+/* In pixels of the graph's input 0. */
+typedef struct {
+  int x, y, width, height;
+} GsPicturePart;
+
 /* The graph's input 0, always real and of shape [1, height, width, channels], whatever the model's
  * layout and type. Channel c takes (pixel - mean[c]) / std[c], with pixels from 0 to 255. */
 typedef struct {
@@ -45,6 +50,7 @@ typedef struct {
   gboolean letterboxed; /* in training; else stretched */
   gboolean antialiased; /* in training, when it was reduced */
   guint32 padding;      /* of a letterbox, as 0xRRGGBB */
+  GsPicturePart seen;   /* what every mask covers; a frame belongs there */
 } GsPictureInput;
 
 typedef enum {
@@ -65,6 +71,7 @@ typedef struct {
    * (x * scale_x + offset_x, y * scale_y + offset_y), clamped to its edges. */
   int width, height;
   float scale_x, offset_x, scale_y, offset_y;
+  GsPicturePart covered; /* by a dense mask; it may reach beyond the picture */
 
   /* A name for each label, ending with NULL; a class with no known name has its number. One channel
    * of scores has two labels: 0 is "background" and 1 is what it scores. */

@@ -1,12 +1,15 @@
 /* Finds how a model's outputs are laid out, and makes the chosen ones the graph's masks. */
 #include "nn/import/lower.h"
-#include "segment/model/axes.h"
+#include "segment/model/coverage.h"
 #include "segment/model/preparation.h"
 
 #include <math.h>
 
 /* How far, as a logarithm, a grid's proportions may be from the picture's. */
 #define MAX_MISFIT 0.15
+
+/* A grid that seems to cover more pictures than this across has been misread. */
+#define MAX_REACH 4
 
 /* Tokens that were joined with others, and parted again, are only known to be positions. Laid out
  * in the picture's proportions, they are its rows and columns. */
@@ -30,6 +33,19 @@ static gboolean
 may_vanish (const GsNetwork *network, int side)
 {
   return side == 1 || (network->follows_frame && side <= GS_VANISHING_SIDE);
+}
+
+/* A grid that has the picture's size, or that only rounding keeps from covering it, is all of it.
+ */
+static void
+settle_reach (GsReach reach, int cells, int pixels, int *start, int *length)
+{
+  const gboolean differs = cells != pixels &&
+      fabs (reach.length - pixels) >= reach.length / cells && reach.length <= MAX_REACH * pixels &&
+      reach.start + reach.length >= 1 && reach.start <= pixels - 1;
+
+  *start = differs ? (int) lround (reach.start) : 0;
+  *length = differs ? MAX ((int) lround (reach.length), 1) : pixels;
 }
 
 static GsOutputLayout
@@ -99,6 +115,24 @@ gs_preparation_add_maps (GsPreparation *self, guint output, const GsOutputLayout
 }
 
 static gboolean
+keep_covered (GsPreparation *self, const char *name, GsPicturePart part, GError **error)
+{
+  GsPictureInput *picture = &self->network->picture;
+  const int x = MAX (picture->seen.x, part.x), y = MAX (picture->seen.y, part.y);
+  const int right = MIN (picture->seen.x + picture->seen.width, part.x + part.width);
+  const int bottom = MIN (picture->seen.y + picture->seen.height, part.y + part.height);
+
+  if (part.width != picture->width || part.height != picture->height)
+    g_string_append_printf (self->report, "output '%s' covers %dx%d of the picture, from %d,%d\n",
+        name, part.width, part.height, part.x, part.y);
+  picture->seen = (GsPicturePart){ x, y, right - x, bottom - y };
+  return (right > x && bottom > y) ||
+      gs_fail (error, GS_ERROR_INVALID,
+          "output '%s' is for another part of the picture than those before it in output-name",
+          name);
+}
+
+static gboolean
 add_mask (GsPreparation *self, guint index, GError **error)
 {
   const guint output = self->chosen[index];
@@ -116,19 +150,29 @@ add_mask (GsPreparation *self, guint index, GError **error)
     .width = l->columns,
     .height = l->rows,
     .scale_x = 1,
-    .scale_y = 1 };
+    .scale_y = 1,
+    .covered = l->covered };
   gs_preparation_add_maps (self, output, l);
-  return TRUE;
+  return keep_covered (self, name, l->covered, error);
 }
 
 void
 gs_preparation_find_layouts (GsPreparation *self)
 {
   g_autofree GsAxes *axes = gs_graph_find_axes (self->graph);
+  g_autofree GsCoverage *coverage = gs_graph_find_coverage (self->graph, axes);
+  GsPictureInput *picture = &self->network->picture;
 
-  for (guint o = 0; o < self->file->outputs->len; o++)
-    self->layouts[o] =
-        find_layout (self->network, &self->results[o]->shape, axes[self->results[o]->id]);
+  picture->seen = (GsPicturePart){ 0, 0, picture->width, picture->height };
+  for (guint o = 0; o < self->file->outputs->len; o++) {
+    const guint id = self->results[o]->id;
+    GsOutputLayout *l = &self->layouts[o];
+
+    *l = find_layout (self->network, &self->results[o]->shape, axes[id]);
+    settle_reach (coverage[id].rows, l->rows, picture->height, &l->covered.y, &l->covered.height);
+    settle_reach (
+        coverage[id].columns, l->columns, picture->width, &l->covered.x, &l->covered.width);
+  }
 }
 
 gboolean
@@ -136,6 +180,11 @@ gs_preparation_add_masks (GsPreparation *self, GError **error)
 {
   if (!gs_preparation_choose_masks (self, error))
     return FALSE;
+  if (self->inputs[self->picture].takes_matte &&
+      self->inputs[self->picture].output != self->chosen[0])
+    return gs_fail (error, GS_ERROR_INVALID,
+        "states: the picture's fourth channel can take only the mask that is drawn, '%s'",
+        gs_model_file_output (self->file, self->chosen[0])->name);
   self->network->n_masks = self->n_chosen;
   self->network->masks = g_new0 (GsMaskOutput, self->n_chosen);
   for (guint i = 0; i < self->network->n_masks; i++)

@@ -256,7 +256,7 @@ gs_preparation_finish (GsPreparation *self, const GsReader *reader, GError **err
 {
   GsNetwork *network = self->network;
 
-  if (!reader->add_outputs (self, error))
+  if (!reader->add_outputs (self, error) || !gs_preparation_check_fourth_channel (self, error))
     return NULL;
 
   /* The decoder has a say in the input, but the report begins with that. */

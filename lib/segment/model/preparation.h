@@ -14,6 +14,7 @@ typedef struct {
   gboolean is_ratio;      /* the constant is gs_video_matting_ratio() */
   gboolean is_pixel_mask; /* it marks the pixels that are not padding */
   guint output;           /* that feeds a state */
+  gboolean takes_matte;   /* the picture's fourth channel is said to be such a state */
 } GsFeed;
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
   gboolean has_places; /* one holds positions in another order */
   int rows, columns, channels;
   int order[3]; /* the axis of each of those three, where it is longer than 1 */
+  GsPicturePart covered;
 } GsOutputLayout;
 
 /* A picture is scaled to fit within the size, and then padded to a multiple of the stride. */
@@ -71,6 +73,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsPreparation, gs_preparation_free)
 
 /* Gives every input its role. */
 gboolean gs_preparation_assign_inputs (GsPreparation *self, GError **error);
+
+/* A fourth channel must be known to be the previous matte. The outputs are chosen. */
+gboolean gs_preparation_check_fourth_channel (const GsPreparation *self, GError **error);
 
 /* Settles the sizes, and sets the graph, without outputs, the results and their layouts. */
 gboolean gs_preparation_build (GsPreparation *self, GError **error);

@@ -42,6 +42,10 @@ activation_range (GsActivation f, GsRange x)
       return between (x.low >= 0 ? 0 : -1, 1);
     case GS_UNARY_EXP:
       return between (0, exp (x.high));
+    case GS_UNARY_SOFTPLUS:
+      return between (0, INFINITY);
+    case GS_UNARY_ABS:
+      return between (0, fmax (-x.low, x.high));
     case GS_UNARY_LOG:
       return between (log (fmax (x.low, 0)), log (x.high));
     default:
@@ -66,6 +70,8 @@ binary_range (GsBinary kind, GsRange a, GsRange b)
     case GS_BINARY_MUL:
       return join (
           between (a.low * b.low, a.low * b.high), between (a.high * b.low, a.high * b.high));
+    case GS_BINARY_DIV:
+      return a.low == a.high && b.low > 0 ? between (a.low / b.low, a.low / b.high) : anything;
     case GS_BINARY_MIN:
       return between (fmin (a.low, b.low), fmin (a.high, b.high));
     case GS_BINARY_MAX:
