@@ -150,11 +150,11 @@ run_file (const GsRunRequest *request, const GsRunKind *kind, GError **error)
 static gboolean
 check_output (const GsRunRequest *request, const GsRunKind **kind, GError **error)
 {
-  g_autoptr (GPtrArray) encoders = NULL;
-
-  return (*kind = gs_run_kind_find (request->output, error)) &&
-      (encoders =
-              gs_run_list_encoders (*kind, &request->wishes, gs_run_get_render (request), error));
+  if (!(*kind = gs_run_kind_find (request->output, error)))
+    return FALSE;
+  g_autoptr (GPtrArray) encoders =
+      gs_run_list_encoders (*kind, &request->wishes, gs_run_get_render (request), error);
+  return encoders != NULL;
 }
 
 /* It is added to, and may be a pipe. */

@@ -42,9 +42,16 @@ is_hdr (const GstVideoInfo *frame)
       frame->colorimetry.transfer == GST_VIDEO_TRANSFER_ARIB_STD_B67;
 }
 
-static Fidelity
-find_wanted (const GsRunWishes *wishes, int render, const GstVideoInfo *frame)
+static const char *
+name_shallow (const GstVideoInfo *frame)
 {
+  return is_hdr (frame) ? "8-bit SDR" : "8-bit";
+}
+
+static Fidelity
+find_wanted (GsRunJob *job, int render, const GstVideoInfo *frame)
+{
+  const GsRunWishes *wishes = &job->request->wishes;
   Fidelity wanted = fidelity_of (frame->finfo);
 
   if (gs_render_is_grey (render))
@@ -52,6 +59,11 @@ find_wanted (const GsRunWishes *wishes, int render, const GstVideoInfo *frame)
   wanted.depth = wishes->depth ? wishes->depth : MAX (wanted.depth, is_hdr (frame) ? 10 : 8);
   wanted.chroma = wishes->chroma ? wishes->chroma : wanted.chroma;
   wanted.has_alpha |= render == GS_RENDER_ALPHA;
+  /* The elements have no deeper format with alpha. */
+  if (wanted.has_alpha && wanted.depth > 8) {
+    gs_run_note (job, "The video becomes %s, as any with transparency does.", name_shallow (frame));
+    wanted.depth = 8;
+  }
   return wanted;
 }
 
@@ -188,19 +200,17 @@ try_candidate (GsRunJob *job, Candidate *candidate, const GstVideoInfo *frame, G
 }
 
 static void
-note_losses (GsRunJob *job, const Candidate *chosen, const Fidelity *wanted, int render,
-    const GstVideoInfo *frame)
+note_losses (
+    GsRunJob *job, const Candidate *chosen, const Fidelity *wanted, const GstVideoInfo *frame)
 {
   const Fidelity *given = &chosen->fidelity;
   const char *codec = chosen->encoder->codec, *extension = job->kind->extension;
-  const char *what = is_hdr (frame) ? "8-bit SDR" : "8-bit";
 
   if (wanted->has_alpha && !given->has_alpha && !job->is_picture)
     gs_run_note (job, "What is transparent becomes black, with %s in a %s file.", codec, extension);
-  if (wanted->depth > 8 && render == GS_RENDER_ALPHA)
-    gs_run_note (job, "The video becomes %s, as render=alpha draws it.", what);
-  else if (wanted->depth > 8 && given->depth == 8)
-    gs_run_note (job, "The video becomes %s, with %s in a %s file.", what, codec, extension);
+  if (wanted->depth > 8 && given->depth == 8)
+    gs_run_note (
+        job, "The video becomes %s, with %s in a %s file.", name_shallow (frame), codec, extension);
   else if (wanted->depth > 10)
     gs_run_note (job, "The video's %d bits become 10.", wanted->depth);
   if (wanted->chroma > given->chroma)
@@ -216,7 +226,7 @@ gs_run_add_encoder (GsRunJob *job, const GstVideoInfo *frame, GstCaps **input, G
 {
   const int render = gs_run_get_render (job->request);
   const GsRunWishes *wishes = &job->request->wishes;
-  const Fidelity wanted = find_wanted (wishes, render, frame);
+  const Fidelity wanted = find_wanted (job, render, frame);
   g_autoptr (GPtrArray) encoders = gs_run_list_encoders (job->kind, wishes, render, error);
   g_autoptr (GArray) candidates = encoders ? rank (encoders, &wanted, frame) : NULL;
   g_autoptr (GError) first = NULL;
@@ -229,7 +239,7 @@ gs_run_add_encoder (GsRunJob *job, const GstVideoInfo *frame, GstCaps **input, G
 
     if (!part)
       continue;
-    note_losses (job, candidate, &wanted, render, frame);
+    note_losses (job, candidate, &wanted, frame);
     gs_run_report ("encoder", "element", candidate->encoder->element, "codec",
         candidate->encoder->codec, NULL);
     gs_run_label_colours (candidate->encoder, part);

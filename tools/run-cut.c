@@ -18,7 +18,9 @@ read_ebml_size (GstByteReader *reader, guint32 id)
   if (!gst_byte_reader_get_uint32_be (reader, &found) || found != id ||
       !gst_byte_reader_get_uint8 (reader, &byte) || !byte)
     return -1;
-  const int length = 8 - g_bit_nth_msf (byte, -1);
+  int length = 1;
+  while (length < 8 && !(byte & 0x100 >> length))
+    length++;
   gint64 size = byte & 0xff >> length;
   for (int i = 1; i < length && gst_byte_reader_get_uint8 (reader, &byte); i++)
     size = size << 8 | byte;

@@ -113,6 +113,8 @@ add_decoder (GsRunJob *job, GError **error)
 
   if (!decoder)
     return FALSE;
+  /* Its own limit is in bytes, which may be an hour of small frames. */
+  g_object_set (decoder, "max-size-time", (guint64) 60 * GST_SECOND, NULL);
   job->mp4 = gs_mp4_open (job->source->path);
   gs_run_choose_decoders (job, decoder);
   gs_run_route_streams (job, decoder);

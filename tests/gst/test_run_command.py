@@ -123,7 +123,8 @@ def test_events_of_a_folder():
 
 def peak_memory(*words):
     """In MiB. wait4() would count this process's memory too."""
-    with subprocess.Popen(command(*words), stderr=subprocess.DEVNULL) as process:
+    steady = os.environ | {"MALLOC_MMAP_THRESHOLD_": "65536"}  # or the heap takes long to settle
+    with subprocess.Popen(command(*words), stderr=subprocess.DEVNULL, env=steady) as process:
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text()
             if found := re.search(r"VmHWM:\s*(\d+)", status):

@@ -83,7 +83,8 @@ def test_a_videos_own_transparency_is_kept():
     run(make("in.mp4", f"{PLAIN} {H264}"), "cut.webm", "render=alpha")
     assert run("cut.webm", "out.mov", "render=none") == []
     check_cut_out(with_alpha("out.mov"))
-    assert any("transparent becomes black" in note for note in run("out.mov", "out.mp4"))
+    depth, alpha = run("out.mov", "out.mp4")
+    assert "becomes 8-bit" in depth and "transparent becomes black" in alpha
 
 
 @pytest.mark.parametrize(

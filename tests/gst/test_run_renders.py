@@ -263,6 +263,13 @@ def test_hdr_at_8_bits_is_sdr(codecs, render, transfer):
     check(render, np.rot90(clips.scene()).astype(int), frames("out.webm"))
 
 
+@pytest.mark.parametrize(("result", "render"), [("%d.png", "none"), ("out.mov", "alpha")])
+def test_hdr_that_cannot_be_kept_is_tone_mapped_and_named(codecs, result, render):
+    (note,) = run(hdr_clip("smpte2084"), result, f"render={render}")
+    assert "becomes 8-bit SDR" in note
+    assert np.abs(frames(result)[:, 104:, :56] - (220, 30, 30)).mean() < 6
+
+
 @pytest.mark.parametrize("extension", ["mp4", "mkv", "webm"])
 def test_a_change_of_size_is_fitted(codecs, extension):
     parts = [make(f"{n}.h264", H264, (160 * n, 96 * n), 3) for n in (1, 7)]
