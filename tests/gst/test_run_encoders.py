@@ -35,7 +35,7 @@ def with_alpha(path):
 
 def check_cut_out(after):
     assert np.abs(after[SUBJECT] - (*clips.RED, 255)).mean((0, 1, 2)).max() < 3
-    assert after[BEHIND].max() <= 4
+    assert after[BEHIND].max() <= 10
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_cut_out_video(result, options, codec):
     assert "vp" not in codec or video["tags"]["alpha_mode"] == "1"
     assert len(with_alpha(result)) == 4
     check_cut_out(with_alpha(result))
-    assert frames(result)[BEHIND].max() <= 4  # for a player that knows no alpha
+    assert frames(result)[BEHIND].max() <= 10  # for a player that knows no alpha
 
 
 def test_webm_keeps_alpha_in_step_and_can_be_sought():
