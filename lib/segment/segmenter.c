@@ -162,8 +162,12 @@ gs_segmenter_succeed (GsSegmenter *self, GsSegmenter *earlier, GError **error)
   const gboolean is_same_scene = self->spec.runner->model == earlier->spec.runner->model &&
       own->in.width == other->in.width && own->in.height == other->in.height;
 
-  return !self->answer->tracker || !earlier->answer->tracker ||
-      gs_tracker_succeed (self->answer->tracker, earlier->answer->tracker, is_same_scene, error);
+  if (!self->answer->tracker || !earlier->answer->tracker)
+    return TRUE;
+  if (!gs_tracker_succeed (self->answer->tracker, earlier->answer->tracker, is_same_scene, error))
+    return FALSE;
+  self->answer->scene = gs_tracker_get_layout (self->answer->tracker);
+  return TRUE;
 }
 
 gboolean

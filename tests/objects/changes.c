@@ -50,6 +50,26 @@ test_ids_outlast_properties (GsDevice *device, gconstpointer data)
   gs_rig_expect_warning (rig, "the previous region stays");
 }
 
+/* The toy's masks have 16 cells a side, of which a narrow region needs fewer. */
+static void
+test_tracks_outlast_regions (GsDevice *device, gconstpointer data)
+{
+  static const char *const regions[] = { "<0,0,256,128>", "<>", "<0,0,128,256>" };
+  const GsScene square = { 64, 32, 32, 32, gs_red, gs_black, NULL },
+                none = { 0, 0, 0, 0, gs_red, gs_black, NULL };
+  g_autoptr (GsRig) rig = gs_rig_new (device,
+      "gpusegment name=s model-file=\"%s\" render=mask hold=9 smoothing=0 roi=\"<0,0,256,120>\"",
+      gs_toy ("quadrants"));
+
+  gst_sample_unref (gs_rig_process (rig, gs_scene_sample (&square, "RGBA", 256, 256)));
+  for (guint i = 0; i < G_N_ELEMENTS (regions); i++) {
+    gs_rig_set (rig, "s", "roi", regions[i]);
+    g_autoptr (GstSample) held = gs_rig_process (rig, gs_scene_sample (&none, "RGBA", 256, 256));
+    g_assert_cmpint (gs_sample_at (held, 0, 80, 48), ==, 255);
+    g_assert_cmpint (gs_sample_at (held, 0, 40, 48), ==, 0);
+  }
+}
+
 static void
 test_ids_are_not_reused (GsDevice *device, gconstpointer data)
 {
@@ -95,6 +115,7 @@ main (int argc, char **argv)
 {
   gs_rig_init (&argc, &argv);
   gs_test_add_per_backend ("/objects/ids-outlast-properties", test_ids_outlast_properties, NULL);
+  gs_test_add_per_backend ("/objects/tracks-outlast-regions", test_tracks_outlast_regions, NULL);
   gs_test_add_per_backend ("/objects/ids-are-not-reused", test_ids_are_not_reused, NULL);
   gs_test_add_per_backend ("/objects/seek-clears", test_seek_clears, NULL);
   gs_test_add_on_cpu ("/objects/bad-values", test_bad_values, NULL);

@@ -22,6 +22,14 @@ struct GsTracker {
   gboolean has_run;  /* else the detector's tally is */
 };
 
+static GsBuffer *
+new_patches (const GsTracker *self, GsDevice *device, GError **error)
+{
+  const gsize slots = self->params.max_tracks + self->params.max_found;
+  return gs_buffer_new (
+      device, slots * gs_extent_area (self->patching.patch) * sizeof (guint16), error);
+}
+
 GsTracker *
 gs_tracker_new (GsDevice *device, const GsDetector *detector, int max_objects, GError **error)
 {
@@ -43,8 +51,7 @@ gs_tracker_new (GsDevice *device, const GsDetector *detector, int max_objects, G
 
   if (!(self->tracks = gs_buffer_new_filled (
             device, NULL, sizeof (GsTracks) + max_tracks * sizeof (GsObjectTrack), error)) ||
-      !(self->patches = gs_buffer_new (
-            device, slots * gs_extent_area (detector->patch) * sizeof (guint16), error)) ||
+      !(self->patches = new_patches (self, device, error)) ||
       !(self->claims = gs_buffer_new (device, max_found * sizeof (GsClaim), error)) ||
       !(self->scene =
               gs_buffer_new (device, sizeof (GsSceneTable) + slots * sizeof (GsObject), error)))
@@ -127,23 +134,48 @@ swap_buffers (GsBuffer **a, GsBuffer **b)
   *b = first;
 }
 
-gboolean
-gs_tracker_succeed (GsTracker *self, GsTracker *earlier, gboolean is_same_scene, GError **error)
+/* Another region may call for patches of another shape. Lost tracks keep theirs, so both must fit.
+ */
+static gboolean
+take_patches (GsTracker *self, GsTracker *earlier, GsQueue *queue, GError **error)
 {
-  if (!(self->has_past = earlier->has_past))
-    return TRUE;
-  if (is_same_scene && self->tracks->size == earlier->tracks->size &&
-      self->patches->size == earlier->patches->size) {
-    swap_buffers (&self->tracks, &earlier->tracks);
+  GsExtent *patch = &self->patching.patch;
+  const gsize before = gs_extent_area (earlier->patching.patch) * sizeof (guint16);
+
+  *patch = (GsExtent){ MAX (patch->width, earlier->patching.patch.width),
+    MAX (patch->height, earlier->patching.patch.height) };
+
+  const gsize now = gs_extent_area (*patch) * sizeof (guint16);
+  if (now == before) {
     swap_buffers (&self->patches, &earlier->patches);
     return TRUE;
   }
+  gboolean ok = gs_buffer_replace (&self->patches, new_patches (self, self->tracks->device, error));
+  for (int slot = 0; ok && slot < self->params.max_tracks; slot++)
+    ok = gs_queue_copy (
+        queue, self->patches, slot * now, earlier->patches, slot * before, before, error);
+  return ok;
+}
 
+gboolean
+gs_tracker_succeed (GsTracker *self, GsTracker *earlier, gboolean is_same_scene, GError **error)
+{
   const gsize at = offsetof (GsTracks, last_id);
+
+  if (!(self->has_past = earlier->has_past))
+    return TRUE;
+
   g_autoptr (GsQueue) queue = gs_queue_new (self->tracks->device, error);
-  return queue &&
-      gs_queue_copy (queue, self->tracks, at, earlier->tracks, at, sizeof (int), error) &&
-      gs_queue_finish (queue, error);
+  if (!queue)
+    return FALSE;
+  if (is_same_scene && self->params.max_objects == earlier->params.max_objects) {
+    if (!take_patches (self, earlier, queue, error))
+      return FALSE;
+    swap_buffers (&self->tracks, &earlier->tracks);
+  } else if (!gs_queue_copy (queue, self->tracks, at, earlier->tracks, at, sizeof (int), error)) {
+    return FALSE;
+  }
+  return gs_queue_finish (queue, error);
 }
 
 gboolean

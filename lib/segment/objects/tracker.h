@@ -51,7 +51,8 @@ gboolean gs_tracker_select (GsTracker *tracker, const char *objects, GError **er
 /* Forgets the tracks, and counts ids from 1 again. */
 void gs_tracker_reset (GsTracker *tracker);
 
-/* Goes on with the ids of @earlier, and with its tracks if they are of the same scene and fit. Both
+/* Goes on with the ids of @earlier, and with its tracks if they are of the same scene and fit,
+ * which may change the layout. Both
  * are idle, and @earlier is not to be used again. */
 gboolean gs_tracker_succeed (
     GsTracker *tracker, GsTracker *earlier, gboolean is_same_scene, GError **error);
