@@ -33,6 +33,11 @@ def scalar(name, value):
         (1, f"p = Identity(x) {MIN_MAX}", "probabilities"),
         (1, f"{scalar('k', 1)} e = Exp(x) d = Add(e, k) mask = Div(k, d)", "probabilities"),
         (5, f"e = Exp(x) {AXIS} s = ReduceSum(e, axis) mask = Div(e, s)", "probabilities"),
+        (
+            1,
+            "p = Sigmoid(x) n = Neg(x) q = Sigmoid(n) r = Mul(p, q) mask = Add(p, r)",
+            "probabilities",
+        ),
         (1, "p = Sigmoid(x) mask = Log(p)", "probabilities"),
         (5, "p = Softmax<axis = 1>(x) mask = Log(p)", "logits for a softmax"),
         (1, "gate = Sigmoid(x) mask = Mul(x, gate)", "logits for a sigmoid"),

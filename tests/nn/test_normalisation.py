@@ -36,6 +36,14 @@ def first_error(model, *properties):
     return done.stderr
 
 
+def test_refusal_ends_gst_launch(tmp_path):
+    onnx.save(onnx_toys.threshold(), tmp_path / "m.onnx")
+    command = ["gst-launch-1.0", "videotestsrc", "!", "gpusegment", "backend=cpu"]
+    command += [f"model-file={tmp_path / 'm.onnx'}", "!", "fakesink"]
+    for _ in range(10):
+        assert subprocess.run(command, capture_output=True, timeout=60).returncode == 1
+
+
 def test_element_refuses_to_guess(tmp_path):
     onnx.save(onnx_toys.threshold(), tmp_path / "m.onnx")
     error = first_error(tmp_path / "m.onnx")

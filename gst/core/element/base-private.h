@@ -21,8 +21,9 @@ typedef struct {
   GstGpusegPacer *pacer;
   GstPadChainFunction parent_chain;
   _Atomic guint64 n_frames;
-  atomic_bool stale;   /* configure() is due */
-  atomic_bool stopped; /* from the beginning of a stop to the end of the next start */
+  atomic_bool stale;      /* configure() is due */
+  atomic_bool stopped;    /* from the beginning of a stop to the end of the next start */
+  _Atomic gint64 started; /* monotonic time */
 
   /* The streaming thread's. */
   GstGpusegMode mode;

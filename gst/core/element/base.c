@@ -3,6 +3,8 @@
 #include "core/element/base-private.h"
 #include "core/memory/pool.h"
 
+#define EARLIEST_REFUSAL (50 * G_TIME_SPAN_MILLISECOND)
+
 enum { PROP_BACKEND = 1, PROP_DEVICE_ID, PROP_N_THREADS, PROP_STATS, PROP_QOS };
 
 G_DEFINE_ABSTRACT_TYPE_WITH_PRIVATE (GstGpusegBase, gst_gpuseg_base, GST_TYPE_BASE_TRANSFORM)
@@ -55,12 +57,27 @@ replace_alarm (GstGpusegBase *self)
   gst_gpuseg_alarm_retire (old);
 }
 
+/* gst-launch-1.0 hangs after an error that comes between the start and its main loop's. A small
+ * model or a bad property is refused that quickly. */
+static void
+let_application_listen (GstGpusegBase *self, const GError *error)
+{
+  const GstGpusegBasePrivate *priv = gst_gpuseg_base_private (self);
+  const gint64 early = priv->started + EARLIEST_REFUSAL - g_get_monotonic_time ();
+
+  if (early > 0 && !priv->stopped && error->domain == GS_ERROR &&
+      (error->code == GS_ERROR_INVALID || error->code == GS_ERROR_UNSUPPORTED ||
+          error->code == GS_ERROR_NOT_FOUND))
+    g_usleep (early);
+}
+
 void
 gst_gpuseg_base_post_error (GstGpusegBase *self, const GError *error)
 {
   g_autoptr (GstGpusegAlarm) alarm = ref_alarm (self);
 
   GST_WARNING_OBJECT (self, "error: %s", error->message);
+  let_application_listen (self, error);
   gst_gpuseg_alarm_raise (alarm, error);
 }
 
@@ -183,6 +200,7 @@ gst_gpuseg_base_start (GstBaseTransform *transform)
   }
   gst_gpuseg_frames_set_name (frames, GST_OBJECT_NAME (self));
   self->queue = gst_gpuseg_frames_get_queue (frames);
+  priv->started = g_get_monotonic_time ();
   priv->stopped = FALSE;
   return TRUE;
 }

@@ -3,8 +3,10 @@
 
 #include <math.h>
 
-#define SLACK 0.01    /* quantised ranges overshoot a little */
-#define MAX_MATTE 1.5 /* calibrated ones may overshoot by more */
+#define SLACK 0.01 /* quantised ranges overshoot a little */
+
+/* The bound of a matte that is fused from several probabilities is their number. */
+#define MAX_MATTE 4.5
 
 static gboolean
 spans (GsRange range, double low, double high)
@@ -70,7 +72,8 @@ set_kind (GsPreparation *self, guint index, GsRange range, GError **error)
   if (!activation && mask->channels == 1 && mask->kind == GS_MASK_PROBABILITIES &&
       is_measure (range))
     return gs_fail (error, GS_ERROR_UNSUPPORTED,
-        "what it gives is not a mask: output '%s' is never negative and may exceed 1, as a depth "
+        "what it gives is not a mask: output '%s' is never negative and may be far over 1, as a "
+        "depth "
         "or a "
         "density does; if it is a matte from 0 to 1, set activation=none",
         mask->name);
