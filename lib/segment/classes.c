@@ -1,6 +1,7 @@
 #include "segment/classes.h"
 
 #define MAX_NAMES_IN_ERROR 30
+#define MAX_IDS 1000
 
 static char *
 list_classes (const GsMaskOutput *mask)
@@ -53,4 +54,26 @@ gs_class_set_check_hides (
       "the model has no background class, so render=%s needs classes=NAME,... to say what the "
       "foreground is; %s",
       render, list);
+}
+
+gboolean
+gs_ids_parse (const char *objects, GArray *ids, GError **error)
+{
+  g_auto (GStrv) words = g_strsplit_set (objects ? objects : "", ", ", -1);
+  guint count = 0;
+
+  for (char **word = words; *word; word++) {
+    guint64 id;
+
+    if (!**word)
+      continue;
+    if (!g_ascii_string_to_unsigned (*word, 10, 1, G_MAXINT, &id, NULL))
+      return gs_fail (
+          error, GS_ERROR_INVALID, "objects takes track ids from 1, as \"3,7\", not '%s'", *word);
+    if (++count > MAX_IDS)
+      return gs_fail (error, GS_ERROR_UNSUPPORTED, "objects is over the limit of %d ids", MAX_IDS);
+    if (ids)
+      g_array_append_vals (ids, &(int){ id }, 1);
+  }
+  return TRUE;
 }

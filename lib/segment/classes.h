@@ -1,4 +1,4 @@
-/* The classes setting. */
+/* The settings that choose the foreground: classes and objects. */
 #pragma once
 
 #include "segment/model/network.h"
@@ -18,6 +18,9 @@ gboolean gs_class_set_parse (
 /* Fails, asking for classes, if @set leaves nothing for the render called @render to hide. */
 gboolean gs_class_set_check_hides (
     const GsClassSet *set, const GsMaskOutput *mask, const char *render, GError **error);
+
+/* Reads the objects setting into @ids, an array of int, if that is not NULL. */
+gboolean gs_ids_parse (const char *objects, GArray *ids, GError **error);
 
 static inline gboolean
 gs_class_set_has (const GsClassSet *set, guint id)

@@ -2,7 +2,6 @@
 
 #include "segment/classes.h"
 #include "segment/decode/decoder.h"
-#include "segment/objects/tracker.h"
 #include "segment/prepare.h"
 #include "segment/views.h"
 

@@ -10,7 +10,7 @@ LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm
 SCHEMA = nn/import/onnx/schema.pb-c
 FOLDERS = nn/ir nn/eval nn/import nn/import/onnx nn/import/tflite nn/passes segment/decode segment/model
 # run.c stands in for the files that need a device.
-SOURCES = $(filter-out %/run-once.c %/decode/dense.c,$(foreach folder,$(FOLDERS),$(wildcard $(SOURCE)/lib/$(folder)/*.c))) \
+SOURCES = $(filter-out %/run-once.c %/decode/dense.c %/decode/objects.c,$(foreach folder,$(FOLDERS),$(wildcard $(SOURCE)/lib/$(folder)/*.c))) \
   $(addprefix $(SOURCE)/lib/base/,cache.c cancel.c document.c error.c escape.c file.c text.c workers.c) \
   $(SOURCE)/lib/segment/prepare.c $(SOURCE)/tests/fuzz/run.c
 OBJECTS = $(SOURCES:$(SOURCE)/%.c=%.o) $(SCHEMA).o

@@ -96,9 +96,9 @@ is_joined (const Queries *q)
 static gboolean
 examine (const GsPreparation *self, gboolean is_named, Queries *q)
 {
-  const GsTask task = gs_model_get_task (self->model);
+  const GsModelTask task = gs_model_get_task (self->model);
 
-  if (task == GS_TASK_KEY_POINTS || !sort_outputs (self, q))
+  if (task == GS_MODEL_TASK_KEY_POINTS || !sort_outputs (self, q))
     return FALSE;
   if (is_joined (q))
     return gs_table_starts_with_sigmoids (self->graph, q->score_table) ||
@@ -106,7 +106,7 @@ examine (const GsPreparation *self, gboolean is_named, Queries *q)
   if (is_named)
     return TRUE;
   return !is_squashed (&q->score_table) &&
-      (q->boxes < 0 || task == GS_TASK_OBJECTS || is_squashed (&q->box_table) ||
+      (q->boxes < 0 || task == GS_MODEL_TASK_OBJECTS || is_squashed (&q->box_table) ||
           (q->masks >= 0 && gs_tail_survey (q->box_table.node).n_layers == 0));
 }
 

@@ -227,7 +227,7 @@ static gboolean
 try_output (const GsPreparation *self, Yolo *yolo, gboolean is_named)
 {
   const GsOutputLayout *layout = &self->layouts[yolo->output];
-  const gboolean is_promised = is_named || gs_model_get_task (self->model) == GS_TASK_OBJECTS;
+  const gboolean is_promised = is_named || gs_model_get_task (self->model) == GS_MODEL_TASK_OBJECTS;
   GsNode *node = self->results[yolo->output];
 
   if (is_sketched (self, yolo->output))
@@ -252,9 +252,9 @@ try_output (const GsPreparation *self, Yolo *yolo, gboolean is_named)
 static gboolean
 examine (const GsPreparation *self, gboolean is_ranked, gboolean is_named, Yolo *yolo)
 {
-  const GsTask task = gs_model_get_task (self->model);
+  const GsModelTask task = gs_model_get_task (self->model);
 
-  if (task == GS_TASK_KEY_POINTS || task == GS_TASK_ROTATED_BOXES)
+  if (task == GS_MODEL_TASK_KEY_POINTS || task == GS_MODEL_TASK_ROTATED_BOXES)
     return FALSE;
   for (guint o = 0; o < self->file->outputs->len; o++) {
     *yolo = (Yolo){ .output = o, .is_ranked = is_ranked };

@@ -253,7 +253,10 @@ refuse (const GsPreparation *self, const char *reason, const Candidate *doubtful
   g_autofree char *cure = doubtful
       ? g_strdup_printf ("; if it does score each pixel's class, set output-name=\"%s\"",
             gs_model_file_output (self->file, doubtful->output)->name)
-      : g_strdup ("");
+      : g_strdup (has_table (self, 0) && !gs_preparation_names_decoder (self) &&
+                    gs_model_get_task (self->model) == GS_MODEL_TASK_UNKNOWN
+                ? "; if a converter has rewritten a YOLO or a DETR, set decoder"
+                : "");
 
   return gs_fail (
       error, GS_ERROR_UNSUPPORTED, "what it gives is not a mask: %s (%s)%s", reason, outputs, cure);
@@ -283,8 +286,8 @@ choose_default (GsPreparation *self, GError **error)
   keep_where (&left, is_described);
   self->chosen[self->n_chosen++] = left.at[0].output;
 
-  if (gs_model_get_task (self->model) == GS_TASK_DEPTH)
-    return refuse (self, gs_task_explain_refusal (GS_TASK_DEPTH), left.at, error);
+  if (gs_model_get_task (self->model) == GS_MODEL_TASK_DEPTH)
+    return refuse (self, gs_model_task_explain_refusal (GS_MODEL_TASK_DEPTH), left.at, error);
   if (belongs_to_objects (&all, left.at[0].layout))
     return refuse (self, "it seems to find objects, but no decoder knows its head", left.at, error);
   if (all_agree (&left) || self->model->known)
@@ -302,13 +305,13 @@ choose_default (GsPreparation *self, GError **error)
 gboolean
 gs_preparation_choose_masks (GsPreparation *self, GError **error)
 {
-  const GsTask task = gs_model_get_task (self->model);
+  const GsModelTask task = gs_model_get_task (self->model);
 
-  if (task == GS_TASK_KEY_POINTS || task == GS_TASK_ROTATED_BOXES)
-    return refuse (self, gs_task_explain_refusal (task), NULL, error);
+  if (task == GS_MODEL_TASK_KEY_POINTS || task == GS_MODEL_TASK_ROTATED_BOXES)
+    return refuse (self, gs_model_task_explain_refusal (task), NULL, error);
   if (self->cut)
     return gs_preparation_refuse (self, error, "no decoder knows its head");
-  if (task == GS_TASK_OBJECTS && has_table (self, 0))
+  if (task == GS_MODEL_TASK_OBJECTS && has_table (self, 0))
     return refuse (self,
         self->n_chosen || gs_preparation_names_decoder (self)
             ? "it finds objects, so decoder and output-name are best left unset"

@@ -4,14 +4,14 @@
 #include <string.h>
 
 const char *
-gs_task_explain_refusal (GsTask task)
+gs_model_task_explain_refusal (GsModelTask task)
 {
   switch (task) {
-    case GS_TASK_KEY_POINTS:
+    case GS_MODEL_TASK_KEY_POINTS:
       return "it finds key points, which are not supported";
-    case GS_TASK_ROTATED_BOXES:
+    case GS_MODEL_TASK_ROTATED_BOXES:
       return "it finds rotated boxes, which are not supported";
-    case GS_TASK_DEPTH:
+    case GS_MODEL_TASK_DEPTH:
       return "it estimates depth";
     default:
       return NULL;

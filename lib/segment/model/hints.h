@@ -6,15 +6,15 @@
 #include "segment/model/network.h"
 
 typedef enum {
-  GS_TASK_UNKNOWN,
-  GS_TASK_OBJECTS,
-  GS_TASK_KEY_POINTS,
-  GS_TASK_ROTATED_BOXES,
-  GS_TASK_DEPTH,
-} GsTask;
+  GS_MODEL_TASK_UNKNOWN,
+  GS_MODEL_TASK_OBJECTS,
+  GS_MODEL_TASK_KEY_POINTS,
+  GS_MODEL_TASK_ROTATED_BOXES,
+  GS_MODEL_TASK_DEPTH,
+} GsModelTask;
 
 /* Why no decoder takes a model with @task; or NULL if one may. */
-const char *gs_task_explain_refusal (GsTask task);
+const char *gs_model_task_explain_refusal (GsModelTask task);
 
 /* What one source says. Zero and NULL mean that it is silent. */
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
   double mean[3], std[3];
   GsChannelOrder order;
   GStrv labels;
-  GsTask task;
+  GsModelTask task;
   int width, height; /* to which pictures were scaled in training; */
   int shorter_side;  /* or else this, at their own proportions */
   char *fault;       /* why the source could not be read */

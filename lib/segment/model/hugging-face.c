@@ -97,7 +97,7 @@ gs_hints_from_config (GsHints *hints, const char *folder)
   if (hints->labels && g_str_equal (hints->labels[0], "LABEL_0"))
     g_clear_pointer (&hints->labels, g_strfreev);
   if (g_str_has_suffix (architecture, "ForDepthEstimation"))
-    hints->task = GS_TASK_DEPTH;
+    hints->task = GS_MODEL_TASK_DEPTH;
   if (g_str_has_suffix (architecture, "ForObjectDetection"))
-    hints->task = GS_TASK_OBJECTS;
+    hints->task = GS_MODEL_TASK_OBJECTS;
 }

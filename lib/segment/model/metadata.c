@@ -88,20 +88,20 @@ read_denotation (GsHints *hints, const GsItem *metadata)
   }
 }
 
-static GsTask
+static GsModelTask
 read_task (const GsItem *keys)
 {
   static const struct {
     const char *name;
-    GsTask task;
-  } tasks[] = { { "segment", GS_TASK_OBJECTS }, { "detect", GS_TASK_OBJECTS },
-    { "pose", GS_TASK_KEY_POINTS }, { "keypoints", GS_TASK_KEY_POINTS },
-    { "obb", GS_TASK_ROTATED_BOXES }, { "depth", GS_TASK_DEPTH } };
+    GsModelTask task;
+  } tasks[] = { { "segment", GS_MODEL_TASK_OBJECTS }, { "detect", GS_MODEL_TASK_OBJECTS },
+    { "pose", GS_MODEL_TASK_KEY_POINTS }, { "keypoints", GS_MODEL_TASK_KEY_POINTS },
+    { "obb", GS_MODEL_TASK_ROTATED_BOXES }, { "depth", GS_MODEL_TASK_DEPTH } };
 
   for (gsize i = 0; i < G_N_ELEMENTS (tasks); i++)
     if (g_str_equal (gs_item_text (gs_item_find (keys, "task")), tasks[i].name))
       return tasks[i].task;
-  return GS_TASK_UNKNOWN;
+  return GS_MODEL_TASK_UNKNOWN;
 }
 
 static void

@@ -22,7 +22,7 @@ struct GsModel {
 };
 
 /* What the first of its hints to name one says. */
-GsTask gs_model_get_task (const GsModel *model);
+GsModelTask gs_model_get_task (const GsModel *model);
 
 /* The index of the port called @name; or -1, with an error that lists them. */
 int gs_find_port (const GArray *ports, const char *direction, const char *name, GError **error);

@@ -92,13 +92,13 @@ gather_hints (GsModel *self)
   gs_hints_from_ports (&self->hints[GS_HINTS_PORTS], self->file);
 }
 
-GsTask
+GsModelTask
 gs_model_get_task (const GsModel *self)
 {
   for (guint i = 0; i < GS_N_HINTS; i++)
     if (self->hints[i].task)
       return self->hints[i].task;
-  return GS_TASK_UNKNOWN;
+  return GS_MODEL_TASK_UNKNOWN;
 }
 
 static char *
@@ -137,7 +137,7 @@ gboolean
 gs_model_check_operators (const GsModel *self, GError **error)
 {
   g_autoptr (GString) outputs = g_string_new (NULL);
-  const char *reason = gs_task_explain_refusal (gs_model_get_task (self));
+  const char *reason = gs_model_task_explain_refusal (gs_model_get_task (self));
 
   if (self->file->suppresses || gs_model_file_check_operators (self->file, error))
     return TRUE;

@@ -6,8 +6,6 @@
 #define TRACKS_PER_OBJECT 2
 #define MIN_TRACKS 16
 
-#define MAX_IDS 1000
-
 /* Work-items on a GPU that share a patch, and the patches that are cut at once. */
 #define PATCH_LANES 1024
 #define PATCHES_AT_ONCE 64
@@ -82,28 +80,6 @@ gs_tracker_get_scene (const GsTracker *self)
     .patches = self->patches,
     .covers = self->detector->covers,
     .patch_size = gs_extent_area (self->patching.patch) };
-}
-
-gboolean
-gs_ids_parse (const char *objects, GArray *ids, GError **error)
-{
-  g_auto (GStrv) words = g_strsplit_set (objects ? objects : "", ", ", -1);
-  guint count = 0;
-
-  for (char **word = words; *word; word++) {
-    guint64 id;
-
-    if (!**word)
-      continue;
-    if (!g_ascii_string_to_unsigned (*word, 10, 1, G_MAXINT, &id, NULL))
-      return gs_fail (
-          error, GS_ERROR_INVALID, "objects takes track ids from 1, as \"3,7\", not '%s'", *word);
-    if (++count > MAX_IDS)
-      return gs_fail (error, GS_ERROR_UNSUPPORTED, "objects is over the limit of %d ids", MAX_IDS);
-    if (ids)
-      g_array_append_vals (ids, &(int){ id }, 1);
-  }
-  return TRUE;
 }
 
 gboolean

@@ -41,9 +41,6 @@ GsSceneLayout gs_tracker_get_layout (const GsTracker *tracker);
 /* What to draw. The caller fills in the rest. */
 GsSceneSource gs_tracker_get_scene (const GsTracker *tracker);
 
-/* Reads the objects setting into @ids, an array of int, if that is not NULL. */
-gboolean gs_ids_parse (const char *objects, GArray *ids, GError **error);
-
 /* Narrows the scene to the tracks that @objects lists, unless it lists none. With the queue idle.
  */
 gboolean gs_tracker_select (GsTracker *tracker, const char *objects, GError **error);
