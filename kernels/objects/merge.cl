@@ -12,12 +12,43 @@
 #define MATCH_IOU 0.5f
 #define PIECE_INSIDE 0.8f
 
+/* A tile sees all of an object if it holds this much of its box. */
+#define ALL_INSIDE 0.9f
+
 #define SEEN_BY_TILE 2
 #define SEEN_WHOLE 1
 #define SEEN_CUT 0
 
+/* The IoU where both views look, of two detections of one class; else 0. */
+FUNCTION float
+overlap_in (GLOBAL const GsDetection *a, GLOBAL const GsDetection *b, GsBox both)
+{
+  return a->class_id == b->class_id ? box_iou (common_box (a->box, both), common_box (b->box, both))
+                                    : 0.0f;
+}
+
+/* A model may end a piece short of its tile's edge. Another view then shows that it goes on. */
 FUNCTION int
-sight_of (GLOBAL const GsDetection *detection, GLOBAL const GsView *views)
+goes_on (const GsFindParams *p, GLOBAL const GsDetection *own, GLOBAL const GsDetection *found,
+    GLOBAL const GsTally *tally, GLOBAL const GsView *views)
+{
+  for (int view = 0; view < p->n_views; view++) {
+    const GsBox both = common_box (views[view].source, views[own->view].source);
+    const int count = view != own->view && box_area (both) > 0.0f ? tally->n_found[view] : 0;
+
+    for (int i = view * p->max_found; i < view * p->max_found + count; i++) {
+      if (overlap_in (own, found + i, both) > MATCH_IOU &&
+          box_area (common_box (found[i].box, both)) <
+              ALL_INSIDE * box_area (common_box (found[i].box, views[view].source)))
+        return 1;
+    }
+  }
+  return 0;
+}
+
+FUNCTION int
+sight_of (const GsFindParams *p, GLOBAL const GsDetection *detection,
+    GLOBAL const GsDetection *found, GLOBAL const GsTally *tally, GLOBAL const GsView *views)
 {
   const GsView view = views[detection->view];
   const GsBox box = detection->box, tile = view.source, whole = views[0].source;
@@ -28,7 +59,8 @@ sight_of (GLOBAL const GsDetection *detection, GLOBAL const GsView *views)
   return (tile.left > whole.left && box.left < tile.left + across) ||
           (tile.top > whole.top && box.top < tile.top + down) ||
           (tile.right < whole.right && box.right > tile.right - across) ||
-          (tile.bottom < whole.bottom && box.bottom > tile.bottom - down)
+          (tile.bottom < whole.bottom && box.bottom > tile.bottom - down) ||
+          goes_on (p, detection, found, tally, views)
       ? SEEN_CUT
       : SEEN_BY_TILE;
 }
@@ -46,14 +78,15 @@ leads (GLOBAL const GsDetection *a, GLOBAL const GsDetection *b)
 FUNCTION float
 affinity (GLOBAL const GsDetection *own, GLOBAL const GsDetection *other, GsBox both)
 {
-  const float iou = box_iou (common_box (own->box, both), common_box (other->box, both));
+  const float iou = overlap_in (own, other, both);
   const int is_held = own->state == SEEN_CUT && other->state != SEEN_CUT &&
       box_area (common_box (own->box, other->box)) > PIECE_INSIDE * box_area (own->box);
 
-  return own->class_id == other->class_id && (iou > MATCH_IOU || is_held) ? iou : 0.0f;
+  return iou > MATCH_IOU || is_held ? iou : 0.0f;
 }
 
-/* Only the best match in each view counts, so that neighbours which one view tells apart stay so. */
+/* Only the best match in each view counts, so that neighbours which one view tells apart stay so.
+ */
 FUNCTION int
 find_leader (const GsFindParams *p, int index, GLOBAL const GsDetection *found,
     GLOBAL const GsTally *tally, GLOBAL const GsView *views)
@@ -74,7 +107,8 @@ find_leader (const GsFindParams *p, int index, GLOBAL const GsDetection *found,
       best = fmax (best, value);
     }
     /* A piece overlaps its neighbours' pieces fully, but belongs with a view of all of it. */
-    if (match >= 0 && leads (found + match, own) && best + (found[match].state != SEEN_CUT) > most) {
+    if (match >= 0 && leads (found + match, own) &&
+        best + (found[match].state != SEEN_CUT) > most) {
       most = best + (found[match].state != SEEN_CUT);
       leader = match;
     }
@@ -84,20 +118,21 @@ find_leader (const GsFindParams *p, int index, GLOBAL const GsDetection *found,
 
 #define FOR_TEAM_OF_FOUND(i) \
   FOR_TEAM (i, p->n_views * p->max_found) \
-    if (i % p->max_found < tally->n_found[i / p->max_found])
+  if (i % p->max_found < tally->n_found[i / p->max_found])
 
 /* @leaders and @objects have room for all views' detections. The frame's list follows theirs. */
 FUNCTION void
 merge (int lane, const GsFindParams *p, GLOBAL GsTally *tally, GLOBAL const GsView *views,
-    GLOBAL GsDetection *found, GLOBAL int *leaders, GLOBAL GsDetection *objects, GLOBAL GsBox *covers)
+    GLOBAL GsDetection *found, GLOBAL int *leaders, GLOBAL GsDetection *objects,
+    GLOBAL GsBox *covers)
 {
   GLOBAL int *n_objects = &tally->n_found[p->n_views];
 
   FOR_TEAM_OF_FOUND (i)
-    found[i].state = sight_of (found + i, views);
+  found[i].state = sight_of (p, found + i, found, tally, views);
   TEAM_BARRIER ();
   FOR_TEAM_OF_FOUND (i)
-    leaders[i] = find_leader (p, i, found, tally, views);
+  leaders[i] = find_leader (p, i, found, tally, views);
   TEAM_BARRIER ();
 
   if (lane == 0) {
@@ -115,7 +150,8 @@ merge (int lane, const GsFindParams *p, GLOBAL GsTally *tally, GLOBAL const GsVi
   }
   TEAM_BARRIER ();
 
-  FOR_TEAM_OF_FOUND (i) {
+  FOR_TEAM_OF_FOUND (i)
+  {
     if (leaders[i] == i) {
       GsDetection object = found[i];
       for (int part = object.next; part >= 0; part = found[part].next) {
@@ -125,7 +161,8 @@ merge (int lane, const GsFindParams *p, GLOBAL GsTally *tally, GLOBAL const GsVi
           object.bounds = box_around (object.bounds, found[part].bounds);
         }
       }
-      /* The parts of a union start with its leader, whose own bounds are still in its view's list. */
+      /* The parts of a union start with its leader, whose own bounds are still in its view's list.
+       */
       object.next = object.state == SEEN_CUT && object.next >= 0 ? i : -1;
       objects[atomic_add (n_objects, 1)] = object;
     }
@@ -133,7 +170,8 @@ merge (int lane, const GsFindParams *p, GLOBAL GsTally *tally, GLOBAL const GsVi
   TEAM_BARRIER ();
 
   const int count = *n_objects;
-  FOR_TEAM (i, count) {
+  FOR_TEAM (i, count)
+  {
     int rank = 0;
     for (int other = 0; other < count; other++)
       rank += is_better (objects + other, objects + i);

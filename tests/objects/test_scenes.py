@@ -130,6 +130,14 @@ def test_object_across_tiles_is_one(run, corpus):
     assert iou(mask_of(alone[0]), mask_of(tiled[0])) > 0.9
 
 
+def test_piece_does_not_replace_its_object(run, corpus):
+    """One tile's box of the head ends short of that tile's edges."""
+    frame = cv2.imread(str(corpus / "media/photos/astronaut.png"))[..., ::-1]
+    (alone,), _ = run([frame], YOLO26, "classes=person")
+    (tiled,), _ = run([frame], YOLO26, "classes=person tiles=<4,4>")
+    assert iou(mask_of(alone[0]), mask_of(tiled[0])) > 0.9
+
+
 def make_mosaic(corpus):
     """All photos in a 4K frame, and the boxes of the people whom COCO's annotators marked."""
     truth = json.loads((corpus / "objects/coco/instances.json").read_text())
