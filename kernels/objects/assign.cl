@@ -128,14 +128,12 @@ assign (int lane, GLOBAL GsTracks *state, int n_tracks, GLOBAL GsClaim *claims)
 {
   GLOBAL GsObjectTrack *tracks = GS_TRACKS (state);
 
-  FOR_TEAM (i, n_tracks)
-  {
+  FOR_TEAM (i, n_tracks) {
     if (tracks[i].n_edges)
       atomic_max (&claims[tracks[i].edges[0]].bid, bid_of (tracks + i, i));
   }
   TEAM_BARRIER ();
-  FOR_TEAM (i, n_tracks)
-  {
+  FOR_TEAM (i, n_tracks) {
     GLOBAL GsObjectTrack *track = tracks + i;
     if (track->n_edges && claims[track->edges[0]].bid == bid_of (track, i)) {
       track->match = track->edges[0];
@@ -144,8 +142,7 @@ assign (int lane, GLOBAL GsTracks *state, int n_tracks, GLOBAL GsClaim *claims)
     }
   }
   TEAM_BARRIER ();
-  FOR_TEAM (i, n_tracks)
-  {
+  FOR_TEAM (i, n_tracks) {
     if (wants_more (tracks + i, claims))
       atomic_add (&state->n_unmatched, 1);
   }

@@ -73,7 +73,8 @@ is_better (GLOBAL const GsDetection *a, GLOBAL const GsDetection *b)
 FUNCTION int
 beats (const GsFindParams *p, GLOBAL const GsDetection *a, GLOBAL const GsDetection *b)
 {
-  return (a->class_id == b->class_id || p->head.ignores_classes) && is_better (a, b) && box_iou (a->box, b->box) > p->nms_iou;
+  return (a->class_id == b->class_id || p->head.ignores_classes) && is_better (a, b) &&
+      box_iou (a->box, b->box) > p->nms_iou;
 }
 
 /* Puts a detection at its place in a list that is best first. Past the end, its box is a cover. */

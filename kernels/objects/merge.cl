@@ -118,7 +118,7 @@ find_leader (const GsFindParams *p, int index, GLOBAL const GsDetection *found,
 
 #define FOR_TEAM_OF_FOUND(i) \
   FOR_TEAM (i, p->n_views * p->max_found) \
-  if (i % p->max_found < tally->n_found[i / p->max_found])
+    if (i % p->max_found < tally->n_found[i / p->max_found])
 
 /* @leaders and @objects have room for all views' detections. The frame's list follows theirs. */
 FUNCTION void
@@ -129,10 +129,10 @@ merge (int lane, const GsFindParams *p, GLOBAL GsTally *tally, GLOBAL const GsVi
   GLOBAL int *n_objects = &tally->n_found[p->n_views];
 
   FOR_TEAM_OF_FOUND (i)
-  found[i].state = sight_of (p, found + i, found, tally, views);
+    found[i].state = sight_of (p, found + i, found, tally, views);
   TEAM_BARRIER ();
   FOR_TEAM_OF_FOUND (i)
-  leaders[i] = find_leader (p, i, found, tally, views);
+    leaders[i] = find_leader (p, i, found, tally, views);
   TEAM_BARRIER ();
 
   if (lane == 0) {
@@ -150,8 +150,7 @@ merge (int lane, const GsFindParams *p, GLOBAL GsTally *tally, GLOBAL const GsVi
   }
   TEAM_BARRIER ();
 
-  FOR_TEAM_OF_FOUND (i)
-  {
+  FOR_TEAM_OF_FOUND (i) {
     if (leaders[i] == i) {
       GsDetection object = found[i];
       for (int part = object.next; part >= 0; part = found[part].next) {
@@ -170,8 +169,7 @@ merge (int lane, const GsFindParams *p, GLOBAL GsTally *tally, GLOBAL const GsVi
   TEAM_BARRIER ();
 
   const int count = *n_objects;
-  FOR_TEAM (i, count)
-  {
+  FOR_TEAM (i, count) {
     int rank = 0;
     for (int other = 0; other < count; other++)
       rank += is_better (objects + other, objects + i);

@@ -28,8 +28,7 @@ suppress (int lane, int view, const GsFindParams *p, GLOBAL GsTally *tally,
   if (lane == 0)
     *n_kept = *n_open = *n_left = 0;
   TEAM_BARRIER ();
-  FOR_TEAM (i, tally->n_candidates[view])
-  {
+  FOR_TEAM (i, tally->n_candidates[view]) {
     if (candidates[i].state)
       open[atomic_add (n_open, 1)] = i;
     else
@@ -39,8 +38,7 @@ suppress (int lane, int view, const GsFindParams *p, GLOBAL GsTally *tally,
 
   for (int checked = 0, count = *n_open; count > 0; count = *n_open) {
     const int end = *n_kept;
-    FOR_TEAM (k, count)
-    {
+    FOR_TEAM (k, count) {
       if (!is_beaten (p, candidates, open[k], kept, checked, end))
         left[atomic_add (n_left, 1)] = open[k];
     }
@@ -52,8 +50,7 @@ suppress (int lane, int view, const GsFindParams *p, GLOBAL GsTally *tally,
     TEAM_BARRIER ();
     if (lane == 0)
       *n_left = 0;
-    FOR_TEAM (k, remaining)
-    {
+    FOR_TEAM (k, remaining) {
       if (is_beaten (p, candidates, left[k], left, 0, remaining))
         open[atomic_add (n_open, 1)] = left[k];
       else
@@ -63,8 +60,7 @@ suppress (int lane, int view, const GsFindParams *p, GLOBAL GsTally *tally,
   }
 
   const int count = *n_kept;
-  FOR_TEAM (k, count)
-  {
+  FOR_TEAM (k, count) {
     int rank = 0;
     for (int other = 0; other < count; other++)
       rank += is_better (candidates + kept[other], candidates + kept[k]);

@@ -141,8 +141,7 @@ match (int lane, GLOBAL GsTracks *state, GLOBAL const GsDetection *found, GLOBAL
   GLOBAL GsObjectTrack *tracks = GS_TRACKS (state);
   const int n_tracks = state->n_tracks;
 
-  FOR_TEAM (i, n_tracks)
-  {
+  FOR_TEAM (i, n_tracks) {
     GLOBAL GsObjectTrack *track = tracks + i;
     track->match = -1;
     track->n_edges = 0;
@@ -153,13 +152,11 @@ match (int lane, GLOBAL GsTracks *state, GLOBAL const GsDetection *found, GLOBAL
   assign (lane, state, n_tracks, claims);
 
   /* These two kinds of track want different detections, so one matching serves both. */
-  FOR_TEAM (i, n_found)
-  {
+  FOR_TEAM (i, n_found) {
     claims[i].bid = 0;
     claims[i].price = 0.0f;
   }
-  FOR_TEAM (i, n_tracks)
-  {
+  FOR_TEAM (i, n_tracks) {
     GLOBAL GsObjectTrack *track = tracks + i;
     track->n_edges = 0;
     if (track->state == GS_TRACK_ACTIVE && track->match < 0)
@@ -345,11 +342,11 @@ track (int lane, const GsTrackParams *p, GLOBAL GsTally *tally, GLOBAL const GsD
   const GsClaim unclaimed = { -1, 0, 0.0f, 0.0f, -1, 0, 0 };
 
   FOR_TEAM (i, n_found)
-  claims[i] = unclaimed;
+    claims[i] = unclaimed;
   TEAM_BARRIER ();
   match (lane, state, found, claims, n_strong, n_found);
   FOR_TEAM (i, state->n_tracks)
-  update (p, tracks + i, found, frame);
+    update (p, tracks + i, found, frame);
   TEAM_BARRIER ();
 
   if (lane == 0) {
@@ -365,9 +362,8 @@ track (int lane, const GsTrackParams *p, GLOBAL GsTally *tally, GLOBAL const GsD
   TEAM_BARRIER ();
 
   FOR_TEAM (i, (int) (sizeof (GsTally) / sizeof (int)))
-  ((GLOBAL int *) tally)[i] = 0;
-  FOR_TEAM (i, n_found)
-  {
+    ((GLOBAL int *) tally)[i] = 0;
+  FOR_TEAM (i, n_found) {
     const int index = claims[i].track;
     GsObject object = { found[i].box, found[i].bounds,
       { { 0.0f, 0.0f, 0.0f, 0.0f }, { 0.0f, 0.0f, 0.0f, 0.0f }, 0 },
@@ -381,10 +377,9 @@ track (int lane, const GsTrackParams *p, GLOBAL GsTally *tally, GLOBAL const GsD
   }
   const int n_tracks = state->n_tracks;
   FOR_TEAM (i, n_tracks)
-  tracks[i].is_duplicate = is_duplicate (tracks, i, n_tracks);
+    tracks[i].is_duplicate = is_duplicate (tracks, i, n_tracks);
   TEAM_BARRIER ();
-  FOR_TEAM (i, n_tracks)
-  {
+  FOR_TEAM (i, n_tracks) {
     if (tracks[i].is_duplicate)
       tracks[i].state = GS_TRACK_FREE;
   }
@@ -401,15 +396,14 @@ coast (int lane, const GsTrackParams *p, GLOBAL GsTracks *state, GLOBAL GsSceneT
   GLOBAL GsObject *objects = GS_SCENE_OBJECTS (scene);
 
   FOR_TEAM (i, state->n_tracks)
-  predict (tracks + i);
+    predict (tracks + i);
   if (lane == 0) {
     state->frame++;
     if (*is_cut)
       scene->n_reported = scene->n_objects = 0;
   }
   TEAM_BARRIER ();
-  FOR_TEAM (i, scene->n_objects)
-  {
+  FOR_TEAM (i, scene->n_objects) {
     if (objects[i].slot < p->max_tracks)
       objects[i] = carry (tracks + objects[i].slot);
     objects[i].detection = -1;
