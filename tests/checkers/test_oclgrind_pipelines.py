@@ -23,6 +23,7 @@ toy (float[1,4,24,24] picture, float[1,1,24,24] h_in) => (float[1,1,24,24] mask,
 
 ODD_STRIDE = "rawvideoparse format=rgba width=11 height=31 plane-strides=<47> frame-size=1628 ! "
 SEGMENT = "gpusegment model-file={colours} std=<255> "
+FED_BACK = "gpusegment model-file={recurrent} std=<255> states=picture=mask "
 OBJECTS = "gpusegment model-file={objects} min-score=0.01 "
 
 CHAINS = [
@@ -37,11 +38,11 @@ CHAINS = [
     ("NV12", SEGMENT + "render=mask"),
     ("RGB", SEGMENT + "render=overlay mask-grow=5 fit=letterbox"),
     ("RGB", SEGMENT + "render=labels"),
-    ("RGB", "gpusegment model-file={recurrent} std=<255> render=replace"),
+    ("RGB", FED_BACK + "render=replace"),
     ("A420", SEGMENT + "render=replace interval=2 background-color=0x80402010 light-wrap=1"),
     ("RGBA", SEGMENT + "render=blur tiles=<2,1> roi=<3,2,35,30>"),
     ("NV12", OBJECTS + "interval=2"),
-    ("NV12", "gpusegment model-file={recurrent} std=<255> render=replace mask-grow=-2 feather=9"),
+    ("NV12", FED_BACK + "render=replace mask-grow=-2 feather=9"),
     ("RGB", OBJECTS + "render=mask invert=true tiles=<2,2> max-objects=2 nms-iou=0.01"),
 ]
 

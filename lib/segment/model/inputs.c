@@ -77,33 +77,6 @@ assign_listed (
   return TRUE;
 }
 
-static gboolean
-choose_picture (GsPreparation *self, GError **error)
-{
-  int best = 0;
-
-  for (guint i = 0; i < self->file->inputs->len; i++) {
-    int score = picture_score (&gs_model_file_input (self->file, i)->shape);
-
-    if (self->inputs[i].role == GS_ROLE_NONE && score > best) {
-      best = score;
-      self->picture = i;
-    }
-  }
-  /* The picture itself is listed as a state for the sake of its fourth channel. */
-  for (guint i = 0; i < self->file->inputs->len && best == 0; i++) {
-    if (self->inputs[i].role == GS_ROLE_STATE &&
-        picture_score (&gs_model_file_input (self->file, i)->shape) == FOUR_CHANNELS) {
-      best = FOUR_CHANNELS;
-      self->picture = i;
-      self->inputs[i].takes_matte = TRUE;
-    }
-  }
-  self->inputs[self->picture].role = GS_ROLE_PICTURE;
-  return best > 0 ||
-      gs_fail (error, GS_ERROR_UNSUPPORTED, "no input is a picture with 1, 3 or 4 channels");
-}
-
 /* A name without what tells a state's input from its output: "r1i" and "r1o" are both "r1", as are
  * "prev_h" and "h_out:0" "h". */
 static char *
@@ -140,6 +113,44 @@ names_pair (const char *input, const char *output)
   return length > 0 && g_str_equal (a, b);
 }
 
+/* The output that feeds @input by its name, or -1. */
+static int
+find_pair (const GsPreparation *self, guint input)
+{
+  for (guint o = 0; o < self->file->outputs->len; o++)
+    if (names_pair (gs_model_file_input (self->file, input)->name,
+            gs_model_file_output (self->file, o)->name))
+      return (int) o;
+  return -1;
+}
+
+static gboolean
+choose_picture (GsPreparation *self, GError **error)
+{
+  int best = 0, listed = -1;
+
+  for (guint i = 0; i < self->file->inputs->len; i++) {
+    int score = picture_score (&gs_model_file_input (self->file, i)->shape);
+
+    if (self->inputs[i].role == GS_ROLE_NONE && score > best) {
+      best = score;
+      self->picture = i;
+    }
+    if (self->inputs[i].role == GS_ROLE_STATE && score == FOUR_CHANNELS && listed < 0)
+      listed = (int) i;
+  }
+  /* The picture itself is listed as a state for the sake of its fourth channel. */
+  if (listed >= 0 &&
+      (best == 0 || (best < FOUR_CHANNELS && find_pair (self, self->picture) >= 0))) {
+    best = FOUR_CHANNELS;
+    self->picture = listed;
+    self->inputs[listed].takes_matte = TRUE;
+  }
+  self->inputs[self->picture].role = GS_ROLE_PICTURE;
+  return best > 0 ||
+      gs_fail (error, GS_ERROR_UNSUPPORTED, "no input is a picture with 1, 3 or 4 channels");
+}
+
 static gboolean
 assign_by_name (GsPreparation *self, guint input, GError **error)
 {
@@ -153,11 +164,11 @@ assign_by_name (GsPreparation *self, guint input, GError **error)
     self->inputs[input] = (GsFeed){ .role = GS_ROLE_CONSTANT, .value = 1, .is_pixel_mask = TRUE };
     return TRUE;
   }
-  for (guint o = 0; o < self->file->outputs->len; o++) {
-    if (names_pair (name, gs_model_file_output (self->file, o)->name)) {
-      self->inputs[input] = (GsFeed){ .role = GS_ROLE_STATE, .output = o };
-      return TRUE;
-    }
+
+  const int output = find_pair (self, input);
+  if (output >= 0) {
+    self->inputs[input] = (GsFeed){ .role = GS_ROLE_STATE, .output = output };
+    return TRUE;
   }
   return gs_fail (error, GS_ERROR_INVALID,
       "nothing feeds input '%s'; give it a value with inputs=\"%s=VALUE\", or an output of the "
