@@ -41,7 +41,9 @@ static void
 random_light (GsColour *colour)
 {
   colour->transfer = pick (GS_N_TRANSFERS);
-  colour->primaries = pick (GS_N_PRIMARIES);
+  /* HLG is undefined for a colour with no luminance, which XYZ has. */
+  colour->primaries =
+      pick (colour->transfer == GS_TRANSFER_HLG ? GS_PRIMARIES_XYZ : GS_N_PRIMARIES);
 }
 
 /* Round @round reads format @round, and half of the rounds keep it. */

@@ -62,7 +62,7 @@ def test_kind(inspect, channels, ending, holds):
         "mask = Softplus(x)",
         "mask = Exp(x)",
         f"{scalar('k', 80)} p = Sigmoid(x) mask = Mul(p, k)",
-        f"{scalar('k', 1)} {scalar('least', 0.01)} p = Sigmoid(x) q = Add(p, least) mask = Div(k, q)",
+        f"{scalar('k', 1)} {scalar('e', 0.01)} p = Sigmoid(x) q = Add(p, e) mask = Div(k, q)",
     ],
 )
 def test_depth_is_refused(inspect, ending):

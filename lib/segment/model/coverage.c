@@ -34,10 +34,11 @@ follow_window (const Side *side, const GsNode *node, int axis)
 {
   const GsWindow *window = &node->params.window;
   const GsNode *x = node->inputs[0];
-  const int stride = window->stride[axis - 1], to = node->shape.dims[axis];
+  const int to = node->shape.dims[axis];
+  const double stride = window->stride[axis - 1];
   const double margin =
-      ((window->kernel[axis - 1] - 1) * window->dilation[axis - 1] + 1 - stride) / 2.0;
-  int before = window->pad_begin[axis - 1];
+      ((window->kernel[axis - 1] - 1.0) * window->dilation[axis - 1] + 1 - stride) / 2.0;
+  double before = window->pad_begin[axis - 1];
 
   if (node->op == GS_OP_DECONV) {
     const int from = x->shape.dims[axis];
@@ -50,7 +51,7 @@ follow_window (const Side *side, const GsNode *node, int axis)
   }
 
   const int from = x->shape.dims[axis];
-  return take (side->reaches[x->id], from, ABS (to * stride - from) < stride ? 0 : margin - before,
+  return take (side->reaches[x->id], from, fabs (to * stride - from) < stride ? 0 : margin - before,
       stride, to);
 }
 
@@ -87,7 +88,7 @@ follow_axis (const Side *side, const GsNode *node, int axis, GsReach reach)
           : take (reach, from, walk->start[axis] - walk->start[axis] % walk->step[axis],
                 walk->step[axis], to);
     default:
-      return node->params.axis == axis ? unknown : reach;
+      return reach;
   }
 }
 
@@ -115,6 +116,8 @@ follow (const Side *side, const GsNode *node)
   GsReach reach = join_operands (side, node);
   const gboolean has_window = gs_node_is_conv (node) || node->op == GS_OP_POOL;
 
+  if (gs_op_traits (node->op)->moves && gs_op_traits (node->op)->has_axis)
+    return side->axes[node->id].kinds[node->params.axis] == GS_AXIS_OTHER ? reach : unknown;
   if (node->op == GS_OP_RESHAPE ||
       !(has_window || node->op == GS_OP_RESIZE || gs_op_traits (node->op)->moves))
     return reach;
