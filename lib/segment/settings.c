@@ -114,7 +114,7 @@ static const Property properties[] = {
         "What replaces the background, as 0xAARRGGBB"),
       .initial = 0xFF00FF00, .max = G_MAXUINT32 },
   { PROPERTY ("background-file", background_file, BACKGROUND, TEXT, "Background picture",
-      "A PNG or JPEG file that replaces the background, in place of the colour") },
+      "A picture file that replaces the background, in place of the colour") },
   { PROPERTY ("opacity", opacity, FRAME, REAL, "Opacity", "How strongly the overlay tints"),
       .initial = 0.5, .max = 1 },
   { PROPERTY ("threshold", threshold, FRAME, REAL, "Threshold",
