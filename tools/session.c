@@ -182,6 +182,20 @@ set_range (GsPort *port, const GsRawInput *input)
   }
 }
 
+static gboolean
+write_items (const GsSession *self, const GsBinding *binding, gconstpointer data, GError **error)
+{
+  const gsize count = MAX (self->batch, 1);
+  const gsize size = gs_shape_count (&binding->shape) / count * gs_type_size (binding->model_type);
+  g_autofree guint8 *items = g_try_malloc_n (count, size);
+
+  if (!items)
+    return gs_fail (error, GS_ERROR_NO_MEMORY, "no memory for the input '%s'", binding->name);
+  for (gsize i = 0; i < count; i++)
+    memcpy (items + i * size, data, size);
+  return gs_binding_write (binding, self->queue, binding->model_type, items, error);
+}
+
 gboolean
 gs_session_start (GsSession *self, gboolean invent, GError **error)
 {
@@ -200,12 +214,13 @@ gs_session_start (GsSession *self, gboolean invent, GError **error)
     return FALSE;
   for (guint i = 0; i < held->len; i++)
     set_range (gs_graph_input (graph, i), &inputs[i]);
-  if (!(self->plan = gs_plan_new (self->device, graph, &options, error)))
+
+  g_autoptr (GsGraph) batched = gs_graph_batch (graph, MAX (self->batch, 1), error);
+  if (!batched || !(self->plan = gs_plan_new (self->device, batched, &options, error)))
     return gs_model_blame (self->model, error) != NULL;
   for (guint i = 0; i < held->len; i++) {
-    const GsBinding *binding = gs_plan_get_input (self->plan, i);
     if (inputs[i].data &&
-        !gs_binding_write (binding, self->queue, binding->model_type, inputs[i].data, error))
+        !write_items (self, gs_plan_get_input (self->plan, i), inputs[i].data, error))
       return FALSE;
   }
   return TRUE;

@@ -8,6 +8,7 @@ typedef struct {
   /* From the command line. */
   char *backend, *precision, *engine;
   int device_id, n_threads;
+  int batch; /* copies of the inputs that run at once */
   GStrv input_files, shapes;
 
   GsModel *model;
