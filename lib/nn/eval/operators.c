@@ -432,6 +432,47 @@ concat_line (const Job *job, GsExtents e, gsize line, gsize first)
   }
 }
 
+/* Rounded before the bias is added, as a stored score is: a huge bias must swallow it. */
+static float
+attention_score (const Job *job, gsize query, gsize key)
+{
+  const GsNode *node = job->node;
+  const GsShape *keys = &node->inputs[GS_ATTENTION_KEYS]->shape;
+  const int batch = (int) (query / node->shape.dims[1]), depth = keys->dims[2];
+  const Cursor place = { NULL, { batch, (int) (query % node->shape.dims[1]), (int) key } };
+  const float *from = job->in[GS_ATTENTION_KEYS].floats + (batch * keys->dims[1] + key) * depth;
+  const double score = node->params.attention.scale *
+      dot (job->in[GS_ATTENTION_QUERIES].floats + query * depth, from, depth);
+
+  return (float) score +
+      (node->inputs[GS_ATTENTION_BIAS] ? (float) get_broadcast (job, GS_ATTENTION_BIAS, &place)
+                                       : 0);
+}
+
+static void
+attention_line (const Job *job, GsExtents e, gsize line, gsize first)
+{
+  const GsShape *values = &job->node->inputs[GS_ATTENTION_VALUES]->shape;
+  const gsize n = values->dims[1], width = values->dims[2];
+  const float *from =
+      job->in[GS_ATTENTION_VALUES].floats + line / job->node->shape.dims[1] * n * width;
+  g_autofree double *weights = g_new (double, n);
+  double greatest = -INFINITY, total = 0;
+
+  for (gsize key = 0; key < n; key++)
+    greatest = fmax (greatest, weights[key] = attention_score (job, line, key));
+  for (gsize key = 0; key < n; key++)
+    total += weights[key] = exp (weights[key] - greatest);
+  for (gsize i = 0; i < width; i++) {
+    double sum = 0;
+
+    for (gsize key = 0; key < n; key++)
+      sum += weights[key] * from[key * width + i];
+    put (job, line * width + i,
+        isnan (total) && job->node->params.attention.zeroes_nan ? 0 : sum / total);
+  }
+}
+
 typedef struct {
   const Job *job;
   gsize first;
@@ -479,6 +520,7 @@ static const struct {
   [GS_OP_SOFTMAX] = { .line = softmax_line },
   [GS_OP_NORMALIZE] = { .line = normalize_line },
   [GS_OP_MATMUL] = { .element = matmul_element },
+  [GS_OP_ATTENTION] = { .line = attention_line },
   [GS_OP_COPY] = { .element = copy_element },
   [GS_OP_RESHAPE] = { .element = unary_element },
   [GS_OP_CONCAT] = { .line = concat_line },

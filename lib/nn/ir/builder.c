@@ -225,6 +225,16 @@ gs_build_matmul (GsGraph *graph, GsNode *a, GsNode *b)
 }
 
 GsNode *
+gs_build_attention (GsGraph *graph, GsNode *queries, GsNode *keys, GsNode *values, GsNode *bias,
+    float scale, gboolean zeroes_nan)
+{
+  const GsParams params = { .axis = 2, .attention = { scale, !!zeroes_nan } };
+  GsNode *inputs[GS_ATTENTION_N_OPERANDS] = { queries, keys, values, bias };
+
+  return gs_build_node (graph, GS_OP_ATTENTION, &params, inputs, GS_ATTENTION_N_OPERANDS, NULL);
+}
+
+GsNode *
 gs_build_transpose (GsGraph *graph, GsNode *x, const int *axes)
 {
   if (!usable (graph, x))

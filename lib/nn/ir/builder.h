@@ -87,6 +87,10 @@ GsNode *gs_build_normalize (
 /* NumPy's matmul, at any ranks. */
 GsNode *gs_build_matmul (GsGraph *graph, GsNode *a, GsNode *b);
 
+/* See GS_OP_ATTENTION. @bias may be NULL. */
+GsNode *gs_build_attention (GsGraph *graph, GsNode *queries, GsNode *keys, GsNode *values,
+    GsNode *bias, float scale, gboolean zeroes_nan);
+
 /* The walk that changes nothing. */
 GsWalk gs_walk_identity (int rank);
 

@@ -279,6 +279,10 @@ gs_node_count_macs (const GsNode *node)
 
   if (node->op == GS_OP_MATMUL)
     return count * node->inputs[0]->shape.dims[2];
+  if (node->op == GS_OP_ATTENTION) {
+    return (count + gs_shape_count (&node->inputs[GS_ATTENTION_QUERIES]->shape)) *
+        node->inputs[GS_ATTENTION_KEYS]->shape.dims[1];
+  }
   if (!gs_node_is_conv (node))
     return 0;
 

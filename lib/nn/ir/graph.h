@@ -65,6 +65,12 @@ typedef enum {
    * with one constant matrix is a CONV instead. */
   GS_OP_MATMUL,
 
+  /* Operands: see GsAttentionOperand. Uses attention, and works along axis 2.
+   *   softmax (attention.scale * queries keys' + bias) values
+   * gives [B,M,E], with the softmax along N. A row whose softmax is NaN, as it is where the bias
+   * hides every key, gives zeros if attention.zeroes_nan. */
+  GS_OP_ATTENTION,
+
   /* (x): transposes, slices and repeats. Uses walk; see also gs_node_get_view(). */
   GS_OP_COPY,
 
@@ -107,6 +113,14 @@ typedef enum {
   GS_RESIZE_COLUMN_WEIGHTS, /* the same shape */
   GS_RESIZE_N_OPERANDS
 } GsResizeOperand;
+
+typedef enum {
+  GS_ATTENTION_QUERIES, /* [B, M, D] */
+  GS_ATTENTION_KEYS,    /* [B, N, D] */
+  GS_ATTENTION_VALUES,  /* [B, N, E] */
+  GS_ATTENTION_BIAS,    /* NULL, or [B, M, N], where B and M may be 1 */
+  GS_ATTENTION_N_OPERANDS
+} GsAttentionOperand;
 
 typedef enum {
   GS_UNARY_NONE,         /* x */
@@ -245,6 +259,10 @@ typedef struct {
     int k;
     gboolean smallest;
   } top_k;
+  struct {
+    float scale;
+    gboolean zeroes_nan;
+  } attention;
 } GsParams;
 
 typedef struct GsNode GsNode;
@@ -256,7 +274,9 @@ struct GsNode {
   GsShape shape;
   GsType type;      /* GS_TYPE_F32 for every real tensor, or else an integer type or bool */
   gboolean precise; /* 16 bits would overflow or spoil this tensor, or its weights */
-  guint n_uses;     /* in a finished graph: as an operand (each time) and as an output */
+  gboolean
+      keep; /* a hint from the last rewrite: store it, rather than compute it where it is read */
+  guint n_uses; /* in a finished graph: as an operand (each time) and as an output */
   guint n_inputs;
   GsNode **inputs;
   GsParams params;
@@ -358,7 +378,7 @@ GsExtents gs_node_get_extents (const GsNode *node);
  * result's axes, and returns the offset of the first element. */
 gssize gs_node_get_view (const GsNode *node, const gssize *input_strides, gssize *strides);
 
-/* Multiply-adds of convolutions and matrix products. */
+/* Multiply-adds of convolutions, matrix products and attention. */
 guint64 gs_node_count_macs (const GsNode *node);
 guint64 gs_graph_count_macs (const GsGraph *graph);
 

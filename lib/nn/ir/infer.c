@@ -208,6 +208,28 @@ infer_matmul (GsNode *node)
 }
 
 static const char *
+infer_attention (GsNode *node)
+{
+  const GsShape *keys = &node->inputs[GS_ATTENTION_KEYS]->shape;
+  const GsShape *values = &node->inputs[GS_ATTENTION_VALUES]->shape;
+  const GsNode *bias = node->inputs[GS_ATTENTION_BIAS];
+  const int batches = node->shape.dims[0], rows = node->shape.dims[1], n = keys->dims[1];
+
+  if (node->shape.rank != 3 || node->params.axis != 2 || n == 0 || node->shape.dims[2] == 0 ||
+      !gs_shape_equal (keys, &GS_SHAPE (batches, n, node->shape.dims[2])) ||
+      !gs_shape_equal (values, &GS_SHAPE (batches, n, values->dims[2])))
+    return "the queries, keys and values do not fit";
+  if (bias &&
+      !gs_shape_equal (&bias->shape,
+          &GS_SHAPE (
+              bias->shape.dims[0] == 1 ? 1 : batches, bias->shape.dims[1] == 1 ? 1 : rows, n)))
+    return "the bias does not fit";
+  node->shape.dims[2] = values->dims[2];
+  node->type = GS_TYPE_F32;
+  return NULL;
+}
+
+static const char *
 infer_copy (GsNode *node)
 {
   const GsShape *in = &node->inputs[0]->shape;
@@ -324,6 +346,7 @@ static const struct {
   [GS_OP_SOFTMAX] = { infer_along_axes, 1, 0, FALSE },
   [GS_OP_NORMALIZE] = { infer_along_axes, 3, 0, FALSE },
   [GS_OP_MATMUL] = { infer_matmul, 2, 0, FALSE },
+  [GS_OP_ATTENTION] = { infer_attention, GS_ATTENTION_N_OPERANDS, 1, FALSE },
   [GS_OP_COPY] = { infer_copy, 1, 0, TRUE },
   [GS_OP_RESHAPE] = { infer_reshape, 1, 0, TRUE },
   [GS_OP_CONCAT] = { infer_concat, 0, 0, FALSE },

@@ -42,6 +42,10 @@ gs_node_describe (const GsNode *node)
     g_string_append_printf (text, " %s", gs_pool_name (params->pool));
   if (node->op == GS_OP_REDUCE)
     g_string_append_printf (text, " %s", gs_reduce_name (params->reduce));
+  if (node->op == GS_OP_ATTENTION) {
+    g_string_append_printf (text, " to %d keys%s", node->inputs[GS_ATTENTION_KEYS]->shape.dims[1],
+        node->inputs[GS_ATTENTION_BIAS] ? " biased" : "");
+  }
   if (params->top_k.smallest)
     g_string_append (text, " smallest");
   if (params->window.kernel[0])

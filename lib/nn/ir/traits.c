@@ -16,6 +16,7 @@ static const GsOpTraits ops[GS_N_OPS] = {
   [GS_OP_SOFTMAX] = { .name = "softmax", .has_axis = TRUE, .any_order = TRUE },
   [GS_OP_NORMALIZE] = { .name = "normalize", .has_axis = TRUE, .any_order = TRUE },
   [GS_OP_MATMUL] = { .name = "matmul" },
+  [GS_OP_ATTENTION] = { .name = "attention" },
   [GS_OP_COPY] = { .name = "copy", .moves = TRUE, .any_order = TRUE },
   [GS_OP_RESHAPE] = { .name = "reshape", .moves = TRUE },
   [GS_OP_CONCAT] = { .name = "concat", .moves = TRUE, .has_axis = TRUE, .any_order = TRUE },

@@ -142,7 +142,8 @@ prepare (const Batcher *self, const GsNode *node, guint index, const Operand *x,
       return x->node;
     lift = FALSE; /* each item brings its lists */
   }
-  if (node->op == GS_OP_MATMUL && item.dims[0] == 1) {
+  if (item.dims[0] == 1 &&
+      (node->op == GS_OP_MATMUL || (node->op == GS_OP_ATTENTION && index == GS_ATTENTION_BIAS))) {
     if (!x->varies)
       return x->node;
     copies = item.dims[0] = node->shape.dims[0];

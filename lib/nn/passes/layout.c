@@ -161,14 +161,6 @@ move_axes (Order order, GsParams *params)
   return TRUE;
 }
 
-static gboolean
-is_plain_normalize (const GsNode *node)
-{
-  float scale, bias;
-  return gs_node_is_uniform (node->inputs[1], &scale) && scale == 1 &&
-      gs_node_is_uniform (node->inputs[2], &bias) && bias == 0;
-}
-
 static GsNode *
 build_in_order (Layout *self, const GsNode *node, const GsParams *params, Order order)
 {
@@ -178,7 +170,7 @@ build_in_order (Layout *self, const GsNode *node, const GsParams *params, Order 
   for (guint i = 0; i < node->n_inputs; i++)
     if (node->inputs[i])
       inputs[i] = fetch (self, node->inputs[i], i < count_data_operands (node) ? order : natural);
-  if (node->op == GS_OP_NORMALIZE && is_plain_normalize (node))
+  if (gs_node_is_plain_normalize (node))
     return gs_build_normalize (
         self->graph, inputs[0], params->axis, params->n_axes, params->epsilon, NULL, NULL);
   return gs_build_node (self->graph, node->op, params, inputs, node->n_inputs, &shape);
@@ -191,7 +183,7 @@ place_flexible (Layout *self, const GsNode *node, Order *order)
   int last = node->shape.rank - 1;
 
   *order = choose_order (self, node);
-  if (node->op == GS_OP_NORMALIZE && order->at[last] != last && !is_plain_normalize (node))
+  if (node->op == GS_OP_NORMALIZE && order->at[last] != last && !gs_node_is_plain_normalize (node))
     *order = natural;
   if (gs_op_traits (node->op)->has_axis && !move_axes (*order, &params))
     *order = natural;

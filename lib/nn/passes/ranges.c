@@ -47,17 +47,25 @@ passes_range_on (const GsNode *node)
   return !gs_node_is_conv (node) && node->op != GS_OP_SOFTMAX && node->op != GS_OP_NORMALIZE;
 }
 
+/* A vector is a bias, which may as well vanish. */
+gboolean
+gs_constant_needs_fp32 (const GsNode *constant)
+{
+  return is_out_of_range (gs_node_floats (constant), gs_shape_count (&constant->shape),
+      constant->shape.rank == 1 ? 0 : HALF_MIN_NORMAL);
+}
+
 static gboolean
 needs_fp32 (const GsNode *node)
 {
   gboolean selects = node->op == GS_OP_GATHER || node->op == GS_OP_RESIZE;
 
-  /* A vector is a bias, which may as well vanish. */
   if (node->op == GS_OP_CONSTANT)
-    return is_out_of_range (gs_node_floats (node), gs_shape_count (&node->shape),
-        node->shape.rank == 1 ? 0 : HALF_MIN_NORMAL);
+    return gs_constant_needs_fp32 (node);
   if (gs_node_is_conv (node))
     return node->inputs[GS_CONV_WEIGHTS]->precise;
+  if (node->op == GS_OP_ATTENTION)
+    return gs_node_needs_fp32 (node->inputs[GS_ATTENTION_VALUES]);
   for (guint i = 0; i < (selects ? 1 : node->n_inputs) && passes_range_on (node); i++)
     if (gs_node_needs_fp32 (node->inputs[i]))
       return TRUE;

@@ -45,6 +45,17 @@ gboolean gs_node_is_per_channel (const GsNode *node, const GsNode *x);
 /* Such a constant as a vector of @x's channels. */
 GsNode *gs_build_channel_vector (GsGraph *graph, GsNode *constant, const GsNode *x);
 
+/* Whether fp16 would overflow @constant, or lose all of it. */
+gboolean gs_constant_needs_fp32 (const GsNode *constant);
+
+/* Whether @node is a NORMALIZE that neither scales nor shifts. */
+gboolean gs_node_is_plain_normalize (const GsNode *node);
+
+/* Whether @node is a CONV of one group in which each pixel reads just itself. */
+gboolean gs_node_is_pointwise_conv (const GsNode *node);
+
+gboolean gs_window_is_pointwise (const GsWindow *window);
+
 /* @node with another first operand. */
 GsNode *gs_build_on (GsGraph *graph, const GsNode *node, GsNode *operand);
 

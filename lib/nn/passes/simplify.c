@@ -4,19 +4,6 @@
 /* Flattening copies the operand list, so a long chain of joins would take quadratic time. */
 #define MAX_FLATTENED_OPERANDS 16
 
-static gboolean
-is_unpadded (const GsWindow *w)
-{
-  return !w->pad_begin[0] && !w->pad_begin[1] && !w->pad_end[0] && !w->pad_end[1];
-}
-
-static gboolean
-is_pointwise (const GsWindow *w)
-{
-  return w->kernel[0] == 1 && w->kernel[1] == 1 && w->stride[0] == 1 && w->stride[1] == 1 &&
-      is_unpadded (w);
-}
-
 static GsNode *
 global_pool (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
@@ -24,7 +11,7 @@ global_pool (GsGraph *graph, const GsNode *node, const GsNode *old)
 
   if (node->op != GS_OP_POOL || node->params.pool == GS_POOL_ARGMAX)
     return NULL;
-  if (is_pointwise (w))
+  if (gs_window_is_pointwise (w))
     return gs_build_retype (graph, node->inputs[0], node->type);
   for (int i = 0; i < 2; i++)
     if (node->shape.dims[1 + i] != 1 || w->dilation[i] != 1 ||
@@ -45,7 +32,7 @@ resize_of_one_pixel (GsGraph *graph, const GsNode *node, const GsNode *old)
 static GsNode *
 pointwise_deconv (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
-  if (node->op != GS_OP_DECONV || !is_pointwise (&node->params.window))
+  if (node->op != GS_OP_DECONV || !gs_window_is_pointwise (&node->params.window))
     return NULL;
   return gs_build_node (graph, GS_OP_CONV, &node->params, node->inputs, node->n_inputs, NULL);
 }
@@ -54,7 +41,7 @@ pointwise_deconv (GsGraph *graph, const GsNode *node, const GsNode *old)
 static GsNode *
 convolve_before_enlarging (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
-  if (node->op != GS_OP_CONV || !is_pointwise (&node->params.window) ||
+  if (node->op != GS_OP_CONV || !gs_window_is_pointwise (&node->params.window) ||
       node->params.activation.kind != GS_UNARY_NONE || node->inputs[GS_CONV_RESIDUAL])
     return NULL;
 

@@ -2,6 +2,7 @@
 #include "nn/exec/cpu/layers/layers.h"
 #include "nn/exec/cpu/onednn/dnnl.h"
 #include "nn/exec/cpu/optimisations.h"
+#include "nn/passes/rules.h"
 
 static GsCpuValue *
 lower_any_conv (GsCpuProgram *program, const GsNode *node)
@@ -65,11 +66,22 @@ lower_output (GsCpuProgram *program, const GsNode *node)
   value->is_port = TRUE;
 }
 
+/* Attention is spelt out, since bands of its products already keep their scores in the cache. */
+static GsGraph *
+rewrite (const GsGraph *graph, const GsCpuTuning *tuning, GError **error)
+{
+  g_autoptr (GsGraph) spelt = gs_graph_rewrite (graph, (GsRule[]){ gs_rule_spell_attention, NULL });
+
+  if (!gs_graph_finish (spelt, error))
+    return NULL;
+  return tuning->skip & GS_CPU_OPTIMISE_REORDER ? g_steal_pointer (&spelt)
+                                                : gs_cpu_reorder (spelt, error);
+}
+
 GsCpuProgram *
 gs_cpu_program_new (const GsExecutorSetup *setup, const GsCpuTuning *tuning, GError **error)
 {
-  GsGraph *graph = tuning->skip & GS_CPU_OPTIMISE_REORDER ? gs_graph_ref ((GsGraph *) setup->graph)
-                                                          : gs_cpu_reorder (setup->graph, error);
+  GsGraph *graph = rewrite (setup->graph, tuning, error);
   if (!graph)
     return NULL;
 
