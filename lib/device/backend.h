@@ -54,6 +54,7 @@ struct GsKernel {
   char *name;
   guint group_x, group_y;
   guint max_group_size; /* the device's, which GsBackendOps.kernel_open may lower */
+  guint local_bytes;    /* see gs_kernel_add_local_memory() */
 };
 
 typedef struct {
@@ -112,7 +113,8 @@ struct GsBackendOps {
   gboolean (*program_load) (GsProgram *program, GBytes *binary, GError **error);
   void (*program_release) (GsProgram *program);
   gboolean (*kernel_open) (GsKernel *kernel, GError **error);
-  void (*kernel_release) (GsKernel *kernel); /* optional */
+  gboolean (*kernel_grow) (GsKernel *kernel, GError **error); /* to its local_bytes; optional */
+  void (*kernel_release) (GsKernel *kernel);                  /* optional */
   gboolean (*launch) (GsQueue *queue, const GsLaunch *launch, GError **error);
 
   /* Optional: without these, a sequence is replayed launch by launch. A kernel must then keep the

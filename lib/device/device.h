@@ -36,15 +36,17 @@ typedef struct {
   char name[256];
   char driver[256];
   gboolean is_gpu;
-  gboolean integrated;  /* shares its memory with the host */
-  guint ptx_arch;       /* compute capability, as 87 or 90, where kernels may hold inline PTX
-                         * (CUDA, and NVIDIA's OpenCL); else 0. Kernels see it as GS_PTX_ARCH. For an
-                         * open device it is what the compiler targets, which may be older. */
-  guint compute_units;  /* multiprocessors, or cores */
-  guint clock_mhz;      /* 0 if unknown */
-  guint max_group_size; /* work-items */
-  gsize local_memory;   /* bytes of LOCAL_ARRAY that one group may declare */
-  guint64 memory;       /* bytes */
+  gboolean integrated;     /* shares its memory with the host */
+  guint ptx_arch;          /* compute capability, as 87 or 90, where kernels may hold inline PTX
+                            * (CUDA, and NVIDIA's OpenCL); else 0. Kernels see it as GS_PTX_ARCH. For an
+                            * open device it is what the compiler targets, which may be older. */
+  guint compute_units;     /* multiprocessors, or cores */
+  guint clock_mhz;         /* 0 if unknown */
+  guint max_group_size;    /* work-items */
+  gsize local_memory;      /* bytes of LOCAL_ARRAY that one group may declare */
+  gsize most_local_memory; /* bytes, with gs_kernel_add_local_memory() */
+  gboolean warpgroups;     /* the open device's compiler knows Hopper's wgmma */
+  guint64 memory;          /* bytes */
   guint64 max_buffer_size;
 } GsDeviceInfo;
 
@@ -178,6 +180,10 @@ void gs_kernel_free (GsKernel *kernel);
  * many registers. If not, build it again for a smaller group, or leave the verdict to its launch:
  * Mesa 22 tells 32 for every kernel, and runs larger groups. */
 gboolean gs_kernel_fits (const GsKernel *kernel);
+
+/* On CUDA alone: gives every launch @bytes for the kernel's array of no size. Its local memory in
+ * all must be within the device's most_local_memory. */
+gboolean gs_kernel_add_local_memory (GsKernel *kernel, gsize bytes, GError **error);
 
 /* A buffer, which the kernel takes as a GLOBAL pointer to its start, or a scalar or struct passed
  * by value. Offsets into a buffer are separate arguments, since OpenCL has no device pointers. */

@@ -195,6 +195,16 @@ gs_kernel_fits (const GsKernel *self)
   return self->group_x * self->group_y <= self->max_group_size;
 }
 
+gboolean
+gs_kernel_add_local_memory (GsKernel *self, gsize bytes, GError **error)
+{
+  GsDevice *device = self->program->device;
+
+  g_return_val_if_fail (device->ops->kernel_grow && bytes <= device->info.most_local_memory, FALSE);
+  self->local_bytes = (guint) bytes;
+  return GS_DEVICE_CALL (device, error, kernel_grow, self);
+}
+
 void
 gs_kernel_free (GsKernel *self)
 {

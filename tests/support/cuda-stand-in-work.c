@@ -190,6 +190,15 @@ cuModuleGetFunction (CuHandle *function, CuHandle module, const char *name)
   return CU_SUCCESS;
 }
 
+CuStatus
+cuFuncSetAttribute (CuHandle function, int attribute, int value)
+{
+  GS_STAND_IN_ENTER ();
+  gs_stand_in_get ("module", function);
+  return attribute == CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES && value >= 0 ? CU_SUCCESS
+                                                                         : CU_ERROR_INVALID_VALUE;
+}
+
 static gboolean
 is_valid (const CuKernelNode *kernel)
 {

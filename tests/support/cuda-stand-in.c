@@ -260,6 +260,7 @@ cuDeviceGetAttribute (int *value, int attribute, int device)
     [CU_ATTRIBUTE_INTEGRATED] = { 1, 0 },
     [CU_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = { 8, 9 },
     [CU_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = { 7, 0 },
+    [CU_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = { 166912, 232448 },
   };
   if (attribute >= (int) G_N_ELEMENTS (values))
     return CU_ERROR_INVALID_VALUE;

@@ -53,6 +53,8 @@ describe (const GsCudaDriver *driver, int ordinal, GsDeviceInfo *info, GError **
   info->clock_mhz = attribute (driver, device, CU_ATTRIBUTE_CLOCK_RATE) / 1000;
   info->max_group_size = attribute (driver, device, CU_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   info->local_memory = attribute (driver, device, CU_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+  info->most_local_memory = MAX (info->local_memory,
+      attribute (driver, device, CU_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   info->memory = info->max_buffer_size = memory;
   return TRUE;
 }
@@ -114,6 +116,7 @@ cuda_open (GsDevice *device, GError **error)
   }
   cuda.context = device->native.context;
   device->info.ptx_arch = gs_nvrtc_get_arch (cuda.nvrtc);
+  device->info.warpgroups = gs_nvrtc_has_warpgroups (cuda.nvrtc);
   device->handle = g_memdup2 (&cuda, sizeof cuda);
   device->compiler = gs_nvrtc_describe (cuda.nvrtc);
   return TRUE;
@@ -243,6 +246,14 @@ cuda_kernel_open (GsKernel *kernel, GError **error)
       cuda, error, cuModuleGetFunction, &kernel->handle, kernel->program->handle, kernel->name);
 }
 
+static gboolean
+cuda_kernel_grow (GsKernel *kernel, GError **error)
+{
+  const GsCuda *cuda = kernel->program->device->handle;
+  return GS_CUDA_CALL (cuda, error, cuFuncSetAttribute, kernel->handle,
+      CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES, (int) kernel->local_bytes);
+}
+
 const GsBackendOps gs_cuda_ops = {
   .list = cuda_list,
   .identify = cuda_identify,
@@ -266,6 +277,7 @@ const GsBackendOps gs_cuda_ops = {
   .program_load = cuda_program_load,
   .program_release = cuda_program_release,
   .kernel_open = cuda_kernel_open,
+  .kernel_grow = cuda_kernel_grow,
   .launch = gs_cuda_launch,
   .sequence_seal = gs_cuda_sequence_seal,
   .sequence_run = gs_cuda_sequence_run,

@@ -26,7 +26,10 @@ enum {
   CU_ATTRIBUTE_INTEGRATED = 18,
   CU_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
   CU_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
+  CU_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
 };
+
+enum { CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8 };
 
 /* The first version of the struct, which the unsuffixed cuGraphAddKernelNode takes. */
 typedef struct {
@@ -103,6 +106,7 @@ typedef struct {
   X (cuModuleLoadData, , (CuHandle * module, const void *image)) \
   X (cuModuleUnload, , (CuHandle module)) \
   X (cuModuleGetFunction, , (CuHandle * function, CuHandle module, const char *name)) \
+  X (cuFuncSetAttribute, , (CuHandle function, int attribute, int value)) \
   X (cuLaunchKernel, , \
       (CuHandle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
           unsigned block_y, unsigned block_z, unsigned shared_bytes, CuHandle stream, \

@@ -38,8 +38,8 @@ gs_cuda_launch (GsQueue *queue, const GsLaunch *launch, GError **error)
 
   point_at_arguments (launch, parameters);
   return GS_CUDA_CALL (cuda, error, cuLaunchKernel, kernel->handle, launch->grid.x, launch->grid.y,
-      launch->grid.z, kernel->group_x, kernel->group_y, 1, 0, gs_cuda_stream (queue), parameters,
-      NULL);
+      launch->grid.z, kernel->group_x, kernel->group_y, 1, kernel->local_bytes,
+      gs_cuda_stream (queue), parameters, NULL);
 }
 
 static gboolean
@@ -56,6 +56,7 @@ add_nodes (const GsCuda *cuda, CuHandle graph, const GArray *launches, GError **
       .function = launch->kernel->handle,
       .grid = { launch->grid.x, launch->grid.y, launch->grid.z },
       .block = { launch->kernel->group_x, launch->kernel->group_y, 1 },
+      .shared_bytes = launch->kernel->local_bytes,
       .parameters = parameters,
     };
     CuHandle previous = node;

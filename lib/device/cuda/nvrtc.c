@@ -64,8 +64,8 @@ choose_target (GsNvrtc *self, int arch)
   }
   self->arch = best;
   self->native = best == arch;
-  g_snprintf (self->target, sizeof self->target, "--gpu-architecture=%s_%d",
-      self->native ? "sm" : "compute", best);
+  g_snprintf (self->target, sizeof self->target, "--gpu-architecture=%s_%d%s",
+      self->native ? "sm" : "compute", best, gs_nvrtc_has_warpgroups (self) ? "a" : "");
   return best > 0;
 }
 
@@ -149,6 +149,12 @@ guint
 gs_nvrtc_get_arch (const GsNvrtc *self)
 {
   return self->arch;
+}
+
+gboolean
+gs_nvrtc_has_warpgroups (const GsNvrtc *self)
+{
+  return self->native && self->arch == 90 && self->major >= 12;
 }
 
 char *

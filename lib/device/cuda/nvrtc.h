@@ -13,6 +13,9 @@ void gs_nvrtc_free (GsNvrtc *nvrtc);
 /* The compute capability that it compiles for: the newest that it knows, up to the device's. */
 guint gs_nvrtc_get_arch (const GsNvrtc *nvrtc);
 
+/* Whether that is Hopper with its own instructions, which no later GPU has. */
+gboolean gs_nvrtc_has_warpgroups (const GsNvrtc *nvrtc);
+
 /* Names the version and options. */
 char *gs_nvrtc_describe (const GsNvrtc *nvrtc);
 

@@ -98,7 +98,7 @@ gs_opencl_describe (cl_device_id device, GsDeviceInfo *info)
   info->compute_units = read_number (device, CL_DEVICE_MAX_COMPUTE_UNITS);
   info->clock_mhz = read_number (device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
   info->max_group_size = read_group_limit (device);
-  info->local_memory = read_number (device, CL_DEVICE_LOCAL_MEM_SIZE);
+  info->local_memory = info->most_local_memory = read_number (device, CL_DEVICE_LOCAL_MEM_SIZE);
   info->memory = read_number (device, CL_DEVICE_GLOBAL_MEM_SIZE);
   info->max_buffer_size = read_number (device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
 }
