@@ -19,6 +19,7 @@ BENCHMARKS = [
     "blur",
     "objects",
     "network_gpu",
+    "modern",
     "network_cpu",
     "geometry",
     "promises",
@@ -51,7 +52,7 @@ def main() -> int:
         rows = {name: Path(folder, name) for name in CHARTED}
         for name in chosen:
             print(f"\n== {name}", flush=True)
-            if name == "network_gpu" and environment.why_absent("cuda"):
+            if name in ("network_gpu", "modern") and environment.why_absent("cuda"):
                 print("Left out: it needs cuda.")
             elif not (run(name, "--json", rows[name]) if name in rows else run(name)):
                 failed.append(name)
