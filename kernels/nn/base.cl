@@ -5,6 +5,7 @@
  * Expects:
  *   ROLLED_LOOPS                 for a CPU
  *   ITEM_GROUPS                  0, unless groups keep to one item
+ *   READS_PADDING                some address of the step may be NOWHERE
  *   VECTOR_QUADS                 local memory for the step's vectors
  *   NAME, PARAMS, ARGS, THREADS  in every template: makes a name unique; what each function
  *                                takes, and hands on; the group's size */
@@ -20,12 +21,20 @@
 #define UNROLL_BY(count) PRAGMA (unroll count)
 #endif
 
-/* Where launches overlap, the next kernel starts up while this one works, and waits here. */
+/* Where launches overlap, the next kernel starts up once every group of this one has let it. */
 #if GS_CUDA && GS_PTX_ARCH >= 90
-#define AWAIT_EARLIER_KERNELS() \
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory")
+#define AWAIT_EARLIER_KERNELS() asm volatile("griddepcontrol.wait;" ::: "memory")
+#define LET_NEXT_KERNEL_START() asm volatile("griddepcontrol.launch_dependents;" ::: "memory")
 #else
 #define AWAIT_EARLIER_KERNELS()
+#define LET_NEXT_KERNEL_START()
+#endif
+
+/* Asks for a line of 128 bytes to be brought into the cache @level, "L1" or "L2". */
+#if GS_PTX_ARCH
+#define PREFETCH(level, from) asm volatile("prefetch.global." level " [%0];" ::"l"((ulong) (from)))
+#else
+#define PREFETCH(level, from)
 #endif
 
 /* Told how few groups a multiprocessor need hold, the compiler spends registers on issuing loads
@@ -47,6 +56,26 @@
 
 /* A group's local memory holds the step's vectors, then space that each phase may reuse. */
 #define SCRATCH (nearby + VECTOR_QUADS)
+
+/* The address of eight channels that are padding. */
+#define NOWHERE 0xffffffffu
+#define IS_NOWHERE(address) (READS_PADDING && (address) == NOWHERE)
+
+/* Brings @count times 16 bytes of constants into the nearest cache, while the kernel waits to
+ * start.
+ */
+#define WARM(from, count) \
+  for (uint i = THREAD; i < DIVIDE_UP (count, 2); i += THREADS) \
+  WARM_SECTOR ((from) + 2 * i)
+#if WARMING % 4 == 2 && GS_CUDA && GS_PTX_ARCH >= 80
+__shared__ uint warm_sink[32];
+#define WARM_SECTOR(from) \
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"( \
+                   (uint) __cvta_generic_to_shared (warm_sink + THREAD % 32)), \
+      "l"((ulong) (from)))
+#else
+#define WARM_SECTOR(from) PREFETCH ("L1", from)
+#endif
 
 FUNCTION float4
 splat (float x)
@@ -176,6 +205,36 @@ store_quad_f16 (GLOBAL uint4 *base, uint start, uint row, uint c, uint pitch, fl
     vstorea_half4_rte (quad, INDEX (2, 4), (GLOBAL half *) base);
 #endif
 }
+
+/* Two neighbouring quads at once, where @c and @pitch are multiples of 8. */
+FUNCTION void
+store_octet_f16 (
+    GLOBAL uint4 *base, uint start, uint row, uint c, uint pitch, float4 low, float4 high)
+{
+  base[INDEX (2, 8)] = make_uint4 (pack_halves (low.x, low.y), pack_halves (low.z, low.w),
+      pack_halves (high.x, high.y), pack_halves (high.z, high.w));
+}
+
+FUNCTION float
+power_of_two (float x)
+{
+#if GS_PTX_ARCH
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return exp2 (x);
+#endif
+}
+
+#if GS_PTX_ARCH
+/* The @x of the lane whose number differs in the bits of @mask. The whole warp must call it. */
+FUNCTION float
+shuffle_lanes (float x, uint mask)
+{
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(mask));
+  return x;
+}
+#endif
 
 /* The group's first @slices * @width threads each bring a @value; thread i < @width gets the sum
  * over threads i, i + @width, and so on. Every thread must call it. */

@@ -4,14 +4,16 @@
  * Expects:
  *   ROWS, COLUMNS          of the result
  *   TILE_ROWS, TILE_QUADS  a group's share of the result
+ *   CLUSTER                groups that divide those rows among them
  *   RESULT                 the step's ending
  *   STORE                  if the result is stored
  *   DEPTH_WARPS            if so many sums are in SCRATCH
  *   SPLITS, SPLIT_SUMS     or so many in that block
  *   POOLED, POOLED_SUMS    if a mean is wanted: its term, and the block for the sums */
 
-#define FINISH_SLICES (LESSER (THREADS / TILE_QUADS, TILE_ROWS))
-#define FINISH_TURNS DIVIDE_UP (TILE_ROWS, FINISH_SLICES)
+#define FINISH_ROWS (TILE_ROWS / CLUSTER)
+#define FINISH_SLICES (LESSER (THREADS / TILE_QUADS, FINISH_ROWS))
+#define FINISH_TURNS DIVIDE_UP (FINISH_ROWS, FINISH_SLICES)
 
 /* The core's value at row @r and quad @q of the tile, which is @row and @c of the result. */
 FUNCTION float4
@@ -22,7 +24,7 @@ NAME (sum) (PARAMS, uint r, uint q, uint row, uint c)
 #if defined(DEPTH_WARPS)
   UNROLL
   for (uint i = 0; i < DEPTH_WARPS; i++)
-    sum += SCRATCH[(i * TILE_ROWS + r) * (TILE_QUADS | 4) + q];
+    sum += SCRATCH[(i * FINISH_ROWS + r) * (TILE_QUADS | 4) + q];
 #elif defined(SPLIT_SUMS)
   UNROLL
   for (uint i = 0; i < SPLITS; i++)
@@ -43,11 +45,11 @@ NAME (finish) (PARAMS, uint batch, uint row_block, uint column_block)
   UNROLL
   for (uint turn = 0; turn < FINISH_TURNS; turn++) {
     const uint r = turn * FINISH_SLICES + slice;
-    const bool real = NAME (place) (batch, row_block * TILE_ROWS + r, column, &row, &c);
+    const bool real = NAME (place) (batch, row_block * FINISH_ROWS + r, column, &row, &c);
 
-    values[turn] = RESULT (ARGS, row, c, NAME (sum) (ARGS, LESSER (r, TILE_ROWS - 1), q, row, c));
+    values[turn] = RESULT (ARGS, row, c, NAME (sum) (ARGS, LESSER (r, FINISH_ROWS - 1), q, row, c));
 #ifdef POOLED
-    total = choose (real && r < TILE_ROWS, total + POOLED (ARGS, row, c, values[turn]), total);
+    total = choose (real && r < FINISH_ROWS, total + POOLED (ARGS, row, c, values[turn]), total);
 #endif
   }
 #ifdef STORE
@@ -55,8 +57,8 @@ NAME (finish) (PARAMS, uint batch, uint row_block, uint column_block)
   for (uint turn = 0; turn < FINISH_TURNS; turn++) {
     const uint r = turn * FINISH_SLICES + slice;
 
-    if (NAME (place) (batch, row_block * TILE_ROWS + r, column, &row, &c) &&
-        slice < FINISH_SLICES && r < TILE_ROWS)
+    if (NAME (place) (batch, row_block * FINISH_ROWS + r, column, &row, &c) &&
+        slice < FINISH_SLICES && r < FINISH_ROWS)
       STORE (ARGS, row, c, values[turn]);
   }
 #endif

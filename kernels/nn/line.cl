@@ -8,6 +8,7 @@
  *   ACROSS, INNER_ROWS       its direction; the rows from one of its quads to the next
  *   CHANNELS, QUADS          of a row
  *   TEAM                     threads on each line
+ *   HELD                     if not 0, a team is within a warp, and a member holds so many quads
  *   INPUT                    reads a quad
  *   RESULT, STORE            the step's ending, and its store
  *   SCALE, BIAS, EPSILON     of a normalisation */
@@ -25,17 +26,32 @@
   (ACROSS ? make_float4 (0, 1, 2, 3) + (float) ((i) / QUADS * CHANNELS + (i) % QUADS * 4) \
           : splat (i))
 
+/* Quad @i of the line, which is a member's @turn. */
+#define LINE_QUAD(turn, i) \
+  (HELD ? held[turn] : INPUT (ARGS, LINE_ROW (line, i), LINE_CHANNEL (line, i)))
+
+#define FOR_MEMBERS_QUADS(turn, i) \
+  UNROLL_BY (HELD ? HELD : 4) \
+  for (uint turn = 0, i = MEMBER; HELD ? turn < HELD : i < LENGTH; turn++, i += TEAM) \
+    if (!HELD || LENGTH % TEAM == 0 || i < LENGTH)
+
+#define SHUFFLES (HELD && GS_PTX_ARCH)
+#if GS_PTX_ARCH
+#define SHUFFLE(x, distance) shuffle_lanes (x, distance)
+#else
+#define SHUFFLE(x, distance) (x)
+#endif
+
 /* Gives every member the @combine of @term, an expression of x and i, over the whole line. */
 #define FOLD(result, combine, identity, term) \
   do { \
     result = splat (identity); \
-    UNROLL_BY (4) \
-    for (uint i = MEMBER; i < LENGTH; i += TEAM) { \
+    FOR_MEMBERS_QUADS (turn, i) { \
       const uint c = LINE_CHANNEL (line, i); \
-      const float4 x = INPUT (ARGS, LINE_ROW (line, i), c); \
+      const float4 x = LINE_QUAD (turn, i); \
       result = binary_##combine (result, fill_tail (term, c, CHANNELS, identity)); \
     } \
-    for (uint distance = TEAM / 2; distance > 0; distance /= 2) { \
+    for (uint distance = TEAM / 2; distance > 0 && !SHUFFLES; distance /= 2) { \
       SCRATCH[THREAD] = result; \
       BARRIER (); \
       result = binary_##combine ( \
@@ -45,6 +61,9 @@
     if (ACROSS) \
       result = splat (lane_##combine ( \
           lane_##combine (result.x, result.y), lane_##combine (result.z, result.w))); \
+    UNROLL \
+    for (uint distance = TEAM / 2; distance > 0 && SHUFFLES; distance /= 2) \
+      result = splat (lane_##combine (result.x, SHUFFLE (result.x, distance))); \
   } while (0)
 
 FUNCTION void
@@ -52,11 +71,17 @@ NAME (core) (PARAMS)
 {
   const uint wanted = GROUP * LINES_PER_GROUP + (ACROSS ? THREAD / TEAM : THREAD % LINES_PER_GROUP);
   const uint line = LESSER (wanted, LINES - 1);
-  float4 first;
+  float4 first, held[HELD ? HELD : 1];
 
   /* A team must stay together for its barriers. */
   if (TEAM == 1 && wanted >= LINES)
     return;
+  UNROLL
+  for (uint turn = 0; turn < HELD; turn++) {
+    const uint i = LESSER (MEMBER + turn * TEAM, LENGTH - 1);
+
+    held[turn] = INPUT (ARGS, LINE_ROW (line, i), LINE_CHANNEL (line, i));
+  }
 
 #if defined(LINE_SOFTMAX) || defined(LINE_NORMALIZE)
   float4 second;
@@ -71,9 +96,11 @@ NAME (core) (PARAMS)
   FOLD (second, add, 0.0f, (x - first) * (x - first));
   second = 1.0f / unary_sqrt (second / (float) ELEMENTS + EPSILON, 0.0f, 0.0f);
 #endif
-  for (uint i = MEMBER; i < LENGTH && wanted < LINES; i += TEAM) {
+  if (wanted >= LINES)
+    return;
+  FOR_MEMBERS_QUADS (turn, i) {
     const uint row = LINE_ROW (line, i), c = LINE_CHANNEL (line, i);
-    const float4 x = INPUT (ARGS, row, c) - first;
+    const float4 x = LINE_QUAD (turn, i) - first;
 #ifdef LINE_SOFTMAX
     const float4 value = unary_exp (x, 0.0f, 0.0f) * second;
 #else

@@ -22,18 +22,51 @@ multiply_fragments (LOCAL float4 *exchange, uint4 a, uint2 b, float4 d)
   return make_float4 (x, y, z, w);
 }
 
+FUNCTION uint
+local_address (const LOCAL void *at)
+{
+#if GS_CUDA
+  return (uint) __cvta_generic_to_shared (at);
+#else
+  return (uint) (size_t) at;
+#endif
+}
+
+/* Lanes 8 i to 8 i + 7 each point at a row of the 8x8 matrix i. Lane 4 g + t gets, of each matrix,
+ * elements 2 t and 2 t + 1 of row g; or of column g, if it is @turned. */
+FUNCTION uint4
+load_fragments (LOCAL float4 *exchange, const LOCAL uint4 *row, bool turned)
+{
+  uint x, y, z, w;
+
+  if (turned) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                 : "r"(local_address (row))
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                 : "r"(local_address (row))
+                 : "memory");
+  }
+  return make_uint4 (x, y, z, w);
+}
+
+/* As shuffle_lanes(). */
+FUNCTION float
+swap_lanes (LOCAL float4 *exchange, float x, uint mask)
+{
+  return shuffle_lanes (x, mask);
+}
+
 /* Starts copying @bytes (0, 8 or 16), and zeroing the rest of the 16. */
 FUNCTION void
 copy_async (LOCAL uint4 *to, const GLOBAL uint4 *from, uint bytes)
 {
-#if GS_CUDA
-  const uint address = (uint) __cvta_generic_to_shared (to);
-#else
-  const uint address = (uint) (size_t) to;
-#endif
-  asm volatile(
-      "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"((ulong) from), "r"(bytes)
-      : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(local_address (to)),
+               "l"((ulong) from), "r"(bytes)
+               : "memory");
 }
 
 #define END_COPY_BATCH() asm volatile("cp.async.commit_group;" ::: "memory")
@@ -72,6 +105,32 @@ multiply_fragments (LOCAL float4 *exchange, uint4 a, uint2 b, float4 d)
   return d;
 }
 
+FUNCTION uint4
+load_fragments (LOCAL float4 *exchange, const LOCAL uint4 *row, bool turned)
+{
+  const LOCAL ushort *halves = (const LOCAL ushort *) (exchange + THREAD / 32 * 32);
+  const uint g = THREAD % 32 / 4, t = THREAD % 4;
+  const uint first = turned ? 16 * t + g : 8 * g + 2 * t, second = first + (turned ? 8 : 1);
+  uint pairs[4];
+
+  ((LOCAL uint4 *) exchange)[THREAD] = *row;
+  BARRIER ();
+  for (uint i = 0; i < 4; i++)
+    pairs[i] = halves[64 * i + first] | (uint) halves[64 * i + second] << 16;
+  BARRIER ();
+  return make_uint4 (pairs[0], pairs[1], pairs[2], pairs[3]);
+}
+
+FUNCTION float
+swap_lanes (LOCAL float4 *exchange, float x, uint mask)
+{
+  ((LOCAL float *) exchange)[THREAD] = x;
+  BARRIER ();
+  x = ((LOCAL float *) exchange)[THREAD ^ mask];
+  BARRIER ();
+  return x;
+}
+
 FUNCTION void
 copy_async (LOCAL uint4 *to, const GLOBAL uint4 *from, uint bytes)
 {
@@ -85,4 +144,5 @@ copy_async (LOCAL uint4 *to, const GLOBAL uint4 *from, uint bytes)
 
 #endif
 
-#define MULTIPLY(a, b, d) multiply_fragments (SCRATCH + SCRATCH_QUADS - 2 * THREADS, a, b, d)
+#define EXCHANGE (SCRATCH + SCRATCH_QUADS - 2 * THREADS)
+#define MULTIPLY(a, b, d) multiply_fragments (EXCHANGE, a, b, d)

@@ -1,4 +1,8 @@
 kernel_files += files(
+  'attention-matrix.cl',
+  'attention-merge.cl',
+  'attention-portable.cl',
+  'attention.cl',
   'base.cl',
   'depthwise.cl',
   'direct.cl',
@@ -13,10 +17,13 @@ kernel_files += files(
   'product.cl',
   'rank.cl',
   'resize.cl',
+  'staged.cl',
   'step.cl',
+  'strip.cl',
   'survey.cl',
   'tiled-matrix.cl',
   'tiled-portable.cl',
   'tiled.cl',
+  'tiles.cl',
   'unpool.cl',
   'vector.cl')

@@ -4,8 +4,9 @@
  *
  * Expects:
  *   ROWS                                 of the result
- *   TILE_ROWS, TILE_QUADS                a group's share of the result
- *   COLUMN_BLOCKS                        tiles across the result
+ *   TILE_QUADS                           a group's share of a row
+ *   ROW_BLOCKS, COLUMN_BLOCKS            tiles down and across the result
+ *   CLUSTER                              neighbouring groups that divide one tile's depth
  *   IN_H, IN_W, OUT_H, OUT_W             the input's and the result's sizes
  *   TAPS_Y, TAPS_X, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, PAD_Y, PAD_X
  *                                        the window
@@ -20,12 +21,11 @@
  *                                        how that lies */
 
 #define TAPS (TAPS_Y * TAPS_X)
-#define ROW_BLOCKS DIVIDE_UP (ROWS, TILE_ROWS)
-#define COLUMN_BLOCK (GROUP % COLUMN_BLOCKS)
-#define ROW_BLOCK (GROUP / COLUMN_BLOCKS % ROW_BLOCKS)
+#define COLUMN_BLOCK (GROUP / CLUSTER % COLUMN_BLOCKS)
+#define ROW_BLOCK (GROUP / CLUSTER / COLUMN_BLOCKS % ROW_BLOCKS)
 
 /* The batch of a matrix product, or the share of the depth if that is split among groups. */
-#define LAYER (GROUP / COLUMN_BLOCKS / ROW_BLOCKS)
+#define LAYER (CLUSTER > 1 ? GROUP % CLUSTER : GROUP / COLUMN_BLOCKS / ROW_BLOCKS)
 
 /* Finds the input's row and channel for row @m at depth @k, and whether there is one. @row and @c
  * are always safe to read. */

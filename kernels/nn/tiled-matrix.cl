@@ -1,5 +1,5 @@
 /* A product for large layers on tensor cores, through a ring of SLOTS tiles in local memory, each
- * 32 deep. The input is a stored fp16 tensor.
+ * 32 deep. The input is stored in fp16.
  *
  * The weights are the instruction's left operand, packed as its fragments, and eight rows of input
  * are its right. With the depth permuted, a lane's share of either is 16 adjacent bytes, so plain
@@ -11,7 +11,7 @@
  *   THREAD_ROWS, THREAD_QUADS           a thread's share
  *   COLUMN_BLOCKS                       tiles across the result
  *   SLOTS                               tiles in the ring
- *   INPUT_START, IN_PITCH, IN_CHANNELS  the input's block, and its rows
+ *   INPUT_ADDRESS, IN_CHANNELS          finds an octet of the input; of so many channels
  *   MATRIX                              the weights */
 
 #define SLOT_OCTETS (4 * TILE_ROWS + 16 * TILE_QUADS)
@@ -27,9 +27,10 @@ NAME (fetch) (PARAMS, uint step, LOCAL uint4 *slot)
     uint row, c;
     const bool real = NAME (locate) (m, step * 32 + THREAD % 4 * 8, &row, &c);
     const uint bytes = DIVIDE_UP (IN_CHANNELS, 4) % 2 && c + 4 >= IN_CHANNELS ? 8 : 16;
+    const uint from = INPUT_ADDRESS (ARGS, row, c);
 
-    copy_async (
-        slot + i + THREAD, arena + (INPUT_START + c / 8 + row * (IN_PITCH / 8)), real ? bytes : 0);
+    copy_async (slot + i + THREAD, arena + (IS_NOWHERE (from) ? 0 : from),
+        real && !IS_NOWHERE (from) ? bytes : 0);
   }
   UNROLL
   for (uint i = 0; i < 16 * TILE_QUADS; i += THREADS) {

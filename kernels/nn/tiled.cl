@@ -3,7 +3,8 @@
  * Expects:
  *   STEPS, STEP_DEPTH, SPLITS  tiles along the depth; the depth of each; groups that divide them
  *   ROWS, TILE_ROWS, SPAN, IN_H, OUT_H, OUT_W, TAPS_Y, TAPS_X, STRIDE_Y, DILATION_Y, PAD_Y
- *                              as in product.cl */
+ *                              as in product.cl
+ *   PATCH_W                    if every step has all the taps */
 
 /* The range of depth steps for a tiled product's group. Rows of taps that lie outside the input for
  * the whole tile, as many do under a wide dilation, are left out; the rest is divided among the
@@ -13,7 +14,7 @@ NAME (depth_range) (uint *first, uint *end)
 {
   uint from = 0, to = STEPS;
 
-#if DILATION_Y > 1
+#if DILATION_Y > 1 && !defined(PATCH_W)
   const uint m = ROW_BLOCK * TILE_ROWS;
   const uint upper = m / OUT_W, lower = LESSER (m + TILE_ROWS - 1, ROWS - 1) / OUT_W;
   const bool one_image = ROWS == OUT_H * OUT_W || upper / OUT_H == lower / OUT_H;

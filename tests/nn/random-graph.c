@@ -1,5 +1,7 @@
 #include "random-graph.h"
 
+#include "nn/exec/gpu/lower.h"
+
 #include <math.h>
 
 #define MAX_ELEMENTS 6000
@@ -299,6 +301,33 @@ shuffle (Maker *m, GsNode *x)
   return gs_build_reshape (m->graph, gs_build_transpose (m->graph, x, axes), merged);
 }
 
+/* As one operator, or spelt out; and with no bias, a constant one, or one from the tokens. Its
+ * choices are drawn from the shape, and so leave the rest of the graph as the seed has it. */
+static GsNode *
+attend (Maker *m, GsNode *queries, GsNode *tokens)
+{
+  GsGraph *g = m->graph;
+  const int *d = tokens->shape.dims, form = (d[1] + d[2] + (int) m->made->len) % 6;
+  GsNode *columns = gs_build_transpose (g, tokens, (int[]){ 0, 2, 1 });
+  GsNode *bias = form / 2 == 0 ? NULL : gs_build_slice (g, columns, 1, 0, 1, 1);
+
+  if (form / 2 == 2) {
+    g_autofree float *ramp = g_new (float, (gsize) d[1] * d[1]);
+
+    for (int i = 0; i < d[1] * d[1]; i++)
+      ramp[i] = (float) (i % 7) / 4;
+    bias = gs_build_constant (g, GS_TYPE_F32, GS_SHAPE (1, d[1], d[1]), ramp);
+  }
+  if (form % 2)
+    return gs_build_attention (g, queries, tokens, tokens, bias, 0.8f, form == 3);
+
+  GsNode *scores = gs_build_matmul (g, queries, columns);
+
+  if (bias)
+    scores = with_scalar (m, GS_BINARY_MUL, gs_build_binary (g, GS_BINARY_ADD, bias, scores), 0.8);
+  return gs_build_matmul (g, gs_build_softmax (g, scores, 2, 1), tokens);
+}
+
 static GsNode *
 attention (Maker *m, GsNode *x)
 {
@@ -315,9 +344,8 @@ attention (Maker *m, GsNode *x)
   queries = gs_build_binary (g, GS_BINARY_ADD, queries, noise (m, GS_SHAPE (d[1]), -0.2, 0.2));
   queries = gs_build_unary (g, GS_UNARY_TANH, queries, 0, 0);
 
-  GsNode *weights = gs_build_softmax (g, gs_build_matmul (g, queries, columns), 2, 1);
-  return gs_build_reshape (
-      g, gs_build_transpose (g, gs_build_matmul (g, weights, tokens), swap), x->shape);
+  GsNode *y = attend (m, queries, tokens);
+  return gs_build_reshape (g, gs_build_transpose (g, y, swap), x->shape);
 }
 
 /* Within strips of the picture, which stand along axis 0 meanwhile. */
@@ -362,4 +390,24 @@ gs_random_graph_new (guint32 seed, guint n_steps)
   gs_graph_add_output (m.graph, "any", GS_TYPE_F32, made->pdata[pick (&m, 0, (int) n_steps - 1)]);
   g_assert_true (gs_graph_finish (m.graph, NULL));
   return m.graph;
+}
+
+GsGraph *
+gs_lower_as_for_a_gpu (const GsGraph *graph)
+{
+  const GsTarget target = { .half = TRUE,
+    .teams = TRUE,
+    .matrix = TRUE,
+    .lowering = TRUE,
+    .attention = 2,
+    .algebra = TRUE,
+    .moves = TRUE,
+    .moments = TRUE,
+    .absorbing = TRUE };
+  g_autoptr (GError) error = NULL;
+  GsGraph *lowered = gs_gpu_lower (graph, &target, &error);
+
+  g_assert_no_error (error);
+  lowered->optimised = TRUE;
+  return lowered;
 }

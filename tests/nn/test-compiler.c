@@ -40,6 +40,25 @@ run (GsDevice *device, GsGraph *graph, const GsPlanOptions *options)
   return results;
 }
 
+/* Fails the test unless @actual is @expected, which is what @graph gives. */
+static gboolean
+agrees (const GArray *actual, const GArray *expected, const GsGraph *graph, guint32 seed,
+    GsGraphPasses skip)
+{
+  for (guint i = 0; i < expected->len; i++) {
+    double want = g_array_index (expected, double, i), got = g_array_index (actual, double, i);
+    if (fabs (got - want) <= 2e-4 * MAX (fabs (want), 1))
+      continue;
+
+    g_autofree char *listing = gs_graph_print (graph);
+    g_printerr ("%s", listing);
+    g_test_fail_printf (
+        "seed %u, skipping %#x: element %u is %g, not %g", seed, skip, i, got, want);
+    return FALSE;
+  }
+  return TRUE;
+}
+
 static void
 check_seed (
     GsDevice *device, guint32 seed, const GsGraphPasses *skips, guint n_skips, GsEngine engine)
@@ -52,17 +71,8 @@ check_seed (
     GsPlanOptions options = { GS_PRECISION_FP32, engine, 0, skips[s] };
     g_autoptr (GArray) actual = run (device ? device : cpu, graph, &options);
 
-    for (guint i = 0; i < expected->len; i++) {
-      double want = g_array_index (expected, double, i), got = g_array_index (actual, double, i);
-      if (fabs (got - want) <= 2e-4 * MAX (fabs (want), 1))
-        continue;
-
-      g_autofree char *listing = gs_graph_print (graph);
-      g_printerr ("%s", listing);
-      g_test_fail_printf (
-          "seed %u, skipping %#x: element %u is %g, not %g", seed, skips[s], i, got, want);
+    if (!agrees (actual, expected, graph, seed, skips[s]))
       return;
-    }
   }
 }
 
@@ -89,6 +99,25 @@ test_passes_keep_results (void)
 
   for (guint32 seed = 0; seed < (g_test_thorough () ? 3000 : 250) && !g_test_failed (); seed++)
     check_seed (NULL, seed, skips, n_skips, GS_ENGINE_REFERENCE);
+}
+
+static void
+test_gpu_rules_keep_results (void)
+{
+  g_autoptr (GsDevice) cpu = gs_device_open (GS_BACKEND_CPU, -1, NULL);
+  guint changed = 0;
+
+  for (guint32 seed = 0; seed < (g_test_thorough () ? 10000 : 500) && !g_test_failed (); seed++) {
+    g_autoptr (GsGraph) graph = gs_random_graph_new (seed, N_STEPS);
+    g_autoptr (GsGraph) optimised = gs_graph_optimise (graph, 0, NULL);
+    g_autoptr (GsGraph) lowered = gs_lower_as_for_a_gpu (optimised);
+    g_autoptr (GArray) expected = run (cpu, graph, &plain);
+    g_autoptr (GArray) actual = run (cpu, lowered, &plain);
+
+    changed += lowered->nodes->len != optimised->nodes->len;
+    agrees (actual, expected, graph, seed, 0);
+  }
+  g_assert_cmpuint (changed, >, 100);
 }
 
 /* A GPU compiles each graph's kernels, so there each seed tries one choice of graph passes. */
@@ -231,6 +260,7 @@ main (int argc, char **argv)
   g_test_add_func ("/compiler/passes/block", test_block_becomes_one_convolution);
   g_test_add_func ("/compiler/passes/ranges", test_wide_values_are_marked);
   g_test_add_func ("/compiler/passes/random", test_passes_keep_results);
+  g_test_add_func ("/compiler/passes/gpu-rules", test_gpu_rules_keep_results);
   gs_test_add_per_backend ("/compiler/random", test_executor_agrees, NULL);
   gs_test_add_per_backend ("/compiler/states", test_states, NULL);
   return g_test_run ();

@@ -31,7 +31,7 @@ make_output (Maker *maker, GsNode *node)
   gs_graph_add_output (maker->graph, name, node->type, node);
 }
 
-static GsNode *
+GsNode *
 make_constant (Maker *maker, GsShape shape, double reach)
 {
   g_autofree float *values = g_new (float, gs_shape_count (&shape));
@@ -283,4 +283,49 @@ make_gated_layers (Maker *maker)
   make_output (maker,
       gs_build_normalize (
           graph, make_input (maker, GS_SHAPE (1, 64, 33, 3)), 1, 2, 1e-3F, NULL, NULL));
+}
+
+/* Windows that a patch serves: of inputs that are copied, and that are computed. */
+void
+make_patch_convolutions (Maker *maker)
+{
+  GsGraph *graph = maker->graph;
+  const GsWindow lopsided = { { 2, 3 }, { 1, 2 }, { 3, 1 }, { 2, 0 }, { 0, 2 } };
+  GsNode *x = make_input (maker, GS_SHAPE (2, 9, 19, 36));
+  GsNode *parts[] = { gs_build_bilinear (graph, make_input (maker, GS_SHAPE (1, 5, 6, 16)), 10, 11),
+    make_input (maker, GS_SHAPE (1, 10, 11, 3)) };
+
+  make_output (maker, make_conv (maker, x, 32, 3, 1, 1));
+  make_output (maker, make_layer (maker, GS_OP_CONV, x, 7, lopsided, 1));
+  make_output (maker, make_conv (maker, gs_build_concat (graph, parts, 2, 3), 24, 3, 1, 1));
+}
+
+/* Convolutions that read joins, slices, repeats and padding where they lie. */
+void
+make_moved_inputs (Maker *maker)
+{
+  GsGraph *graph = maker->graph;
+  const GsResizeAxis rows = { 8, 0.5, 0, GS_FILTER_NEAREST, 0, 1, FALSE };
+  const GsResizeAxis columns = { 9, 1 / 3.0, 0.1, GS_FILTER_NEAREST, 0, 1, FALSE };
+  GsNode *x = make_input (maker, GS_SHAPE (1, 8, 9, 40));
+  GsNode *parts[] = { gs_build_slice (graph, x, 3, 16, 24, 1),
+    gs_build_resize (graph, make_input (maker, GS_SHAPE (1, 4, 3, 8)), rows, columns) };
+  GsNode *padded = gs_build_pad (graph, x, (int[]){ 0, 1, 0, 0 }, (int[]){ 0, 1, 2, 0 }, 0);
+
+  make_output (maker, make_conv (maker, gs_build_concat (graph, parts, 2, 3), 20, 3, 1, 1));
+  make_output (maker,
+      make_conv (maker, gs_build_transpose (graph, padded, (int[]){ 0, 2, 1, 3 }), 32, 1, 1, 1));
+}
+
+void
+make_depthwise_layers (Maker *maker)
+{
+  GsNode *x = make_input (maker, GS_SHAPE (2, 9, 7, 70));
+  GsNode *y = unary (maker, GS_UNARY_GELU, make_conv (maker, x, 70, 3, 1, 70));
+
+  make_output (maker, gs_build_reshape (maker->graph, y, GS_SHAPE (126, 70)));
+  make_output (maker, make_conv (maker, x, 70, 5, 2, 70));
+  make_output (maker,
+      binary (maker, GS_BINARY_ADD, x,
+          make_layer (maker, GS_OP_CONV, x, 70, gs_window_square (3, 1, 2, 2), 70)));
 }

@@ -7,7 +7,10 @@
 
 #include <string.h>
 
-#define LARGE "teams=1,units=132"
+#define NEW \
+  "attention=2,algebra=1,moves=1,moments=1,absorbing=1,in_place=1,staged=1,strips=1,holding=1," \
+  "waves=1,prefetch=1,warming=1,quick_gelu=1,early=1"
+#define LARGE "teams=1,units=132," NEW
 #define MATRIX LARGE ",matrix=1"
 #define UNFUSED "teams=1,lowering=0,epilogues=0,inlining=0,vectors=0,pooling=0,splitting=0"
 
@@ -26,10 +29,27 @@ static const Case cases[] = {
   { "tiled-portable", make_wide_convolutions, GS_PRECISION_FP32, LARGE ",form=portable", "portable",
       1 },
   { "tiled-matrix", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=tiled", "tiled", 1 },
-  { "matmul", make_matrix_products, GS_PRECISION_FP32, LARGE, "matmul", 1 },
+  { "tiled-in-place", make_moved_inputs, GS_PRECISION_HALF, MATRIX ",form=tiled", "tiled", 1 },
+  { "staged", make_convolutions, GS_PRECISION_HALF, MATRIX ",form=staged", "staged", 1 },
+  { "staged-wide", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=staged", "staged", 1 },
+  { "staged-patches", make_patch_convolutions, GS_PRECISION_HALF, MATRIX ",form=staged,units=2",
+      "patches", 1 },
+  { "staged-in-place", make_moved_inputs, GS_PRECISION_HALF, MATRIX ",form=staged", "staged", 1 },
+  { "staged-gates-batch", make_gated_layers, GS_PRECISION_HALF, MATRIX ",form=staged", "staged",
+      2 },
+  { "strips", make_depthwise_layers, GS_PRECISION_FP32, LARGE ",form=strip", "strip", 1 },
+  { "transformer", make_transformer_block, GS_PRECISION_HALF, MATRIX, "normalising", 1 },
+  { "transformer-batch", make_transformer_block, GS_PRECISION_HALF, MATRIX, "[attention", 2 },
+  { "attention-masked", make_masked_attention, GS_PRECISION_HALF, MATRIX, "biased", 1 },
+  { "attention-long", make_long_attention, GS_PRECISION_HALF, MATRIX, "[attention", 1 },
+  { "attention-masked-portable", make_masked_attention, GS_PRECISION_FP32,
+      LARGE ",form=portable-attention", "biased", 2 },
+  { "attention-long-portable", make_long_attention, GS_PRECISION_FP32,
+      LARGE ",form=portable-attention", "portable-attention", 1 },
+  { "matmul", make_matrix_products, GS_PRECISION_FP32, LARGE ",attention=0", "matmul", 1 },
   { "matmul-portable", make_matrix_products, GS_PRECISION_FP32, "teams=1,form=portable", "portable",
       1 },
-  { "matmul-matrix", make_matrix_products, GS_PRECISION_HALF, MATRIX, "matmul", 1 },
+  { "matmul-matrix", make_matrix_products, GS_PRECISION_HALF, MATRIX ",attention=0", "matmul", 1 },
   { "windows", make_windows, GS_PRECISION_FP32, LARGE, "map", 1 },
   { "lines", make_lines, GS_PRECISION_FP32, LARGE, "line", 1 },
   { "rankings", make_rankings, GS_PRECISION_HALF, LARGE ",threads=32", "rank", 1 },

@@ -9,6 +9,8 @@
 #define MEMORY_BYTES 28.0    /* a cycle from the shared cache */
 #define LOCAL_BYTES 128.0    /* a cycle from local memory or the nearest cache */
 #define MATRIX_MACS 1200.0   /* a cycle */
+#define WARPGROUP_MACS 2048.0
+#define RESERVED_QUADS 72    /* of local memory, for each group */
 #define LONE_WARP_CYCLES 2.5 /* an instruction, with no other warp to fill the gaps */
 
 double
@@ -31,13 +33,16 @@ gs_demand_estimate (const GsDemand *demand, const GsTarget *target, GsTiling *ti
 {
   const double each = ceil ((double) tiling->groups / target->units);
   const int by_registers = REGISTERS / (CLAMP (demand->registers, 64, 255) * tiling->threads);
-  const int by_memory = 4 * target->local_quads / tiling->scratch_quads;
+  const int by_memory = target->staged && target->large_quads > target->local_quads
+      ? (target->large_quads + RESERVED_QUADS) / (tiling->scratch_quads + RESERVED_QUADS)
+      : 4 * target->local_quads / tiling->scratch_quads;
   const int resident =
       CLAMP (MIN (by_registers, by_memory), 1, GS_RESIDENT_THREADS / tiling->threads);
   const double latency = demand->trips * MEMORY_LATENCY + demand->instructions * LONE_WARP_CYCLES;
   const double issue = demand->instructions * tiling->threads / 32 / SCHEDULERS;
   const double limits[] = { each * issue, each * demand->memory_bytes / MEMORY_BYTES,
-    each * demand->local_bytes / LOCAL_BYTES, each * demand->matrix_macs / MATRIX_MACS,
+    each * demand->local_bytes / LOCAL_BYTES,
+    each * demand->matrix_macs / (tiling->warpgroups ? WARPGROUP_MACS : MATRIX_MACS),
     ceil (each / resident) * latency };
   double sum = 0;
 

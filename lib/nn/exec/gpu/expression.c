@@ -25,7 +25,7 @@ address_of (GsWriter *writer, const GsNode *node)
   if (address)
     return address;
   return gs_writer_remember (writer, "constant", node->id,
-      gs_writer_format (writer, "%s, 0", gs_writer_pack (writer, gs_pack_tensor (node))));
+      gs_writer_format (writer, "%s, 0", gs_writer_shared_pack (writer, gs_pack_tensor (node))));
 }
 
 static gboolean
@@ -51,6 +51,25 @@ gs_write_store (GsWriter *writer, const GsNode *node)
   return gs_writer_function (writer, GS_TAKES_QUAD,
       "store_quad_%s (%s, row, c, %d, fill_tail (own, c, %d, 0.0f));", type_suffix (writer, node),
       address_of (writer, node), gs_node_pitch (node), gs_node_channels (node));
+}
+
+gboolean
+gs_can_store_octets (const GsTarget *target, const GsNode *node)
+{
+  return gs_target_stores_half (target, node) && gs_node_channels (node) % 8 == 0;
+}
+
+const char *
+gs_write_octet_store (GsWriter *writer, const GsNode *node)
+{
+  const char *name = gs_writer_new_name (writer);
+  const GsValue *value = gs_writer_value (writer, node);
+
+  g_string_append_printf (writer->text,
+      "FUNCTION void %s (PARAMS, uint row, uint c, float4 low, float4 high)\n{\n"
+      "  store_octet_f16 (arena, %s, row, c, %d, low, high);\n}\n",
+      name, gs_writer_item_block (writer, node, value->block), gs_node_pitch (node));
+  return name;
 }
 
 /* ---- Elementwise operators ---- */
@@ -178,7 +197,7 @@ write_window (GsWriter *writer, const GsNode *node)
     file = "nn/unpool.cl";
     GS_DEFINE (writer, GS_TEXT ("POSITIONS", gs_write_quad (writer, node->inputs[1])));
   } else {
-    const char *filter = gs_writer_pack (writer, gs_pack_depthwise (node));
+    const char *filter = gs_writer_shared_pack (writer, gs_pack_depthwise (node));
 
     GS_DEFINE (writer, GS_TEXT ("ENDING", write_conv_ending (writer, node)),
         GS_TEXT ("FILTER", filter), GS_NUMBER ("FILTER_QUADS", product.columns / 4));
@@ -289,18 +308,22 @@ write_local (GsWriter *writer, const GsNode *node)
 /* ---- Any node ---- */
 
 static const char *
-write_read (GsWriter *writer, const GsNode *node, gboolean quad)
+write_read (GsWriter *writer, const GsNode *node, GsSignature what)
 {
-  return quad ? gs_write_quad (writer, node) : gs_write_element (writer, node);
+  if (what == GS_RETURNS_ADDRESS)
+    return gs_write_address (writer, node);
+  return what == GS_RETURNS_QUAD ? gs_write_quad (writer, node) : gs_write_element (writer, node);
 }
 
 static const char *
 write_computation (GsWriter *writer, const GsNode *node)
 {
+  if (gs_writer_value (writer, node)->absorbed)
+    return gs_write_quad (writer, node->inputs[0]);
   if (is_elementwise (node))
     return gs_writer_function (writer, GS_RETURNS_QUAD, "return %s;", combine (writer, node, NULL));
   if (gs_op_traits (node->op)->moves)
-    return gs_write_move (writer, node, TRUE, write_read);
+    return gs_write_move (writer, node, GS_RETURNS_QUAD, write_read);
   return node->op == GS_OP_RESIZE ? write_resize (writer, node) : write_window (writer, node);
 }
 
@@ -328,7 +351,7 @@ gs_write_element (GsWriter *writer, const GsNode *node)
   if (name)
     return name;
   if (place == GS_PLACE_INLINE && gs_op_traits (node->op)->moves) {
-    name = gs_write_move (writer, node, FALSE, write_read);
+    name = gs_write_move (writer, node, GS_RETURNS_ELEMENT, write_read);
   } else if (place == GS_PLACE_INLINE || place == GS_PLACE_LOCAL || is_literal (node)) {
     name = gs_writer_function (writer, GS_RETURNS_ELEMENT,
         "return lane_of (%s (ARGS, row, c / 4 * 4), c);", gs_write_quad (writer, node));
@@ -337,6 +360,25 @@ gs_write_element (GsWriter *writer, const GsNode *node)
         type_suffix (writer, node), address_of (writer, node), gs_node_pitch (node));
   }
   return gs_writer_remember (writer, "element", node->id, name);
+}
+
+const char *
+gs_write_address (GsWriter *writer, const GsNode *node)
+{
+  const GsValue *value = gs_writer_value (writer, node);
+  const char *name = gs_writer_recall (writer, "address", node->id);
+
+  if (name)
+    return name;
+  if (value->absorbed) {
+    name = gs_write_address (writer, node->inputs[0]);
+  } else if (value->place == GS_PLACE_INLINE) {
+    name = gs_write_move (writer, node, GS_RETURNS_ADDRESS, write_read);
+  } else {
+    name = gs_writer_function (writer, GS_RETURNS_ADDRESS, "return %s + c / 8 + row * %d;",
+        gs_writer_block (writer, value->block), gs_node_pitch (node) / 8);
+  }
+  return gs_writer_remember (writer, "address", node->id, name);
 }
 
 const char *

@@ -8,7 +8,15 @@
 const char *gs_write_quad (GsWriter *writer, const GsNode *node);
 const char *gs_write_element (GsWriter *writer, const GsNode *node);
 
+/* For a node that gs_values_has_addresses(): where in the arena, in 16 bytes, its eight channels
+ * from c lie; or NOWHERE. */
+const char *gs_write_address (GsWriter *writer, const GsNode *node);
+
 const char *gs_write_store (GsWriter *writer, const GsNode *node);
+
+/* Whether two quads of @node can be stored at once; and a function that takes them both. */
+gboolean gs_can_store_octets (const GsTarget *target, const GsNode *node);
+const char *gs_write_octet_store (GsWriter *writer, const GsNode *node);
 
 /* Maps the sum of a product, or the result of a line, to the value of @root, which is @core or ends
  * it. Without a core it computes @root from its operands. */

@@ -1,6 +1,7 @@
 #include "nn/exec/gpu/fusion.h"
 
 #include "nn/exec/gpu/forms/table.h"
+#include "nn/passes/rules.h"
 
 /* Limits on one expression. They bound compile time, and the latency of a single thread. */
 #define MAX_WORK 36
@@ -72,6 +73,8 @@ find_role (const GsNode *node, gboolean teams, int items)
       return GS_ROLE_LINE;
     case GS_OP_TOP_K:
       return GS_ROLE_RANKING;
+    case GS_OP_ATTENTION:
+      return GS_ROLE_ATTENTION;
     default:
       return GS_ROLE_EXPRESSION;
   }
@@ -170,7 +173,8 @@ gs_task_describe (const GsTarget *target, const GsValue *values, const GsNode *r
     return settle_items (task);
   task.role = values[core->id].role;
   task.input = gs_values_read_cost (values, core->inputs[0]);
-  task.input_stored = values[core->inputs[0]->id].place == GS_PLACE_ARENA;
+  task.input_addressed = gs_values_has_addresses (target, values, core->inputs[0]);
+  task.normalises = values[core->inputs[0]->id].absorbed;
   if (core->op == GS_OP_MATMUL)
     gs_cost_add (&task.ending, gs_values_read_cost (values, core->inputs[1]), 0);
   if (mean)
@@ -183,7 +187,8 @@ can_store (const Fusion *fusion, const GsNode *node)
 {
   const GsValue *value = &fusion->values[node->id];
 
-  return (value->place == GS_PLACE_INLINE || value->place == GS_PLACE_LOCAL) && !value->in_ending;
+  return (value->place == GS_PLACE_INLINE || value->place == GS_PLACE_LOCAL) && !value->in_ending &&
+      !value->absorbed;
 }
 
 static gboolean
@@ -195,13 +200,16 @@ product_prefers_stored (const Fusion *fusion, const GsNode *node)
   const GsTask storing = { &target, fusion->values, GS_ROLE_EXPRESSION, node->inputs[0],
     .ending = cost, .items = 1 };
   const GsTask loading = { &target, fusion->values, GS_ROLE_PRODUCT, node, node, .input = load,
-    .input_stored = TRUE, .ending = load, .items = 1 };
-  const GsTask inlining = settle_items ((GsTask){
-      &target, fusion->values, GS_ROLE_PRODUCT, node, node, .input = cost, .ending = load });
+    .input_addressed = gs_target_stores_octets (&target, node->inputs[0]), .ending = load,
+    .items = 1 };
+  const GsTask inlining =
+      settle_items ((GsTask){ &target, fusion->values, GS_ROLE_PRODUCT, node, node, .input = cost,
+          .input_addressed = gs_values_has_addresses (&target, fusion->values, node->inputs[0]),
+          .ending = load });
 
   if (!gs_product_fits (node))
     return TRUE;
-  target.rank = 0;
+  target.rank = target.scatter = 0;
   return gs_forms_choose (&storing).cycles + gs_forms_choose (&loading).cycles <
       gs_forms_choose (&inlining).cycles;
 }
@@ -224,6 +232,20 @@ count_evaluations (const Fusion *fusion, const GsNode *node, guint index)
   return gs_node_quads (operand) * (gs_node_mixes_lanes (node) || node->op == GS_OP_TOP_K ? 4 : 1);
 }
 
+/* A group reads its queries once, but every key and value, and a bias as large as the scores. */
+static gboolean
+attention_prefers_stored (const Fusion *fusion, const GsNode *node, guint index)
+{
+  const GsNode *operand = node->inputs[index];
+  const GsCost cost = gs_values_read_cost (fusion->values, operand);
+
+  if (index == GS_ATTENTION_QUERIES)
+    return cost.work > 2 * MAX_SHARED_WORK;
+  if (index == GS_ATTENTION_BIAS)
+    return cost.work > MAX_SHARED_WORK || gs_node_mixes_lanes (operand);
+  return !gs_values_has_addresses (fusion->target, fusion->values, operand) && cost.work > 2;
+}
+
 static gboolean
 prefers_stored (const Fusion *fusion, const GsNode *node, guint index)
 {
@@ -234,7 +256,7 @@ prefers_stored (const Fusion *fusion, const GsNode *node, guint index)
   const double evaluations = count_evaluations (fusion, node, index);
 
   if (cost.vector_quads > MAX_VECTOR_QUADS || cost.work > MAX_WORK || cost.size > MAX_SIZE ||
-      (cost.vector_quads > 0 && role == GS_ROLE_RANKING))
+      (cost.vector_quads > 0 && (role == GS_ROLE_RANKING || role == GS_ROLE_ATTENTION)))
     return TRUE;
   /* Every group of the reader would compute the row again. */
   if (fusion->values[operand->id].place == GS_PLACE_LOCAL ||
@@ -251,6 +273,8 @@ prefers_stored (const Fusion *fusion, const GsNode *node, guint index)
     return TRUE;
   if (role == GS_ROLE_PRODUCT && index == 0)
     return product_prefers_stored (fusion, node);
+  if (role == GS_ROLE_ATTENTION)
+    return attention_prefers_stored (fusion, node, index);
   if ((role == GS_ROLE_LINE || node->op == GS_OP_MATMUL) && cost.size > 12)
     return TRUE;
   return gs_load_cycles (target,
@@ -284,6 +308,8 @@ first_counted (const Fusion *fusion, const GsNode *node)
 
   if (role == GS_ROLE_PRODUCT)
     return 2;
+  if (role == GS_ROLE_ATTENTION)
+    return GS_ATTENTION_N_OPERANDS;
   return role == GS_ROLE_LINE || role == GS_ROLE_MEAN ? 1 : 0;
 }
 
@@ -299,7 +325,7 @@ total_cost (Fusion *fusion, const GsNode *node)
   for (guint i = first_counted (fusion, node); i < node->n_inputs; i++) {
     const GsNode *operand = node->inputs[i];
 
-    if (!operand || (node->op == GS_OP_RESIZE && i > 0))
+    if (!operand || (i > 0 && (node->op == GS_OP_RESIZE || value->absorbed)))
       continue;
 
     const GsCost cost = operand_cost (fusion, node, i);
@@ -344,6 +370,12 @@ place_operands (Fusion *fusion, const GsNode *node)
     if (operand && can_store (fusion, operand) && prefers_stored (fusion, node, i))
       fusion->values[operand->id].place = GS_PLACE_ARENA;
   }
+  if (value->absorbed && !gs_values_has_addresses (fusion->target, fusion->values, node)) {
+    const GsNode *source = gs_node_behind_row_moves (node->inputs[0], FALSE);
+
+    if (can_store (fusion, source))
+      fusion->values[source->id].place = GS_PLACE_ARENA;
+  }
   for (const GsNode *dearest; (dearest = total_cost (fusion, node));) {
     if (value->cost.work <= MAX_WORK && value->cost.size <= MAX_SIZE &&
         value->cost.vector_quads <= MAX_VECTOR_QUADS)
@@ -354,6 +386,36 @@ place_operands (Fusion *fusion, const GsNode *node)
   value->cost.vector_quads = MIN (value->cost.vector_quads, MAX_VECTOR_QUADS);
   if (value->role == GS_ROLE_MEAN || value->role == GS_ROLE_DENSE)
     place_vector (fusion, node);
+}
+
+/* ---- Absorbing: products normalise the rows that they read ---- */
+
+static gboolean
+can_absorb (const Fusion *fusion, const GsNode *node)
+{
+  const GsTarget *target = fusion->target;
+  const GsValue *value = &fusion->values[node->id];
+  const GsCost most = { .work = 1, .size = MAX_SIZE, .vector_quads = MAX_VECTOR_QUADS };
+
+  if (!gs_node_is_plain_normalize (node) || node->params.axis != node->shape.rank - 1 ||
+      value->place != GS_PLACE_INLINE || !gs_target_stores_octets (target, node->inputs[0]) ||
+      !gs_target_rounds (target, gs_node_behind_row_moves (node->inputs[0], FALSE)))
+    return FALSE;
+  for (const GSList *link = value->users; link; link = link->next) {
+    const GsNode *user = link->data;
+    const GsTask task = { target, fusion->values, fusion->values[user->id].role, user, user,
+      .input = most, .normalises = TRUE, .ending = most, .items = 1 };
+
+    if (!gs_node_is_pointwise_conv (user) || user->inputs[GS_CONV_RESIDUAL] == node ||
+        task.role != GS_ROLE_PRODUCT || !gs_product_fits (user))
+      return FALSE;
+
+    g_autoptr (GArray) tilings = gs_forms_propose (&task);
+
+    if (tilings->len == 0)
+      return FALSE;
+  }
+  return TRUE;
 }
 
 /* ---- Pooling: the step that completes a tensor also adds up its channels ---- */
@@ -434,7 +496,9 @@ describe_nodes (Fusion *fusion)
     value->role = find_role (node, fusion->target->teams, value->items);
     if (value->role == GS_ROLE_LEAF)
       value->place = node->op == GS_OP_INPUT ? GS_PLACE_ARENA : GS_PLACE_WEIGHTS;
-    if (value->role == GS_ROLE_RANKING) {
+    if (node->keep && value->role == GS_ROLE_EXPRESSION)
+      value->place = GS_PLACE_ARENA;
+    if (value->role == GS_ROLE_RANKING || value->role == GS_ROLE_ATTENTION) {
       value->place = GS_PLACE_ARENA;
       value->core = node;
     }
@@ -451,6 +515,12 @@ gs_fuse (const GsGraph *graph, const GsTarget *target)
 
   link_nodes (&fusion);
   describe_nodes (&fusion);
+  for (guint id = 0; id < count && target->absorbing; id++) {
+    if (can_absorb (&fusion, gs_graph_node (graph, id))) {
+      fusion.values[id].absorbed = TRUE;
+      fusion.values[id].role = GS_ROLE_EXPRESSION;
+    }
+  }
 
   /* Backwards, so that a sum of two products joins the later, whose step need not be delayed. */
   for (guint id = count; id-- > 0;) {

@@ -8,6 +8,9 @@
  * threads compile side by side. The cut does not depend on the threads, or the cache would. */
 #define MIN_PROGRAM_KERNELS 4
 
+/* Of the next step's weights, which each step asks the shared cache for. */
+#define MAX_PREFETCHED_BYTES (5 << 20)
+
 static gboolean
 build_programs (GsLauncher *self, GError **error)
 {
@@ -33,9 +36,11 @@ open_kernels (GsLauncher *self, GError **error)
     g_autofree char *name = gs_kernel_name (step->kernel);
     GsKernel **kernel = &self->kernels[step->kernel];
 
-    if (!*kernel)
-      *kernel = gs_kernel_new (program, name, step->tiling.threads, 1, error);
-    if (!*kernel)
+    if (*kernel)
+      continue;
+    *kernel = gs_kernel_new (program, name, step->tiling.threads, 1, error);
+    if (!*kernel ||
+        (step->grown_quads && !gs_kernel_add_local_memory (*kernel, 16 * step->grown_quads, error)))
       return FALSE;
   }
   return TRUE;
@@ -169,7 +174,10 @@ gs_launcher_locate (const GsLauncher *self, const GsNode *node, GsBinding *bindi
 typedef struct {
   GsKernel *kernel;
   GsGrid grid;
-  guint32 offsets[1 + GS_MAX_OFFSETS];
+  struct {
+    guint32 weights, joins, next_weights, next_lines;
+  } head; /* see nn/step.cl */
+  guint32 offsets[GS_MAX_OFFSETS];
   GsArg args[GS_MAX_ARGS];
   guint n_args;
 } Launch;
@@ -182,26 +190,34 @@ prepare_launch (const GsLauncher *self, guint index, Launch *launch)
   *launch = (Launch){
     .kernel = self->kernels[step->kernel],
     .grid = { (guint) step->tiling.groups, 1, 1 },
-    .offsets = { (guint32) (step->weights_offset / 16) },
-    .args = { GS_ARG_BUFFER (self->arena), GS_ARG_BUFFER (self->weights) },
-    .n_args = 2,
+    .head = { (guint32) (step->weights_offset / 16), step->joins },
+    .args = { GS_ARG_BUFFER (self->arena), GS_ARG_BUFFER (self->weights),
+        GS_ARG_VALUE (launch->head) },
+    .n_args = 3,
   };
-  for (guint i = 0; i < step->n_blocks; i++)
-    launch->offsets[1 + i] = gs_schedule_block (self->schedule, step->blocks[i])->offset / 16;
-  for (guint i = 0; i <= step->n_blocks; i++)
+  if (self->schedule->target.early & 2 && index + 1 < self->schedule->steps->len && !step[1].joins)
+    launch->head.joins |= 2;
+  if (self->schedule->target.prefetch && index + 1 < self->schedule->steps->len) {
+    launch->head.next_weights = (guint32) (step[1].weights_offset / 128);
+    launch->head.next_lines = (guint32) (MIN (step[1].weights_size, MAX_PREFETCHED_BYTES) / 128);
+  }
+  for (guint i = 0; i < step->n_blocks; i++) {
+    launch->offsets[i] = gs_schedule_block (self->schedule, step->blocks[i])->offset / 16;
     launch->args[launch->n_args++] = GS_ARG_VALUE (launch->offsets[i]);
+  }
 }
 
 void
 gs_launcher_record (const GsLauncher *self, GsSequence *sequence)
 {
   for (guint i = 0; i < self->schedule->steps->len; i++) {
+    const GsStep *step = gs_schedule_step (self->schedule, i);
+    const int early = self->schedule->target.early & 1;
     Launch launch;
 
     prepare_launch (self, i, &launch);
     gs_sequence_add (sequence, launch.kernel, launch.grid, launch.args, launch.n_args);
-    if (self->schedule->target.overlap &&
-        !gs_schedule_step (self->schedule, i)->tiling.form->starts_late)
+    if (self->schedule->target.overlap && (step->joins || early || !step->tiling.form->starts_late))
       gs_sequence_overlap_last (sequence);
   }
 }

@@ -5,3 +5,6 @@
 
 /* Returns a finished graph with the same ports. */
 GsGraph *gs_gpu_lower (const GsGraph *graph, const GsTarget *target, GError **error);
+
+/* Marks as precise whatever only reshapes or copies a tensor that is. */
+void gs_gpu_spread_precision (GsGraph *graph);

@@ -49,11 +49,11 @@ gs_write_index (GsWriter *writer, const GsShape *shape, const gssize *strides)
   return sum;
 }
 
-/* The body of a move's function, and whether that returns a quad or an element. */
+/* The body of a move's function, and what that returns. */
 typedef struct {
   GsWriter *writer;
   const GsNode *node;
-  gboolean quad;
+  GsSignature what;
   GsReadFunc read;
 } Move;
 
@@ -63,7 +63,7 @@ read_operand (const Move *move, guint index, const char *row, const char *c)
   const GsNode *operand = move->node->inputs[index];
 
   return gs_writer_format (
-      move->writer, "%s (ARGS, %s, %s)", move->read (move->writer, operand, move->quad), row, c);
+      move->writer, "%s (ARGS, %s, %s)", move->read (move->writer, operand, move->what), row, c);
 }
 
 static const char *
@@ -97,6 +97,16 @@ write_reshape (const Move *move)
 
   if (from == to)
     return gs_writer_format (move->writer, "return %s;", read_operand (move, 0, "row", "c"));
+  /* Where the row and the channel stay apart, a loop over either keeps the other's arithmetic. */
+  if (from % to == 0) {
+    return gs_writer_format (move->writer,
+        "const uint n = %d, i = row %% n * %d + c;\n  return %s;", from / to, to,
+        read_operand (move, 0, "row / n", "i"));
+  }
+  if (to % from == 0) {
+    return gs_writer_format (move->writer, "const uint n = %d, i = row * %d + c / n;\n  return %s;",
+        from, to / from, read_operand (move, 0, "i", "c % n"));
+  }
   return gs_writer_format (move->writer, "const uint i = row * %d + c, n = %d;\n  return %s;", to,
       from, read_operand (move, 0, "i / n", "i % n"));
 }
@@ -142,7 +152,7 @@ write_gather (const Move *move)
 {
   const GsNode *node = move->node;
   const int axis = node->params.axis;
-  const char *indices = move->read (move->writer, node->inputs[1], FALSE);
+  const char *indices = move->read (move->writer, node->inputs[1], GS_RETURNS_ELEMENT);
   const int lists = gs_node_rows (node->inputs[1]);
   const char *list =
       lists == 1 ? "0" : gs_writer_format (move->writer, "row / %d", gs_node_rows (node) / lists);
@@ -176,14 +186,16 @@ write_pad (const Move *move)
   const char *c = gs_writer_format (writer, "inside ? c - %d : 0", before[node->shape.rank - 1]);
   const char *value = read_operand (move, 0, row, c);
 
+  writer->reads_padding |= move->what == GS_RETURNS_ADDRESS;
   return gs_writer_format (writer,
-      move->quad ? "const bool inside = %s;\n  return choose (inside, %s, splat (%s));"
-                 : "const bool inside = %s;\n  return inside ? %s : %s;",
-      inside, value, fill);
+      move->what == GS_RETURNS_QUAD
+          ? "const bool inside = %s;\n  return choose (inside, %s, splat (%s));"
+          : "const bool inside = %s;\n  return inside ? %s : %s;",
+      inside, value, move->what == GS_RETURNS_ADDRESS ? "NOWHERE" : fill);
 }
 
 const char *
-gs_write_move (GsWriter *writer, const GsNode *node, gboolean quad, GsReadFunc read)
+gs_write_move (GsWriter *writer, const GsNode *node, GsSignature what, GsReadFunc read)
 {
   static const char *(*const bodies[GS_N_OPS]) (const Move *) = {
     [GS_OP_COPY] = write_copy,
@@ -192,14 +204,12 @@ gs_write_move (GsWriter *writer, const GsNode *node, gboolean quad, GsReadFunc r
     [GS_OP_PAD] = write_pad,
     [GS_OP_GATHER] = write_gather,
   };
-  const Move move = { writer, node, quad, read };
+  const Move move = { writer, node, what, read };
 
-  if (!quad || !gs_node_mixes_lanes (node)) {
-    return gs_writer_function (
-        writer, quad ? GS_RETURNS_QUAD : GS_RETURNS_ELEMENT, "%s", bodies[node->op](&move));
-  }
+  if (what != GS_RETURNS_QUAD || !gs_node_mixes_lanes (node))
+    return gs_writer_function (writer, what, "%s", bodies[node->op](&move));
 
-  const char *element = gs_write_move (writer, node, FALSE, read);
+  const char *element = gs_write_move (writer, node, GS_RETURNS_ELEMENT, read);
   const int channels = gs_node_channels (node);
   const char *lanes[4];
 

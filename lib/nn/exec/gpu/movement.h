@@ -3,11 +3,11 @@
 
 #include "nn/exec/gpu/writer.h"
 
-/* Returns the name of a function that reads a @quad of @node, or else one element. */
-typedef const char *(*GsReadFunc) (GsWriter *writer, const GsNode *node, gboolean quad);
+/* Returns the name of a function that gives a quad of @node, an element or an address. */
+typedef const char *(*GsReadFunc) (GsWriter *writer, const GsNode *node, GsSignature what);
 
 /* Such a function for a @node that only moves elements, whose operands are written by @read. */
-const char *gs_write_move (GsWriter *writer, const GsNode *node, gboolean quad, GsReadFunc read);
+const char *gs_write_move (GsWriter *writer, const GsNode *node, GsSignature what, GsReadFunc read);
 
 /* An expression for the sum, over the axes of @shape, of the position (from row and c) times
  * @strides. */

@@ -2,6 +2,7 @@
 
 #include "base/cache.h"
 #include "device/source.h"
+#include "nn/exec/gpu/lower.h"
 
 #include <math.h>
 
@@ -220,6 +221,7 @@ mark (GsGraph *graph, const guint8 *risky)
     gs_graph_node (graph, id)->precise |= risky[id];
     any |= risky[id];
   }
+  gs_gpu_spread_precision (graph);
   for (guint i = 0; i < graph->states->len; i++) {
     const GsState state = g_array_index (graph->states, GsState, i);
 

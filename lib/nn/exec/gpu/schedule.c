@@ -3,15 +3,15 @@
 #include "nn/exec/gpu/forms/table.h"
 #include "nn/exec/gpu/fusion.h"
 #include "nn/exec/gpu/kernel.h"
+#include "nn/exec/gpu/waves.h"
 
 /* More partial sums than this are added once, by a step, rather than by every reading group. */
 #define MAX_LOCAL_PARTIAL_QUADS 2048
 
-/* Writing the kernels narrows a block's lifetime to the steps that touch it. */
 static guint
 add_block (GsSchedule *schedule, gsize size)
 {
-  const GsArenaBlock block = { .size = size, .first = G_MAXUINT };
+  const GsArenaBlock block = { .size = size };
 
   g_array_append_val (schedule->blocks, block);
   return schedule->blocks->len - 1;
@@ -126,19 +126,6 @@ write_kernels (GsSchedule *schedule)
   }
 }
 
-/* Ports share their bytes with nothing, so that their padding stays zero. */
-static void
-keep_ports (GsSchedule *schedule, const GArray *ports)
-{
-  for (guint i = 0; i < ports->len; i++) {
-    const GsNode *node = g_array_index (ports, GsPort, i).node;
-    GsArenaBlock *block = gs_schedule_block (schedule, schedule->values[node->id].block);
-
-    block->first = 0;
-    block->last = G_MAXUINT;
-  }
-}
-
 GsSchedule *
 gs_schedule_new (const GsGraph *graph, const GsTarget *target, GError **error)
 {
@@ -150,6 +137,7 @@ gs_schedule_new (const GsGraph *graph, const GsTarget *target, GError **error)
     .values = gs_fuse (graph, target),
     .steps = g_array_new (FALSE, FALSE, sizeof (GsStep)),
     .blocks = g_array_new (FALSE, FALSE, sizeof (GsArenaBlock)),
+    .uses = g_array_new (FALSE, FALSE, sizeof (GsUse)),
     .packs = g_array_new (FALSE, FALSE, sizeof (GsPack)),
     .kernels = g_ptr_array_new_with_free_func (g_free),
   };
@@ -158,12 +146,7 @@ gs_schedule_new (const GsGraph *graph, const GsTarget *target, GError **error)
       return NULL;
   }
   write_kernels (schedule);
-  keep_ports (schedule, graph->inputs);
-  keep_ports (schedule, graph->outputs);
-  if (!gs_arena_place (gs_schedule_block (schedule, 0), schedule->blocks->len, GS_BUFFER_ALIGNMENT,
-          &schedule->arena_bytes, error))
-    return NULL;
-  return g_steal_pointer (&schedule);
+  return gs_schedule_arrange (schedule, error) ? g_steal_pointer (&schedule) : NULL;
 }
 
 void
@@ -174,6 +157,7 @@ gs_schedule_free (GsSchedule *schedule)
   gs_values_free (schedule->values, schedule->graph->nodes->len);
   g_array_unref (schedule->steps);
   g_array_unref (schedule->blocks);
+  g_array_unref (schedule->uses);
   g_array_unref (schedule->packs);
   g_ptr_array_unref (schedule->kernels);
   g_free (schedule);
@@ -194,7 +178,11 @@ gs_step_describe (const GsStep *step)
     g_string_append_printf (text, "x%d/%d", tiling->steps * tiling->step_depth,
         MAX (tiling->splits, tiling->depth_warps));
   }
-  g_string_append_printf (text, ", %" G_GINT64_FORMAT " groups of %d%s]", tiling->groups,
-      tiling->threads, step->mean ? ", pooled" : "");
+  if (tiling->slots)
+    g_string_append_printf (text, ", %d slots of %d", tiling->slots, tiling->step_depth);
+  g_string_append_printf (text, ", %" G_GINT64_FORMAT " groups of %d%s%s%s%s%s]", tiling->groups,
+      tiling->threads, tiling->patch_width ? ", patches" : "", tiling->warpgroups ? ", wgmma" : "",
+      tiling->cluster > 1 ? ", clustered" : "", tiling->normalises ? ", normalising" : "",
+      step->mean ? ", pooled" : "");
   return g_string_free (text, FALSE);
 }

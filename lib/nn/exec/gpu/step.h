@@ -8,6 +8,12 @@
 /* A kernel's arguments are the arena, the weights, and offsets into both. */
 #define GS_MAX_OFFSETS (GS_MAX_ARGS - 3)
 
+/* The most local memory that a CUDA kernel may declare. */
+#define GS_MAX_DECLARED_QUADS 3072
+
+/* Of the tiles of nn/tiles.cl, in quads. */
+#define GS_TILE_ALIGNMENT 64
+
 /* See forms/form.h. */
 typedef struct GsForm GsForm;
 
@@ -22,6 +28,7 @@ typedef struct {
   int resident; /* groups that a multiprocessor should hold at once */
   int scratch_quads;
   double cycles;
+  gboolean starts_late;
 
   /* If this is not 0, the step leaves so many bytes of partial results, and the next step is a task
    * of that role which takes them up. */
@@ -34,6 +41,14 @@ typedef struct {
   int unit, span;        /* channels are taken in units, span of them for each tap */
   int steps, step_depth; /* padded depth = steps * step_depth */
   int depth_warps, unroll, slots, splits;
+  int cluster;     /* if above 1, so many groups add up the splits among themselves */
+  int patch_width; /* if not 0, a tile is a rectangle of pixels, and a step has all the taps */
+  int ahead;       /* steps in flight */
+  gboolean warpgroups;
+  gboolean normalises; /* each row of its input */
+  gboolean copies;     /* its input has addresses */
+
+  int cell[2]; /* strips: a thread's pixels */
 
   int team; /* lines */
 
@@ -50,7 +65,9 @@ typedef struct {
   guint partial_block; /* where its own go */
 
   guint kernel;
-  gsize weights_offset;
+  int grown_quads; /* local memory that comes with the launch */
+  gboolean joins;  /* the wave of the step before: see waves.h */
+  gsize weights_offset, weights_size;
   guint n_blocks, blocks[GS_MAX_OFFSETS];
 } GsStep;
 
@@ -70,12 +87,18 @@ struct GsPack {
   gsize offset;
 };
 
+/* That a step reads or writes an arena block. */
+typedef struct {
+  guint step, block;
+} GsUse;
+
 typedef struct {
   const GsGraph *graph;
   GsTarget target;
   GsValue *values;
   GArray *steps;      /* of GsStep */
   GArray *blocks;     /* of GsArenaBlock */
+  GArray *uses;       /* of GsUse, in the order in which the steps were made */
   GArray *packs;      /* of GsPack */
   GPtrArray *kernels; /* the text of each, without its name */
   gsize arena_bytes, weight_bytes;
@@ -93,7 +116,7 @@ gs_schedule_block (const GsSchedule *schedule, guint index)
   return &g_array_index (schedule->blocks, GsArenaBlock, index);
 }
 
-/* The step whose partial results @step takes up, or NULL. */
+/* The step whose partial results @step takes up, or NULL. Not once the steps are in waves. */
 static inline const GsStep *
 gs_step_before (const GsStep *step)
 {

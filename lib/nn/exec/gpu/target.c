@@ -13,11 +13,14 @@ static const struct {
   SETTING (units, 1, 4096),
   SETTING (threads, GS_MIN_THREADS, 256),
   SETTING (local_quads, 1024, 3072),
+  SETTING (large_quads, 1024, 16384),
   SETTING (launch_cycles, 0, 1000000),
   SETTING (teams, 0, 1),
   SETTING (unrolling, 0, 1),
   SETTING (matrix, 0, 1),
   SETTING (emulate, 0, 1),
+  SETTING (warpgroups, 0, 1),
+  SETTING (clusters, 0, 1),
   SETTING (overlap, 0, 1),
   SETTING (guard, 0, 1),
   SETTING (lowering, 0, 1),
@@ -26,7 +29,24 @@ static const struct {
   SETTING (vectors, 0, 1),
   SETTING (pooling, 0, 1),
   SETTING (splitting, 0, 1),
+  SETTING (attention, 0, 2),
+  SETTING (algebra, 0, 1),
+  SETTING (moves, 0, 1),
+  SETTING (moments, 0, 1),
+  SETTING (absorbing, 0, 1),
+  SETTING (in_place, 0, 1),
+  SETTING (staged, 0, 1),
+  SETTING (strips, 0, 1),
+  SETTING (holding, 0, 1),
+  SETTING (waves, 0, 1),
+  SETTING (prefetch, 0, 1),
+  SETTING (warming, 0, 7),
+  SETTING (quick_gelu, 0, 1),
+  SETTING (early, 0, 3),
+  SETTING (fencing, 0, 1),
   SETTING (rank, 0, 1000000),
+  SETTING (scatter, 0, 1000000),
+  SETTING (stamps, 0, 1),
 };
 
 static gboolean
@@ -63,10 +83,13 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
     .units = (int) MAX (info->compute_units, 1),
     .threads = (int) MIN (info->max_group_size, 256),
     .local_quads = (int) MIN (info->local_memory / 16, 3072),
+    .large_quads = (int) (info->most_local_memory / 16),
     .launch_cycles = cuda ? 2000 : 5000,
     .teams = info->is_gpu,
     .unrolling = info->is_gpu,
     .matrix = info->ptx_arch >= 80,
+    .warpgroups = info->warpgroups,
+    .clusters = info->warpgroups,
     .overlap = cuda && info->ptx_arch >= 90,
     .guard = TRUE,
     .lowering = TRUE,
@@ -75,6 +98,7 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
     .vectors = TRUE,
     .pooling = TRUE,
     .splitting = TRUE,
+    .attention = 1,
   };
   if (target->threads < GS_MIN_THREADS || target->local_quads < 1024) {
     return gs_fail (error, GS_ERROR_UNSUPPORTED,
@@ -88,6 +112,10 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
   while (target->threads & (target->threads - 1)) /* down to a power of two */
     target->threads &= target->threads - 1;
   target->emulate = target->matrix && (target->emulate || info->ptx_arch < 80);
+  target->warpgroups = target->warpgroups && info->warpgroups && !target->emulate;
+  target->clusters = target->clusters && info->warpgroups && !target->emulate;
+  target->large_quads = cuda ? MIN (target->large_quads, (int) info->most_local_memory / 16) : 0;
+  target->large_quads = MAX (target->large_quads, target->local_quads);
   return TRUE;
 }
 

@@ -15,23 +15,30 @@ typedef struct {
   int units;         /* multiprocessors */
   int threads;       /* the most in a group: 32 to 256, a power of two */
   int local_quads;   /* local memory of a group, in 16 bytes */
+  int large_quads;   /* the same, for forms that ask for more at launch */
   int launch_cycles; /* what one more kernel costs */
 
   /* Whether a group's threads work together. On a CPU, barriers are slow to run and slower to
    * compile. Unrolling does not pay there either. */
   int teams, unrolling;
 
-  int matrix;  /* use tensor cores */
-  int emulate; /* with their slow portable form */
-  int overlap; /* start each kernel while the one before runs */
+  int matrix;     /* use tensor cores */
+  int emulate;    /* with their slow portable form */
+  int warpgroups; /* four warps multiply together, as Hopper's can */
+  int clusters;   /* groups add up a split product among themselves */
+  int overlap;    /* start each kernel while the one before runs */
 
   int guard; /* keep in fp32 what fp16 would spoil; see precision.h */
 
   /* Optimisations that can be left out. */
   int lowering, epilogues, inlining, vectors, pooling, splitting;
+  int attention, algebra, moves, moments, absorbing, in_place, staged, strips, holding, waves;
+  int prefetch, warming, quick_gelu, early, fencing;
 
   char form[32]; /* the name of the only form to consider for the tasks that it takes; or empty */
   int rank;      /* take a product's best tiling (0), its second best (1), and so on, in a ring */
+  int scatter;   /* if not 0, seeds noise in the prices, to try tilings that are nearly the best */
+  int stamps;    /* each step keeps the time of its end at the start of its weights */
 } GsTarget;
 
 gboolean gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error);
@@ -86,4 +93,11 @@ static inline gboolean
 gs_target_stores_half (const GsTarget *target, const GsNode *node)
 {
   return gs_target_rounds (target, node) && (guint) gs_node_rows (node) > target->batch;
+}
+
+/* Whether, if @node is stored, each eight of its channels are 16 aligned bytes. */
+static inline gboolean
+gs_target_stores_octets (const GsTarget *target, const GsNode *node)
+{
+  return gs_target_stores_half (target, node) && gs_node_pitch (node) % 8 == 0;
 }

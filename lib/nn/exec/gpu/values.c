@@ -22,6 +22,41 @@ gs_values_read_cost (const GsValue *values, const GsNode *node)
   return (GsCost){ .work = 1, .size = 1 };
 }
 
+static gboolean
+moves_octets (const GsNode *node)
+{
+  const int last = MAX (node->shape.rank - 1, 0);
+
+  if (gs_node_is_aligned (node, node->inputs[0]))
+    return TRUE;
+  for (guint i = 0; i < node->n_inputs; i++) {
+    if (gs_node_channels (node->inputs[i]) % 8 != 0)
+      return FALSE;
+  }
+  return node->op != GS_OP_GATHER && !gs_node_mixes_lanes (node) &&
+      gs_node_channels (node) % 8 == 0 && node->params.walk.start[last] % 8 == 0 &&
+      node->params.pad.before[last] % 8 == 0 && node->params.pad.value == 0;
+}
+
+gboolean
+gs_values_has_addresses (const GsTarget *target, const GsValue *values, const GsNode *node)
+{
+  const GsValue *value = &values[node->id];
+
+  if (value->place == GS_PLACE_ARENA)
+    return gs_target_stores_octets (target, node);
+  if (value->absorbed)
+    return gs_values_has_addresses (target, values, node->inputs[0]);
+  if (value->place != GS_PLACE_INLINE || !target->in_place || !gs_op_traits (node->op)->moves ||
+      !moves_octets (node))
+    return FALSE;
+  for (guint i = 0; i < node->n_inputs; i++) {
+    if (!gs_values_has_addresses (target, values, node->inputs[i]))
+      return FALSE;
+  }
+  return TRUE;
+}
+
 void
 gs_cost_add (GsCost *total, GsCost part, float times)
 {

@@ -12,6 +12,7 @@ typedef enum {
   GS_ROLE_PRODUCT,    /* see product.h */
   GS_ROLE_LINE,       /* a team of threads works along an axis */
   GS_ROLE_RANKING,    /* a TOP_K, which is always stored */
+  GS_ROLE_ATTENTION,  /* always stored too */
   GS_ROLE_MEAN,       /* one row an item: the mean or sum of each channel */
   GS_ROLE_DENSE,      /* one row an item: a convolution of one pixel */
 } GsRole;
@@ -37,8 +38,8 @@ typedef struct {
   int items;          /* the graph's batch if it depends on an input, and else 1 */
   GsCost cost;        /* of computing it; for a product or line, of its ending alone */
   gboolean in_ending; /* it is a step's core, or lies between that and the stored result */
-  const GsNode
-      *core; /* if stored: the product, line or ranking that its step runs, perhaps itself */
+  gboolean absorbed;  /* a normalisation that its readers' products do; it is read as its operand */
+  const GsNode *core; /* if stored: what its step runs, if no expression; perhaps itself */
   const GsNode *mean; /* if stored: a mean whose partial sums its step might make as well */
   GSList *users;
 
@@ -52,6 +53,11 @@ void gs_values_free (GsValue *values, guint n_values);
 
 /* The price of reading a quad of @node, wherever it is placed. */
 GsCost gs_values_read_cost (const GsValue *values, const GsNode *node);
+
+/* Whether every eight channels of @node are 16 aligned bytes of a tensor that is stored in fp16, or
+ * are padding, so that they can be copied as they are. */
+gboolean gs_values_has_addresses (
+    const GsTarget *target, const GsValue *values, const GsNode *node);
 
 /* Adds the price of reading @part so many @times. */
 void gs_cost_add (GsCost *total, GsCost part, float times);

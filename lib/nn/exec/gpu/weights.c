@@ -47,21 +47,25 @@ gs_pack_depthwise (const GsNode *node)
     .node = node };
 }
 
-static gsize
-matrix_width (const GsTiling *tiling)
-{
-  return (gsize) tiling->column_blocks * tiling->quads * 4;
-}
-
 GsPack
 gs_pack_matrix (const GsNode *node, const GsTiling *tiling, gboolean half, GsPackFunc fill)
 {
-  return (
-      GsPack){ .size = matrix_width (tiling) * tiling->steps * tiling->step_depth * (half ? 2 : 4),
+  return (GsPack){ .size = gs_tiling_columns (tiling) * tiling->steps * tiling->step_depth *
+        (half ? 2 : 4),
     .fill = fill,
     .node = node,
     .tiling = *tiling,
     .half = half };
+}
+
+static float
+find_mean (const float *values, int count)
+{
+  double sum = 0;
+
+  for (int i = 0; i < count; i++)
+    sum += values[i];
+  return (float) (sum / count);
 }
 
 void
@@ -70,26 +74,27 @@ gs_pack_fill_matrix (
 {
   const GsProduct product = gs_product_describe (pack->node);
   const GsTiling *tiling = &pack->tiling;
-  const gsize width = matrix_width (tiling), depth = (gsize) tiling->steps * tiling->step_depth;
+  const gsize depth = (gsize) tiling->steps * tiling->step_depth;
   g_autofree gsize *down = g_new0 (gsize, depth);
 
   for (gsize k = 0; k < depth; k++)
-    down[k] = depth_index (k, width);
+    down[k] = depth_index (tiling, k);
   for (gint64 column = 0; column < product.columns; column++) {
     const gint64 block_start = column - column % (4 * tiling->quads);
     const int group = gs_product_output (&product, column) / product.group_outputs;
     const int skipped = group * product.group_inputs -
         gs_product_first_channel (&product, block_start, tiling->unit);
-    const gsize across = column_index (column, width);
+    const gsize across = column_index (tiling, column);
 
     for (int tap = 0; tap < gs_product_taps (&product); tap++) {
       const float *from = gs_product_weights (&product, column, tap);
+      const float mean = from && tiling->normalises ? find_mean (from, product.group_inputs) : 0;
 
       for (int i = 0; from && i < product.group_inputs; i++) {
         const gsize index = across + down[(gsize) tap * tiling->span + skipped + i];
 
         if (pack->half)
-          ((guint16 *) to)[index] = gs_float_to_half (from[i]);
+          ((guint16 *) to)[index] = gs_float_to_half (from[i] - mean);
         else
           ((float *) to)[index] = from[i];
       }
@@ -98,13 +103,13 @@ gs_pack_fill_matrix (
 }
 
 static gsize
-row_start (gsize k, gsize columns)
+row_start (const GsTiling *tiling, gsize k)
 {
-  return k * columns;
+  return k * gs_tiling_columns (tiling);
 }
 
 static gsize
-within_row (gsize n, gsize columns)
+within_row (const GsTiling *tiling, gsize n)
 {
   return n;
 }

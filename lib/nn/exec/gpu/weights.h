@@ -13,8 +13,15 @@ GsPack gs_pack_depthwise (const GsNode *node);
  */
 GsPack gs_pack_matrix (const GsNode *node, const GsTiling *tiling, gboolean half, GsPackFunc fill);
 
+/* The columns of such a matrix. */
+static inline gsize
+gs_tiling_columns (const GsTiling *tiling)
+{
+  return (gsize) tiling->column_blocks * tiling->quads * 4;
+}
+
 /* Where a matrix's element lies is a function of its depth plus a function of its column. */
-typedef gsize (*GsIndexFunc) (gsize at, gsize columns);
+typedef gsize (*GsIndexFunc) (const GsTiling *tiling, gsize at);
 
 void gs_pack_fill_matrix (
     const GsPack *pack, gpointer to, GsIndexFunc depth_index, GsIndexFunc column_index);

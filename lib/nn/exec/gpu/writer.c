@@ -2,6 +2,8 @@
 
 #include "device/source.h"
 
+#define MAX_WARMED_BYTES 4096
+
 void
 gs_writer_init (GsWriter *writer, GsSchedule *schedule, guint step)
 {
@@ -13,6 +15,7 @@ gs_writer_init (GsWriter *writer, GsSchedule *schedule, guint step)
     .known = g_hash_table_new (g_str_hash, g_str_equal),
     .macros = g_ptr_array_new (),
     .vector_calls = g_string_new (NULL),
+    .prelude = g_string_new (NULL),
   };
   gs_schedule_step (schedule, step)->weights_offset = schedule->weight_bytes;
 }
@@ -25,6 +28,7 @@ gs_writer_clear (GsWriter *writer)
   g_hash_table_unref (writer->known);
   g_ptr_array_unref (writer->macros);
   g_string_free (writer->vector_calls, TRUE);
+  g_string_free (writer->prelude, TRUE);
 }
 
 const char *
@@ -116,6 +120,7 @@ static const struct {
 } signatures[] = {
   [GS_RETURNS_QUAD] = { "float4", TRUE, FALSE },
   [GS_RETURNS_ELEMENT] = { "float", TRUE, FALSE },
+  [GS_RETURNS_ADDRESS] = { "uint", TRUE, FALSE },
   [GS_MAPS_QUAD] = { "float4", TRUE, TRUE },
   [GS_TAKES_QUAD] = { "void", FALSE, TRUE },
 };
@@ -139,13 +144,12 @@ const char *
 gs_writer_block (GsWriter *writer, guint block)
 {
   GsStep *step = gs_schedule_step (writer->schedule, writer->step);
-  GsArenaBlock *life = gs_schedule_block (writer->schedule, block);
+  const GsUse use = { writer->step, block };
   const char *address = gs_writer_recall (writer, "block", block);
 
   if (address)
     return address;
-  life->first = MIN (life->first, writer->step);
-  life->last = writer->step;
+  g_array_append_val (writer->schedule->uses, use);
   if (step->n_blocks < GS_MAX_OFFSETS) {
     address = gs_writer_format (writer, "offset%u", step->n_blocks);
     step->blocks[step->n_blocks++] = block;
@@ -166,6 +170,18 @@ gs_writer_pack (GsWriter *writer, GsPack pack)
   schedule->weight_bytes += GS_ROUND_UP (pack.size, GS_BUFFER_ALIGNMENT);
   g_array_append_val (schedule->packs, pack);
   return gs_writer_format (writer, "(weights + %" G_GSIZE_FORMAT ")", (pack.offset - start) / 16);
+}
+
+const char *
+gs_writer_shared_pack (GsWriter *writer, GsPack pack)
+{
+  const char *address = gs_writer_pack (writer, pack);
+
+  if (writer->schedule->target.warming && pack.size <= MAX_WARMED_BYTES) {
+    g_string_append_printf (
+        writer->prelude, "  WARM (%s, %d);\n", address, (int) GS_DIVIDE_UP (pack.size, 16));
+  }
+  return address;
 }
 
 static gboolean

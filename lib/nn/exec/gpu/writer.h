@@ -18,6 +18,8 @@ typedef struct {
 
   GString *vector_calls; /* the statements that fill local memory */
   int vector_quads;
+  GString *prelude;       /* those that need not wait for the step before */
+  gboolean reads_padding; /* an address may be NOWHERE */
 } GsWriter;
 
 void gs_writer_init (GsWriter *writer, GsSchedule *schedule, guint step);
@@ -57,17 +59,21 @@ const char *gs_writer_new_name (GsWriter *writer);
 typedef enum {
   GS_RETURNS_QUAD,
   GS_RETURNS_ELEMENT,
-  GS_MAPS_QUAD,  /* also takes a float4 called own */
-  GS_TAKES_QUAD, /* that, and returns nothing */
+  GS_RETURNS_ADDRESS, /* of eight channels: see gs_write_address() */
+  GS_MAPS_QUAD,       /* also takes a float4 called own */
+  GS_TAKES_QUAD,      /* that, and returns nothing */
 } GsSignature;
 
 const char *gs_writer_function (GsWriter *writer, GsSignature signature, const char *format, ...)
     G_GNUC_PRINTF (3, 4);
 
-/* Expressions for the start of an arena block, which then lives through this step; and for the
+/* Expressions for the start of an arena block, which this step then uses; and for the
  * address of a new piece of the weights. */
 const char *gs_writer_block (GsWriter *writer, guint block);
 const char *gs_writer_pack (GsWriter *writer, GsPack pack);
+
+/* gs_writer_pack(), for a few constants that every group reads. */
+const char *gs_writer_shared_pack (GsWriter *writer, GsPack pack);
 
 /* In a step whose groups each keep to one item, templates count rows from the start of that item.
  * This returns @function, which takes a row of @node, for rows that are counted so. */

@@ -99,19 +99,22 @@ write_direct (GsWriter *writer, const GsStep *step)
   if (shares_sums)
     gs_writer_include (writer, "nn/finish.cl");
   else
-    gs_write_register_ending (writer, 1, 8, 16);
+    gs_write_register_ending (writer, 1, 8, 1, 16);
   gs_writer_include (writer, "nn/direct.cl");
+  if (writer->schedule->target.warming & 4 && tiling->matrix && gs_node_is_conv (step->core) &&
+      tiling->groups <= 2 * writer->schedule->target.units && tiling->steps * tiling->quads <= 512)
+    g_string_append (writer->prelude, "  NAME (start) (ARGS);\n");
 }
 
 /* For tensor cores, the weights are the fragments that nn/direct.cl describes. */
 static gsize
-depth_index (gsize k, gsize columns)
+depth_index (const GsTiling *tiling, gsize k)
 {
-  return k / 16 * 16 * columns + k / 4 % 4 * 8 + k % 4;
+  return k / 16 * 16 * gs_tiling_columns (tiling) + k / 4 % 4 * 8 + k % 4;
 }
 
 static gsize
-column_index (gsize n, gsize columns)
+column_index (const GsTiling *tiling, gsize n)
 {
   return n / 16 * 256 + n / 4 % 4 * 64 + n % 2 * 32 + n / 2 % 2 * 4;
 }

@@ -14,11 +14,12 @@ typedef struct {
   const GsNode *core;     /* the product, line or ranking behind that, perhaps itself; or NULL */
   const GsTiling *before; /* of the step whose partial results it takes up, or NULL */
 
-  GsCost input;          /* of reading the core's first operand */
-  gboolean input_stored; /* that is a plain load */
-  GsCost ending;         /* of the root, from the core's result or from nothing */
-  gboolean pooled;       /* the root's channel sums are wanted */
-  int items;             /* the batch, if each group must keep to one item; else 1 */
+  GsCost input;             /* of reading the core's first operand */
+  gboolean input_addressed; /* see gs_values_has_addresses() */
+  gboolean normalises;      /* each row of that operand is still to be normalised */
+  GsCost ending;            /* of the root, from the core's result or from nothing */
+  gboolean pooled;          /* the root's channel sums are wanted */
+  int items;                /* the batch, if each group must keep to one item; else 1 */
 } GsTask;
 
 struct GsForm {
@@ -35,7 +36,8 @@ struct GsForm {
   /* Lays a product's weights out in the order that its kernel reads them; NULL for other forms. */
   GsPackFunc pack;
 
-  gboolean pools; /* it can add up its result's channels */
+  gboolean pools;      /* it can add up its result's channels */
+  gboolean normalises; /* it can take a task that does */
 
   /* Its groups must spread evenly, which they cannot while another kernel's still hold some
    * multiprocessors. That costs more than starting early would save. */

@@ -17,6 +17,13 @@ gs_hooks_add_operand (GsHooks *hooks, GsWriter *writer, const char *name, const 
 }
 
 void
+gs_hooks_add_address (GsHooks *hooks, GsWriter *writer, const char *name, const GsNode *node)
+{
+  gs_hooks_add (hooks, name,
+      gs_writer_within_item (writer, node, GS_RETURNS_ADDRESS, gs_write_address (writer, node)));
+}
+
+void
 gs_hooks_add_ending (GsHooks *hooks, GsWriter *writer, const GsStep *step)
 {
   if (step->root) {
@@ -50,6 +57,7 @@ gs_write_tiles (GsWriter *writer, const GsTiling *tiling, gint64 rows, gint64 co
 {
   GS_DEFINE (writer, GS_NUMBER ("ROWS", rows), GS_NUMBER ("COLUMNS", columns),
       GS_NUMBER ("TILE_ROWS", tiling->rows), GS_NUMBER ("TILE_QUADS", tiling->quads),
+      GS_NUMBER ("ROW_BLOCKS", tiling->row_blocks),
       GS_NUMBER ("COLUMN_BLOCKS", tiling->column_blocks), GS_NUMBER ("SPLITS", splits));
   gs_writer_include (writer, "nn/place.cl");
 }

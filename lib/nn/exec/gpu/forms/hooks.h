@@ -15,6 +15,9 @@ void gs_hooks_add (GsHooks *hooks, const char *name, const char *text);
 /* A function that reads a quad of @node, within the group's item. */
 void gs_hooks_add_operand (GsHooks *hooks, GsWriter *writer, const char *name, const GsNode *node);
 
+/* Likewise for gs_write_address(). */
+void gs_hooks_add_address (GsHooks *hooks, GsWriter *writer, const char *name, const GsNode *node);
+
 /* RESULT; and as far as @step has a use for them STORE, POOLED, POOLED_SUMS and SPLIT_SUMS. */
 void gs_hooks_add_ending (GsHooks *hooks, GsWriter *writer, const GsStep *step);
 

@@ -3,6 +3,8 @@
 #include "nn/exec/gpu/forms/form.h"
 #include "nn/exec/gpu/forms/hooks.h"
 
+#define MAX_HELD_QUADS 8 /* by a thread */
+
 /* A REDUCE, SOFTMAX or NORMALIZE as count lines of length quads. */
 typedef struct {
   gboolean across; /* the channels, rather than down rows */
@@ -23,6 +25,26 @@ describe_lines (const GsNode *node)
     (int) extents.n, (int) (extents.inner / channels) };
 }
 
+/* A warp exchanges its results without a barrier, so a team keeps within one while it can hold its
+ * line. Smaller groups spread a few lines over more multiprocessors. */
+static void
+fit_team_to_warp (const GsTarget *target, const Lines *lines, GsTiling *tiling)
+{
+  const gint64 enough = (gint64) target->units * GS_RESIDENT_THREADS / 2;
+
+  while (tiling->team < 32 && tiling->team < lines->length &&
+      (4 * tiling->team < lines->length || lines->count * tiling->team < enough))
+    tiling->team *= 2;
+  while (tiling->threads > 64 && lines->count * tiling->team < 2 * target->units * tiling->threads)
+    tiling->threads /= 2;
+}
+
+static gboolean
+is_held_by_a_warp (const GsTarget *target, const Lines *lines)
+{
+  return target->holding && target->teams && lines->across && lines->length <= 32 * MAX_HELD_QUADS;
+}
+
 static void
 propose (const GsForm *form, const GsTask *task, GArray *tilings)
 {
@@ -37,8 +59,12 @@ propose (const GsForm *form, const GsTask *task, GArray *tilings)
     .scratch_quads = target->threads,
     .team = 1 };
 
+  if (is_held_by_a_warp (target, &lines))
+    fit_team_to_warp (target, &lines, &tiling);
+
   /* A team grows until the device is full, and across channels until its loads coalesce. */
-  while (target->teams && tiling.team < tiling.threads && 2 * tiling.team < lines.length &&
+  while (!is_held_by_a_warp (target, &lines) && target->teams && tiling.team < tiling.threads &&
+      2 * tiling.team < lines.length &&
       (lines.count * tiling.team < (gint64) target->units * GS_RESIDENT_THREADS ||
           (lines.across && tiling.team < 16)))
     tiling.team *= 2;
@@ -67,6 +93,7 @@ write_lines (GsWriter *writer, const GsStep *step)
 {
   const GsNode *node = step->core, *input = node->inputs[0];
   const Lines lines = describe_lines (node);
+  const gboolean held = is_held_by_a_warp (&writer->schedule->target, &lines);
   GsHooks hooks = { 0 };
 
   gs_hooks_add_ending (&hooks, writer, step);
@@ -79,6 +106,7 @@ write_lines (GsWriter *writer, const GsStep *step)
   GS_DEFINE (writer, GS_NUMBER (line_kind (node), 1), GS_NUMBER ("ACROSS", lines.across),
       GS_NUMBER ("LINES", lines.count / step->tiling.items), GS_NUMBER ("LENGTH", lines.length),
       GS_NUMBER ("INNER_ROWS", lines.inner_rows), GS_NUMBER ("TEAM", step->tiling.team),
+      GS_NUMBER ("HELD", held ? GS_DIVIDE_UP (lines.length, step->tiling.team) : 0),
       GS_NUMBER ("CHANNELS", gs_node_channels (input)),
       GS_NUMBER ("QUADS", gs_node_row_quads (input)),
       GS_NUMBER ("ELEMENTS", (gint64) gs_node_get_extents (node).n),

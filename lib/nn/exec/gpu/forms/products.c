@@ -7,7 +7,7 @@
 gboolean
 gs_search_init (GsSearch *search, const GsForm *form, const GsTask *task, GArray *tilings)
 {
-  if (task->role != GS_ROLE_PRODUCT)
+  if (task->role != GS_ROLE_PRODUCT || (task->normalises && !form->normalises))
     return FALSE;
 
   const GsTarget *target = task->target;
@@ -53,7 +53,13 @@ gs_search_offer (GsSearch *search, GsTiling tiling, GsDemand demand)
   if (tiling.scratch_quads > search->room || tiling.threads > target->threads)
     return;
   gs_demand_add_vectors (&demand, &tiling, task->input);
-  if (tiling.splits > 1) {
+  if (tiling.cluster > 1) {
+    GsTiling share = tiling;
+
+    share.rows /= tiling.cluster;
+    gs_demand_add_ending (&demand, &share, task->ending, FALSE);
+    tiling.cycles = task->pooled ? gs_map_estimate (task, load, TRUE) : 0;
+  } else if (tiling.splits > 1) {
     GsCost ending = task->ending;
 
     ending.work += 2 * load.work;
@@ -102,7 +108,7 @@ gs_write_product (GsWriter *writer, const GsStep *step, const GsHooks *hooks)
   gs_writer_define (writer, hooks->macros);
   gs_writer_define_window (writer, &product);
   GS_DEFINE (writer, GS_NUMBER ("POINTWISE", gs_product_is_pointwise (&product)),
-      GS_NUMBER ("IN_CHANNELS", product.channels), GS_NUMBER ("IN_PITCH", gs_node_pitch (input)),
+      GS_NUMBER ("IN_CHANNELS", product.channels),
       GS_NUMBER ("INPUT_BATCHED", matmul && input->shape.dims[0] > 1),
       GS_NUMBER ("GROUPS", product.groups), GS_NUMBER ("GROUP_INPUTS", product.group_inputs),
       GS_NUMBER ("GROUP_OUTPUTS", product.group_outputs),
@@ -127,9 +133,10 @@ gs_write_product (GsWriter *writer, const GsStep *step, const GsHooks *hooks)
 }
 
 void
-gs_write_register_ending (GsWriter *writer, int row_run, int row_stride, int column_stride)
+gs_write_register_ending (
+    GsWriter *writer, int row_run, int row_stride, int column_run, int column_stride)
 {
   GS_DEFINE (writer, GS_NUMBER ("ROW_RUN", row_run), GS_NUMBER ("ROW_STRIDE", row_stride),
-      GS_NUMBER ("COLUMN_STRIDE", column_stride));
+      GS_NUMBER ("COLUMN_RUN", column_run), GS_NUMBER ("COLUMN_STRIDE", column_stride));
   gs_writer_include (writer, "nn/finish-registers.cl");
 }

@@ -32,4 +32,5 @@ void gs_hooks_add_product (GsHooks *hooks, GsWriter *writer, const GsStep *step)
 void gs_write_product (GsWriter *writer, const GsStep *step, const GsHooks *hooks);
 
 /* Includes nn/finish-registers.cl, for this arrangement of a thread's sums. */
-void gs_write_register_ending (GsWriter *writer, int row_run, int row_stride, int column_stride);
+void gs_write_register_ending (
+    GsWriter *writer, int row_run, int row_stride, int column_run, int column_stride);

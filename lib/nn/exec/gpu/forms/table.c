@@ -5,7 +5,11 @@
   ROW (gs_tiled_matrix_form) \
   ROW (gs_tiled_portable_form) \
   ROW (gs_direct_form) \
+  ROW (gs_staged_form) \
+  ROW (gs_attention_matrix_form) \
+  ROW (gs_attention_portable_form) \
   ROW (gs_map_form) \
+  ROW (gs_strip_form) \
   ROW (gs_line_form) \
   ROW (gs_vector_form) \
   ROW (gs_rank_form)
@@ -44,6 +48,36 @@ compare_cycles (gconstpointer a, gconstpointer b)
   return (x->cycles > y->cycles) - (x->cycles < y->cycles);
 }
 
+/* From 0 to 1. Equal layers get equal noise, and so still share a kernel. */
+static double
+noise (const GsTask *task, guint32 key)
+{
+  const GsNode *node = task->core ? task->core : task->root;
+  const guint32 keys[] = { task->target->scatter, gs_shape_count (&node->shape),
+    gs_node_count_macs (node), key };
+  guint32 bits = 0;
+
+  for (guint i = 0; i < G_N_ELEMENTS (keys); i++) {
+    bits = (bits ^ keys[i]) * 0x9e3779b1U;
+    bits = (bits ^ bits >> 15) * 0x85ebca77U;
+  }
+  return (bits >> 16) / 65536.0;
+}
+
+/* Each choice has noise of its own, or the one with the most tilings would nearly always win. */
+static void
+scatter_price (const GsTask *task, GsTiling *t)
+{
+  const guint32 form = g_str_hash (t->form->name) + !t->patch_width;
+  const guint32 tile = (t->rows * 257 + t->quads) * 31 + t->cell[0] * 8 + t->cell[1];
+  const guint32 rest = ((t->threads + t->patch_width + t->depth_warps) * 31 + t->slots) * 4099 +
+      t->step_depth * 9 + t->ahead;
+
+  t->cycles *= (1 + 0.7 * noise (task, form)) * (1 + 0.6 * noise (task, t->splits)) *
+      (1 + 0.7 * noise (task, form + tile)) *
+      (1 + 0.4 * noise (task, (form + tile) * 65599 + rest));
+}
+
 GArray *
 gs_forms_propose (const GsTask *task)
 {
@@ -56,7 +90,8 @@ gs_forms_propose (const GsTask *task)
     for (guint i = 0; i < G_N_ELEMENTS (forms); i++)
       ask (forms[i], task, tilings);
   }
-  g_assert (tilings->len > 0);
+  for (guint i = 0; i < tilings->len && task->target->scatter; i++)
+    scatter_price (task, &g_array_index (tilings, GsTiling, i));
   g_array_sort (tilings, compare_cycles);
   return tilings;
 }
@@ -67,6 +102,7 @@ gs_forms_choose (const GsTask *task)
   g_autoptr (GArray) tilings = gs_forms_propose (task);
   const guint rank = task->role == GS_ROLE_PRODUCT ? task->target->rank : 0;
 
+  g_assert (tilings->len > 0);
   return g_array_index (tilings, GsTiling, rank % tilings->len);
 }
 

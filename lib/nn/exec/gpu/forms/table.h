@@ -3,7 +3,8 @@
 
 #include "nn/exec/gpu/forms/form.h"
 
-/* Returns every GsTiling that can do @task, the cheapest first. There is at least one. */
+/* Returns every GsTiling that can do @task, the cheapest first. There is at least one, unless
+ * the task normalises. */
 GArray *gs_forms_propose (const GsTask *task);
 
 /* The one of those that the target asks for, which is the first but in tests. */

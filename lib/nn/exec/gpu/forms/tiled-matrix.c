@@ -29,9 +29,7 @@ propose (const GsForm *form, const GsTask *task, GArray *tilings)
   GsSearch search;
 
   if (gs_search_init (&search, form, task, tilings) && search.matrix &&
-      gs_node_is_conv (task->core) && task->input_stored &&
-      gs_target_stores_half (task->target, task->core->inputs[0]) &&
-      gs_node_pitch (task->core->inputs[0]) % 8 == 0)
+      gs_node_is_conv (task->core) && task->input_addressed)
     gs_search_tiled (&search, &kind);
 }
 
@@ -42,24 +40,24 @@ write_tiled (GsWriter *writer, const GsStep *step)
   GsHooks hooks = { 0 };
 
   gs_hooks_add_product (&hooks, writer, step);
-  gs_hooks_add (&hooks, "INPUT_START",
-      gs_writer_item_block (writer, input, gs_writer_value (writer, input)->block));
+  gs_hooks_add_address (&hooks, writer, "INPUT_ADDRESS", input);
   gs_write_product (writer, step, &hooks);
   GS_DEFINE (writer, GS_NUMBER ("SLOTS", step->tiling.slots));
-  gs_write_register_ending (writer, 2, 8, 32);
+  gs_write_register_ending (writer, 2, 8, 1, 32);
   gs_writer_include (writer, "nn/tiled.cl");
   gs_writer_include (writer, "nn/tiled-matrix.cl");
 }
 
 /* The weights are the fragments that nn/tiled-matrix.cl describes. */
 static gsize
-depth_index (gsize k, gsize columns)
+depth_index (const GsTiling *tiling, gsize k)
 {
-  return k / 32 * 32 * columns + k / 4 % 2 * 512 + k / 8 % 4 * 8 + k / 2 % 2 * 4 + k % 2;
+  return k / 32 * 32 * gs_tiling_columns (tiling) + k / 4 % 2 * 512 + k / 8 % 4 * 8 +
+      k / 2 % 2 * 4 + k % 2;
 }
 
 static gsize
-column_index (gsize n, gsize columns)
+column_index (const GsTiling *tiling, gsize n)
 {
   return n / 32 * 1024 + n / 2 % 2 * 256 + n / 4 % 8 * 32 + n % 2 * 2;
 }

@@ -39,8 +39,8 @@ write_portable (GsWriter *writer, const GsStep *step)
 
   gs_hooks_add_product (&hooks, writer, step);
   gs_write_product (writer, step, &hooks);
-  gs_write_register_ending (
-      writer, 4, 4 * tiling->rows / tiling->thread_rows, 4 * tiling->quads / tiling->thread_quads);
+  gs_write_register_ending (writer, 4, 4 * tiling->rows / tiling->thread_rows, 1,
+      4 * tiling->quads / tiling->thread_quads);
   gs_writer_include (writer, "nn/tiled.cl");
   gs_writer_include (writer, "nn/tiled-portable.cl");
 }
