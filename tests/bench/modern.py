@@ -122,7 +122,7 @@ def measure_peers(names: list[str]) -> dict[tuple[str, int], float]:
 
 def gpuseg(command: str, folder: Path, *options: Any) -> str:
     """Its cache is the folder's own, so that the first run is cold."""
-    common = [folder / "model.onnx", "--backend", "cuda", "--input", folder / "input"]
+    common = [f"{folder}/model.onnx", "--backend", "cuda", "--input", f"{folder}/input"]
     return subprocess.check_output(
         [GPUSEG, command, *common, *map(str, options)],
         env=os.environ | {"GPUSEG_CACHE_DIR": str(folder / "cache")},
