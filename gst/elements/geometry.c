@@ -64,7 +64,7 @@ is_whole (const GsRect *rect, const GstVideoInfo *info)
 static gboolean
 only_scales (GstGpusegGeometry *self)
 {
-  return is_whole (&self->geometry.source, &self->parent.in_info) &&
+  return !self->geometry.window.width && is_whole (&self->geometry.source, &self->parent.in_info) &&
       is_whole (&self->geometry.target, &self->parent.out_info) &&
       (self->map == GS_MAP_RESIZE ||
           (self->map == GS_MAP_PERSPECTIVE && gs_matrix_is_identity (self->geometry.matrix)));
@@ -232,7 +232,8 @@ scale_meta (GstGpusegGeometry *self, GstMeta *meta, GstBuffer *in, GstBuffer *ou
   }
 #if GST_CHECK_VERSION(1, 28, 0)
   /* Borders, as videoscale describes them. */
-  if (self->map == GS_MAP_RESIZE && is_whole (&self->geometry.source, scale.in_info)) {
+  if (self->map == GS_MAP_RESIZE && !self->geometry.window.width &&
+      is_whole (&self->geometry.source, scale.in_info)) {
     const GsRect *target = &self->geometry.target;
     const GstVideoRectangle from = { 0, 0, scale.in_info->width, scale.in_info->height };
     const GstVideoRectangle to = { target->x, target->y, target->width, target->height };

@@ -1,21 +1,25 @@
 /* gpuresize: videoscale, videoconvert and a crop in one pass. */
 #include <math.h>
 
+#include "elements/follower.h"
 #include "elements/geometry.h"
 #include "image/methods.h"
 
 #define ASPECT "pixel-aspect-ratio"
+#define PARENT GST_GPUSEG_BASE_CLASS (gst_gpu_resize_parent_class)
 
-enum { PROP_METHOD = 1, PROP_ADD_BORDERS, PROP_CROP };
+enum { PROP_METHOD = 1, PROP_ADD_BORDERS, PROP_FOLLOW, PROP_CROP };
 
 typedef struct {
   GstGpusegGeometry parent;
 
   /* Under the object lock. */
   GsMethod method;
-  gboolean add_borders;
+  gboolean add_borders, follow;
   GsNumberList crop;
   gboolean crop_size_changed;
+
+  GstGpusegFollower *follower; /* the streaming thread's */
 } GstGpuResize;
 
 typedef GstGpusegGeometryClass GstGpuResizeClass;
@@ -187,14 +191,49 @@ describe (GstGpusegGeometry *parent, GsPassConfig *config, GsGeometry *geometry,
   GST_OBJECT_LOCK (self);
   config->map = GS_MAP_RESIZE;
   config->method = self->method;
-  gboolean keeps_shape = self->add_borders;
+  const gboolean keeps_shape = self->add_borders, follows = self->follow;
   GST_OBJECT_UNLOCK (self);
+
+  if (!follows)
+    g_clear_pointer (&self->follower, gst_gpuseg_follower_free);
+  else if (!self->follower)
+    self->follower = gst_gpuseg_follower_new (&parent->parent);
 
   if (!apply_crop (self, &geometry->source, error))
     return FALSE;
-  if (keeps_shape)
+  if (follows)
+    geometry->window = gst_gpuseg_follower_get_window (self->follower, geometry);
+  else if (keeps_shape)
     add_borders (&parent->parent, geometry);
   return TRUE;
+}
+
+static gboolean
+process (GstGpusegBase *base, const GstGpusegWork *work, GError **error)
+{
+  GstGpuResize *self = (GstGpuResize *) base;
+
+  return PARENT->process (base, work, error) &&
+      (!self->follower ||
+          gst_gpuseg_follower_note (self->follower, work, &self->parent.geometry, error));
+}
+
+static gboolean
+sink_event (GstBaseTransform *transform, GstEvent *event)
+{
+  GstGpuResize *self = (GstGpuResize *) transform;
+  const GstEventType type = GST_EVENT_TYPE (event);
+
+  if (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START)
+    g_clear_pointer (&self->follower, gst_gpuseg_follower_free);
+  return PARENT->parent_class.sink_event (transform, event);
+}
+
+static void
+release (GstGpusegBase *base)
+{
+  g_clear_pointer (&((GstGpuResize *) base)->follower, gst_gpuseg_follower_free);
+  PARENT->release (base);
 }
 
 /* ---- The type ---- */
@@ -209,6 +248,8 @@ set_property (GObject *object, guint id, const GValue *value, GParamSpec *spec)
     self->method = g_value_get_enum (value);
   } else if (id == PROP_ADD_BORDERS) {
     self->add_borders = g_value_get_boolean (value);
+  } else if (id == PROP_FOLLOW) {
+    self->follow = g_value_get_boolean (value);
   } else {
     GsNumberList crop = gst_gpuseg_numbers_from_value (value);
     self->crop_size_changed |=
@@ -228,6 +269,8 @@ get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
     g_value_set_enum (value, self->method);
   else if (id == PROP_ADD_BORDERS)
     g_value_set_boolean (value, self->add_borders);
+  else if (id == PROP_FOLLOW)
+    g_value_set_boolean (value, self->follow);
   else
     gst_gpuseg_numbers_to_value (&self->crop, G_TYPE_INT, value);
   GST_OBJECT_UNLOCK (self);
@@ -247,6 +290,9 @@ gst_gpu_resize_class_init (GstGpuResizeClass *klass)
       g_param_spec_boolean ("add-borders", "Add borders",
           "Add borders where the caps would otherwise change the picture's shape", TRUE,
           GST_GPUSEG_LIVE_PARAM | G_PARAM_CONSTRUCT));
+  g_object_class_install_property (object_class, PROP_FOLLOW,
+      g_param_spec_boolean ("follow", "Follow",
+          "Frame the foreground that an earlier gpusegment found", FALSE, GST_GPUSEG_LIVE_PARAM));
   g_object_class_install_property (object_class, PROP_CROP,
       gst_gpuseg_numbers_spec ("crop", "Crop",
           "The part of the input to use, as \"<x,y,width,height>\" (empty: all of it)",
@@ -256,6 +302,9 @@ gst_gpu_resize_class_init (GstGpuResizeClass *klass)
   gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "GPU resize",
       "Filter/Converter/Video/Scaler/Colorspace",
       "Crops, scales and converts video on CUDA, OpenCL or the CPU", "gst-gpuseg");
+  GST_BASE_TRANSFORM_CLASS (klass)->sink_event = sink_event;
+  klass->parent_class.process = process;
+  klass->parent_class.release = release;
   klass->parent_class.open_size = open_size;
   klass->parent_class.fixate_size = fixate_size;
   klass->describe = describe;

@@ -1,8 +1,10 @@
 /* gpusegment: its caps and properties, around lib/segment. */
 #include "elements/gpusegment.h"
 
+#include "elements/segment/film.h"
 #include "elements/segment/metas.h"
 #include "elements/segment/properties.h"
+#include "elements/segment/reel.h"
 #include "elements/segment/tags.h"
 #include "segment/switcher.h"
 
@@ -22,6 +24,7 @@ struct _GstGpuSegment {
   GsSwitcher *switcher;
   GsSegmenter *segmenter; /* the switcher's */
   GstGpusegMetas *metas;
+  GsFilm *film;
 };
 
 G_DEFINE_TYPE (GstGpuSegment, gst_gpu_segment, GST_TYPE_GPUSEG_BASE)
@@ -169,18 +172,25 @@ configure (GstGpusegBase *base, GError **error)
     begin_frame (base, NULL, NULL);
   self->segmenter = gs_switcher_configure (
       self->switcher, &stream, render, gst_gpuseg_base_get_n_threads (base), error);
+  if (!self->segmenter)
+    return FALSE;
+  gs_film_follow (&self->film, base, gs_segmenter_get_background (self->segmenter), &stream);
 
   const gboolean untouched =
       render == GS_RENDER_NONE && !stream.copies && gst_gpuseg_base_is_same_picture (base);
   gst_gpuseg_base_set_mode (base, untouched ? GST_GPUSEG_MODE_ANNOTATE : GST_GPUSEG_MODE_RENDER);
-  return self->segmenter != NULL;
+  return TRUE;
 }
 
 static gboolean
 process (GstGpusegBase *base, const GstGpusegWork *work, GError **error)
 {
   GstGpuSegment *self = GST_GPU_SEGMENT (base);
-  return gst_gpuseg_metas_process (self->metas, self->segmenter, self->settings, work, error);
+  GsBackdrop backdrop = { .serial = 0 };
+
+  return (!self->film || gs_film_show (self->film, work, &backdrop, error)) &&
+      gst_gpuseg_metas_process (
+          self->metas, self->segmenter, self->settings, work, &backdrop, error);
 }
 
 static GstFlowReturn
@@ -236,6 +246,7 @@ release (GstGpusegBase *base)
 {
   GstGpuSegment *self = GST_GPU_SEGMENT (base);
 
+  g_clear_pointer (&self->film, gs_film_free);
   g_clear_pointer (&self->metas, gst_gpuseg_metas_free);
   g_clear_pointer (&self->switcher, gs_switcher_free);
   gs_settings_set (&self->settings, NULL);
@@ -265,8 +276,8 @@ start (GstBaseTransform *transform)
     return FALSE;
   self->settings = ref_wanted (self);
   self->metas = gst_gpuseg_metas_new (&self->parent);
-  self->switcher =
-      gs_switcher_new (self->parent.device, self->settings, post_warning, self, &error);
+  self->switcher = gs_switcher_new (
+      self->parent.device, self->settings, gs_reel_load_first_frame, post_warning, self, &error);
   if (self->switcher)
     return TRUE;
   gst_gpuseg_base_post_error (&self->parent, error);

@@ -15,6 +15,16 @@ gs_geometry_default (const GsPassConfig *config)
   };
 }
 
+GsRect
+gs_geometry_get_window (const GsGeometry *geometry)
+{
+  const GsRect *all = &geometry->source;
+
+  return geometry->window.width ? geometry->window
+                                : (GsRect){ all->x * GS_SUBPIXELS, all->y * GS_SUBPIXELS,
+                                    all->width * GS_SUBPIXELS, all->height * GS_SUBPIXELS };
+}
+
 static gboolean
 check_size (const char *what, const GsRect *size, GError **error)
 {

@@ -79,10 +79,15 @@ typedef struct {
   double k[8];                 /* pinhole: k1 k2 p1 p2 k3 k4 k5 k6; fisheye: k1 to k4 */
 } GsLens;
 
+#define GS_SUBPIXELS 256
+
 /* Everything that may change from one frame to the next. */
 typedef struct {
   /* The part of the input that is the picture. A warp's coordinates start at its corner. */
   GsRect source;
+  /* If this is not empty, a resize shows only this part of the source, though its taps reach the
+   * rest. In GS_SUBPIXELS to a pixel, from the input's corner. */
+  GsRect window;
   /* A resize fills this part of the output, and makes the rest border. */
   GsRect target;
   /* For warps: row-major, from an output pixel to an input pixel, or to a ray if there is a lens.
@@ -95,6 +100,9 @@ typedef struct {
 
 /* The whole input onto the whole output, the identity matrix, and an opaque black border. */
 GsGeometry gs_geometry_default (const GsPassConfig *config);
+
+/* The window, or else the whole source in the same units. */
+GsRect gs_geometry_get_window (const GsGeometry *geometry);
 
 /* A pass is used by one thread at a time, on one queue. */
 typedef struct GsPass GsPass;

@@ -9,10 +9,11 @@
 gboolean
 gs_geometry_as_matrix (GsMapKind map, const GsGeometry *geometry, double matrix[9])
 {
-  const GsRect *from = &geometry->source, *to = &geometry->target;
-  double sx = (double) from->width / to->width, sy = (double) from->height / to->height;
+  const GsRect from = gs_geometry_get_window (geometry), *to = &geometry->target;
+  const double pixel = 1.0 / GS_SUBPIXELS;
+  double sx = from.width * pixel / to->width, sy = from.height * pixel / to->height;
   double scale[9] = { sx, 0, (0.5 - to->x) * sx - 0.5, 0, sy, (0.5 - to->y) * sy - 0.5, 0, 0, 1 };
-  double corner[9] = { 1, 0, from->x, 0, 1, from->y, 0, 0, 1 };
+  double corner[9] = { 1, 0, from.x * pixel, 0, 1, from.y * pixel, 0, 0, 1 };
 
   gs_matrix_multiply (corner, map == GS_MAP_RESIZE ? scale : geometry->matrix, matrix);
   return map == GS_MAP_RESIZE || map == GS_MAP_PERSPECTIVE;

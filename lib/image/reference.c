@@ -165,18 +165,21 @@ window_of (const Sampling *s, int axis, int index)
 {
   Line in = line_of (&s->config->in, s->from, &s->geometry->source, axis);
   Line out = line_of (s->out, s->to, &s->geometry->target, axis);
-  double pixel = (index * out.spacing + out.siting - out.start + 0.5) * in.length / out.length;
+  const GsRect shown = gs_geometry_get_window (s->geometry);
+  double start = (double) (axis ? shown.y : shown.x) / GS_SUBPIXELS;
+  double length = (double) (axis ? shown.height : shown.width) / GS_SUBPIXELS;
+  double pixel = (index * out.spacing + out.siting - out.start + 0.5) * length / out.length;
   Window w = { .method = s->config->method,
     .line = in,
-    .centre = (pixel + in.start - 0.5 - in.siting) / in.spacing,
-    .scale = (double) (in.length * out.spacing) / (out.length * in.spacing) };
+    .centre = (pixel + start - 0.5 - in.siting) / in.spacing,
+    .scale = length * out.spacing / (out.length * in.spacing) };
 
   if (w.scale == 1 && fabs (w.centre - round (w.centre)) < 1e-9)
     w.method = GS_METHOD_NEAREST;
   w.stretch = stretch_of (w.method, w.scale, &in, &out);
   w.low = floor (w.centre - 2 * w.stretch);
   w.high = ceil (w.centre + 2 * w.stretch);
-  /* Centres are multiples of at least 2^-16, so this margin changes only exact ties. */
+  /* Centres are multiples of at least 2^-24, so this margin changes only exact ties. */
   if (w.method == GS_METHOD_NEAREST)
     w.low = w.high = floor (w.centre + 0.5 + 1e-9);
   return w;

@@ -112,15 +112,15 @@ static Axis
 make_axis (GsMethod method, const GsSpacing *in, const GsSpacing *out, const GsGeometry *geometry,
     int index)
 {
-  const GsRect *from = &geometry->source, *to = &geometry->target;
-  gint64 from_start = index ? from->y : from->x, from_size = index ? from->height : from->width;
+  const GsRect from = gs_geometry_get_window (geometry), *to = &geometry->target;
+  gint64 from_start = index ? from.y : from.x, from_size = index ? from.height : from.width;
   gint64 to_start = index ? to->y : to->x, to_size = index ? to->height : to->width;
   Axis axis = {
     .step = 2 * from_size << out->shift,
     .origin = ((gint64) (2 * out->offset) - 2 * to_start + 1) * from_size +
-        (2 * from_start - 1 - (gint64) (2 * in->offset)) * to_size,
-    .unit = 2 * to_size << in->shift,
-    .source = gs_spacing_cover (in, from, index),
+        (2 * from_start - (1 + (gint64) (2 * in->offset)) * GS_SUBPIXELS) * to_size,
+    .unit = 2 * to_size * GS_SUBPIXELS << in->shift,
+    .source = gs_spacing_cover (in, &geometry->source, index),
   };
   gboolean copies = axis.step == axis.unit && axis.origin % axis.unit == 0;
 
@@ -258,5 +258,6 @@ gboolean
 gs_taps_same_geometry (const GsGeometry *a, const GsGeometry *b)
 {
   return memcmp (&a->source, &b->source, sizeof a->source) == 0 &&
+      memcmp (&a->window, &b->window, sizeof a->window) == 0 &&
       memcmp (&a->target, &b->target, sizeof a->target) == 0;
 }

@@ -4,22 +4,37 @@
 
 #include <math.h>
 
+#define VIDEO_OPTION "gpuseg::video"
+
 GdkPixbuf *
-gs_background_load (const char *path, GError **error)
+gs_background_load (const char *path, GsVideoLoadFunc load_video, GError **error)
 {
-  GdkPixbuf *picture = gs_picture_load (path, error);
+  const gboolean is_video = gs_picture_is_other_file (path);
+  GdkPixbuf *picture = (is_video ? load_video : gs_picture_load) (path, error);
+
+  if (picture && is_video)
+    gdk_pixbuf_set_option (picture, VIDEO_OPTION, path);
+  else if (is_video)
+    g_prefix_error (error,
+        "%s: it is neither a PNG nor a JPEG, WebP or TIFF file, and does not play as a video: ",
+        path);
   if (!picture)
     g_prefix_error (error, "background-file ");
   return picture;
 }
 
-/* The largest centred part of @picture that is @aspect times as wide as high. */
-static GsRect
-centre_crop (const GsFrameDesc *picture, double aspect)
+const char *
+gs_background_get_video (GdkPixbuf *background)
 {
-  int width = CLAMP (lround (picture->height * aspect), 1, picture->width);
-  int height = CLAMP (lround (picture->width / aspect), 1, picture->height);
-  return (GsRect){ (picture->width - width) / 2, (picture->height - height) / 2, width, height };
+  return gdk_pixbuf_get_option (background, VIDEO_OPTION);
+}
+
+GsRect
+gs_background_crop (GsExtent size, double aspect)
+{
+  int width = CLAMP (lround (size.height * aspect), 1, size.width);
+  int height = CLAMP (lround (size.width / aspect), 1, size.height);
+  return (GsRect){ (size.width - width) / 2, (size.height - height) / 2, width, height };
 }
 
 static void
@@ -66,7 +81,8 @@ gs_background_cover (GdkPixbuf *upright, GsDevice *device, const GsStreamDesc *s
   };
   const gsize size = gdk_pixbuf_get_byte_length (picture);
   GsGeometry geometry = gs_geometry_default (&config);
-  geometry.source = centre_crop (&config.in, desc->width * stream->pixel_aspect / desc->height);
+  geometry.source = gs_background_crop ((GsExtent){ config.in.width, config.in.height },
+      desc->width * stream->pixel_aspect / desc->height);
 
   /* The queue is declared last, so that it is drained before the rest is freed. */
   g_autoptr (GsBuffer) result = gs_frame_allocate (device, desc, frame, error);

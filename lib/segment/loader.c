@@ -34,7 +34,8 @@ static gboolean
 load_background (GsLoader *self, GError **error)
 {
   const char *path = self->spec.settings->background_file;
-  g_autoptr (GdkPixbuf) picture = path ? gs_background_load (path, error) : NULL;
+  g_autoptr (GdkPixbuf) picture =
+      path ? gs_background_load (path, self->spec.load_video, error) : NULL;
 
   if (path && !picture)
     return FALSE;

@@ -10,6 +10,7 @@ segment_sources = files(
   'decode/suppression.c',
   'decode/tail.c',
   'decode/yolo.c',
+  'framing.c',
   'input.c',
   'loader.c',
   'model/axes.c',

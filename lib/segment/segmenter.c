@@ -215,6 +215,12 @@ gs_segmenter_get_stages (const GsSegmenter *self)
   return self->stages;
 }
 
+GdkPixbuf *
+gs_segmenter_get_background (const GsSegmenter *self)
+{
+  return self->background_buffer ? self->spec.background : NULL;
+}
+
 /* Returns the frame in the format that is drawn. */
 static const GsFrame *
 convert (GsSegmenter *self, const GsSegmentJob *job, GError **error)
@@ -292,11 +298,13 @@ gs_segmenter_process (GsSegmenter *self, const GsSegmentJob *job, GError **error
   const GsRenderOptions options = {
     .edge = { settings->refine, settings->mask_grow, settings->feather },
     .light_wrap = settings->light_wrap,
-    .background_serial = 1,
+    .background_serial = 1 + job->backdrop.serial,
     .radius = settings->blur_radius,
     .opacity = settings->opacity,
     .colour = settings->background_color,
-    .background = self->background_buffer ? &self->background : NULL,
+    .background = job->backdrop.serial ? &job->backdrop.frame
+        : self->background_buffer      ? &self->background
+                                       : NULL,
   };
   const gboolean needs_guide = settings->smoothing > 0 || settings->interval > 1 ||
       (self->render && gs_render_needs_guide (self->render, &options));

@@ -13,6 +13,7 @@ typedef struct {
   GsSettings *settings; /* only the input group is used */
   GsRunner *runner;
   GdkPixbuf *background; /* may be NULL */
+  GsVideoLoadFunc load_video;
   GsRenderKind render;
   GsStreamDesc stream;
 } GsSegmenterSpec;
@@ -52,13 +53,23 @@ GsResultsKey gs_segmenter_get_key (const GsSegmenter *segmenter, guint index);
 /* The stages for further work on the mattes. */
 GsStages *gs_segmenter_get_stages (const GsSegmenter *segmenter);
 
+/* The background that is drawn, or NULL. */
+GdkPixbuf *gs_segmenter_get_background (const GsSegmenter *segmenter);
+
+/* A frame like the output, which stands in for the background. */
+typedef struct {
+  GsFrame frame;
+  guint64 serial; /* differs when its picture does; 0 if there is none */
+} GsBackdrop;
+
 /* One frame. All memory is the caller's. */
 typedef struct {
   GsQueue *queue;
   guint n_threads;
   const GsSettings *settings; /* only the frame group is used */
   const GsFrame *in;
-  const GsFrame *out;         /* unused if nothing is drawn or copied */
+  const GsFrame *out; /* unused if nothing is drawn or copied */
+  GsBackdrop backdrop;
   const GsMaskPlanes *planes; /* for each mask */
   const GsBuffer *scene;      /* of the size that the answer gives, if it has objects */
   double frame_rate;          /* 0 if unknown */

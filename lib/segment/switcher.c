@@ -55,18 +55,20 @@ open_files (GsSwitcher *self, GError **error)
   return gs_ids_parse (settings->objects, NULL, error) && gs_views_count (settings, error) &&
       (self->model || (self->model = gs_model_open (settings->model_file, error))) &&
       (self->spec.background || !settings->background_file ||
-          (self->spec.background = gs_background_load (settings->background_file, error)));
+          (self->spec.background =
+                  gs_background_load (settings->background_file, self->spec.load_video, error)));
 }
 
 GsSwitcher *
-gs_switcher_new (
-    GsDevice *device, GsSettings *settings, GsWarnFunc warn, gpointer data, GError **error)
+gs_switcher_new (GsDevice *device, GsSettings *settings, GsVideoLoadFunc load_video,
+    GsWarnFunc warn, gpointer data, GError **error)
 {
   g_autoptr (GsSwitcher) self = g_new0 (GsSwitcher, 1);
 
   self->warn = warn;
   self->warn_data = data;
   self->spec.device = device;
+  self->spec.load_video = load_video;
   self->spec.settings = gs_settings_ref (settings);
   self->attempted = gs_settings_ref (settings);
   self->wanted = gs_settings_ref (settings);

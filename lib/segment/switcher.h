@@ -10,8 +10,8 @@ typedef struct GsSwitcher GsSwitcher;
 typedef void (*GsWarnFunc) (const GError *warning, gpointer data);
 
 /* Reads the files that @settings name. @device must outlive the result. */
-GsSwitcher *gs_switcher_new (
-    GsDevice *device, GsSettings *settings, GsWarnFunc warn, gpointer data, GError **error);
+GsSwitcher *gs_switcher_new (GsDevice *device, GsSettings *settings, GsVideoLoadFunc load_video,
+    GsWarnFunc warn, gpointer data, GError **error);
 
 /* The queued work must have ended. */
 void gs_switcher_free (GsSwitcher *switcher);

@@ -136,7 +136,12 @@ random_geometry (const GsPassConfig *config)
 
   geometry.border = g_test_rand_int ();
   geometry.source = random_rect (geometry.source);
-  if (config->map == GS_MAP_RESIZE)
+  if (config->map == GS_MAP_RESIZE && !pick (3)) {
+    const GsRect all = gs_geometry_get_window (&geometry);
+    geometry.window = random_rect ((GsRect){ 0, 0, all.width, all.height });
+    geometry.window.x += all.x;
+    geometry.window.y += all.y;
+  } else if (config->map == GS_MAP_RESIZE)
     geometry.target = random_rect (geometry.target);
   else if (config->map != GS_MAP_PERSPECTIVE)
     random_lens (&geometry, config->map);

@@ -202,7 +202,7 @@ add_metas (GstGpusegMetas *self, const GsSegmenter *segmenter, guint index,
 
 gboolean
 gst_gpuseg_metas_process (GstGpusegMetas *self, GsSegmenter *segmenter, const GsSettings *settings,
-    const GstGpusegWork *work, GError **error)
+    const GstGpusegWork *work, const GsBackdrop *backdrop, GError **error)
 {
   const GsAnswer *answer = gs_segmenter_get_answer (segmenter);
   const GsMaskRun run = { gs_segmenter_get_stages (segmenter), self->element->queue,
@@ -223,6 +223,7 @@ gst_gpuseg_metas_process (GstGpusegMetas *self, GsSegmenter *segmenter, const Gs
     .settings = settings,
     .in = &work->in,
     .out = &work->out,
+    .backdrop = *backdrop,
     .planes = self->planes,
     .scene = self->scene.buffer,
     .frame_rate = info->fps_n                            ? (double) info->fps_n / info->fps_d

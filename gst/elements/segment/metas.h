@@ -14,7 +14,8 @@ void gst_gpuseg_metas_free (GstGpusegMetas *metas);
 
 /* Has @segmenter do the frame, and attaches what it finds. */
 gboolean gst_gpuseg_metas_process (GstGpusegMetas *metas, GsSegmenter *segmenter,
-    const GsSettings *settings, const GstGpusegWork *work, GError **error);
+    const GsSettings *settings, const GstGpusegWork *work, const GsBackdrop *backdrop,
+    GError **error);
 
 /* Follows each frame, once it is fenced or has failed with @flow, and returns its flow. This is
  * where analytics-meta waits for objects. */

@@ -50,20 +50,44 @@ find_decoder (const char head[12])
   return NULL;
 }
 
+static FILE *
+open_file (const char *path, struct stat *status, Decoder *decoder, GError **error)
+{
+  char head[12] = { 0 };
+
+  /* Reading a pipe or a device might never end. */
+  if (stat (path, status) != 0 || !S_ISREG (status->st_mode)) {
+    g_set_error_literal (error, GS_ERROR, GS_ERROR_NOT_FOUND, "there is no such file");
+    return NULL;
+  }
+  g_autoptr (FILE) file = fopen (path, "rbe");
+  if (!file || pread (fileno (file), head, sizeof head, 0) < 0) {
+    g_set_error_literal (error, GS_ERROR, GS_ERROR_INVALID, g_strerror (errno));
+    return NULL;
+  }
+  *decoder = find_decoder (head);
+  return g_steal_pointer (&file);
+}
+
+gboolean
+gs_picture_is_other_file (const char *path)
+{
+  struct stat status;
+  Decoder decoder;
+  g_autoptr (FILE) file = open_file (path, &status, &decoder, NULL);
+
+  return file && !decoder;
+}
+
 static gboolean
 decode (GsRaster *raster, const char *path, GError **error)
 {
   struct stat status;
-  char head[12] = { 0 };
+  Decoder decoder;
+  g_autoptr (FILE) file = open_file (path, &status, &decoder, error);
 
-  /* Reading a pipe or a device might never end. */
-  if (stat (path, &status) != 0 || !S_ISREG (status.st_mode))
-    return gs_fail (error, GS_ERROR_NOT_FOUND, "there is no such file");
-  g_autoptr (FILE) file = fopen (path, "rbe");
-  if (!file || pread (fileno (file), head, sizeof head, 0) < 0)
-    return gs_fail (error, GS_ERROR_INVALID, "%s", g_strerror (errno));
-
-  const Decoder decoder = find_decoder (head);
+  if (!file)
+    return FALSE;
   if (!decoder)
     return gs_fail (error, GS_ERROR_INVALID, "it is neither a PNG nor a JPEG, WebP or TIFF file");
   if (status.st_size > (gint64) MAX_FILE_GIB << 30)

@@ -1,0 +1,149 @@
+"""A video as background-file."""
+
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from launching import launch
+from PIL import Image
+
+from gst import clips
+
+WIDTH, HEIGHT, STEP = 96, 64, 10
+BLUE = f"pattern=blue ! video/x-raw,format=RGBx,width={WIDTH},height={HEIGHT},framerate=30/1"
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+
+
+def write_film(path, frames, rate, *between):
+    height, width, _ = frames[0].shape
+    np.stack(frames).astype(np.uint8).tofile(f"{path}.rgb")
+    launch(
+        *("filesrc", f"location={path}.rgb", "!", "rawvideoparse", "format=rgb"),
+        *(f"width={width}", f"height={height}", f"framerate={rate}/1", "!", *between),
+        *("pngenc", "!", "qtmux", "!", "filesink", f"location={path}"),
+    )
+    return path
+
+
+def numbered(count):
+    return [np.full((48, 48, 3), 20 + STEP * i) for i in range(count)]
+
+
+def numbers(frames):
+    return [round((frame[..., :3].mean() - 20) / STEP) for frame in frames]
+
+
+@pytest.fixture
+def element(backend, build):
+    model = build / "tests/gst/toy-red.onnx"
+    return ["gpusegment", f"backend={backend}", f"model-file={model}", "render=replace"]
+
+
+@pytest.fixture
+def show(element, tmp_path):
+    def run(source, background, *more):
+        out = tmp_path / "out"
+        printed = launch(
+            *f"videotestsrc {source} !".split(),
+            *(*element, f"background-file={background}", *more, "!", "filesink", f"location={out}"),
+        )
+        assert "WARNING" not in printed
+        return np.fromfile(out, np.uint8).reshape(-1, HEIGHT, WIDTH, 4)
+
+    return run
+
+
+@pytest.mark.parametrize("rate", [10, 30, 60])
+@pytest.mark.parametrize("start", [0, 3601])
+def test_loops_with_the_running_time(show, tmp_path, rate, start):
+    film = write_film(tmp_path / "film.mov", numbered(7), rate)
+    frames = show(f"num-buffers=50 timestamp-offset={start * 10**9} {BLUE}", film)
+    assert numbers(frames) == [(30 * start + i) * rate // 30 % 7 for i in range(50)]
+
+
+def test_speed_changes_nothing(show, tmp_path):
+    film = write_film(tmp_path / "film.mov", numbered(7), 25)
+    fast = show(f"num-buffers=30 {BLUE}", film, "light-wrap=1")
+    slow = show(f"num-buffers=30 {BLUE} ! identity sleep-time=20000", film, "light-wrap=1")
+    assert np.array_equal(fast, slow)
+
+
+def test_a_live_source_keeps_the_film_moving(show, tmp_path):
+    film = write_film(tmp_path / "film.mov", numbered(7), 10)
+    show(f"num-buffers=1 {BLUE}", film)  # compiles the kernels
+    assert set(numbers(show(f"num-buffers=90 is-live=true {BLUE}", film))) == set(range(7))
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("start", [0, 3, 100])
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("film.mp4", "-c:v libx264 -bf 3 -g 8"),
+        ("film.mkv", "-f lavfi -i sine=d=4 -c:v libx264 -bf 3"),
+        ("film.webm", "-c:v libvpx-vp9 -live 1"),
+        ("film.avi", "-c:v mjpeg -q:v 2"),
+    ],
+)
+def test_files_of_others(show, tmp_path, name, options, start):
+    np.stack(numbered(21)).astype(np.uint8).tofile(tmp_path / "rgb")
+    film = tmp_path / name
+    clips.ffmpeg("-f rawvideo -pix_fmt rgb24 -s 48x48 -r 6 -i", tmp_path / "rgb", options, film)
+    frames = show(f"num-buffers=120 timestamp-offset={start * 10**9} {BLUE}", film)
+    assert numbers(frames) == [(30 * start + i) // 5 % 21 for i in range(120)]
+
+
+@pytest.mark.parametrize("stream", ["rotate-0", "rotate-90", "flip-rotate-180"])
+@pytest.mark.parametrize("own, turns", [("rotate-0", 0), ("rotate-270", 1)])
+def test_covers_as_a_picture_does(show, tmp_path, stream, own, turns):
+    scene = clips.scene()
+    Image.fromarray(np.rot90(scene, turns)).save(tmp_path / "still.png")
+    film = write_film(tmp_path / "film.mov", [scene] * 3, 10)
+    if turns:
+        clips.set_matrix(film, 0, -1, 1, 0)
+    source = f"num-buffers=2 {BLUE} ! taginject tags=image-orientation={stream}"
+
+    assert np.abs(np.int16(show(source, film)) - show(source, tmp_path / "still.png")).max() <= 2
+
+
+def test_a_film_that_needs_no_conversion(element, tmp_path):
+    caps = f"video/x-raw,format=RGB,width={WIDTH},height={HEIGHT}"
+    frames = [np.full((HEIGHT, WIDTH, 3), 20 + STEP * i) for i in range(7)]
+    film, out = write_film(tmp_path / "film.mov", frames, 30), tmp_path / "out"
+    launch(
+        *f"videotestsrc num-buffers=20 pattern=blue ! {caps} !".split(),
+        *(*element, f"background-file={film}", "!", "filesink", f"location={out}"),
+    )
+    assert numbers(np.fromfile(out, np.uint8).reshape(20, -1, 3)) == [i % 7 for i in range(20)]
+
+
+def test_the_last_frame_stays_after_a_failure(element, tmp_path):
+    film = write_film(tmp_path / "film.mov", numbered(7), 30)
+    frame = np.full((HEIGHT, WIDTH, 4), [0, 0, 255, 255], np.uint8).tobytes()
+    command = [
+        *"gst-launch-1.0 -q fdsrc ! rawvideoparse format=rgbx framerate=30/1".split(),
+        *(f"width={WIDTH}", f"height={HEIGHT}", "!", *element, f"background-file={film}"),
+        *("!", "fdsink", "sync=false", "async=false"),
+    ]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, env=os.environ | {"GST_DEBUG": "gpuseg:2"}, **pipes) as process:
+        process.stdin.write(frame * 2)
+        process.stdin.flush()
+        first = process.stdout.raw.read(1)
+        os.truncate(film, 100)
+        rest, printed = process.communicate(frame * 38, timeout=300)
+    shown = numbers(np.frombuffer(first + rest, np.uint8).reshape(40, -1, 4))
+
+    assert process.returncode == 0 and b"its last frame stays" in printed
+    assert shown[:2] == [0, 1] and len(set(shown[20:])) == 1
+
+
+@pytest.mark.parametrize("content", [b"", b"words\n" * 999, b"\0\0\0\x20ftypisom" + bytes(999)])
+def test_what_is_no_video_is_refused(element, tmp_path, content):
+    (tmp_path / "film").write_bytes(content)
+    words = ["videotestsrc", "!", *element, f"background-file={tmp_path / 'film'}", "!", "fakesink"]
+    done = subprocess.run(["gst-launch-1.0", *words], capture_output=True, text=True, timeout=60)
+    assert done.returncode and done.stderr.count("ERROR: from") == 1
+    assert "does not play as a video" in done.stderr
