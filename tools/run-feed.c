@@ -13,6 +13,8 @@
 #define SOUND_JITTER (100 * GST_MSECOND)
 /* The muxer waits for sound, so that is never let fall further behind. */
 #define SOUND_LAG GST_SECOND
+/* How long frames that can wait do so for their sound, which is decoded on another thread. */
+#define SOUND_PATIENCE_MICROSECONDS (10 * G_USEC_PER_SEC)
 /* Encoding a longer one would hold the video up. */
 #define LONGEST_SILENCE (60 * GST_SECOND)
 
@@ -25,6 +27,7 @@ struct GsRunFeed {
   GstCaps *caps;             /* as the last frame came */
   int frames, seconds;       /* the first frame's rate */
   gboolean is_open, is_ended, has_frames;
+  gboolean is_mute; /* sound was waited for, and has not come since */
   gboolean has_offset;
   GstClockTimeDiff offset;        /* from the connection's running time to ours */
   GstClockTimeDiff origin;        /* the monotonic time of the first frame */
@@ -176,6 +179,17 @@ keep_silent_until (GsRunFeed *feed, GstClockTimeDiff time)
             MIN (end - feed->samples, SOUND_RATE) * SAMPLE_BYTES));
 }
 
+static void
+await_sound (GsRunFeed *feed, GstClockTimeDiff time)
+{
+  const gint64 deadline = g_get_monotonic_time () + SOUND_PATIENCE_MICROSECONDS;
+
+  while (is_taking (feed) && feed->sound && !feed->is_mute && sound_end (feed) < time) {
+    pause_unlocked (feed);
+    feed->is_mute = g_get_monotonic_time () > deadline;
+  }
+}
+
 void
 gs_run_feed_sound (GsRunFeed *feed, GstPad *pad, GstBuffer *sound)
 {
@@ -188,6 +202,7 @@ gs_run_feed_sound (GsRunFeed *feed, GstPad *pad, GstBuffer *sound)
     const GstClockTimeDiff time =
         GST_CLOCK_TIME_IS_VALID (own) ? (GstClockTimeDiff) own + feed->offset : sound_end (feed);
 
+    feed->is_mute = FALSE;
     if (time > sound_end (feed) + SOUND_JITTER && time < feed->last + LONGEST_SILENCE)
       keep_silent_until (feed, time);
     if (ABS (time - sound_end (feed)) <= SOUND_JITTER)
@@ -255,9 +270,12 @@ gs_run_feed_video (GsRunFeed *feed, GstPad *pad, GstBuffer *frame, gboolean is_p
   if (is_taking (feed)) {
     const GstClockTimeDiff time = place (feed, own, is_paced);
 
-    keep_silent_until (feed, time - SOUND_LAG);
     if (!(is_dropped = is_full (feed)))
       push (feed->video, g_steal_pointer (&frame), time);
+    if (!is_paced)
+      await_sound (feed, time - SOUND_LAG);
+    if (is_taking (feed))
+      keep_silent_until (feed, time - SOUND_LAG);
   }
   g_mutex_unlock (&feed->lock);
   gst_clear_buffer (&frame);
