@@ -48,8 +48,8 @@ source=$(cd "$(dirname "$0")/.." && pwd)
 build=${GPUSEG_BUILD:-$source/build}
 shared=${GPUSEG_SHARED:-$source/../shared}
 folder=$(realpath -m "${1:-$source/.pack}")
-plugins=(autodetect compositor deinterlace geometrictransform imagefreeze isomp4 jpeg matroska nvcodec openh264 playback png
-  typefindfunctions videocrop videofilter videoparsersbad videorate "${@:2}")
+plugins=(app autodetect compositor debug deinterlace geometrictransform imagefreeze isomp4 jpeg matroska nvcodec openh264
+  playback png typefindfunctions videobox videocrop videofilter videoparsersbad videorate "${@:2}")
 
 [[ -x $shared/tools/bundle-runtime ]] || fail "$shared/tools/bundle-runtime is missing; set GPUSEG_SHARED"
 corpus=()

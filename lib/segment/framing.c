@@ -10,7 +10,7 @@
 
 /* In seconds. */
 #define STEADYING 0.15 /* of the subject's outline */
-#define EASING 0.3     /* of each of the shot's two stages */
+#define EASING 0.2 /* of each of the shot's three stages; with two, it would start with a jolt */
 #define HESITATION 0.3 /* so that a gesture or a flicker moves nothing */
 #define SETTLING 0.6
 #define PATIENCE 1.0 /* with an empty picture */
@@ -92,7 +92,7 @@ watch (GsFraming *self, const double picture[2], const GsSubject *subject, doubl
     self->subject = self->lagging = *subject;
   self->has_subject = TRUE;
   approach_subject (&self->subject, subject, seconds, STEADYING);
-  approach_subject (&self->lagging, &self->subject, seconds, EASING);
+  approach_subject (&self->lagging, &self->subject, seconds, 1.5 * EASING);
 
   const GsShot ideal = compose (self, picture, FALSE), leading = compose (self, picture, TRUE);
   if (self->is_moving) {
@@ -117,7 +117,9 @@ gs_framing_step (GsFraming *self, const double picture[2], const GsSubject *subj
 
   self->absence = subject ? 0 : self->absence + seconds;
   if (!self->has_begun)
-    *self = (GsFraming){ .has_begun = TRUE, .shot = widest, .eased = widest, .aim = widest };
+    *self = (GsFraming){
+      .has_begun = TRUE, .shot = widest, .eased = { widest, widest }, .aim = widest
+    };
   if (subject) {
     watch (self, picture, subject, seconds);
   } else if (self->absence > PATIENCE) {
@@ -126,9 +128,10 @@ gs_framing_step (GsFraming *self, const double picture[2], const GsSubject *subj
     self->unease = 0;
   }
 
-  approach_shot (&self->eased, &self->aim, seconds);
-  approach_shot (&self->shot, &self->eased, seconds);
-  if (distance (&self->shot, &self->aim) + distance (&self->eased, &self->aim) < ARRIVED)
-    self->shot = self->eased = self->aim;
+  approach_shot (&self->eased[0], &self->aim, seconds);
+  approach_shot (&self->eased[1], &self->eased[0], seconds);
+  approach_shot (&self->shot, &self->eased[1], seconds);
+  if (distance (&self->shot, &self->aim) + distance (&self->eased[0], &self->aim) < ARRIVED)
+    self->shot = self->eased[0] = self->eased[1] = self->aim;
   return confine (self->shot, picture);
 }

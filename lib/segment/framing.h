@@ -17,7 +17,7 @@ typedef struct {
 /* All zeros is the widest shot, in the middle. */
 typedef struct {
   gboolean has_begun, is_moving;
-  GsShot shot, eased, aim; /* each follows the next */
+  GsShot shot, eased[2], aim; /* each follows the next */
   gboolean has_subject;
   GsSubject subject, lagging;
   double absence, unease, calm; /* seconds */

@@ -16,8 +16,7 @@ import cv2
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import environment
-
-from gst import known_matte as known
+import known_matte as known
 
 # The best for these scenes, of radii from 4 to 32 and ridges from 1 to 1000.
 GUIDED_RADIUS, GUIDED_RIDGE = 32, 1

@@ -267,6 +267,48 @@ test_background_changes (GsDevice *device, gconstpointer data)
   remove_scratch (path);
 }
 
+static char *
+write_green_video (int level)
+{
+  char *path = write_scratch ("film.mov", "", 0);
+  g_autofree char *description = g_strdup_printf (
+      "videotestsrc num-buffers=3 pattern=solid-color foreground-color=0xff00%02x00 ! "
+      "video/x-raw,format=RGB,width=40,height=30 ! pngenc ! qtmux ! filesink location=\"%s\"",
+      level, path);
+  g_autoptr (GstElement) pipeline = gst_parse_launch (description, NULL);
+
+  gst_element_set_state (pipeline, GST_STATE_PLAYING);
+  g_autoptr (GstMessage) end = gst_bus_timed_pop_filtered (
+      GST_ELEMENT_BUS (pipeline), GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
+  g_assert_cmpint (GST_MESSAGE_TYPE (end), ==, GST_MESSAGE_EOS);
+  gst_element_set_state (pipeline, GST_STATE_NULL);
+  return path;
+}
+
+static void
+test_background_videos_change (GsDevice *device, gconstpointer data)
+{
+  g_autofree char *dim = write_green_video (0x50), *bright = write_green_video (0xe0);
+  g_autoptr (GsRig) rig = gs_rig_new (device,
+      "gpusegment name=s model-file=\"%s\" render=replace background-color=0xff002800 ! "
+      "gpuresize follow=true",
+      gs_toy ("red"));
+
+  g_assert_cmpint (flat_result (rig, gs_blue, 1), ==, 0x28);
+  gs_rig_set (rig, "s", "background-file", dim);
+  await_change (rig, gs_blue, 1, 0x28, 0x50);
+  gs_rig_set (rig, "s", "background-file", bright);
+  await_change (rig, gs_blue, 1, 0x50, 0xe0);
+
+  g_autoptr (GstSample) resized = gs_rig_process (
+      rig, gs_sample_paint ("format=RGBA,width=32,height=32", gs_paint_flat, gs_blue));
+  g_assert_cmpint (gs_sample_at (resized, 1, 5, 5), ==, 0xe0);
+  gs_rig_set (rig, "s", "background-file", "");
+  await_change (rig, gs_blue, 1, 0xe0, 0x28);
+  remove_scratch (dim);
+  remove_scratch (bright);
+}
+
 static const char *
 format_of (GstSample *sample)
 {
@@ -401,6 +443,8 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/segment/messages", test_messages, NULL);
   gs_test_add_per_backend ("/segment/model-changes", test_model_changes, NULL);
   gs_test_add_per_backend ("/segment/background-changes", test_background_changes, NULL);
+  gs_test_add_per_backend (
+      "/segment/background-videos-change", test_background_videos_change, NULL);
   gs_test_add_per_backend ("/segment/render-changes", test_render_changes, NULL);
   gs_test_add_on_cpu ("/segment/mask-asks-for-colour", test_mask_asks_for_colour, NULL);
   gs_test_add_per_backend ("/segment/converts", test_converts, NULL);

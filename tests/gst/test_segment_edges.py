@@ -1,11 +1,10 @@
 """The subject's edge: its smoothness, its colour, its translucency, and what shapes it."""
 
 import cv2
+import known_matte as known
 import numpy as np
 import pytest
 from launching import segment
-
-from gst import known_matte as known
 
 RED, CYAN, DARK_BLUE = np.array([230, 20, 20]), np.array([20, 235, 235]), np.array([10, 20, 80])
 REPLACE = ["render=replace", "background-color=0xff0a1450"]

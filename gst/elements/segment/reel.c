@@ -94,7 +94,10 @@ watch_events (GsReel *self, GstElement *element, GstPadProbeCallback callback)
 static GstBusSyncReply
 keep_errors (GstBus *bus, GstMessage *message, gpointer data)
 {
-  return GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR ? GST_BUS_PASS : GST_BUS_DROP;
+  if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR)
+    return GST_BUS_PASS;
+  gst_message_unref (message);
+  return GST_BUS_DROP;
 }
 
 static GsReel *
@@ -192,7 +195,8 @@ gs_reel_seek (GsReel *self, GstClockTime time)
 
   if (gst_element_query_duration (self->sink, GST_FORMAT_TIME, &duration) && duration > 0)
     time = MIN (time, (GstClockTime) duration - 1);
-  return gst_element_seek_simple (self->sink, GST_FORMAT_TIME,
+  /* Sent to the sink alone, a flush could overtake the pipeline's change to PLAYING. */
+  return gst_element_seek_simple (self->pipeline, GST_FORMAT_TIME,
       GST_SEEK_FLAG_FLUSH | (time ? GST_SEEK_FLAG_KEY_UNIT | GST_SEEK_FLAG_SNAP_BEFORE : 0), time);
 }
 
