@@ -1,10 +1,20 @@
 #include "image/methods.h"
 
+GType
+gs_enum_register (const char *name, const GEnumValue *values)
+{
+  g_autoptr (GString) unused = g_string_new (name);
+
+  while (g_type_from_name (unused->str))
+    g_string_append_c (unused, '+');
+  return g_enum_register_static (unused->str, values);
+}
+
 static GType
 register_once (gsize *type, const char *name, const GEnumValue *values)
 {
   if (g_once_init_enter (type))
-    g_once_init_leave (type, g_enum_register_static (name, values));
+    g_once_init_leave (type, gs_enum_register (name, values));
   return *type;
 }
 

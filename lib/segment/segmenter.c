@@ -186,6 +186,12 @@ gs_segmenter_reset (GsSegmenter *self)
   self->ops->reset (self->answer);
 }
 
+const GsSegmenterSpec *
+gs_segmenter_get_spec (const GsSegmenter *self)
+{
+  return &self->spec;
+}
+
 const GsAnswer *
 gs_segmenter_get_answer (const GsSegmenter *self)
 {

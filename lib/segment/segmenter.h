@@ -43,6 +43,8 @@ gboolean gs_segmenter_select (
 /* Makes the next frame the first of a stream: no smoothing, recurrent state or tracks. */
 void gs_segmenter_reset (GsSegmenter *segmenter);
 
+const GsSegmenterSpec *gs_segmenter_get_spec (const GsSegmenter *segmenter);
+
 /* The masks that each frame gets. */
 const GsAnswer *gs_segmenter_get_answer (const GsSegmenter *segmenter);
 GsNotices *gs_segmenter_get_notices (const GsSegmenter *segmenter);

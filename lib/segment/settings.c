@@ -13,7 +13,7 @@
     static const GEnumValue values[] = { __VA_ARGS__, { 0 } }; \
     static GType type; \
     if (g_once_init_enter (&type)) \
-      g_once_init_leave (&type, g_enum_register_static (name, values)); \
+      g_once_init_leave (&type, gs_enum_register (name, values)); \
     return type; \
   }
 
@@ -61,7 +61,7 @@ decoder_type (void)
   if (g_once_init_enter (&type)) {
     for (int i = 0; (decoder = gs_decoder_get (i)); i++)
       values[i + 1] = (GEnumValue){ i + 1, decoder->blurb, decoder->name };
-    g_once_init_leave (&type, g_enum_register_static ("GstGpusegDecoder", values));
+    g_once_init_leave (&type, gs_enum_register ("GstGpusegDecoder", values));
   }
   return type;
 }
@@ -78,7 +78,7 @@ input_method_type (void)
 
     g_assert (methods->n_values <= MAX_METHODS);
     memcpy (values + 1, methods->values, methods->n_values * sizeof *values);
-    g_once_init_leave (&type, g_enum_register_static ("GstGpusegInputMethod", values));
+    g_once_init_leave (&type, gs_enum_register ("GstGpusegInputMethod", values));
   }
   return type;
 }

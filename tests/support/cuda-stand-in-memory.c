@@ -136,6 +136,19 @@ cuMemFree_v2 (CuAddress address)
 }
 
 CuStatus
+cuMemGetAddressRange_v2 (CuAddress *start, size_t *size, CuAddress address)
+{
+  GS_STAND_IN_ENTER ();
+  const Allocation *self = find_allocation (GSIZE_TO_POINTER (address), 0);
+
+  if (!self)
+    return CU_ERROR_NOT_FOUND;
+  *start = (guintptr) self->data;
+  *size = self->size;
+  return CU_SUCCESS;
+}
+
+CuStatus
 cuMemHostAlloc (void **data, size_t size, unsigned flags)
 {
   GS_STAND_IN_ENTER ();

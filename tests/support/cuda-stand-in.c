@@ -184,6 +184,16 @@ cuCtxGetDevice (int *device)
 }
 
 CuStatus
+cuCtxSynchronize (void)
+{
+  GS_STAND_IN_ENTER ();
+  GS_STAND_IN_UNSAFE_IN_CAPTURE ();
+  gs_stand_in_current_context ();
+  gs_order_drain_all ();
+  return CU_SUCCESS;
+}
+
+CuStatus
 cuCtxPopCurrent_v2 (CuHandle *context)
 {
   if (!depth)

@@ -84,9 +84,11 @@ typedef struct {
   X (cuCtxPushCurrent, _v2, (CuHandle context)) \
   X (cuCtxPopCurrent, _v2, (CuHandle * context)) \
   X (cuCtxGetDevice, , (int *device)) \
+  X (cuCtxSynchronize, , (void) ) \
   X (cuThreadExchangeStreamCaptureMode, , (int *mode)) \
   X (cuMemAlloc, _v2, (CuAddress * address, size_t size)) \
   X (cuMemFree, _v2, (CuAddress address)) \
+  X (cuMemGetAddressRange, _v2, (CuAddress * start, size_t * size, CuAddress address)) \
   X (cuMemHostAlloc, , (void **data, size_t size, unsigned flags)) \
   X (cuMemFreeHost, , (void *data)) \
   X (cuMemcpyHtoDAsync, _v2, (CuAddress to, const void *from, size_t size, CuHandle stream)) \

@@ -27,6 +27,28 @@ gs_cuda_copy_plane (GsQueue *queue, const GsCudaPlane *to, const GsCudaPlane *fr
 }
 
 gboolean
+gs_cuda_is_allocated (GsDevice *device, guintptr address, gsize size)
+{
+  const GsCuda *cuda = device->handle;
+  CuAddress start = 0;
+  size_t length = 0;
+
+  return gs_device_enter (device, NULL) &&
+      gs_device_leave (
+          device, GS_CUDA_CALL (cuda, NULL, cuMemGetAddressRange, &start, &length, address)) &&
+      address + size <= start + length;
+}
+
+gboolean
+gs_cuda_finish_all (GsDevice *device, GError **error)
+{
+  const GsCuda *cuda = device->handle;
+
+  return gs_device_enter (device, error) &&
+      gs_device_leave (device, GS_CUDA_CALL (cuda, error, cuCtxSynchronize, ));
+}
+
+gboolean
 gs_cuda_has_usual_driver (const GsDevice *device)
 {
   const GsCuda *cuda = device->handle;

@@ -22,6 +22,12 @@ gs_cuda_wrap (GsDevice *device, guintptr address, gsize size)
 gboolean gs_cuda_copy_plane (GsQueue *queue, const GsCudaPlane *to, const GsCudaPlane *from,
     gsize row_bytes, gsize rows, GError **error);
 
+/* Whether the @size bytes at @address are known to lie within one allocation. */
+gboolean gs_cuda_is_allocated (GsDevice *device, guintptr address, gsize size);
+
+/* Waits for every stream of @device's context, whoever made it. */
+gboolean gs_cuda_finish_all (GsDevice *device, GError **error);
+
 /* Whether @device's driver is the process's libcuda.so.1, which other libraries load too. */
 gboolean gs_cuda_has_usual_driver (const GsDevice *device);
 

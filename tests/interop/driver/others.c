@@ -110,7 +110,7 @@ cuArrayDestroy (CuHandle array)
 
 /* clang-format off */
 UNUSED (cuCtxDisablePeerAccess) UNUSED (cuCtxEnablePeerAccess)
-UNUSED (cuCtxSetLimit) UNUSED (cuCtxSynchronize) UNUSED (cuDeviceGetUuid)
+UNUSED (cuCtxSetLimit) UNUSED (cuDeviceGetUuid)
 UNUSED (cuEventSynchronize) UNUSED (cuGLGetDevices_v2) UNUSED (cuGraphicsGLRegisterBuffer)
 UNUSED (cuGraphicsGLRegisterImage) UNUSED (cuGraphicsMapResources)
 UNUSED (cuGraphicsResourceGetMappedPointer_v2) UNUSED (cuGraphicsResourceSetMapFlags_v2)

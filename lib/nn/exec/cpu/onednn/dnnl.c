@@ -5,8 +5,12 @@
 #include "nn/exec/cpu/onednn/describe.h"
 #include "nn/exec/cpu/onednn/gpu.h"
 
-#include <dlfcn.h>
 #include <dnnl_debug.h>
+
+/* These are bound when oneDNN's own are, and so to the same OpenMP, if it has one. A later look-up
+ * might find another, such as PyTorch's. */
+int omp_get_max_threads (void) __attribute__ ((weak));
+void omp_set_num_threads (int count) __attribute__ ((weak));
 
 /* Below these, converting to bf16 and leaving the stream of rows costs more than it saves. */
 #define BF16_MIN_DEPTH 256
@@ -251,8 +255,8 @@ gs_cpu_dnnl_new (GsDevice *device, GError **error)
   dnnl->runtime = runtime;
   dnnl->gpu = gpu;
   dnnl->primitives = g_ptr_array_new_with_free_func ((GDestroyNotify) gs_dnnl_primitive_free);
-  dnnl->get_max_threads = dlsym (RTLD_DEFAULT, "omp_get_max_threads");
-  dnnl->set_num_threads = dlsym (RTLD_DEFAULT, "omp_set_num_threads");
+  dnnl->get_max_threads = omp_get_max_threads;
+  dnnl->set_num_threads = omp_set_num_threads;
   return dnnl;
 }
 
