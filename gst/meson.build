@@ -42,6 +42,10 @@ gst_static = static_library('gs-gst', gst_sources, dependencies: gst_private_dep
 gst_static_dep = declare_dependency(link_with: gst_static, include_directories: gst_inc,
   dependencies: gst_private_deps)
 
+if get_option('wheel')
+  subdir_done()
+endif
+
 gpuseg_lib = shared_library('gstgpuseg-1.0',
   link_whole: gst_static,
   dependencies: gst_private_deps,

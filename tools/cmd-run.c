@@ -167,7 +167,7 @@ open_events (const GsRunRequest *request, const char *path, GError **error)
   if ((request->output && gs_is_same_file (path, request->output)) ||
       (request->results && gs_is_same_file (path, request->results)))
     return gs_fail (error, GS_ERROR_INVALID, "%s cannot hold the events too", path);
-  if (!gs_run_open_events (path, error))
+  if (!gs_run_open_events (request->report, path, error))
     return FALSE;
   gs_run_guard_add (request->guard, path, "the events");
   return TRUE;
@@ -199,7 +199,7 @@ make_ours (const char *name)
 }
 
 gboolean
-gs_cmd_run (int argc, char **argv, GError **error)
+gs_run_command (GsRunRequest request, int argc, char **argv, GError **error)
 {
   g_auto (Options) options = { 0 };
   const GOptionEntry entries[] = {
@@ -228,23 +228,32 @@ gs_cmd_run (int argc, char **argv, GError **error)
 
   if (!gs_cmd_parse (&syntax, &argc, &argv, error) || !gst_init_check (NULL, NULL, error))
     return FALSE;
-  /* A closed pipe is no reason to stop, and a file that is too large gets an error. */
-  signal (SIGPIPE, SIG_IGN);
-  signal (SIGXFSZ, SIG_IGN);
 
   g_autoptr (GstElement) segment = make_ours ("gpusegment"),
                          describer = make_ours ("gpusegresults");
   g_autoptr (GsRunGuard) guard = gs_run_guard_new ();
   g_autofree char *local = g_filename_from_uri (argv[1], NULL, NULL);
-  GsRunRequest request = {
-    .results = options.results, .segment = segment, .describer = describer, .guard = guard
-  };
 
+  request.results = options.results;
+  request.segment = segment;
+  request.describer = describer;
+  request.guard = guard;
   gs_run_guard_add (guard, local ? local : argv[1], "the input");
-  const gboolean ok = read_words (&request, argv + 2, error) &&
-      read_wishes (&options, &request.wishes, error) &&
+  return read_words (&request, argv + 2, error) && read_wishes (&options, &request.wishes, error) &&
       (!options.events || open_events (&request, options.events, error)) &&
       run (&request, local ? local : argv[1], error);
-  gs_run_close_events (ok ? NULL : *error);
+}
+
+gboolean
+gs_cmd_run (int argc, char **argv, GError **error)
+{
+  GsRunReport report = { .events.fd = -1 };
+
+  /* A closed pipe is no reason to stop, and a file that is too large gets an error. */
+  signal (SIGPIPE, SIG_IGN);
+  signal (SIGXFSZ, SIG_IGN);
+
+  const gboolean ok = gs_run_command ((GsRunRequest){ .report = &report }, argc, argv, error);
+  gs_run_close_events (&report, ok ? NULL : *error);
   return ok;
 }

@@ -1,21 +1,8 @@
-# The command finds the library under any prefix, also before ldconfig has run.
-command_rpath = get_option('prefix') / get_option('libdir')
-if get_option('bindir') == 'bin' and not get_option('libdir').startswith('/')
-  command_rpath = '$ORIGIN/..' / get_option('libdir')
-endif
-
-command = executable('gpuseg',
+run_deps = [dependency('gio-2.0'), dependency('gstreamer-pbutils-1.0'), dependency('gstreamer-tag-1.0')]
+run_lib = static_library('gs-run',
   files(
-    'cmd-bench.c',
-    'cmd-devices.c',
-    'cmd-fetch.c',
-    'cmd-infer.c',
-    'cmd-inspect.c',
     'cmd-run.c',
-    'cmd-selftest.c',
-    'gpuseg.c',
-    'inspect-modelinfo.c',
-    'inspect-try.c',
+    'commands.c',
     'run-audio.c',
     'run-camera.c',
     'run-capture.c',
@@ -46,11 +33,37 @@ command = executable('gpuseg',
     'run-subtitles.c',
     'run-values.c',
     'run-video.c',
+  ),
+  include_directories: gst_inc,
+  dependencies: [segment_dep, gst_deps, run_deps])
+run_dep = declare_dependency(link_with: run_lib, include_directories: include_directories('.'),
+  dependencies: run_deps)
+if get_option('wheel')
+  subdir_done()
+endif
+
+# The command finds the library under any prefix, also before ldconfig has run.
+command_rpath = get_option('prefix') / get_option('libdir')
+if get_option('bindir') == 'bin' and not get_option('libdir').startswith('/')
+  command_rpath = '$ORIGIN/..' / get_option('libdir')
+endif
+
+command = executable('gpuseg',
+  files(
+    'cmd-bench.c',
+    'cmd-devices.c',
+    'cmd-fetch.c',
+    'cmd-infer.c',
+    'cmd-inspect.c',
+    'cmd-selftest.c',
+    'gpuseg.c',
+    'inspect-modelinfo.c',
+    'inspect-try.c',
     'session.c',
     'sheet.c',
   ),
-  dependencies: [segment_dep, gpuseg_dep, dependency('cairo'), dependency('libcurl'), dependency('libzip'),
-    dependency('gio-2.0'), dependency('gstreamer-pbutils-1.0'), dependency('gstreamer-tag-1.0')],
+  dependencies: [run_dep, segment_dep, gpuseg_dep, dependency('cairo'), dependency('libcurl'),
+    dependency('libzip')],
   install: true,
   install_rpath: command_rpath)
 install_man('gpuseg.1')

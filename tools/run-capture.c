@@ -64,9 +64,9 @@ begin (Capture *capture, GstPad *pad)
   }
   capture->is_paced = !stream->has_length && is_camera (stream->job);
   if (stream->n_connections++)
-    gs_run_say ("reconnected", "Reconnected to %s.", name);
+    gs_run_say (stream->job->request->report, "reconnected", "Reconnected to %s.", name);
   else if (!stream->has_length)
-    gs_run_say ("connected", "Connected to %s. Ctrl-C stops.", name);
+    gs_run_say (stream->job->request->report, "connected", "Connected to %s. Ctrl-C stops.", name);
 }
 
 static GstPadProbeReturn

@@ -240,7 +240,7 @@ gs_run_add_encoder (GsRunJob *job, const GstVideoInfo *frame, GstCaps **input, G
     if (!part)
       continue;
     note_losses (job, candidate, &wanted, frame);
-    gs_run_report ("encoder", "element", candidate->encoder->element, "codec",
+    gs_run_report (job->request->report, "encoder", "element", candidate->encoder->element, "codec",
         candidate->encoder->codec, NULL);
     gs_run_label_colours (candidate->encoder, part);
     if (candidate->encoder->traits & GS_RUN_ALPHA_APART)

@@ -253,7 +253,8 @@ static void
 count_dropped (GsRunJob *job)
 {
   if (gs_run_count_frames (job) > 0 && g_atomic_int_add (&job->dropped, 1) == 0)
-    gs_run_say ("note", "Frames are being dropped, since they come faster than they are done.");
+    gs_run_say (job->request->report, "note",
+        "Frames are being dropped, since they come faster than they are done.");
 }
 
 void

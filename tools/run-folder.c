@@ -75,7 +75,8 @@ list_pictures (Folder *folder, GError **error)
   if (!folder->names->len)
     return gs_fail (error, GS_ERROR_NOT_FOUND, "%s has no .png, .jpg, .webp or .tif file", input);
   if (n_others)
-    gs_run_say ("note", "Left out: other files and folders (%u).", n_others);
+    gs_run_say (
+        folder->request->report, "note", "Left out: other files and folders (%u).", n_others);
   g_ptr_array_sort (folder->names, compare_names);
   return TRUE;
 }
@@ -177,10 +178,11 @@ do_picture (Folder *folder, const char *name, GError **error)
   if (!picture)
     return SKIPPED;
   if (loss.is_animated)
-    gs_run_say ("note", "Left out: all but the first frame of %s.", path);
+    gs_run_say (folder->request->report, "note", "Left out: all but the first frame of %s.", path);
   if (loss.is_deep && folder->request->output && !folder->has_told_depth &&
       !gs_render_is_grey (gs_run_get_render (folder->request))) {
-    gs_run_say ("note", "Pictures of more than 8 bits become 8-bit, as %s does.", path);
+    gs_run_say (folder->request->report, "note",
+        "Pictures of more than 8 bits become 8-bit, as %s does.", path);
     folder->has_told_depth = TRUE;
   }
 
@@ -213,12 +215,13 @@ do_pictures (Folder *folder, GError **error)
     }
     if (outcome == SKIPPED) {
       gs_print (stderr, "Skipped %s\n", flaw->message);
-      gs_run_report ("skipped", "source", folder->names->pdata[i], "message", flaw->message, NULL);
+      gs_run_report (folder->request->report, "skipped", "source", folder->names->pdata[i],
+          "message", flaw->message, NULL);
     }
     folder->n_done += outcome == DONE;
     progress.count = folder->n_done;
     progress.done = (i + 1.0) / count;
-    gs_run_show_progress (&progress, i + 1 == count);
+    gs_run_show_progress (folder->request->report, &progress, i + 1 == count);
   }
   if (folder->n_done && folder->results && !gs_run_file_publish (folder->results, error))
     return FALSE;

@@ -71,7 +71,7 @@ add_picture (GsRunJob *job, GError **error)
     return FALSE;
   if (loss.is_animated)
     gs_run_note (job, "Left out: all but the first page, or frame of the animation.");
-  if (loss.is_deep && !gs_render_is_grey (gs_run_get_render (job->request)))
+  if (loss.is_deep && job->kind && !gs_render_is_grey (gs_run_get_render (job->request)))
     gs_run_note (job, "The picture becomes 8-bit.");
   g_object_set (source, "caps", gst_sample_get_caps (picture), NULL);
   g_signal_connect_data (source, "need-data", G_CALLBACK (push_last),

@@ -19,6 +19,8 @@ gs_run_job_new (const GsRunRequest *request, const GsRunKind *kind)
     .chapters = g_ptr_array_new_with_free_func (gs_chapter_free),
     .notes = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
   };
+  if (request->host && request->host->context)
+    gst_element_set_context (job->pipeline, request->host->context);
   gst_bin_add (GST_BIN (job->pipeline), job->segment);
   return job;
 }

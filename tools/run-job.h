@@ -10,7 +10,6 @@
 
 #include "base/error.h"
 #include "run-mp4.h"
-#include "run-report.h"
 #include "run-request.h"
 
 #include <gst/video/video.h>
@@ -41,6 +40,12 @@ typedef struct {
   int has_started; /* a frame is on its way to @segment */
   int dropped;     /* frames of a live source */
 } GsRunJob;
+
+/* ---- cmd-run.c ---- */
+
+/* Does what `gpuseg run` does with these arguments. Only the
+ * report and the host of @request are set. Several may run at once. */
+gboolean gs_run_command (GsRunRequest request, int argc, char **argv, GError **error);
 
 /* ---- run-job.c ---- */
 
@@ -210,7 +215,7 @@ gboolean gs_run_add_numbered (GsRunJob *job, GError **error);
 gboolean gs_run_play (GsRunJob *job, GError **error);
 
 /* Prints @message if it is a warning or a note. */
-void gs_run_print_note (GstMessage *message);
+void gs_run_print_note (GsRunReport *report, GstMessage *message);
 
 /* What an error message says, with its cause and without any password. */
 GError *gs_run_read_error (GstMessage *message);

@@ -44,11 +44,11 @@ keep_connected (GsRunLive *live, GError **error)
     if (was_connected && g_get_monotonic_time () - start > STEADY_SECONDS * G_TIME_SPAN_SECOND)
       delay = FIRST_DELAY_MS;
     if (was_connected)
-      gs_run_say (
-          "lost", "Lost %s: %s; reconnecting in %g s.", name, loss->message, delay / 1000.0);
+      gs_run_say (stream->job->request->report, "lost", "Lost %s: %s; reconnecting in %g s.", name,
+          loss->message, delay / 1000.0);
     else
-      gs_run_say (
-          "retry", "Still no %s: %s; trying again in %g s.", name, loss->message, delay / 1000.0);
+      gs_run_say (stream->job->request->report, "retry", "Still no %s: %s; trying again in %g s.",
+          name, loss->message, delay / 1000.0);
     rest (live, delay);
   }
   return TRUE;

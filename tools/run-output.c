@@ -120,6 +120,7 @@ gs_run_finish_output (GsRunJob *job, int fd, GError **error)
   if (!job->kind->is_mp4 || !chapters->len)
     return TRUE;
   if (chapters->len > GS_MP4_MAX_CHAPTERS)
-    gs_run_say ("note", "Left out: the chapters after the first %d.", GS_MP4_MAX_CHAPTERS);
+    gs_run_say (job->request->report, "note", "Left out: the chapters after the first %d.",
+        GS_MP4_MAX_CHAPTERS);
   return gs_mp4_add_chapters (fd, chapters, error);
 }

@@ -59,7 +59,7 @@ show_progress (Player *player, gboolean is_last)
     progress->done = 1;
   else if (gst_element_query_position (job->segment, GST_FORMAT_TIME, &position))
     progress->done = (double) position / job->duration;
-  gs_run_show_progress (progress, is_last);
+  gs_run_show_progress (job->request->report, progress, is_last);
 }
 
 static gboolean
@@ -106,7 +106,7 @@ gs_run_read_error (GstMessage *message)
 }
 
 void
-gs_run_print_note (GstMessage *message)
+gs_run_print_note (GsRunReport *report, GstMessage *message)
 {
   g_autoptr (GError) note = NULL;
 
@@ -118,13 +118,13 @@ gs_run_print_note (GstMessage *message)
    * jpegparse finds fault with the headers of each frame that a webcam has made. */
   if (note && !g_error_matches (note, GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND) &&
       !g_str_has_prefix (GST_MESSAGE_SRC_NAME (message), "jpegparse"))
-    gs_run_say ("note", "%s", note->message);
+    gs_run_say (report, "note", "%s", note->message);
 }
 
 static gboolean
 on_message (GstBus *bus, GstMessage *message, gpointer data)
 {
-  gs_run_print_note (message);
+  gs_run_print_note (((Player *) data)->job->request->report, message);
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR)
     stop (data, gs_run_read_error (message));
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_EOS)
@@ -140,16 +140,47 @@ heeds_hangup (void)
   return sigaction (SIGHUP, NULL, &action) != 0 || action.sa_handler != SIG_IGN;
 }
 
+static gboolean
+lose_lifeline (int fd, GIOCondition condition, gpointer player)
+{
+  interrupt (player);
+  return G_SOURCE_REMOVE;
+}
+
+/* The source ends with the player's context. */
+static void
+listen_to (Player *player, GSource *source, GSourceFunc callback)
+{
+  g_source_set_callback (source, callback, player, NULL);
+  g_source_attach (source, g_main_loop_get_context (player->loop));
+  g_source_unref (source);
+}
+
+static void
+listen_for_stops (Player *player)
+{
+  const GsRunHost *host = player->job->request->host;
+
+  if (host) {
+    listen_to (
+        player, g_unix_fd_source_new (host->lifeline, G_IO_IN), G_SOURCE_FUNC (lose_lifeline));
+    return;
+  }
+  listen_to (player, g_unix_signal_source_new (SIGINT), interrupt);
+  listen_to (player, g_unix_signal_source_new (SIGTERM), interrupt);
+  if (heeds_hangup ())
+    listen_to (player, g_unix_signal_source_new (SIGHUP), interrupt);
+}
+
 static void
 play (Player *player)
 {
   GsRunJob *job = player->job;
   g_autoptr (GstBus) bus = gst_element_get_bus (job->pipeline);
-  const guint sources[] = { g_timeout_add (TICK_MS, tick, player),
-    g_unix_signal_add (SIGINT, interrupt, player), g_unix_signal_add (SIGTERM, interrupt, player),
-    heeds_hangup () ? g_unix_signal_add (SIGHUP, interrupt, player) : 0 };
 
-  gst_bus_add_watch (bus, on_message, player);
+  listen_to (player, g_timeout_source_new (TICK_MS), tick);
+  listen_for_stops (player);
+  listen_to (player, gst_bus_create_watch (bus), G_SOURCE_FUNC (on_message));
   /* An element that fails to start posts its reason, which ends the loop. */
   if (gst_element_set_state (job->pipeline, GST_STATE_PLAYING) && job->source->uri)
     player->live = gs_run_live_start (job);
@@ -161,15 +192,13 @@ play (Player *player)
   if (player->live)
     gs_run_live_finish (player->live, player->error ? NULL : &player->error);
   gst_element_set_state (job->pipeline, GST_STATE_NULL);
-  gst_bus_remove_watch (bus);
-  for (guint i = 0; i < G_N_ELEMENTS (sources) && sources[i]; i++)
-    g_source_remove (sources[i]);
 }
 
 gboolean
 gs_run_play (GsRunJob *job, GError **error)
 {
-  g_autoptr (GMainLoop) loop = g_main_loop_new (NULL, FALSE);
+  g_autoptr (GMainContext) context = g_main_context_new ();
+  g_autoptr (GMainLoop) loop = g_main_loop_new (context, FALSE);
   Player player = {
     .job = job, .loop = loop, .progress = { .things = "frames", .start = g_get_monotonic_time () }
   };

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/escape.h"
 #include "base/json.h"
-#include "run-file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,15 +12,13 @@
 #define LOG_SECONDS 5
 #define LIVE_LOG_SECONDS 60
 
-static GsRunFile events = { .fd = -1 };
-
 gboolean
-gs_run_open_events (const char *path, GError **error)
+gs_run_open_events (GsRunReport *report, const char *path, GError **error)
 {
-  events.fd = g_str_equal (path, "-")
+  report->events.fd = g_str_equal (path, "-")
       ? fcntl (STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
       : open (path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  return events.fd >= 0 ||
+  return report->events.fd >= 0 ||
       gs_fail (error, GS_ERROR_INVALID, "cannot write %s: %s", path, g_strerror (errno));
 }
 
@@ -37,30 +34,30 @@ start_event (const char *name)
 
 /* The work goes on if nobody listens any more. */
 static void
-send_event (const cJSON *event)
+send_event (GsRunReport *report, const cJSON *event)
 {
   g_autoptr (GString) line = g_string_new (NULL);
 
   gs_json_append (line, event);
   g_string_append_c (line, '\n');
-  if (events.fd >= 0)
-    gs_run_file_write (&events, (const guint8 *) line->str, line->len, NULL);
+  if (report->events.fd >= 0)
+    gs_run_file_write (&report->events, (const guint8 *) line->str, line->len, NULL);
 }
 
 void
-gs_run_close_events (const GError *error)
+gs_run_close_events (GsRunReport *report, const GError *error)
 {
   if (error)
-    gs_run_report ("failed", "message", error->message, NULL);
+    gs_run_report (report, "failed", "message", error->message, NULL);
   else
-    gs_run_report ("done", NULL);
-  if (events.fd >= 0)
-    close (events.fd);
-  events.fd = -1;
+    gs_run_report (report, "done", NULL);
+  if (report->events.fd >= 0)
+    close (report->events.fd);
+  report->events.fd = -1;
 }
 
 void
-gs_run_report (const char *name, ...)
+gs_run_report (GsRunReport *report, const char *name, ...)
 {
   g_autoptr (cJSON) event = start_event (name);
   va_list pairs;
@@ -69,20 +66,22 @@ gs_run_report (const char *name, ...)
   for (const char *key; (key = va_arg (pairs, const char *));)
     gs_json_add_text (event, key, va_arg (pairs, const char *));
   va_end (pairs);
-  send_event (event);
+  send_event (report, event);
 }
 
 void
-gs_run_say (const char *event, const char *format, ...)
+gs_run_say (GsRunReport *report, const char *event, const char *format, ...)
 {
   va_list arguments;
 
   va_start (arguments, format);
   g_autofree char *message = g_strdup_vprintf (format, arguments);
   va_end (arguments);
-  gs_run_erase_progress ();
-  gs_print (stderr, "%s\n", message);
-  gs_run_report (event, "message", message, NULL);
+  if (!report->is_quiet) {
+    gs_run_erase_progress ();
+    gs_print (stderr, "%s\n", message);
+  }
+  gs_run_report (report, event, "message", message, NULL);
 }
 
 static void
@@ -106,12 +105,14 @@ print_progress (const GsRunProgress *progress, gint64 now, gboolean stays)
 }
 
 void
-gs_run_show_progress (GsRunProgress *progress, gboolean is_last)
+gs_run_show_progress (GsRunReport *report, GsRunProgress *progress, gboolean is_last)
 {
   const gint64 now = g_get_monotonic_time ();
   const gint64 pause = (progress->done < 0 ? LIVE_LOG_SECONDS : LOG_SECONDS) * G_TIME_SPAN_SECOND;
 
-  if (is_last || isatty (STDERR_FILENO) || now - MAX (progress->logged, progress->start) >= pause) {
+  if (!report->is_quiet &&
+      (is_last || isatty (STDERR_FILENO) ||
+          now - MAX (progress->logged, progress->start) >= pause)) {
     print_progress (progress, now, is_last || !isatty (STDERR_FILENO));
     progress->logged = now;
   }
@@ -124,7 +125,7 @@ gs_run_show_progress (GsRunProgress *progress, gboolean is_last)
       cJSON_AddNullToObject (event, "done");
     else
       gs_json_add_real (event, "done", MIN (progress->done, 1), 3);
-    send_event (event);
+    send_event (report, event);
     progress->reported = now;
   }
 }

@@ -3,7 +3,14 @@
 
 #include "run-encoders.h"
 #include "run-guard.h"
+#include "run-report.h"
 #include "run-source.h"
+
+/* A program that runs jobs for another. */
+typedef struct {
+  GstContext *context; /* that they share, or NULL */
+  int lifeline;        /* a file whose end stops this one, as Ctrl-C would */
+} GsRunHost;
 
 typedef struct {
   GsRunSource *source;
@@ -12,6 +19,8 @@ typedef struct {
   GstElement *segment;
   GstElement *describer; /* the gpusegresults */
   GsRunGuard *guard;
+  GsRunReport *report;
+  const GsRunHost *host; /* NULL for the command itself */
 } GsRunRequest;
 
 /* The GsRenderKind. */

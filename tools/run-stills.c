@@ -30,7 +30,7 @@ read_messages (GsRunStills *self, gboolean ok, GError **error)
   GError *first = NULL;
 
   for (GstMessage *message; (message = gst_bus_pop (bus)); gst_message_unref (message)) {
-    gs_run_print_note (message);
+    gs_run_print_note (self->request->report, message);
     if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR && !first)
       first = gs_run_read_error (message);
   }
