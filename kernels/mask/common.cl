@@ -95,17 +95,20 @@ dot3 (float4 a, float4 b)
 
 #define LOWEST (-3.4028235e38f)
 
+/* The CPU's tensors are always fp32. */
+#define HOLDS_HALVES(is_half) ((GS_CUDA || GS_OPENCL) && (is_half))
+
 FUNCTION float
 read_tensor (GLOBAL const void *tensor, int is_half, int index)
 {
-  return is_half ? half_to_float (((GLOBAL const ushort *) tensor)[index])
-                 : ((GLOBAL const float *) tensor)[index];
+  return HOLDS_HALVES (is_half) ? half_to_float (((GLOBAL const ushort *) tensor)[index])
+                                : ((GLOBAL const float *) tensor)[index];
 }
 
 FUNCTION void
 write_tensor (GLOBAL void *tensor, int is_half, int index, float value)
 {
-  if (is_half)
+  if (HOLDS_HALVES (is_half))
     ((GLOBAL ushort *) tensor)[index] = float_to_half (value);
   else
     ((GLOBAL float *) tensor)[index] = value;

@@ -1,5 +1,6 @@
 /* From a network's output to labels and a matte, and from those back into the network. */
 
+#if GS_CUDA || GS_OPENCL
 FUNCTION void
 decode (int x, int y, const GsDecodeParams *p, GLOBAL const void *RESTRICT tensor,
     GLOBAL const float4 *RESTRICT cells, GLOBAL float *RESTRICT history,
@@ -12,6 +13,7 @@ decode (int x, int y, const GsDecodeParams *p, GLOBAL const void *RESTRICT tenso
 STAGE (decode, GsDecodeParams,
     (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3), BUFFER (4), BUFFER (5), BUFFER (6),
         BUFFER (7)))
+#endif
 
 FUNCTION int
 label_by_scores (const GsScores *s, GLOBAL const void *tensor, Tap x, Tap y)

@@ -1,15 +1,65 @@
 /* One dense mask from a region of the frame, and from its tiles. */
 
-/* Tiles fade into one another where they overlap. The whole view, which is coarser but sees what is
- * larger than a tile, adds the foreground that it is sure of. */
+/* What the views that see a pixel have said so far. */
+typedef struct {
+  Reading whole, tile; /* the tile is the one that weighs most */
+  float shares, weights, heaviest;
+} Blend;
+
+FUNCTION Blend
+empty_blend (int outside)
+{
+  const Blend blend = { { 0.0f, outside, outside, outside }, { 0.0f, outside, outside, outside },
+    0.0f, 0.0f, 0.0f };
+  return blend;
+}
+
+/* Tiles fade into one another where they overlap, by the pixel's distances from their sides. */
+FUNCTION void
+blend_view (Blend *blend, int view, float across, float down, Reading r)
+{
+  const float weight = view ? (across + 1.0f) * (down + 1.0f) : 0.0f;
+
+  if (view == 0)
+    blend->whole = r;
+  if (weight > blend->heaviest)
+    blend->tile = r;
+  blend->heaviest = fmax (blend->heaviest, weight);
+  blend->shares += r.share * weight;
+  blend->weights += weight;
+}
+
+/* The whole view, which is coarser but sees what is larger than a tile, adds the foreground that it
+ * is sure of. */
+FUNCTION Reading
+read_blend (Blend blend)
+{
+  const Reading whole = blend.whole;
+  Reading tile = blend.tile;
+
+  if (blend.weights == 0.0f)
+    return whole;
+
+  const float own = tile.share, sure = 2.0f * whole.share - 1.0f;
+  tile.share = blend.shares / blend.weights;
+  if ((tile.share > 0.5f) != (own > 0.5f))
+    tile.label = tile.share > 0.5f ? tile.selected : tile.other;
+  if (sure > tile.share) {
+    tile.label = sure > 0.5f && tile.share <= 0.5f ? whole.label : tile.label;
+    tile.selected = tile.share > 0.5f ? tile.selected : whole.selected;
+    tile.share = sure;
+  }
+  return tile;
+}
+
+#if GS_CUDA || GS_OPENCL
 FUNCTION Reading
 read_views (
     int x, int y, const GsDecodeParams *p, GLOBAL const void *tensor, GLOBAL const GsView *views)
 {
   const GsMosaic *mosaic = &p->mosaic;
   const float at_x = (x + 0.5f) * mosaic->pixel_x, at_y = (y + 0.5f) * mosaic->pixel_y;
-  Reading whole = { 0.0f, mosaic->outside, mosaic->outside, mosaic->outside }, tile = whole;
-  float shares = 0.0f, weights = 0.0f, heaviest = 0.0f;
+  Blend blend = empty_blend (mosaic->outside);
 
   for (int i = 0; i < mosaic->count; i++) {
     const GsView view = views[i];
@@ -27,30 +77,9 @@ read_views (
       site.ty = site.ty > 0.5f;
     }
     site.index += i * mosaic->stride;
-
-    const Reading r = read_site (p, tensor, site);
-    const float weight = i ? (across + 1.0f) * (down + 1.0f) : 0.0f;
-    if (i == 0)
-      whole = r;
-    if (weight > heaviest)
-      tile = r;
-    heaviest = fmax (heaviest, weight);
-    shares += r.share * weight;
-    weights += weight;
+    blend_view (&blend, i, across, down, read_site (p, tensor, site));
   }
-  if (weights == 0.0f)
-    return whole;
-
-  const float own = tile.share, sure = 2.0f * whole.share - 1.0f;
-  tile.share = shares / weights;
-  if ((tile.share > 0.5f) != (own > 0.5f))
-    tile.label = tile.share > 0.5f ? tile.selected : tile.other;
-  if (sure > tile.share) {
-    tile.label = sure > 0.5f && tile.share <= 0.5f ? whole.label : tile.label;
-    tile.selected = tile.share > 0.5f ? tile.selected : whole.selected;
-    tile.share = sure;
-  }
-  return tile;
+  return read_blend (blend);
 }
 
 FUNCTION void
@@ -66,3 +95,4 @@ decode_mosaic (int x, int y, const GsDecodeParams *p, GLOBAL const void *RESTRIC
 STAGE (decode_mosaic, GsDecodeParams,
     (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3), BUFFER (4), BUFFER (5), BUFFER (6),
         BUFFER (7), BUFFER (8)))
+#endif

@@ -4,6 +4,7 @@
  * matte alone is probably flicker, so it lets go only by half. */
 #define MOTION_STILL (10.0f / 255)
 #define MOTION_SURE (24.0f / 255)
+#define CHANGE_NONE (1.0f / 512)
 #define CHANGE_SLIGHT 0.1f
 #define CHANGE_STILL 0.25f
 #define CHANGE_SURE 0.5f
@@ -34,23 +35,39 @@ is_cut (GLOBAL const float4 *cells, int width, int height)
 }
 
 FUNCTION float
+motion_around (GLOBAL const float4 *cells, int stride, int left, int right, Tap down)
+{
+  GLOBAL const float4 *top = cells + down.low * stride, *bottom = cells + down.high * stride;
+  return fmax (fmax (W (top[left]), W (top[right])), fmax (W (bottom[left]), W (bottom[right])));
+}
+
+FUNCTION float
+release_by (float motion, float change)
+{
+  return fmax (
+      ramp (motion, MOTION_STILL, MOTION_SURE), 0.5f * ramp (change, CHANGE_STILL, CHANGE_SURE));
+}
+
+/* Without the floor, a pixel that stays empty would decay into denormals, which are slow. */
+FUNCTION float
+mix_past (float weight, float release, float past, float now)
+{
+  return fabs (now - past) < 1e-6f ? now : lerp_to (now, past, weight * (1.0f - release));
+}
+
+FUNCTION float
 smooth (const GsSmoothing *p, GLOBAL const float4 *cells, int x, int y, float past, float now)
 {
   const GsGridMap *map = &p->to_cells;
   float change = fabs (now - past), release = 0.0f;
 
-  if (change > 1.0f / 512) {
-    Tap across = tap_at (map->x, x), down = tap_at (map->y, y);
-    GLOBAL const float4 *top = cells + down.low * map->stride;
-    GLOBAL const float4 *bottom = cells + down.high * map->stride;
-    float motion = fmax (fmax (W (top[across.low]), W (top[across.high])),
-        fmax (W (bottom[across.low]), W (bottom[across.high])));
-    release = fmax (
-        ramp (motion, MOTION_STILL, MOTION_SURE), 0.5f * ramp (change, CHANGE_STILL, CHANGE_SURE));
+  if (change > CHANGE_NONE) {
+    const Tap across = tap_at (map->x, x);
+    release = release_by (
+        motion_around (cells, map->stride, across.low, across.high, tap_at (map->y, y)), change);
     if (change > CHANGE_SLIGHT && release < 1.0f &&
         is_cut (cells, map->stride, (int) map->y.last + 1))
       release = 1.0f;
   }
-  /* Without the floor, a pixel that stays empty would decay into denormals, which are slow. */
-  return change < 1e-6f ? now : lerp_to (now, past, p->weight * (1.0f - release));
+  return mix_past (p->weight, release, past, now);
 }

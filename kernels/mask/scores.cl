@@ -69,17 +69,25 @@ read_class_id (const GsDecodeParams *p, float score)
   return r;
 }
 
+/* @one is the probability of label 1, and @selected has a bit for each of the two labels. */
+FUNCTION Reading
+read_odds (int selected, float score, float one, float even)
+{
+  const int has_zero = selected & 1, has_one = selected >> 1 & 1, same = has_zero ^ has_one ^ 1;
+  Reading r;
+  r.share = has_zero * (1.0f - one) + has_one * one + poison_of (score);
+  r.label = score > even;
+  r.selected = (same & r.label) | (~same & has_one);
+  r.other = (same & r.label) | (~same & has_zero);
+  return r;
+}
+
 FUNCTION Reading
 read_one_score (const GsDecodeParams *p, float score)
 {
-  float one = p->scores.kind == GS_SCORES_PROBABILITIES ? unit (score) : sigmoid (score);
-  int has_zero = p->selected[0] & 1, has_one = p->selected[0] >> 1 & 1;
-  Reading r;
-  r.share = (has_zero ? 1.0f - one : 0.0f) + (has_one ? one : 0.0f) + poison_of (score);
-  r.label = score > even_odds (&p->scores);
-  r.selected = has_zero == has_one ? r.label : has_one;
-  r.other = has_zero == has_one ? r.label : has_zero;
-  return r;
+  return read_odds (p->selected[0], score,
+      p->scores.kind == GS_SCORES_PROBABILITIES ? unit (score) : sigmoid (score),
+      even_odds (&p->scores));
 }
 
 FUNCTION float
@@ -118,6 +126,18 @@ read_independent_scores (const GsDecodeParams *p, GLOBAL const void *tensor, Sit
   return r;
 }
 
+/* Sets the label. A side that has no class, and so -1, takes the other's. */
+FUNCTION Reading
+name_winner (Reading r, float best_selected, float best_other)
+{
+  r.selected = r.selected < 0 ? max (r.other, 0) : r.selected;
+  r.other = r.other < 0 ? r.selected : r.other;
+  r.label = best_selected > best_other ? r.selected
+      : best_other > best_selected     ? r.other
+                                       : min (r.selected, r.other);
+  return r;
+}
+
 FUNCTION Reading
 read_many_scores (const GsDecodeParams *p, GLOBAL const void *tensor, Site site)
 {
@@ -136,11 +156,7 @@ read_many_scores (const GsDecodeParams *p, GLOBAL const void *tensor, Site site)
       best_other = score;
     }
   }
-  r.selected = r.selected < 0 ? max (r.other, 0) : r.selected;
-  r.other = r.other < 0 ? r.selected : r.other;
-  r.label = best_selected > best_other ? r.selected
-      : best_other > best_selected     ? r.other
-                                       : min (r.selected, r.other);
+  r = name_winner (r, best_selected, best_other);
 
   if (p->scores.kind == GS_SCORES_PROBABILITIES)
     r.share = unit (sum);

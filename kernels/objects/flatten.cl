@@ -12,21 +12,57 @@ unpack_logit (ushort bits)
   return as_float ((uint) bits << 16);
 }
 
-/* In the matte's pixels, and positive inside. Not a number if a logit is none. */
+/* From the edge, at (u, v) among four logits, of whose cell a pixel is @step_x by @step_y. In the
+ * matte's pixels, and positive inside. Not a number if a logit is none. */
 FUNCTION float
-distance_in_patch (const GsGridMap *map, GLOBAL const ushort *patch, Tap down, float x,
-    float pixel_x, float pixel_y)
+distance_among (float a, float b, float c, float d, float u, float v, float step_x, float step_y)
 {
-  const Tap across = tap_at (map->x, x);
-  GLOBAL const ushort *top = patch + down.low * map->stride,
-                      *bottom = patch + down.high * map->stride;
-  const float a = unpack_logit (top[across.low]), b = unpack_logit (top[across.high]);
-  const float c = unpack_logit (bottom[across.low]), d = unpack_logit (bottom[across.high]);
-  const float above = lerp_to (a, b, across.t), below = lerp_to (c, d, across.t);
-  const float slope_x = lerp_to (b - a, d - c, down.t) * map->x.scale * pixel_x;
-  const float slope_y = (below - above) * map->y.scale * pixel_y;
+  const float above = lerp_to (a, b, u), below = lerp_to (c, d, u);
+  const float slope_x = lerp_to (b - a, d - c, v) * step_x, slope_y = (below - above) * step_y;
 
-  return lerp_to (above, below, down.t) / sqrt (slope_x * slope_x + slope_y * slope_y + 1e-30f);
+  return lerp_to (above, below, v) / sqrt (slope_x * slope_x + slope_y * slope_y + 1e-30f);
+}
+
+/* With no number, the pixel goes to the side that renders hide. */
+FUNCTION float
+limit_depth (float in_box, float distance, int invert, float reach)
+{
+  return (as_uint (distance) & 0x7fffffff) <= 0x7f800000 ? fmin (in_box, distance)
+      : invert                                           ? in_box
+                                                         : -reach;
+}
+
+FUNCTION float
+rim_at (float depth)
+{
+  return unit (1.5f - 1.5f / RIM * fabs (depth));
+}
+
+FUNCTION uint
+label_of_object (const GsFlattenParams *p, GLOBAL const GsObject *object)
+{
+  return (uint) colour_of_object (object) << COLOUR_SHIFT |
+      (p->has_labels ? object->class_id + 1 : 1);
+}
+
+/* Objects come best first, and the first to hold a pixel labels it. */
+FUNCTION uint
+claim_label (uint packed, uint label, float old_depth, float depth, float old_rim, float rim)
+{
+  const int holds = (old_depth <= 0.0f) & (depth > old_depth);
+  const int colours = (holds & (old_rim <= 0.0f)) | (rim > old_rim);
+
+  return (colours ? label : packed) >> COLOUR_SHIFT << COLOUR_SHIFT |
+      ((holds ? label : packed) & 255);
+}
+
+/* The labels are as PACK_LABELS, with a colour in the top byte. */
+FUNCTION uint
+pack_drawn_labels (uint drawn, float share, int invert)
+{
+  const int nearest = drawn & 255, label = share > 0.5f ? nearest : 0;
+  return drawn >> COLOUR_SHIFT << COLOUR_SHIFT |
+      PACK_LABELS (label, invert ? 0 : nearest, invert ? nearest : 0);
 }
 
 /* In the matte's pixels. A side at the frame's border is no edge. */
@@ -43,6 +79,7 @@ bounds_in_matte (const GsFlattenParams *p, GsBox bounds)
       bounds.bottom * down + (bounds.bottom >= p->frame.height) * far);
 }
 
+#if GS_CUDA || GS_OPENCL
 /* A row of the matte while it is drawn, of which an item has every so many pixels. */
 typedef struct {
   int lane, y;
@@ -50,7 +87,6 @@ typedef struct {
   GLOBAL uint *labels;
 } MatteRow;
 
-/* Objects come best first, and the first to hold a pixel labels it. */
 FUNCTION void
 draw_object (const GsFlattenParams *p, MatteRow row, GsBox bounds, const GsGridMap *map,
     GLOBAL const ushort *patch, uint label)
@@ -71,29 +107,23 @@ draw_object (const GsFlattenParams *p, MatteRow row, GsBox bounds, const GsGridM
        x += lanes) {
     float depth = fmin (inside_y, fmin (x + 0.5f - box.left, box.right - x - 0.5f));
     if (map->stride) {
+      const Tap across = tap_at (map->x, (x + 0.5f) * pixel_x - 0.5f);
+      GLOBAL const ushort *top = patch + down.low * map->stride,
+                          *bottom = patch + down.high * map->stride;
       const float own =
-          distance_in_patch (map, patch, down, (x + 0.5f) * pixel_x - 0.5f, pixel_x, pixel_y);
-      /* With no number, the pixel goes to the side that renders hide. */
-      depth = (as_uint (own) & 0x7fffffff) <= 0x7f800000 ? fmin (depth, own)
-          : p->invert                                    ? depth
-                                                         : -p->reach;
+          distance_among (unpack_logit (top[across.low]), unpack_logit (top[across.high]),
+              unpack_logit (bottom[across.low]), unpack_logit (bottom[across.high]), across.t,
+              down.t, map->x.scale * pixel_x, map->y.scale * pixel_y);
+      depth = limit_depth (depth, own, p->invert, p->reach);
     }
 
-    const float rim = unit (1.5f - 1.5f / RIM * fabs (depth));
-    uint packed = row.labels[x];
-    if (row.depths[x] <= 0.0f && depth > row.depths[x])
-      packed =
-          (row.rims[x] > 0.0f ? packed : label) >> COLOUR_SHIFT << COLOUR_SHIFT | (label & 255);
-    if (rim > row.rims[x]) {
-      packed = label >> COLOUR_SHIFT << COLOUR_SHIFT | (packed & 255);
-      row.rims[x] = rim;
-    }
-    row.labels[x] = packed;
+    const float rim = rim_at (depth);
+    row.labels[x] = claim_label (row.labels[x], label, row.depths[x], depth, row.rims[x], rim);
+    row.rims[x] = fmax (row.rims[x], rim);
     row.depths[x] = fmax (row.depths[x], depth);
   }
 }
 
-/* The labels are as PACK_LABELS, with a colour in the top byte. */
 FUNCTION void
 flatten (int lane, int y, const GsFlattenParams *p, GLOBAL const GsSceneTable *RESTRICT scene,
     GLOBAL const ushort *RESTRICT patches, GLOBAL const GsBox *RESTRICT covers,
@@ -114,8 +144,7 @@ flatten (int lane, int y, const GsFlattenParams *p, GLOBAL const GsSceneTable *R
     GLOBAL const GsObject *object = GS_SCENE_OBJECTS (scene) + i;
     const GsGridMap map = object->to_patch;
     draw_object (p, row, object->bounds, &map, patches + (ulong) object->slot * p->patch_size,
-        (uint) colour_of_object (object) << COLOUR_SHIFT |
-            (p->has_labels ? object->class_id + 1 : 1));
+        label_of_object (p, object));
   }
   for (int i = 0; i < scene->n_covers; i++)
     draw_object (p, row, covers[i], &no_patch, patches, 0);
@@ -129,18 +158,17 @@ flatten (int lane, int y, const GsFlattenParams *p, GLOBAL const GsSceneTable *R
     share = p->invert ? fmax (share, now) : share;
 
     const float value = scene->has_no_number ? 0.0f : p->invert ? 1.0f - share : share;
-    const int nearest = row.labels[x] & 255, label = share > 0.5f ? nearest : 0;
     history[start + x] = share;
     row.depths[x] = value;
-    row.labels[x] = row.labels[x] >> COLOUR_SHIFT << COLOUR_SHIFT |
-        (p->invert ? PACK_LABELS (label, 0, nearest) : PACK_LABELS (label, nearest, 0));
-    labels_out[y * p->byte_stride + x] = (uchar) label;
+    row.labels[x] = pack_drawn_labels (row.labels[x], share, p->invert);
+    labels_out[y * p->byte_stride + x] = (uchar) UNPACK_LABEL (row.labels[x], LABEL_OWN);
     matte_out[y * p->byte_stride + x] = (uchar) (value * 255.0f + 0.5f);
   }
 }
 STAGE (flatten, GsFlattenParams,
     (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3), BUFFER (4), BUFFER (5), BUFFER (6),
         BUFFER (7), BUFFER (8), BUFFER (9)))
+#endif
 
 /* An overlay's colour, and how much of it shows. */
 FUNCTION void

@@ -70,14 +70,21 @@ lay_out_patch (
 FUNCTION float
 logit_of_cell (const GsHeadMap *head, GLOBAL const void *tensors, int view, int row, int x, int y)
 {
-  float sum = 0.0f;
+  float sums[4] = { 0.0f, 0.0f, 0.0f, 0.0f }; /* so that one addition need not wait for another */
+  int i = 0;
 
   if (!head->n_coefficients)
     return mask_at (head, tensors, view, x, y, row);
-  for (int i = 0; i < head->n_coefficients; i++)
-    sum += table_at (&head->coefficients, tensors, view, row, i) *
+  for (; i + 4 <= head->n_coefficients; i += 4) {
+    UNROLL
+    for (int j = 0; j < 4; j++)
+      sums[j] += table_at (&head->coefficients, tensors, view, row, i + j) *
+          mask_at (head, tensors, view, x, y, i + j);
+  }
+  for (; i < head->n_coefficients; i++)
+    sums[0] += table_at (&head->coefficients, tensors, view, row, i) *
         mask_at (head, tensors, view, x, y, i);
-  return sum;
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 /* The greatest logit at the frame's pixel index (x, y), of the parts from @part on. */

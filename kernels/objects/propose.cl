@@ -106,6 +106,19 @@ best_class (const GsHeadMap *head, GLOBAL const void *tensors, int view, int row
   return best + poison;
 }
 
+/* Whether a row needs a closer look. A CPU tells that a vector at a time; a GPU gains nothing. */
+FUNCTION int
+may_pass (const GsFindParams *p, GLOBAL const void *tensors, int view, int row, float objectness)
+{
+  int passes = GS_CUDA || GS_OPENCL;
+
+  for (int c = 0; !(GS_CUDA || GS_OPENCL) && c < p->head.n_classes; c++) {
+    const float score = table_at (&p->head.scores, tensors, view, row, c);
+    passes |= !(objectness * score + poison_of (score) <= p->least_score);
+  }
+  return passes;
+}
+
 /* The probability that a row is the class *@class_id, which it sets unless each class is rated. */
 FUNCTION float
 rate (const GsFindParams *p, GLOBAL const void *tensors, int view, int row, int *class_id)
@@ -115,9 +128,11 @@ rate (const GsFindParams *p, GLOBAL const void *tensors, int view, int row, int 
   if (head->rating == GS_RATING_BEST) {
     const float objectness =
         head->has_objectness ? table_at (&head->objectness, tensors, view, row, 0) : 1.0f;
-    return objectness > p->least_score
+    if (!(objectness > p->least_score))
+      return objectness;
+    return may_pass (p, tensors, view, row, objectness)
         ? objectness * best_class (head, tensors, view, row, class_id)
-        : objectness;
+        : p->least_score;
   }
 
   const float score = table_at (&head->scores, tensors, view, row, *class_id);

@@ -65,7 +65,6 @@ clamp (float x, float low, float high)
 #define fabs fabsf
 #define floor floorf
 #define sqrt sqrtf
-#define fast_exp expf
 
 FUNCTION float
 as_float (uint bits)
@@ -81,6 +80,23 @@ as_uint (float value)
   uint bits;
   memcpy (&bits, &value, sizeof bits);
   return bits;
+}
+
+/* For @x from -87 to 88, to within 3e-7. Unlike libm's, it can be vectorised: it is 2^n times a
+ * series in what is left, and adding the shifter leaves the exponent of 2^n in the low bits. */
+FUNCTION float
+exp_in_range (float x)
+{
+  const float shifter = 0x1.8p23f + 127, shifted = x * (float) M_LOG2E + shifter;
+  const float n = shifted - shifter, r = x - n * 0.693359375f + n * 2.12194440e-4f;
+  const float tail = ((r * (1.0f / 720) + 1.0f / 120) * r + 1.0f / 24) * r + 1.0f / 6;
+  return (((tail * r + 0.5f) * r + 1.0f) * r + 1.0f) * as_float (as_uint (shifted) << 23);
+}
+
+FUNCTION float
+fast_exp (float x)
+{
+  return exp_in_range (host_fmin (host_fmax (x, -87.0f), 88.0f));
 }
 
 /* The CPU's tensors are always fp32, so these are never reached. */

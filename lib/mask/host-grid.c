@@ -1,4 +1,5 @@
-/* Compiles the stages at the mask's size for the CPU, from the kernels' own source. */
+/* Compiles the stages at the mask's size for the CPU, from the kernels' own source. Those
+ * that make the matte have forms of their own. */
 #include "mask/host.h"
 
 #include "prelude/host.h"
@@ -39,6 +40,9 @@
 #include "objects/patches.cl"
 #include "objects/flatten.cl"
 #include "objects/captions.cl"
+
+#include "mask/host-decode.h"
+#include "mask/host-flatten.h"
 /* clang-format on */
 
 #define ROWS_FUNCTION(name) name##_rows,

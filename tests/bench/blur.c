@@ -1,4 +1,4 @@
-/* Times gpusegment render=blur on 1080p frames, through its pads and public properties.
+/* Times gpusegment render=blur, through its pads and public properties.
  * blur.py makes the frames and runs the peers. Prints one line of JSON. */
 #include "base/compare.h"
 #include "bench/feed.h"
@@ -13,9 +13,15 @@
 static struct {
   char *frames, *output, *format, *backend, *memory;
   char **properties;
-  int streams, fps;
+  int width, height, streams, fps;
   double seconds;
-} options = { .format = "NV12", .backend = "auto", .memory = "pinned", .streams = 1, .seconds = 2 };
+} options = { .format = "NV12",
+  .backend = "auto",
+  .memory = "pinned",
+  .width = 1920,
+  .height = 1080,
+  .streams = 1,
+  .seconds = 2 };
 
 typedef struct {
   GstHarness *harness;
@@ -86,7 +92,8 @@ open_stream (Stream *stream, GstContext *context, GBytes *frames)
     gst_harness_add_propose_allocation_meta (
         stream->harness, gst_gpuseg_device_marker_get_type (), NULL);
 
-  gst_video_info_set_format (&info, gst_video_format_from_string (options.format), 1920, 1080);
+  gst_video_info_set_format (
+      &info, gst_video_format_from_string (options.format), options.width, options.height);
   gst_video_colorimetry_from_string (
       &info.colorimetry, GST_VIDEO_INFO_IS_YUV (&info) ? "bt601" : "sRGB");
   gst_harness_set_src_caps (stream->harness, gst_video_info_to_caps (&info));
@@ -179,11 +186,13 @@ int
 main (int argc, char **argv)
 {
   const GOptionEntry entries[] = {
-    { "frames", 0, 0, G_OPTION_ARG_FILENAME, &options.frames, "Raw 1080p frames to cycle through",
+    { "frames", 0, 0, G_OPTION_ARG_FILENAME, &options.frames, "Raw frames to cycle through",
         "FILE" },
     { "output", 0, 0, G_OPTION_ARG_FILENAME, &options.output, "Where the last result goes",
         "FILE" },
     { "format", 0, 0, G_OPTION_ARG_STRING, &options.format, "The frames' format", "NV12" },
+    { "width", 0, 0, G_OPTION_ARG_INT, &options.width, "Their width", "1920" },
+    { "height", 0, 0, G_OPTION_ARG_INT, &options.height, "Their height", "1080" },
     { "backend", 0, 0, G_OPTION_ARG_STRING, &options.backend, "The back end", "auto" },
     { "memory", 0, 0, G_OPTION_ARG_STRING, &options.memory, "Where frames lie",
         "device|pinned|ordinary" },
