@@ -320,6 +320,49 @@ attention (GsGraph *graph, GsNode *x)
   return gs_build_reshape (graph, gs_build_transpose (graph, y, swap), x->shape);
 }
 
+/* Hides runs of keys, as a memory that is not yet full does; now and then all of them. */
+static GsNode *
+key_mask (GsGraph *graph, GsShape shape, gboolean may_hide_all)
+{
+  const float hidden = PICK (0, 1) ? -INFINITY : PICK (0, 1) ? -1e9f : -G_MAXFLOAT;
+  const int keys = shape.dims[2], run = PICK (1, 7, 100, 250);
+  float *values = g_new (float, gs_shape_count (&shape));
+  gboolean hides = FALSE;
+  for (gsize i = 0; i < gs_shape_count (&shape); i++) {
+    hides = i % keys % run == 0 ? g_test_rand_bit () : hides;
+    values[i] = hides && (may_hide_all || (int) (i % keys) < keys - 1) ? hidden : 0;
+  }
+  return gs_build_constant_take (graph, shape, values);
+}
+
+/* [heads, rows, channels], cut from rows of all the heads' channels, or from their transpose. */
+static GsNode *
+add_heads (GsGraph *graph, int heads, int rows, int channels)
+{
+  if (between (0, 3) == 0)
+    return gs_build_transpose (
+        graph, add_input (graph, GS_SHAPE (heads, channels, rows)), (int[]){ 0, 2, 1 });
+  GsNode *x = add_input (graph, GS_SHAPE (rows, 2 * heads * channels));
+  x = gs_build_slice (graph, x, 1, between (0, heads * channels), heads * channels, 1);
+  x = gs_build_reshape (graph, x, GS_SHAPE (rows, heads, channels));
+  return gs_build_transpose (graph, x, (int[]){ 1, 0, 2 });
+}
+
+static GsNode *
+attention_of_heads (GsGraph *graph, GsNode *x)
+{
+  const int heads = PICK (1, 1, 2, 9), depth = PICK (1, 6, 16, 33);
+  const int queries = heads > 2 ? PICK (1, 4, 49) : PICK (3, 16, 40, 150);
+  const int keys = heads > 2 ? PICK (1, 16, 49) : PICK (5, 96, 97, 330), form = between (0, 2);
+  const GsShape bias_shape = GS_SHAPE (PICK (1, heads), PICK (1, queries), keys);
+  GsNode *bias = form == 0 ? NULL
+      : form == 1          ? add_input (graph, bias_shape)
+                           : key_mask (graph, bias_shape, g_test_rand_bit ());
+  GsNode *q = add_heads (graph, heads, queries, depth), *k = add_heads (graph, heads, keys, depth);
+  return gs_build_attention (graph, q, k, add_heads (graph, heads, keys, PICK (1, 5, 8, 26)), bias,
+      PICK (1, 8) / sqrtf (depth), g_test_rand_bit ());
+}
+
 static GsNode *
 transpose (GsGraph *graph, GsNode *x)
 {
@@ -419,6 +462,7 @@ const Operator operators[] = {
   { "normalize", normalize, TRUE, FALSE },
   { "matmul", matmul, TRUE, TRUE },
   { "attention", attention, TRUE, TRUE },
+  { "attention-of-heads", attention_of_heads, FALSE, TRUE },
   { "transpose", transpose, TRUE, FALSE },
   { "shuffle-channels", shuffle_channels, TRUE, TRUE },
   { "slice", slice, TRUE, FALSE },

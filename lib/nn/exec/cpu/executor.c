@@ -284,6 +284,7 @@ gs_cpu_tuning_detect (void)
     { "winograd", GS_CPU_OPTIMISE_WINOGRAD },
     { "fuse", GS_CPU_OPTIMISE_FUSE },
     { "stream", GS_CPU_OPTIMISE_STREAM },
+    { "attention", GS_CPU_OPTIMISE_ATTENTION },
     { "order", GS_CPU_OPTIMISE_ORDER },
   };
   long cache_size = 0;

@@ -31,6 +31,20 @@ take_steps (GsCpuProgram *program, GsCpuLayer *maker, const GsCpuLayer *map)
   maker->output->maker = maker;
 }
 
+static void
+close_gaps (GsCpuProgram *program)
+{
+  GsCpuLayer **layers = (GsCpuLayer **) program->layers->pdata;
+  guint kept = 0;
+  for (guint i = 0; i < program->layers->len; i++) {
+    if (layers[i]) {
+      layers[i]->index = kept;
+      layers[kept++] = layers[i];
+    }
+  }
+  g_ptr_array_set_size (program->layers, kept);
+}
+
 void
 gs_cpu_fuse_steps (GsCpuProgram *program)
 {
@@ -46,13 +60,19 @@ gs_cpu_fuse_steps (GsCpuProgram *program)
       maker->index = i;
     }
   }
+  close_gaps (program);
+}
 
-  guint kept = 0;
-  for (guint i = 0; i < program->layers->len; i++) {
-    if (layers[i]) {
-      layers[i]->index = kept;
-      layers[kept++] = layers[i];
-    }
+void
+gs_cpu_drop_unread_layers (GsCpuProgram *program)
+{
+  GsCpuLayer **layers = (GsCpuLayer **) program->layers->pdata;
+  for (guint i = program->layers->len; i-- > 0;) {
+    if (layers[i]->output->n_uses > 0 || layers[i]->output->is_port || layers[i]->klass->enqueue)
+      continue;
+    for (guint j = 0; j < layers[i]->n_operands; j++)
+      layers[i]->operands[j].value->n_uses--;
+    layers[i] = NULL;
   }
-  g_ptr_array_set_size (program->layers, kept);
+  close_gaps (program);
 }

@@ -2,7 +2,6 @@
 #include "nn/exec/cpu/layers/layers.h"
 #include "nn/exec/cpu/onednn/dnnl.h"
 #include "nn/exec/cpu/optimisations.h"
-#include "nn/passes/rules.h"
 
 static GsCpuValue *
 lower_any_conv (GsCpuProgram *program, const GsNode *node)
@@ -34,6 +33,7 @@ static GsCpuLowerFunc *const lower_funcs[GS_N_OPS] = {
   [GS_OP_SOFTMAX] = gs_cpu_lower_softmax,
   [GS_OP_NORMALIZE] = gs_cpu_lower_normalize,
   [GS_OP_MATMUL] = gs_cpu_lower_matmul,
+  [GS_OP_ATTENTION] = gs_cpu_lower_attention,
   [GS_OP_COPY] = gs_cpu_lower_copy,
   [GS_OP_RESHAPE] = lower_reshape,
   [GS_OP_CONCAT] = gs_cpu_lower_concat,
@@ -66,22 +66,10 @@ lower_output (GsCpuProgram *program, const GsNode *node)
   value->is_port = TRUE;
 }
 
-/* Attention is spelt out, since bands of its products already keep their scores in the cache. */
-static GsGraph *
-rewrite (const GsGraph *graph, const GsCpuTuning *tuning, GError **error)
-{
-  g_autoptr (GsGraph) spelt = gs_graph_rewrite (graph, (GsRule[]){ gs_rule_spell_attention, NULL });
-
-  if (!gs_graph_finish (spelt, error))
-    return NULL;
-  return tuning->skip & GS_CPU_OPTIMISE_REORDER ? g_steal_pointer (&spelt)
-                                                : gs_cpu_reorder (spelt, error);
-}
-
 GsCpuProgram *
 gs_cpu_program_new (const GsExecutorSetup *setup, const GsCpuTuning *tuning, GError **error)
 {
-  GsGraph *graph = rewrite (setup->graph, tuning, error);
+  GsGraph *graph = gs_cpu_rewrite (setup, tuning, error);
   if (!graph)
     return NULL;
 
@@ -113,6 +101,7 @@ gs_cpu_program_new (const GsExecutorSetup *setup, const GsCpuTuning *tuning, GEr
     gs_cpu_program_free (program);
     return NULL;
   }
+  gs_cpu_drop_unread_layers (program);
   if (!(tuning->skip & GS_CPU_OPTIMISE_FUSE))
     gs_cpu_fuse_steps (program);
   if (!(tuning->skip & GS_CPU_OPTIMISE_ORDER))

@@ -2,6 +2,7 @@ nn_sources += files(
   'bands.c',
   'executor.c',
   'fuse.c',
+  'layers/attention.c',
   'layers/axis.c',
   'layers/conv.c',
   'layers/elementwise.c',
@@ -29,8 +30,8 @@ cpu_kernel_args = get_option('b_sanitize') == 'none' ? ['-g1'] : ['-DGS_SANITIZE
 cpu_kernel_libs = []
 foreach name, flags : isa_levels
   cpu_kernel_libs += static_library('gs-nn-' + name,
-    files('simd/axis.c', 'simd/dense.c', 'simd/depthwise.c', 'simd/flat.c', 'simd/spatial.c',
-      'simd/winograd.c'),
+    files('simd/attention.c', 'simd/axis.c', 'simd/dense.c', 'simd/depthwise.c', 'simd/flat.c',
+      'simd/spatial.c', 'simd/winograd.c'),
     c_args: flags + cpu_kernel_args,
     dependencies: base_dep)
 endforeach

@@ -70,8 +70,9 @@ const float *
 gs_cpu_share (GsCpuProgram *program, const GsNode *node, const char *tag, gsize count,
     GsCpuFillFunc fill, gconstpointer data)
 {
-  g_autofree char *key = g_strdup_printf ("%s/%s/%u/%u/%s", program->setup.key,
-      gs_isa_name (program->tuning.isa), program->tuning.skip, node->id, tag);
+  g_autofree char *key =
+      g_strdup_printf ("%s/%s/%u/%d/%u/%s", program->setup.key, gs_isa_name (program->tuning.isa),
+          program->tuning.skip, program->setup.engine, node->id, tag);
   program->weight_bytes += count * sizeof (float);
   return acquire_shared (program, key, (Recipe){ count, fill, data });
 }

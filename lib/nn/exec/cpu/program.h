@@ -12,12 +12,13 @@
 
 /* Optimisations that can be left out, which $GPUSEG_CPU_SKIP does by name. */
 typedef enum {
-  GS_CPU_OPTIMISE_REORDER = 1 << 0,  /* swaps operators to do less arithmetic */
-  GS_CPU_OPTIMISE_WINOGRAD = 1 << 1, /* 3x3 convolutions in fewer multiplications */
-  GS_CPU_OPTIMISE_FUSE = 1 << 2,     /* element-wise layers become steps of the layer before */
-  GS_CPU_OPTIMISE_STREAM = 1 << 3,   /* a sweep holds more than one layer */
-  GS_CPU_OPTIMISE_ORDER = 1 << 4,    /* reductions run early, and enlargements late */
-  GS_CPU_OPTIMISE_ALL = (1 << 5) - 1,
+  GS_CPU_OPTIMISE_REORDER = 1 << 0,   /* swaps operators to do less arithmetic */
+  GS_CPU_OPTIMISE_WINOGRAD = 1 << 1,  /* 3x3 convolutions in fewer multiplications */
+  GS_CPU_OPTIMISE_FUSE = 1 << 2,      /* element-wise layers become steps of the layer before */
+  GS_CPU_OPTIMISE_STREAM = 1 << 3,    /* a sweep holds more than one layer */
+  GS_CPU_OPTIMISE_ORDER = 1 << 4,     /* reductions run early, and enlargements late */
+  GS_CPU_OPTIMISE_ATTENTION = 1 << 5, /* two products and a softmax become one layer */
+  GS_CPU_OPTIMISE_ALL = (1 << 6) - 1,
 } GsCpuOptimisations;
 
 typedef struct {

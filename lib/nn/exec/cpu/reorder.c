@@ -1,7 +1,7 @@
 /* Rewrites that trade a little rounding for less work on a CPU. */
 #include "nn/exec/cpu/layers/layers.h"
 #include "nn/exec/cpu/optimisations.h"
-#include "nn/passes/rewrite.h"
+#include "nn/passes/rules.h"
 
 #include <math.h>
 
@@ -146,11 +146,43 @@ convolve_repeated_pixel_once (GsGraph *graph, const GsNode *node, const GsNode *
   return gs_build_node (graph, GS_OP_BINARY, &sum, (GsNode *[]){ rest, once }, 2, NULL);
 }
 
-GsGraph *
-gs_cpu_reorder (const GsGraph *graph, GError **error)
+/* Replaces *@graph with @next, which is unfinished. */
+static gboolean
+advance (GsGraph **graph, GsGraph *next, GError **error)
 {
-  static const GsRule rules[] = { stream_the_larger_matrix, take_means_early,
+  gs_graph_unref (*graph);
+  *graph = next;
+  return gs_graph_finish (next, error);
+}
+
+static gboolean
+apply (GsGraph **graph, GsRule rule, GError **error)
+{
+  return advance (graph, gs_graph_rewrite (*graph, (GsRule[]){ rule, NULL }), error);
+}
+
+static gboolean
+reorder (GsGraph **graph, GError **error)
+{
+  static const GsRule own[] = { stream_the_larger_matrix, take_means_early,
     convolve_repeated_pixel_once, NULL };
-  g_autoptr (GsGraph) result = gs_graph_rewrite (graph, rules);
-  return gs_graph_finish (result, error) ? g_steal_pointer (&result) : NULL;
+
+  return advance (graph, gs_graph_rewrite (*graph, own), error) &&
+      apply (graph, gs_rule_merge_transposes, error) &&
+      apply (graph, gs_rule_convolve_parts_first, error) &&
+      apply (graph, gs_rule_merge_convolutions, error);
+}
+
+/* oneDNN has primitives for attention's parts only. */
+GsGraph *
+gs_cpu_rewrite (const GsExecutorSetup *setup, const GsCpuTuning *tuning, GError **error)
+{
+  g_autoptr (GsGraph) graph = gs_graph_ref ((GsGraph *) setup->graph);
+  const gboolean attends =
+      !(tuning->skip & GS_CPU_OPTIMISE_ATTENTION) && setup->engine != GS_ENGINE_ONEDNN;
+
+  if (!apply (&graph, attends ? gs_rule_fuse_attention : gs_rule_spell_attention, error) ||
+      (!(tuning->skip & GS_CPU_OPTIMISE_REORDER) && !reorder (&graph, error)))
+    return NULL;
+  return g_steal_pointer (&graph);
 }

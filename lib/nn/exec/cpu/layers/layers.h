@@ -14,7 +14,7 @@ GsCpuValue *gs_cpu_end_conv (GsCpuProgram *program, const GsNode *node, GsCpuVal
 /* Whether a convolution treats each pixel alone. */
 gboolean gs_cpu_is_pointwise (const GsNode *node);
 
-GsCpuLowerFunc gs_cpu_lower_matmul;
+GsCpuLowerFunc gs_cpu_lower_matmul, gs_cpu_lower_attention;
 GsCpuLowerFunc gs_cpu_lower_pool, gs_cpu_lower_unpool, gs_cpu_lower_resize;
 GsCpuLowerFunc gs_cpu_lower_unary, gs_cpu_lower_binary, gs_cpu_lower_select, gs_cpu_lower_concat;
 GsCpuLowerFunc gs_cpu_lower_reduce, gs_cpu_lower_softmax, gs_cpu_lower_normalize,

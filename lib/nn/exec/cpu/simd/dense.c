@@ -1,9 +1,6 @@
 /* Convolution as a matrix product read straight from the rows, with no im2col copy. */
 #include "nn/exec/cpu/simd/tile.h"
 
-/* A tile's sums, its weights and one input value fill the registers. */
-#define MAX_PIXELS(vectors) MIN (TILE_PIXELS, (REGISTERS - 1) / (vectors) -1)
-
 typedef struct {
   const GsCpuSource *source;
   const GsCpuTarget *target;
@@ -223,4 +220,6 @@ const GsCpuKernels GS_ISA_NAME (gs_cpu_kernels) = {
   .spatial = &GS_ISA_NAME (gs_cpu_spatial_kernels),
   .flat = &GS_ISA_NAME (gs_cpu_flat_kernels),
   .axis = &GS_ISA_NAME (gs_cpu_axis_kernels),
+  .attend = GS_ISA_NAME (gs_cpu_attend),
+  .transpose = GS_ISA_NAME (gs_cpu_transpose),
 };

@@ -111,6 +111,37 @@ typedef struct {
   void (*normalize_down) (float *out, const float *in, GsCpuLines lines, float epsilon);
 } GsCpuAxisKernels;
 
+/* Element i of line j becomes element j of line i. */
+typedef void GsCpuTransposeFunc (
+    float *out, gssize out_stride, const float *in, gssize in_stride, GsCpuLines lines);
+
+/* The most queries in one call, and the keys that they take at a time: whole tiles of any height.
+ */
+#define GS_CPU_ATTENTION_QUERIES 128
+#define GS_CPU_ATTENTION_KEYS 96
+
+/* Keys whose bias is this far under another's have no weight, and need not be read. */
+#define GS_CPU_HIDING_BIAS 1e7f
+
+typedef struct {
+  const float *data;
+  const int *offsets; /* of each row */
+  int count;
+} GsCpuRows;
+
+/* See GS_OP_ATTENTION. */
+typedef struct {
+  GsCpuRows queries, keys, values;
+  int depth, width; /* the channels of a key, and of a value */
+  float scale;
+  const float *bias;  /* NULL, or a number for each key */
+  gssize bias_stride; /* between the queries' biases; 0 if they share one */
+  gboolean zeroes_nan;
+} GsCpuAttention;
+
+/* @scratch is of gs_cpu_attention_scratch(). */
+typedef void GsCpuAttendFunc (const GsCpuAttention *job, float *out, float *scratch);
+
 typedef struct {
   int lanes;
   int panel_vectors; /* the most in one panel of packed weights */
@@ -119,6 +150,8 @@ typedef struct {
   const GsCpuSpatialKernels *spatial;
   const GsCpuFlatKernels *flat;
   const GsCpuAxisKernels *axis;
+  GsCpuAttendFunc *attend;
+  GsCpuTransposeFunc *transpose;
 } GsCpuKernels;
 
 GS_ISA_DECLARE (const GsCpuKernels, gs_cpu_kernels);
@@ -127,6 +160,15 @@ static inline int
 gs_cpu_ceil_div (gsize a, gsize b)
 {
   return (a + b - 1) / b;
+}
+
+/* A block's scores, bias and values, and each query with its sums and some spare ones. */
+static inline gsize
+gs_cpu_attention_scratch (const GsCpuKernels *kernels, gsize depth, gsize width)
+{
+  gsize panel = kernels->panel_vectors * kernels->lanes;
+  return GS_CPU_ATTENTION_KEYS * (2 * panel + MAX (depth, width)) + panel +
+      GS_CPU_ATTENTION_QUERIES * (depth + width + 16);
 }
 
 /* The first channel of a pixel's vector number @index. The last vector steps back to overlap the

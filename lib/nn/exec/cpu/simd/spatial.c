@@ -183,5 +183,38 @@ unpool (const float *values, const float *positions, int first, int step, const 
   unpool_tiles (values, positions, first, step, target, x, 1);
 }
 
+typedef float Quad __attribute__ ((vector_size (16), aligned (4)));
+
+INLINE void
+transpose_square (float *out, gssize out_stride, const float *in, gssize in_stride)
+{
+  const Quad a = *(const Quad *) in, b = *(const Quad *) (in + in_stride);
+  const Quad c = *(const Quad *) (in + 2 * in_stride), d = *(const Quad *) (in + 3 * in_stride);
+  const Quad ab_low = { a[0], b[0], a[1], b[1] }, ab_high = { a[2], b[2], a[3], b[3] };
+  const Quad cd_low = { c[0], d[0], c[1], d[1] }, cd_high = { c[2], d[2], c[3], d[3] };
+
+  *(Quad *) out = (Quad){ ab_low[0], ab_low[1], cd_low[0], cd_low[1] };
+  *(Quad *) (out + out_stride) = (Quad){ ab_low[2], ab_low[3], cd_low[2], cd_low[3] };
+  *(Quad *) (out + 2 * out_stride) = (Quad){ ab_high[0], ab_high[1], cd_high[0], cd_high[1] };
+  *(Quad *) (out + 3 * out_stride) = (Quad){ ab_high[2], ab_high[3], cd_high[2], cd_high[3] };
+}
+
+void
+GS_ISA_NAME (gs_cpu_transpose) (
+    float *out, gssize out_stride, const float *in, gssize in_stride, GsCpuLines lines)
+{
+  const gssize count = lines.count, length = lines.length;
+  const gssize whole_count = count / 4 * 4, whole_length = length / 4 * 4;
+
+  for (gssize j = 0; j < whole_count; j += 4) {
+    for (gssize i = 0; i < whole_length; i += 4)
+      transpose_square (out + i * out_stride + j, out_stride, in + j * in_stride + i, in_stride);
+  }
+  for (gssize j = whole_length < length ? 0 : whole_count; j < count; j++) {
+    for (gssize i = j < whole_count ? whole_length : 0; i < length; i++)
+      out[i * out_stride + j] = in[j * in_stride + i];
+  }
+}
+
 const GsCpuSpatialKernels GS_ISA_NAME (
     gs_cpu_spatial_kernels) = { map, blend_rows, blend_columns, argmax_pool, unpool };

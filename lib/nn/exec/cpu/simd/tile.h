@@ -6,6 +6,9 @@
 
 #define TILE_PIXELS 8
 
+/* A tile's sums, its weights and one input value fill the registers. */
+#define MAX_PIXELS(vectors) MIN (TILE_PIXELS, (REGISTERS - 1) / (vectors) -1)
+
 typedef Vec Tile[TILE_PIXELS][PANEL_VECTORS];
 
 typedef struct {

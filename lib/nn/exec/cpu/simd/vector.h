@@ -47,6 +47,8 @@ typedef gint32 Mask __attribute__ ((vector_size (GS_VECTOR_BYTES)));
 typedef float Unaligned __attribute__ ((vector_size (GS_VECTOR_BYTES), aligned (4)));
 
 GsCpuConvFunc GS_ISA_NAME (gs_cpu_depthwise);
+GsCpuAttendFunc GS_ISA_NAME (gs_cpu_attend);
+GsCpuTransposeFunc GS_ISA_NAME (gs_cpu_transpose);
 extern const GsCpuWinogradKernels GS_ISA_NAME (gs_cpu_winograd_kernels);
 extern const GsCpuSpatialKernels GS_ISA_NAME (gs_cpu_spatial_kernels);
 extern const GsCpuFlatKernels GS_ISA_NAME (gs_cpu_flat_kernels);
@@ -209,20 +211,29 @@ hard_swish (Vec x)
   return x * clip (x * (1.0f / 6) + 0.5f, 0, 1);
 }
 
-/* 2^n * e^r, where n is whole and |r| <= ln (2) / 2, with Taylor's series for e^r. The relative
- * error is below 3e-7. Results under 1.7e-38 become 0, and those over 2.4e38 infinite. */
+/* 2^n * 2^r, where n is whole and |r| <= 1 / 2, with a polynomial fitted to 2^r within 1e-7. */
 INLINE Vec
-exponential (Vec x)
+exponential_in_range (Vec x)
 {
   /* Adding this leaves n + 127, the exponent field of 2^n, in the low bits. */
   const float shifter = 0x1.8p23f + 127;
-  const float ln2_high = 0.693359375f, ln2_low = -2.12194440e-4f;
 
-  x = clip (x, -88, 88.8f);
   Vec shifted = x * (float) M_LOG2E + shifter;
-  Vec n = shifted - shifter;
-  Vec r = x - n * ln2_high - n * ln2_low;
-  Vec series = r * (1.0f / 720) + 1.0f / 120;
-  series = (((series * r + 1.0f / 24) * r + 1.0f / 6) * r + 0.5f) * r + 1;
-  return (series * r + 1) * (Vec) ((Mask) shifted << 23);
+  Vec r = x * (float) M_LOG2E - (shifted - shifter);
+  Vec series = ((r * 0.00132647273f + 0.00967151305f) * r + 0.0555073375f) * r + 0.240222421f;
+  return ((series * r + 0.693146978f) * r + 1) * (Vec) ((Mask) shifted << 23);
+}
+
+/* Results under 1.7e-38 become 0, and those over 2.4e38 infinite. */
+INLINE Vec
+exponential (Vec x)
+{
+  return exponential_in_range (clip (x, -88, 88.8f));
+}
+
+/* The same where @x is not positive. */
+INLINE Vec
+decay (Vec x)
+{
+  return exponential_in_range (maximum (splat (-88), x));
 }
