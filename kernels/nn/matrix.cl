@@ -134,9 +134,8 @@ swap_lanes (LOCAL float4 *exchange, float x, uint mask)
 FUNCTION void
 copy_async (LOCAL uint4 *to, const GLOBAL uint4 *from, uint bytes)
 {
-  const uint4 data = *from;
-  *to = make_uint4 (
-      bytes ? data.x : 0, bytes ? data.y : 0, bytes > 8 ? data.z : 0, bytes > 8 ? data.w : 0);
+  const uint4 data = bytes ? *from : make_uint4 (0, 0, 0, 0);
+  *to = make_uint4 (data.x, data.y, bytes > 8 ? data.z : 0, bytes > 8 ? data.w : 0);
 }
 
 #define END_COPY_BATCH()
