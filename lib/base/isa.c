@@ -1,5 +1,11 @@
 #include "base/isa.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
 const char *
 gs_isa_name (GsIsa isa)
 {
@@ -26,6 +32,21 @@ gs_isa_supported (GsIsa isa)
     default:
       return FALSE;
   }
+}
+
+gboolean
+gs_isa_has_byte_products (GsIsa isa)
+{
+#if defined(__x86_64__)
+  guint eax, ebx, ecx, edx;
+  if (isa == GS_ISA_AVX2)
+    return __get_cpuid_count (7, 1, &eax, &ebx, &ecx, &edx) && eax & bit_AVXVNNI;
+  return isa == GS_ISA_AVX512 && __builtin_cpu_supports ("avx512vnni");
+#elif defined(__aarch64__)
+  return isa == GS_ISA_NEON && getauxval (AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+  return FALSE;
+#endif
 }
 
 GsIsa

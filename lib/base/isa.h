@@ -25,6 +25,10 @@ const char *gs_isa_name (GsIsa isa);
 /* Whether this build has code for @isa and the processor runs it. */
 gboolean gs_isa_supported (GsIsa isa);
 
+/* Whether the processor can add up products of four bytes at @isa's width, with VNNI or Arm's dot
+ * products. */
+gboolean gs_isa_has_byte_products (GsIsa isa);
+
 /* The level that $GPUSEG_ISA names, if that is supported, or else the widest supported one. Reads
  * the environment on every call, so keep it off the frame path. */
 GsIsa gs_isa_best (void);

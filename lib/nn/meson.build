@@ -17,6 +17,7 @@ nn_sources = files(
   'ir/builder.c',
   'ir/graph.c',
   'ir/infer.c',
+  'ir/levels.c',
   'ir/node.c',
   'ir/print.c',
   'ir/resize.c',

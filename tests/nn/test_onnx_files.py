@@ -107,7 +107,7 @@ def test_half_weights(tmp_path):
 
 
 def test_quantised(tmp_path):
-    """The output's range stands in for a ReLU. Only the rounding of activations is left out."""
+    """The output's range stands in for a ReLU."""
     text = """(float[1,4,9,11] x) => (float[] y) {
         xq = QuantizeLinear(x, step, middle)  xr = DequantizeLinear(xq, step, middle)
         wr = DequantizeLinear<axis = 0>(w, scales)  sum = Conv<group = 2>(xr, wr)

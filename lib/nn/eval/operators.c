@@ -32,7 +32,7 @@ clip (double x, double low, double high)
 }
 
 static double
-activate (GsActivation f, double x)
+apply_unary (GsActivation f, double x)
 {
   static double (*const library[GS_N_UNARIES]) (double) = {
     [GS_UNARY_TANH] = tanh,
@@ -74,6 +74,13 @@ activate (GsActivation f, double x)
     default:
       return library[f.kind](x);
   }
+}
+
+static double
+activate (GsActivation f, float step, double x)
+{
+  x = apply_unary (f, x);
+  return f.kind == GS_UNARY_CLIP && step > 0 ? rint ((float) x / step) * step : x;
 }
 
 static double
@@ -214,8 +221,8 @@ conv_element (const Job *job, const Cursor *cursor, gsize index)
   double residual = node->inputs[GS_CONV_RESIDUAL] ? get (&job->in[GS_CONV_RESIDUAL], index) : 0;
   if (node->inputs[GS_CONV_SLOPES])
     activation.alpha = job->in[GS_CONV_SLOPES].floats[channel];
-  return node->params.residual_first ? activate (activation, sum + residual)
-                                     : activate (activation, sum) + residual;
+  return node->params.residual_first ? activate (activation, node->params.step, sum + residual)
+                                     : activate (activation, node->params.step, sum) + residual;
 }
 
 static double
@@ -281,14 +288,14 @@ resize_element (const Job *job, const Cursor *cursor, gsize index)
 static double
 unary_element (const Job *job, const Cursor *cursor, gsize index)
 {
-  return activate (job->node->params.activation, get (job->in, index));
+  return activate (job->node->params.activation, job->node->params.step, get (job->in, index));
 }
 
 static double
 binary_element (const Job *job, const Cursor *cursor, gsize index)
 {
   const GsParams *params = &job->node->params;
-  return activate (params->activation,
+  return activate (params->activation, params->step,
       combine (params->binary, get_broadcast (job, 0, cursor), get_broadcast (job, 1, cursor)));
 }
 

@@ -164,6 +164,43 @@ gs_model_file_check_operators (const GsModelFile *self, GError **error)
       g_tree_nnodes (self->unsupported) > 1 ? "s" : "", list->str, entry ? " and more" : "");
 }
 
+/* Moves and activations, between a convolution and the rounding of its result. */
+#define MAX_LAYER_ENDING 4
+
+static gboolean
+is_layer_result (const GsNode *node)
+{
+  for (int depth = 0; depth < MAX_LAYER_ENDING && node->n_inputs > 0; depth++) {
+    if (gs_node_is_conv (node))
+      return TRUE;
+    if (node->op != GS_OP_COPY && node->op != GS_OP_RESHAPE &&
+        !(node->op == GS_OP_UNARY && node->params.activation.kind == GS_UNARY_CLIP &&
+            node->params.step == 0))
+      break;
+    node = node->inputs[0];
+  }
+  return FALSE;
+}
+
+/* Later layers were calibrated on rounded numbers, but a result only loses by it. Exporters even
+ * join scores and boxes in pixels under one scale, which leaves the scores one or two levels. */
+static void
+leave_tail_unrounded (GsGraph *graph)
+{
+  g_autoptr (GHashTable) feeds_layer = g_hash_table_new (NULL, NULL);
+
+  for (guint id = graph->nodes->len; id-- > 0;) {
+    GsNode *node = gs_graph_node (graph, id);
+
+    if (gs_node_is_conv (node) || g_hash_table_contains (feeds_layer, node)) {
+      for (guint i = 0; i < node->n_inputs; i++)
+        g_hash_table_add (feeds_layer, node->inputs[i]);
+    } else if (node->params.step > 0 && !is_layer_result (node->inputs[0])) {
+      node->params.step = 0;
+    }
+  }
+}
+
 void
 gs_model_file_build (const GsModelFile *self, GsImport *import)
 {
@@ -172,6 +209,8 @@ gs_model_file_build (const GsModelFile *self, GsImport *import)
   graph->fold = gs_eval_fold;
   if (!graph->error && (import->cut || gs_model_file_check_operators (self, &graph->error)))
     self->format->build (self, import);
+  if (import->real_outputs && !import->graph->error)
+    leave_tail_unrounded (import->graph);
 }
 
 gboolean

@@ -38,7 +38,8 @@ typedef struct {
    * rather than fail. Only the outputs' shapes mean anything. */
   gboolean probing;
 
-  /* Quantised outputs give their real values, rather than the stored integers. */
+  /* Quantised outputs give their real values, rather than the stored integers, and nothing is
+   * rounded after the results of the last layers with weights. */
   gboolean real_outputs;
 
   /* If it is set, no operator is refused as unsupported, and outputs may be its sketches. */

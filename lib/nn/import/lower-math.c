@@ -284,8 +284,9 @@ gs_lower_quantised_range (GsGraph *graph, GsNode *x, double scale, double zero_p
   double low, high;
 
   gs_type_get_range (type, &low, &high);
-  return gs_build_unary (graph, GS_UNARY_CLIP, gs_build_retype (graph, x, GS_TYPE_F32),
-      (float) ((low - zero_point) * scale), (float) ((high - zero_point) * scale));
+  return gs_build_clip (graph, gs_build_retype (graph, x, GS_TYPE_F32),
+      (float) ((low - zero_point) * scale), (float) ((high - zero_point) * scale),
+      gs_type_size (type) <= 2 && isnormal ((float) scale) ? (float) scale : 0);
 }
 
 gboolean

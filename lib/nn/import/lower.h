@@ -91,7 +91,7 @@ GsNode *gs_lower_quantise (
     GsGraph *graph, GsNode *x, GsNode *scale, GsNode *zero_point, GsType type);
 GsNode *gs_lower_dequantise (GsGraph *graph, GsNode *x, GsNode *scale, GsNode *zero_point);
 
-/* What is left of quantising and dequantising when the rounding is dropped. */
+/* Quantising and dequantising as one clip with a step. */
 GsNode *gs_lower_quantised_range (
     GsGraph *graph, GsNode *x, double scale, double zero_point, GsType type);
 

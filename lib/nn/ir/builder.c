@@ -67,6 +67,13 @@ gs_build_unary (GsGraph *graph, GsUnary kind, GsNode *x, float alpha, float beta
 }
 
 GsNode *
+gs_build_clip (GsGraph *graph, GsNode *x, float low, float high, float step)
+{
+  GsParams params = { .activation = { GS_UNARY_CLIP, low, high }, .step = step };
+  return gs_build_node (graph, GS_OP_UNARY, &params, &x, 1, NULL);
+}
+
+GsNode *
 gs_build_retype (GsGraph *graph, GsNode *x, GsType type)
 {
   GsParams params = { .type = gs_type_is_float (type) ? GS_TYPE_F32 : type };

@@ -73,6 +73,9 @@ GsNode *gs_build_bilinear (GsGraph *graph, GsNode *x, int height, int width);
 
 GsNode *gs_build_unary (GsGraph *graph, GsUnary kind, GsNode *x, float alpha, float beta);
 
+/* A clip with a step, or with none if that is 0. */
+GsNode *gs_build_clip (GsGraph *graph, GsNode *x, float low, float high, float step);
+
 /* These two broadcast as NumPy does, adding leading axes where ranks differ. */
 GsNode *gs_build_binary (GsGraph *graph, GsBinary kind, GsNode *a, GsNode *b);
 GsNode *gs_build_select (GsGraph *graph, GsNode *condition, GsNode *a, GsNode *b);

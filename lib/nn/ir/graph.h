@@ -239,6 +239,9 @@ typedef struct {
 /* What an operator does not use is zero. */
 typedef struct {
   GsActivation activation;
+  /* If positive, a quantised model rounds what the activation, a clip, gives to the nearest
+   * multiple of this. The CPU and the reference do so; a GPU leaves it unrounded. See levels.h. */
+  float step;
   GsWindow window;
   int groups;
   gboolean residual_first;

@@ -25,11 +25,12 @@ extend (GsGraph *graph, const GsNode *x, const GsParams *params, guint slot, GsN
 }
 
 static GsNode *
-activate (GsGraph *graph, const GsNode *x, GsActivation activation, GsNode *slopes)
+activate (GsGraph *graph, const GsNode *x, GsActivation activation, float step, GsNode *slopes)
 {
   GsParams params = x->params;
 
   params.activation = activation;
+  params.step = step;
   params.residual_first = gs_node_is_conv (x) && x->inputs[GS_CONV_RESIDUAL];
   return extend (graph, x, &params, GS_CONV_SLOPES, slopes);
 }
@@ -42,7 +43,7 @@ activation (GsGraph *graph, const GsNode *node, const GsNode *old)
   if (node->op != GS_OP_UNARY || !gs_unary_traits (f.kind)->fusable ||
       !takes_activation (node->inputs[0]))
     return NULL;
-  return activate (graph, node->inputs[0], f, NULL);
+  return activate (graph, node->inputs[0], f, node->params.step, NULL);
 }
 
 static GsNode *
@@ -57,7 +58,7 @@ prelu (GsGraph *graph, const GsNode *node, const GsNode *old)
   GsNode *slopes = gs_build_channel_vector (graph, node->inputs[1], x);
   if (!slopes || slopes->op != GS_OP_CONSTANT)
     return NULL;
-  return activate (graph, x, (GsActivation){ GS_UNARY_LEAKY_RELU, 0, 0 }, slopes);
+  return activate (graph, x, (GsActivation){ GS_UNARY_LEAKY_RELU, 0, 0 }, 0, slopes);
 }
 
 static gboolean

@@ -29,8 +29,8 @@ static gboolean
 as_ramp (GsNode *node, Affine *gate, double *limit)
 {
   const GsActivation *f = &node->params.activation;
-  gboolean clip =
-      gs_node_is_unary (node, GS_UNARY_CLIP) && f->alpha == 0 && f->beta > 0 && isfinite (f->beta);
+  gboolean clip = gs_node_is_unary (node, GS_UNARY_CLIP) && node->params.step == 0 &&
+      f->alpha == 0 && f->beta > 0 && isfinite (f->beta);
 
   if (!clip && !gs_node_is_unary (node, GS_UNARY_HARD_SIGMOID))
     return FALSE;
@@ -62,16 +62,17 @@ build_affine (GsGraph *graph, GsNode *x, double scale, double shift)
 }
 
 static GsNode *
-build_clip (GsGraph *graph, GsNode *x, float low, float high)
+build_clip (GsGraph *graph, GsNode *x, float low, float high, float step)
 {
   const GsActivation *f = &x->params.activation;
 
-  if (gs_node_is_unary (x, GS_UNARY_CLIP) && low <= high && f->alpha <= f->beta)
-    return gs_build_unary (graph, GS_UNARY_CLIP, x->inputs[0], CLAMP (f->alpha, low, high),
-        CLAMP (f->beta, low, high));
-  if (gs_node_is_unary (x, GS_UNARY_AFFINE) && low == 0 && high == 1)
+  if (gs_node_is_unary (x, GS_UNARY_CLIP) && low <= high && f->alpha <= f->beta &&
+      (x->params.step == 0 || x->params.step == step))
+    return gs_build_clip (
+        graph, x->inputs[0], CLAMP (f->alpha, low, high), CLAMP (f->beta, low, high), step);
+  if (gs_node_is_unary (x, GS_UNARY_AFFINE) && low == 0 && high == 1 && step == 0)
     return gs_build_unary (graph, GS_UNARY_HARD_SIGMOID, x->inputs[0], f->alpha, f->beta);
-  return gs_build_unary (graph, GS_UNARY_CLIP, x, low, high);
+  return gs_build_clip (graph, x, low, high, step);
 }
 
 static GsNode *
@@ -82,7 +83,7 @@ merge_unaries (GsGraph *graph, const GsNode *node, const GsNode *old)
   if (gs_node_is_unary (node, GS_UNARY_AFFINE))
     return build_affine (graph, node->inputs[0], f->alpha, f->beta);
   if (gs_node_is_unary (node, GS_UNARY_CLIP))
-    return build_clip (graph, node->inputs[0], f->alpha, f->beta);
+    return build_clip (graph, node->inputs[0], f->alpha, f->beta, node->params.step);
   return NULL;
 }
 
@@ -100,9 +101,9 @@ build_with_scalar (GsGraph *graph, GsBinary kind, GsNode *x, float k, gboolean f
     case GS_BINARY_DIV:
       return first || !isnormal (k) ? NULL : build_affine (graph, x, 1.0 / k, 0);
     case GS_BINARY_MIN:
-      return build_clip (graph, x, -INFINITY, k);
+      return build_clip (graph, x, -INFINITY, k, 0);
     case GS_BINARY_MAX:
-      return build_clip (graph, x, k, INFINITY);
+      return build_clip (graph, x, k, INFINITY, 0);
     case GS_BINARY_PRELU:
       return first ? NULL : gs_build_unary (graph, GS_UNARY_LEAKY_RELU, x, k, 0);
     case GS_BINARY_POW:

@@ -5,16 +5,38 @@
 
 #include <math.h>
 
-gboolean
-gs_node_has_weights (const GsNode *node)
-{
-  return node->op == GS_OP_CONV || node->op == GS_OP_DECONV || node->op == GS_OP_MATMUL;
-}
-
 static gboolean
 is_unary (const GsNode *node, GsUnary kind)
 {
   return node->op == GS_OP_UNARY && node->params.activation.kind == kind;
+}
+
+static gboolean
+is_product (const GsNode *node)
+{
+  return node->op == GS_OP_CONV || node->op == GS_OP_DECONV || node->op == GS_OP_MATMUL;
+}
+
+/* A dynamically quantised layer makes whole sums, and scales them by what it finds as it runs. */
+static gboolean
+scales_whole_sums (const GsNode *node)
+{
+  if (node->op != GS_OP_BINARY || node->params.binary != GS_BINARY_MUL ||
+      !is_unary (node->inputs[0], GS_UNARY_NONE) || node->inputs[0]->inputs[0]->type != GS_TYPE_I32)
+    return FALSE;
+  node = node->inputs[0];
+  while (is_unary (node, GS_UNARY_NONE) || is_unary (node, GS_UNARY_ROUND) ||
+      node->op == GS_OP_COPY || node->op == GS_OP_RESHAPE)
+    node = node->inputs[0];
+  return is_product (node);
+}
+
+gboolean
+gs_node_has_weights (const GsNode *node)
+{
+  const gboolean adds_bias = node->op == GS_OP_BINARY && node->params.binary == GS_BINARY_ADD &&
+      node->inputs[1]->op == GS_OP_CONSTANT;
+  return is_product (node) || scales_whole_sums (adds_bias ? node->inputs[0] : node);
 }
 
 static gboolean

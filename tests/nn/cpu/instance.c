@@ -123,6 +123,8 @@ random_tuning (GsIsa isa)
 {
   GsCpuTuning tuning = gs_cpu_tuning_detect ();
   tuning.isa = isa;
+  tuning.byte_products =
+      (isa == GS_ISA_BASELINE || gs_isa_has_byte_products (isa)) && g_test_rand_bit ();
   tuning.bands = g_test_rand_int_range (1, 6);
   tuning.stress = g_test_rand_int_range (0, 4) > 0;
   tuning.skip = g_test_rand_bit () ? 0 : g_test_rand_int () & GS_CPU_OPTIMISE_ALL;

@@ -290,6 +290,45 @@ normalize (GsGraph *graph, GsNode *x)
   return gs_build_normalize (graph, x, axis, between (1, 4 - axis), 0.1f, scale, bias);
 }
 
+/* To @levels multiples of @step, with any zero point. */
+static GsNode *
+quantise (GsGraph *graph, GsNode *x, float step, int levels)
+{
+  const int low = -PICK (0, levels / 2, between (0, levels - 1));
+  return gs_build_clip (graph, x, low * step, (low + levels - 1) * step, step);
+}
+
+/* Signed with a step for each output, or unsigned with a zero point. Some outputs are dead. */
+static GsNode *
+quantised_weights (GsGraph *graph, GsShape shape)
+{
+  const gsize depth = gs_shape_span (&shape, 1, 4);
+  const int zero = PICK (128, 128, between (0, 255));
+  float *values = g_new (float, gs_shape_count (&shape)), step = 0;
+  for (gsize i = 0; i < gs_shape_count (&shape); i++) {
+    step = i % depth ? step : PICK (0, 1, 1, 2, 2, 2) / 2048.0f;
+    values[i] = (between (0, 255) - zero) * step;
+  }
+  return gs_build_constant_take (graph, shape, values);
+}
+
+GsNode *
+add_quantised_conv (GsGraph *graph, GsNode *x)
+{
+  const GsWindow w = between (0, 2) ? random_window (x, FALSE) : gs_window_square (1, 1, 1, 0);
+  const int outputs = random_channels ();
+  GsNode *weights =
+      quantised_weights (graph, GS_SHAPE (outputs, w.kernel[0], w.kernel[1], x->shape.dims[3]));
+  GsNode *bias = gs_build_reshape (
+      graph, quantised_weights (graph, GS_SHAPE (1, 1, 1, outputs)), GS_SHAPE (outputs));
+
+  x = quantise (graph, x, 1.0f / 128, PICK (256, 256, 256, 16, 400));
+  if (between (0, 3) == 0)
+    x = gs_build_pool (graph, GS_POOL_MAX, x, gs_window_square (3, 1, 1, 1));
+  x = gs_build_conv (graph, GS_OP_CONV, x, weights, bias, w, 1);
+  return g_test_rand_bit () ? quantise (graph, x, 1.0f / 32, 256) : x;
+}
+
 static GsNode *
 matmul (GsGraph *graph, GsNode *x)
 {

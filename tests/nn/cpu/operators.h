@@ -11,6 +11,10 @@ typedef struct {
   gboolean onednn; /* oneDNN has a primitive for at least its usual forms */
 } Operator;
 
+/* A plain convolution of a quantised @x. Its steps are powers of 2, so that all its sums are exact.
+ */
+GsNode *add_quantised_conv (GsGraph *graph, GsNode *x);
+
 extern const Operator operators[];
 extern const guint n_operators;
 

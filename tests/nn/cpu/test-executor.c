@@ -64,6 +64,31 @@ test_operator (Fixture *fixture, gconstpointer data)
     g_assert_cmpuint (fixture->onednn_graphs, >, count_trials (80) / 5);
 }
 
+/* Winograd's rounding could move a result by a whole step, and so is left out. */
+static void
+test_integers (Fixture *fixture, gconstpointer data)
+{
+  int in_bytes = 0, in_shorts = 0;
+  for (int trial = 0; trial < count_trials (200); trial++) {
+    GsGraph *built = gs_graph_new ();
+    gs_graph_add_output (
+        built, "out", GS_TYPE_F32, add_quantised_conv (built, add_random_picture (built)));
+    g_autoptr (GsGraph) graph = finish (built, g_test_rand_bit () ? 0 : GS_GRAPH_PASS_ALL);
+    g_autoptr (Instance) reference = run_reference (fixture, graph);
+
+    for (GsIsa isa = 0; isa < GS_ISA_COUNT; isa++) {
+      if (!gs_isa_supported (isa))
+        continue;
+      GsCpuTuning tuning = random_tuning (isa);
+      tuning.skip |= GS_CPU_OPTIMISE_WINOGRAD;
+      g_autoptr (Instance) native = instance_new (fixture, graph, GS_ENGINE_NATIVE, FALSE, tuning);
+      check_instance (native, reference, 1e-5);
+      *(tuning.byte_products ? &in_bytes : &in_shorts) += has_layer (native, "integer");
+    }
+  }
+  g_assert_cmpint (MIN (in_bytes, in_shorts), >, count_trials (200) / 20);
+}
+
 static void
 test_chains (Fixture *fixture, gconstpointer data)
 {
@@ -280,6 +305,7 @@ main (int argc, char **argv)
   add_test ("no-openmp-team", test_no_openmp_team, NULL);
   for (guint i = 0; i < n_operators; i++)
     add_test (operators[i].name, test_operator, &operators[i]);
+  add_test ("integers", test_integers, NULL);
   add_test ("chains", test_chains, NULL);
   add_test ("chosen-layers", test_chosen_layers, NULL);
   add_test ("too-many-rows", test_too_many_rows, NULL);

@@ -285,6 +285,7 @@ gs_cpu_tuning_detect (void)
     { "fuse", GS_CPU_OPTIMISE_FUSE },
     { "stream", GS_CPU_OPTIMISE_STREAM },
     { "attention", GS_CPU_OPTIMISE_ATTENTION },
+    { "integers", GS_CPU_OPTIMISE_INTEGERS },
     { "order", GS_CPU_OPTIMISE_ORDER },
   };
   long cache_size = 0;
@@ -293,6 +294,7 @@ gs_cpu_tuning_detect (void)
 #endif
   return (GsCpuTuning){
     .isa = gs_isa_best (),
+    .byte_products = gs_isa_has_byte_products (gs_isa_best ()),
     .skip = g_parse_debug_string (g_getenv ("GPUSEG_CPU_SKIP"), names, G_N_ELEMENTS (names)),
     .cache_size = cache_size > 0 ? cache_size : USUAL_CACHE_SIZE,
   };

@@ -6,11 +6,15 @@
 static GsCpuValue *
 lower_any_conv (GsCpuProgram *program, const GsNode *node)
 {
+  const gboolean integers =
+      program->setup.engine != GS_ENGINE_ONEDNN && gs_cpu_integer_gain (program, node) > 1;
   GsCpuValue *sum = NULL;
-  if (gs_cpu_dnnl_is_wanted (program, node))
+  if (!integers && gs_cpu_dnnl_is_wanted (program, node))
     sum = gs_cpu_lower_dnnl (program, node);
   if (!sum && !(program->tuning.skip & GS_CPU_OPTIMISE_WINOGRAD))
     sum = gs_cpu_lower_winograd (program, node);
+  if (!sum)
+    sum = gs_cpu_lower_integer (program, node);
   return gs_cpu_end_conv (program, node, sum ? sum : gs_cpu_lower_conv (program, node));
 }
 
@@ -49,7 +53,9 @@ lower_node (GsCpuProgram *program, const GsNode *node)
   if (!lower)
     return;
   program->node = node;
-  GsCpuValue *value = lower != lower_any_conv && gs_cpu_dnnl_is_wanted (program, node)
+  const gboolean rounds =
+      node->op == GS_OP_UNARY && node->params.step > 0 && gs_device_is_cpu (program->setup.device);
+  GsCpuValue *value = lower != lower_any_conv && !rounds && gs_cpu_dnnl_is_wanted (program, node)
       ? gs_cpu_lower_dnnl (program, node)
       : NULL;
   program->values[node->id] = value ? value : lower (program, node);

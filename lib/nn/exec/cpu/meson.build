@@ -6,6 +6,7 @@ nn_sources += files(
   'layers/axis.c',
   'layers/conv.c',
   'layers/elementwise.c',
+  'layers/integer.c',
   'layers/map.c',
   'layers/matmul.c',
   'layers/move.c',
@@ -27,12 +28,20 @@ nn_sources += files(
 
 # Tracking variables through the unrolled tiles would double the time to compile them.
 cpu_kernel_args = get_option('b_sanitize') == 'none' ? ['-g1'] : ['-DGS_SANITIZED']
+byte_product_flags = {
+  'avx2': ['-mavxvnni'],
+  'avx512': ['-mavx512vnni'],
+  'neon': ['-march=armv8.2-a+dotprod'],
+}
 cpu_kernel_libs = []
 foreach name, flags : isa_levels
   cpu_kernel_libs += static_library('gs-nn-' + name,
     files('simd/attention.c', 'simd/axis.c', 'simd/dense.c', 'simd/depthwise.c', 'simd/flat.c',
-      'simd/spatial.c', 'simd/winograd.c'),
+      'simd/integer.c', 'simd/spatial.c', 'simd/winograd.c'),
     c_args: flags + cpu_kernel_args,
+    dependencies: base_dep)
+  cpu_kernel_libs += static_library('gs-nn-bytes-' + name, files('simd/integer.c'),
+    c_args: flags + cpu_kernel_args + ['-DGS_BYTES'] + byte_product_flags.get(name, []),
     dependencies: base_dep)
 endforeach
 

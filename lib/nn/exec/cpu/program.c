@@ -185,11 +185,18 @@ void
 gs_cpu_layer_read_window (
     GsCpuProgram *program, GsCpuLayer *layer, const GsNode *input, int taps, GsCpuTapFunc func)
 {
-  int height = input->shape.dims[1], out_height = layer->output->rows / input->shape.dims[0];
-  layer->height = out_height;
-  int n_blocks = gs_cpu_count_blocks (layer);
   gs_cpu_layer_read (program, layer, gs_cpu_value (program, input), GS_CPU_READ_WINDOW,
       gs_shape_span (&input->shape, 2, 4));
+  gs_cpu_layer_set_window (program, layer, &input->shape, taps, func);
+}
+
+void
+gs_cpu_layer_set_window (
+    GsCpuProgram *program, GsCpuLayer *layer, const GsShape *shape, int taps, GsCpuTapFunc func)
+{
+  int height = shape->dims[1], out_height = layer->output->rows / shape->dims[0];
+  layer->height = out_height;
+  int n_blocks = gs_cpu_count_blocks (layer);
   if (!gs_cpu_check_limit (program, "window's rows", (gsize) n_blocks * taps, GS_CPU_MAX_TABLE))
     return;
 
@@ -201,7 +208,7 @@ gs_cpu_layer_read_window (
     gint64 row = func (layer, y % out_height, i % taps);
     layer->window[i] = row >= 0 && row < height ? y / out_height * height + row : -1;
   }
-  find_reach (layer, n_blocks, input->shape.dims[0] * height);
+  find_reach (layer, n_blocks, shape->dims[0] * height);
 }
 
 int

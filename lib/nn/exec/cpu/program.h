@@ -18,11 +18,13 @@ typedef enum {
   GS_CPU_OPTIMISE_STREAM = 1 << 3,    /* a sweep holds more than one layer */
   GS_CPU_OPTIMISE_ORDER = 1 << 4,     /* reductions run early, and enlargements late */
   GS_CPU_OPTIMISE_ATTENTION = 1 << 5, /* two products and a softmax become one layer */
-  GS_CPU_OPTIMISE_ALL = (1 << 6) - 1,
+  GS_CPU_OPTIMISE_INTEGERS = 1 << 6,  /* quantised convolutions multiply integers */
+  GS_CPU_OPTIMISE_ALL = (1 << 7) - 1,
 } GsCpuOptimisations;
 
 typedef struct {
   GsIsa isa;
+  gboolean byte_products; /* whether the byte kernels may run */
   GsCpuOptimisations skip;
   int bands;        /* the most that a sweep is cut into; 0: one for each thread */
   gboolean stress;  /* for tests: the longest sweeps in the most bands, whatever that costs */
@@ -189,6 +191,10 @@ typedef gint64 (*GsCpuTapFunc) (const GsCpuLayer *layer, int y, int tap);
 /* Makes @input, an NHWC tensor, operand 0 and fills the window table. Set the block first. */
 void gs_cpu_layer_read_window (
     GsCpuProgram *program, GsCpuLayer *layer, const GsNode *input, int taps, GsCpuTapFunc func);
+
+/* Only the table, for an operand 0 that has the rows of pictures of @shape. */
+void gs_cpu_layer_set_window (
+    GsCpuProgram *program, GsCpuLayer *layer, const GsShape *shape, int taps, GsCpuTapFunc func);
 
 /* The pixels in a row, for a layer that treats each of @input's pixels alone and makes
  * @out_channels of them. */

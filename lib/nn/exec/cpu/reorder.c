@@ -142,7 +142,9 @@ convolve_repeated_pixel_once (GsGraph *graph, const GsNode *node, const GsNode *
   GsNode *rest = gs_build_concat (graph, (GsNode **) others->pdata, others->len, 3);
   rest = gs_build_conv (graph, GS_OP_CONV, rest, split_weights (graph, node, first, count, FALSE),
       NULL, node->params.window, 1);
-  GsParams sum = { .binary = GS_BINARY_ADD, .activation = node->params.activation };
+  GsParams sum = {
+    .binary = GS_BINARY_ADD, .activation = node->params.activation, .step = node->params.step
+  };
   return gs_build_node (graph, GS_OP_BINARY, &sum, (GsNode *[]){ rest, once }, 2, NULL);
 }
 

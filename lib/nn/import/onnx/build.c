@@ -17,7 +17,8 @@ struct GsOnnxScope {
 };
 
 static const GsOnnxOperator *const tables[] = { gs_onnx_window_operators, gs_onnx_math_operators,
-  gs_onnx_shape_operators, gs_onnx_layer_operators, gs_onnx_resize_operators };
+  gs_onnx_shape_operators, gs_onnx_layer_operators, gs_onnx_resize_operators,
+  gs_onnx_quantised_operators };
 
 const GsOnnxOperator *
 gs_onnx_get_operator (guint index)
@@ -32,11 +33,14 @@ gs_onnx_get_operator (guint index)
 const GsOnnxOperator *
 gs_onnx_find_operator (const GsOnnx__Node *node)
 {
-  /* ONNX Runtime's tools write these, with the standard meaning, in a domain of their own. */
-  static const char *const borrowed[] = { "Gelu", "QuantizeLinear", "DequantizeLinear", NULL };
+  /* ONNX Runtime's tools write these in a domain of their own. */
+  static const char *const borrowed[] = { "Gelu", "QuantizeLinear", "DequantizeLinear", "QGemm",
+    NULL };
 
   if (*node->domain && !g_str_equal (node->domain, "ai.onnx") &&
-      !(g_str_equal (node->domain, "com.microsoft") && g_strv_contains (borrowed, node->op_type)))
+      !(g_str_equal (node->domain, "com.microsoft") &&
+          (g_strv_contains (borrowed, node->op_type) ||
+              g_str_has_prefix (node->op_type, "QLinear"))))
     return NULL;
   for (gsize t = 0; t < G_N_ELEMENTS (tables); t++)
     for (const GsOnnxOperator *entry = tables[t]; entry->name; entry++)

@@ -3,6 +3,7 @@ nn_sources += files(
   'einsum.c',
   'ops-layer.c',
   'ops-math.c',
+  'ops-quantised.c',
   'ops-resize.c',
   'ops-shape.c',
   'ops-window.c',

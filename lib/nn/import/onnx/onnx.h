@@ -49,7 +49,8 @@ typedef struct {
 
 /* Each ends with a NULL name. */
 extern const GsOnnxOperator gs_onnx_math_operators[], gs_onnx_shape_operators[],
-    gs_onnx_window_operators[], gs_onnx_layer_operators[], gs_onnx_resize_operators[];
+    gs_onnx_window_operators[], gs_onnx_layer_operators[], gs_onnx_resize_operators[],
+    gs_onnx_quantised_operators[];
 
 const GsOnnxOperator *gs_onnx_get_operator (guint index);
 const GsOnnxOperator *gs_onnx_find_operator (const GsOnnx__Node *node);

@@ -1,4 +1,4 @@
-/* ONNX's normalisations, matrix products and quantisation. */
+/* ONNX's normalisations and matrix products. */
 #include "nn/import/onnx/onnx.h"
 
 static GsNode *
@@ -197,73 +197,8 @@ gemm (GsOnnxOp *op)
       gemm_factor (op, op->in[2], "beta"));
 }
 
-/* ---- Quantisation ---- */
-
-/* A scale or zero point, shaped to broadcast: for the tensor, along an axis, or by blocks of one.
- */
-static GsNode *
-spread (const GsOnnxOp *op, GsNode *parameter)
-{
-  int block = gs_onnx_int (op, "block_size", 0);
-
-  if (!parameter || gs_shape_count (&parameter->shape) == 1)
-    return parameter ? gs_build_reshape (op->graph, parameter, (GsShape){ 0 }) : NULL;
-
-  int axis = gs_onnx_axis (op, 1);
-  if (block <= 0)
-    return gs_lower_along (op->graph, parameter, axis, op->x->shape.rank);
-
-  GsNode *positions = gs_lower_sequence (op->graph, GS_TYPE_I32, 0, 1, op->x->shape.dims[axis]);
-  return gs_build_gather (op->graph, parameter,
-      gs_lower_with_scalar (op->graph, GS_MATH_OF_BINARY (DIV), positions, block), axis);
-}
-
-/* Whether @op has one known scale and zero point. */
-static gboolean
-read_uniform (const GsOnnxOp *op, GsOnnxQuantised *q)
-{
-  for (int i = 1; i <= 2; i++)
-    if (op->in[i] && (op->in[i]->op != GS_OP_CONSTANT || gs_shape_count (&op->in[i]->shape) != 1))
-      return FALSE;
-  *q = (GsOnnxQuantised){ op->x, gs_scalar_from_node (op->import, op->in[1], 1, "scale"),
-    gs_scalar_from_node (op->import, op->in[2], 0, "zero point") };
-  return q->scale > 0;
-}
-
-static GsNode *
-quantise (GsOnnxOp *op)
-{
-  GsType type = op->in[2] ? op->in[2]->type : GS_TYPE_U8;
-  int code = gs_onnx_int (op, "output_dtype", 0);
-  GsOnnxQuantised q;
-
-  if (code && !gs_onnx_parse_type (code, &type, &op->graph->error))
-    return NULL;
-
-  GsNode *y =
-      gs_lower_quantise (op->graph, op->x, spread (op, op->in[1]), spread (op, op->in[2]), type);
-  if (y && y->op != GS_OP_CONSTANT && read_uniform (op, &q))
-    g_hash_table_insert (op->unrounded, y, g_memdup2 (&q, sizeof q));
-  return y;
-}
-
-/* An activation that is quantised only to be dequantised keeps its range, which often stands for a
- * ReLU, but is not rounded. */
-static GsNode *
-dequantise (GsOnnxOp *op)
-{
-  const GsOnnxQuantised *source = g_hash_table_lookup (op->unrounded, op->x);
-  GsOnnxQuantised q;
-
-  if (source && read_uniform (op, &q) && q.scale == source->scale &&
-      q.zero_point == source->zero_point)
-    return gs_lower_quantised_range (op->graph, source->x, q.scale, q.zero_point, op->x->type);
-  return gs_lower_dequantise (op->graph, op->x, spread (op, op->in[1]), spread (op, op->in[2]));
-}
-
 const GsOnnxOperator gs_onnx_layer_operators[] = {
   { "BatchNormalization", batch_norm, 5, 0 },
-  { "DequantizeLinear", dequantise, 2, 0 },
   { "Einsum", gs_onnx_einsum, 1, 0 },
   { "Gemm", gemm, 2, 0 },
   { "GroupNormalization", group_norm, 3, 0 },
@@ -273,7 +208,6 @@ const GsOnnxOperator gs_onnx_layer_operators[] = {
   { "LRN", local_response_norm, 1, 0 },
   { "MatMul", matmul, 2, 0 },
   { "MeanVarianceNormalization", mean_variance_norm, 1, 0 },
-  { "QuantizeLinear", quantise, 2, 0 },
   { "RMSNormalization", rms_norm, 2, 0 },
   { 0 },
 };

@@ -1,6 +1,8 @@
 /* Checks a TFLite file, and walks its main subgraph. */
 #include "nn/import/tflite/tflite.h"
 
+#include "nn/ir/levels.h"
+
 #include <math.h>
 
 #define MAX_TENSORS (4 * GS_MAX_LAYERS)
@@ -15,6 +17,9 @@ enum { QUANTISATION_SCALES = 2, QUANTISATION_ZERO_POINTS = 3, QUANTISATION_AXIS 
 enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS = 4, OPERATOR_CUSTOM };
 enum { CODE_SMALL, CODE_CUSTOM, CODE_LARGE = 3 };
+
+/* The codes of the operators that have weights. */
+enum { CONV_2D = 3, DEPTHWISE_CONV_2D = 4, FULLY_CONNECTED = 9, TRANSPOSE_CONV = 67 };
 
 typedef struct {
   GsFlatBuffer buffer;
@@ -385,13 +390,7 @@ value_at (Reader *self, GsFlatVector indices, guint i)
 static void
 rescale_bias (Reader *self, int code, GsFlatVector inputs, GsNode **in)
 {
-  enum {
-    CONV_2D = 3,
-    DEPTHWISE_CONV_2D = 4,
-    FULLY_CONNECTED = 9,
-    TRANSPOSE_CONV = 67,
-    WEIGHTS = 1
-  };
+  enum { WEIGHTS = 1 };
   const guint data = code == TRANSPOSE_CONV ? 2 : 0, bias = code == TRANSPOSE_CONV ? 3 : 2;
   GsGraph *graph = self->import->graph;
 
@@ -439,9 +438,24 @@ saturate (GsTfliteOp *op, GsNode *y, const GsTensorInfo *declared)
       op->graph, y, declared->scale, declared->zero_point, declared->type);
 }
 
+/* What such an operator has left unrounded is rounded where a layer with weights reads it. */
+static void
+round_input (GsTfliteOp *op, int code)
+{
+  GsLevels levels;
+
+  if ((code == CONV_2D || code == FULLY_CONNECTED) && op->input.scale != 0 &&
+      gs_type_size (op->input.type) == 1 && !gs_node_find_levels (op->x, &levels))
+    op->x = op->in[0] = gs_lower_quantised_range (
+        op->graph, op->x, op->input.scale, op->input.zero_point, op->input.type);
+}
+
 static void
 run_operator (Reader *self, const GsTfliteOperator *entry, GsTfliteOp *op, GsFlatVector outputs)
 {
+  round_input (op, entry->code);
+  if (op->graph->error)
+    return;
   op->out[0] = entry->lower (op);
   if (entry->activation)
     op->out[0] = activate (op, op->out[0], gs_tflite_byte (op, entry->activation - 1));

@@ -357,7 +357,7 @@ gs_cpu_end_conv (GsCpuProgram *program, const GsNode *node, GsCpuValue *sum)
   if (residual && node->params.residual_first)
     sum = gs_cpu_add_binary (program, GS_BINARY_ADD, sum, residual);
   sum = slopes ? gs_cpu_add_binary (program, GS_BINARY_PRELU, sum, slopes)
-               : gs_cpu_add_activation (program, sum, node->params.activation);
+               : gs_cpu_add_own_activation (program, sum);
   if (residual && !node->params.residual_first)
     sum = gs_cpu_add_binary (program, GS_BINARY_ADD, sum, residual);
   return sum;

@@ -222,6 +222,24 @@ gs_cpu_add_activation (GsCpuProgram *program, GsCpuValue *x, GsActivation activa
 }
 
 GsCpuValue *
+gs_cpu_add_own_activation (GsCpuProgram *program, GsCpuValue *x)
+{
+  const GsParams *params = &program->node->params;
+  const GsActivation f = params->activation;
+  if (f.kind != GS_UNARY_CLIP || params->step == 0 || !gs_device_is_cpu (program->setup.device))
+    return gs_cpu_add_activation (program, x, f);
+
+  GsCpuLayer *layer = add_map (program, x, TRUE);
+  GsCpuLayerStep step = { .step = { .kind = GS_CPU_STEP_QUANTISE,
+                              .low = f.alpha,
+                              .high = f.beta,
+                              .unit = params->step,
+                              .per_unit = 1 / params->step } };
+  gs_cpu_layer_add_step (program, layer, step, NULL);
+  return layer->output;
+}
+
+GsCpuValue *
 gs_cpu_add_binary (GsCpuProgram *program, GsBinary kind, GsCpuValue *x, const GsNode *b)
 {
   static const GsCpuLayerClass klass = { .name = "binary", .run = run_binary };
@@ -239,8 +257,7 @@ gs_cpu_add_binary (GsCpuProgram *program, GsBinary kind, GsCpuValue *x, const Gs
 GsCpuValue *
 gs_cpu_lower_unary (GsCpuProgram *program, const GsNode *node)
 {
-  return gs_cpu_add_activation (
-      program, gs_cpu_value (program, node->inputs[0]), node->params.activation);
+  return gs_cpu_add_own_activation (program, gs_cpu_value (program, node->inputs[0]));
 }
 
 GsCpuValue *
@@ -257,7 +274,7 @@ gs_cpu_lower_binary (GsCpuProgram *program, const GsNode *node)
               : b->n_uses == 1 && b->op != GS_OP_CONSTANT && (a->n_uses > 1 || b->id > a->id));
   GsCpuValue *result =
       gs_cpu_add_binary (program, kind, flat_operand (program, swap ? b : a), swap ? a : b);
-  return gs_cpu_add_activation (program, result, node->params.activation);
+  return gs_cpu_add_own_activation (program, result);
 }
 
 GsCpuValue *

@@ -6,10 +6,13 @@
 
 typedef GsCpuValue *GsCpuLowerFunc (GsCpuProgram *program, const GsNode *node);
 
-/* These two stop at the bias; gs_cpu_end_conv() does the rest. Winograd's returns NULL where it
- * does not apply or pay. */
-GsCpuLowerFunc gs_cpu_lower_conv, gs_cpu_lower_winograd;
+/* These stop at the bias; gs_cpu_end_conv() does the rest. The last two return NULL where they do
+ * not apply or pay. */
+GsCpuLowerFunc gs_cpu_lower_conv, gs_cpu_lower_winograd, gs_cpu_lower_integer;
 GsCpuValue *gs_cpu_end_conv (GsCpuProgram *program, const GsNode *node, GsCpuValue *sum);
+
+/* About how many times as fast @node is in integers; 1 if its input rules them out. */
+double gs_cpu_integer_gain (const GsCpuProgram *program, const GsNode *node);
 
 /* Whether a convolution treats each pixel alone. */
 gboolean gs_cpu_is_pointwise (const GsNode *node);
@@ -24,6 +27,9 @@ GsCpuLowerFunc gs_cpu_lower_copy, gs_cpu_lower_pad, gs_cpu_lower_gather;
 /* ---- Parts that several operators use. Unless they take a shape, @x has program->node's. ---- */
 
 GsCpuValue *gs_cpu_add_activation (GsCpuProgram *program, GsCpuValue *x, GsActivation activation);
+
+/* program->node's own activation, with its step. */
+GsCpuValue *gs_cpu_add_own_activation (GsCpuProgram *program, GsCpuValue *x);
 
 /* x @kind @b, where @b has at most x's rank and is broadcast to it. */
 GsCpuValue *gs_cpu_add_binary (

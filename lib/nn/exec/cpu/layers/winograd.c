@@ -212,7 +212,8 @@ pays (const GsCpuProgram *program, const GsNode *node, Cut cut)
       gs_cpu_dense_cycles (program->kernels, depth, node->shape.dims[3]);
   return cut.weight_bytes <= MAX_WEIGHT_BYTES &&
       (program->tuning.stress ||
-          (cut.cycles < 0.75 * direct && 4 * cut.block <= node->shape.dims[1]));
+          (cut.cycles < 0.75 * direct / gs_cpu_integer_gain (program, node) &&
+              4 * cut.block <= node->shape.dims[1]));
 }
 
 GsCpuValue *

@@ -279,9 +279,7 @@ gs_cpu_lower_dnnl (GsCpuProgram *program, const GsNode *node)
   GsCpuValue *value =
       program->dnnl->gpu ? gs_dnnl_gpu_lower (program, node) : lower_in_bands (program, node);
 
-  return value && node->op == GS_OP_BINARY
-      ? gs_cpu_add_activation (program, value, node->params.activation)
-      : value;
+  return value && node->op == GS_OP_BINARY ? gs_cpu_add_own_activation (program, value) : value;
 }
 
 gboolean

@@ -155,20 +155,16 @@ EACH_SHAPE (DEFINE_TILES)
 
 static const TilesFunc tile_funcs[] = { EACH_SHAPE (LIST_TILES) };
 
-/* Covers the row with tiles of two neighbouring sizes: a small leftover tile would have too few
- * independent sums to hide the multiplier's latency. */
 static void
 run_panel (const Panel *panel, int vectors)
 {
   static const guint8 max_pixels[] = { MAX_PIXELS (1), MAX_PIXELS (2), MAX_PIXELS (3),
     MAX_PIXELS (4) };
   const TilesFunc *funcs = tile_funcs + (vectors - 1) * TILE_PIXELS;
-  guint width = panel->target->width, most = max_pixels[vectors - 1];
-  guint n_tiles = (width + most - 1) / most, small = width / n_tiles;
-  guint split = width % n_tiles * (small + 1);
-  if (split > 0)
-    funcs[small](panel, 0, split);
-  funcs[small - 1](panel, split, width);
+  GsCpuCover cover = gs_cpu_cover_row (panel->target->width, max_pixels[vectors - 1]);
+  if (cover.split > 0)
+    funcs[cover.small](panel, 0, cover.split);
+  funcs[cover.small - 1](panel, cover.split, panel->target->width);
 }
 
 static void

@@ -49,6 +49,13 @@ gelu (Vec x)
   return x * choose (x < 0, tail, 1 - tail);
 }
 
+INLINE Vec
+round_to_even (Vec x)
+{
+  Vec a = absolute (x);
+  return with_sign_of (choose (a < 0x1p23f, a + 0x1p23f - 0x1p23f, a), x);
+}
+
 static float
 softplus (float x)
 {
@@ -64,7 +71,6 @@ static float (*const scalar_unaries[GS_N_UNARIES]) (float) = {
   [GS_UNARY_COS] = cosf,
   [GS_UNARY_FLOOR] = floorf,
   [GS_UNARY_TRUNC] = truncf,
-  [GS_UNARY_ROUND] = nearbyintf,
 };
 
 #define UNARY(kind, result) \
@@ -91,6 +97,7 @@ unary (const GsActivation *activation, float *out, const float *in, gsize size)
     UNARY (TANH, hyperbolic_tangent (x));
     UNARY (GELU, gelu (x));
     UNARY (ELU, choose (x < 0, alpha * (exponential (x) - 1), x));
+    UNARY (ROUND, round_to_even (x));
     UNARY (ABS, absolute (x));
     UNARY (EXP, exponential (x));
     UNARY (ERF, error_function (x));

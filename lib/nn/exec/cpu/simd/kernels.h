@@ -18,6 +18,7 @@ typedef enum {
   GS_CPU_STEP_RELU,
   GS_CPU_STEP_CLIP,
   GS_CPU_STEP_HARD_SWISH,
+  GS_CPU_STEP_QUANTISE, /* a clip, and then rounding to a multiple of the unit */
 } GsCpuStepKind;
 
 /* Something that is done to a result while it is still in registers. */
@@ -26,6 +27,7 @@ typedef struct {
   int stride; /* between the operand's pixels; 0 if all share one */
   const float *operand;
   float low, high;
+  float unit, per_unit;
 } GsCpuStep;
 
 /* The row to write, and the steps that lead to it. */
@@ -156,6 +158,31 @@ typedef struct {
 
 GS_ISA_DECLARE (const GsCpuKernels, gs_cpu_kernels);
 
+/* All but the last two hold 32-bit integers. A result is
+ *   (start + SUM in * weight + offset * SUM in) * scale + bias. */
+typedef struct {
+  const void *panels; /* words, as gs_cpu_pack() lays them out */
+  const void *ones;   /* a panel that sums the inputs; NULL if all offsets are 0 */
+  const float *starts, *offsets, *scales, *bias;
+} GsCpuIntegerWeights;
+
+/* These work on words of 32 bits, each of a few channels. A pixel is whole words. */
+typedef struct {
+  int per_word;
+  int least; /* of an input; weights are signed */
+  int panel_vectors;
+  float gain; /* the speed, in the dense kernel's */
+  /* Stores in * per_step + zero, rounded. It must fit. */
+  void (*narrow) (float *words, const float *in, GsCpuLines pixels, float per_step, int zero);
+  /* The source counts words, and has all its padding. @scratch has a word for each pixel. */
+  void (*convolve) (const GsCpuSource *source, const GsCpuIntegerWeights *weights,
+      const GsCpuTarget *target, float *scratch);
+} GsCpuIntegerKernels;
+
+/* The byte kernels need gs_isa_has_byte_products(), but for the baseline's, which are slow. */
+GS_ISA_DECLARE (const GsCpuIntegerKernels, gs_cpu_short_kernels);
+GS_ISA_DECLARE (const GsCpuIntegerKernels, gs_cpu_byte_kernels);
+
 static inline int
 gs_cpu_ceil_div (gsize a, gsize b)
 {
@@ -177,6 +204,19 @@ static inline int
 gs_cpu_vector_start (int index, int channels, int lanes)
 {
   return MAX (MIN (index * lanes, channels - lanes), 0);
+}
+
+/* A row as tiles of small + 1 pixels up to the split, and of small pixels after it. One short tile
+ * at the end would have too few independent sums to hide the multiplier's latency. */
+typedef struct {
+  int small, split;
+} GsCpuCover;
+
+static inline GsCpuCover
+gs_cpu_cover_row (guint width, guint most)
+{
+  guint n_tiles = (width + most - 1) / most, small = width / n_tiles;
+  return (GsCpuCover){ small, width % n_tiles * (small + 1) };
 }
 
 /* How many of @total items to take next, so that all the takes are even and none is above @most. */

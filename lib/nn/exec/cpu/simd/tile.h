@@ -75,6 +75,11 @@ tile_apply (Tile tile, TileShape shape, const GsCpuStep *step)
     tile_combine (tile, shape, step, GS_CPU_STEP_PRELU);
   } else if (step->kind == GS_CPU_STEP_MUL) {
     tile_combine (tile, shape, step, GS_CPU_STEP_MUL);
+  } else if (step->kind == GS_CPU_STEP_QUANTISE) {
+    FOR_TILE (shape, m, n)
+      tile[m][n] = clip (tile[m][n], step->low, step->high);
+    FOR_TILE (shape, m, n)
+      tile[m][n] = round_small (tile[m][n] * step->per_unit) * step->unit;
   } else {
     FOR_TILE (shape, m, n)
       tile[m][n] = hard_swish (tile[m][n]);

@@ -195,6 +195,13 @@ clip (Vec x, float low, float high)
   return minimum (splat (high), maximum (splat (low), x));
 }
 
+/* Under 2^22. Halves go to even. */
+INLINE Vec
+round_small (Vec x)
+{
+  return x + 0x1.8p23f - 0x1.8p23f;
+}
+
 INLINE Vec
 prelu (Vec x, Vec slope)
 {
