@@ -133,6 +133,8 @@ gs_cmd_bench (int argc, char **argv, GError **error)
     { "json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL },
     { "layers", 'l', 0, G_OPTION_ARG_NONE, &by_layer, "Time each step alone too", NULL },
     { "batch", 0, 0, G_OPTION_ARG_INT, &session.batch, "Pictures in each inference (1)", "N" },
+    { "part", 0, 0, G_OPTION_ARG_STRING, &session.part,
+        "Of SAM 2: encoder, recall, decode or refine", "P" },
     { "seconds", 0, 0, G_OPTION_ARG_DOUBLE, &seconds, "About how long to measure (1)", "S" },
     { 0 },
   };

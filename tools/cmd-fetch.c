@@ -8,11 +8,15 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 #include <zip.h>
 
-#define MAX_BYTES (512 << 20)
+#define MAX_BYTES (1 << 30)
 #define CONNECT_SECONDS 15L
 #define STALL_SECONDS 60L
+
+/* A smaller download is over before its progress could be read. */
+#define LEAST_BYTES_FOR_PROGRESS 4000000
 
 static size_t
 append_chunk (char *data, size_t size, size_t count, void *body)
@@ -23,12 +27,30 @@ append_chunk (char *data, size_t size, size_t count, void *body)
   return size * count;
 }
 
+/* A terminal has one line that changes, and a log a line for every tenth. */
+static int
+show_progress (void *shown, curl_off_t total, curl_off_t done, curl_off_t unused, curl_off_t too)
+{
+  const gboolean is_terminal = isatty (STDERR_FILENO);
+  const int step = is_terminal ? 1 : 10;
+  const int percent =
+      total < LEAST_BYTES_FOR_PROGRESS ? -1 : (int) (100.0 * done / total) / step * step;
+
+  if (percent > *(int *) shown) {
+    fprintf (stderr, "%s  %3d%% of %.0f MB%s", is_terminal ? "\r" : "", percent, total / 1e6,
+        is_terminal ? "" : "\n");
+    *(int *) shown = percent;
+  }
+  return 0;
+}
+
 static GBytes *
 download (const char *url, GError **error)
 {
   g_autoptr (GByteArray) body = g_byte_array_new ();
   char reason[CURL_ERROR_SIZE] = "";
   CURL *curl = curl_easy_init ();
+  int shown = -1;
 
   curl_easy_setopt (curl, CURLOPT_URL, url);
   curl_easy_setopt (curl, CURLOPT_USERAGENT, "gpuseg/" GS_VERSION);
@@ -41,8 +63,13 @@ download (const char *url, GError **error)
   curl_easy_setopt (curl, CURLOPT_ERRORBUFFER, reason);
   curl_easy_setopt (curl, CURLOPT_WRITEFUNCTION, append_chunk);
   curl_easy_setopt (curl, CURLOPT_WRITEDATA, body);
+  curl_easy_setopt (curl, CURLOPT_XFERINFOFUNCTION, show_progress);
+  curl_easy_setopt (curl, CURLOPT_XFERINFODATA, &shown);
+  curl_easy_setopt (curl, CURLOPT_NOPROGRESS, 0L);
   CURLcode status = curl_easy_perform (curl);
   curl_easy_cleanup (curl);
+  if (shown >= 0 && isatty (STDERR_FILENO))
+    fputc ('\n', stderr);
 
   if (status == CURLE_OK)
     return g_byte_array_free_to_bytes (g_steal_pointer (&body));
@@ -87,12 +114,13 @@ unpack (const GsKnownModel *model, GBytes *bytes)
 }
 
 static gboolean
-verify (const GsKnownModel *model, GBytes *bytes, GError **error)
+verify (const GsKnownModel *model, GBytes *bytes, gboolean is_config, GError **error)
 {
   g_autofree char *sum = g_compute_checksum_for_bytes (G_CHECKSUM_SHA256, bytes);
-  return g_strv_contains (model->sha256, sum) ||
-      gs_fail (
-          error, GS_ERROR_INVALID, "it is not the model '%s': its SHA-256 is %s", model->name, sum);
+  return (is_config ? g_str_equal (model->config_sha256, sum)
+                    : g_strv_contains (model->sha256, sum)) ||
+      gs_fail (error, GS_ERROR_INVALID, "it is not %sthe model '%s': its SHA-256 is %s",
+          is_config ? "the config of " : "", model->name, sum);
 }
 
 /* A small file is judged by its checksum. */
@@ -103,39 +131,87 @@ check_head (const char *head, gsize size, GError **error)
       gs_model_file_check_head (head, size, error);
 }
 
+/* A model's file, and its config if it has one. */
+typedef struct {
+  GBytes *model, *config;
+} Files;
+
+static void
+files_clear (Files *files)
+{
+  g_clear_pointer (&files->model, g_bytes_unref);
+  g_clear_pointer (&files->config, g_bytes_unref);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Files, files_clear)
+
 /* @place is a URL or a file. */
 static GBytes *
-obtain (const GsKnownModel *model, const char *place, GError **error)
+obtain_file (const GsKnownModel *model, const char *place, gboolean is_config, GError **error)
 {
   gboolean is_url = g_str_has_prefix (place, "https://") || g_str_has_prefix (place, "http://");
 
   if (is_url)
     gs_print (stderr, "Downloading %s\n", place);
-  g_autoptr (GBytes) whole =
-      is_url ? download (place, error) : gs_read_file (place, MAX_BYTES, check_head, error);
+  g_autoptr (GBytes) whole = is_url
+      ? download (place, error)
+      : gs_read_file (place, MAX_BYTES, is_config ? NULL : check_head, error);
   g_autoptr (GBytes) bytes = whole ? unpack (model, whole) : NULL;
-  if (bytes && verify (model, bytes, error))
+  if (bytes && verify (model, bytes, is_config, error))
     return g_steal_pointer (&bytes);
   g_prefix_error (error, "%s: ", place);
   return NULL;
 }
 
-static GBytes *
-obtain_from_publisher (const GsKnownModel *model, GError **error)
+static char *
+find_config (const char *place)
+{
+  const char *slash = strrchr (place, '/');
+  return g_strdup_printf ("%.*s" GS_CONFIG_FILE_NAME, slash ? (int) (slash + 1 - place) : 0, place);
+}
+
+/* For a model with a config, @place may also be their folder. */
+static gboolean
+obtain (const GsKnownModel *model, const char *place, Files *files, GError **error)
+{
+  g_autofree char *file = model->config_sha256 && g_file_test (place, G_FILE_TEST_IS_DIR)
+      ? g_build_filename (place, GS_WEIGHTS_FILE_NAME, NULL)
+      : g_strdup (place);
+  g_autofree char *config = find_config (file);
+
+  files_clear (files);
+  return (!model->config_sha256 || (files->config = obtain_file (model, config, TRUE, error))) &&
+      (files->model = obtain_file (model, file, FALSE, error));
+}
+
+/* $HF_ENDPOINT names a mirror of Hugging Face, as it does for that site's own tools. */
+static char *
+choose_url (const char *url)
+{
+  const char *mirror = g_getenv ("HF_ENDPOINT");
+
+  if (!mirror || !*mirror || !g_str_has_prefix (url, GS_HUGGING_FACE "/"))
+    return g_strdup (url);
+  return g_strconcat (
+      mirror, url + strlen (GS_HUGGING_FACE) + g_str_has_suffix (mirror, "/"), NULL);
+}
+
+static gboolean
+obtain_from_publisher (const GsKnownModel *model, Files *files, GError **error)
 {
   for (const GsModelSource *source = model->sources; source->url; source++) {
     g_autoptr (GError) failure = NULL;
-    GBytes *bytes = obtain (model, source->url, &failure);
-    if (bytes)
-      return bytes;
+    g_autofree char *url = choose_url (source->url);
+
+    if (obtain (model, url, files, &failure))
+      return TRUE;
     gs_print (stderr, "  %s\n", failure->message);
   }
-  g_set_error (error, GS_ERROR, GS_ERROR_NOT_FOUND,
+  return gs_fail (error, GS_ERROR_NOT_FOUND,
       "%s; if you have the file, run `gpuseg fetch %s --from FILE`",
       model->sources[0].url ? "none of the publisher's sources gave the model"
                             : "this model has no source to download from",
       model->name);
-  return NULL;
 }
 
 /* The file appears whole or not at all. */
@@ -177,11 +253,14 @@ fetch (const char *name, const char *from, GError **error)
         "no model is called '%s'; `gpuseg fetch --list` names them", name);
 
   g_autofree char *path = gs_known_model_install_path (model);
-  g_autoptr (GBytes) present = from ? NULL : obtain (model, path, NULL);
-  if (!present) {
-    g_autoptr (GBytes) bytes =
-        from ? obtain (model, from, error) : obtain_from_publisher (model, error);
-    if (!bytes || !install (path, bytes, error))
+  g_autofree char *config = find_config (path);
+  g_auto (Files) files = { 0 };
+
+  if (from || !obtain (model, path, &files, NULL)) {
+    if (!(from ? obtain (model, from, &files, error)
+               : obtain_from_publisher (model, &files, error)) ||
+        (files.config && !install (config, files.config, error)) ||
+        !install (path, files.model, error))
       return FALSE;
   }
   gs_print (stdout, "%s (%s) is installed as %s\n", model->name, model->licence, path);

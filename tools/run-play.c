@@ -12,7 +12,7 @@ typedef struct {
   GMainLoop *loop;
   /* Time is counted in ticks, which do not come while the process is stopped. */
   guint idle_ticks;
-  int activity;        /* at the last tick */
+  guint64 activity;    /* at the last tick */
   GsRunLive *live;     /* or NULL */
   gboolean is_stopped; /* by the user */
   GsRunProgress progress;
@@ -35,7 +35,8 @@ static gboolean
 has_stalled (Player *player)
 {
   const GsRunJob *job = player->job;
-  const int activity = g_atomic_int_get (&job->activity);
+  /* A slow model may still be at the frames that were queued long ago. */
+  const guint64 activity = (guint) g_atomic_int_get (&job->activity) + gs_run_count_frames (job);
   const gboolean is_preparing =
       g_atomic_int_get (&job->has_started) && gs_run_count_frames (job) == 0;
 

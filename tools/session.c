@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "commands.h"
+#include "segment/prepare.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -196,6 +197,25 @@ write_items (const GsSession *self, const GsBinding *binding, gconstpointer data
   return gs_binding_write (binding, self->queue, binding->model_type, items, error);
 }
 
+/* One of SAM 2's graphs, whose inputs stay zeros. */
+static gboolean
+start_part (GsSession *self, GError **error)
+{
+  static const char *const names[] = { "encoder", "recall", "decode", "refine" };
+  g_autoptr (GsNetwork) network = gs_model_prepare (self->model, NULL, 1, 1, error);
+
+  for (guint i = 0; network && network->sam && i < G_N_ELEMENTS (names); i++) {
+    GsPlanOptions options = { .bears_half = i > 0 };
+
+    if (g_str_equal (self->part, names[i]))
+      return open_device (self, &options, error) &&
+          (self->plan = gs_plan_new (
+               self->device, i ? network->further[i - 1] : network->graph, &options, error));
+  }
+  return network &&
+      gs_fail (error, GS_ERROR_INVALID, "--part is SAM 2's encoder, recall, decode or refine");
+}
+
 gboolean
 gs_session_start (GsSession *self, gboolean invent, GError **error)
 {
@@ -203,6 +223,8 @@ gs_session_start (GsSession *self, gboolean invent, GError **error)
   GsRawInput inputs[GS_MAX_PORTS] = { 0 };
   GsPlanOptions options = { 0 };
 
+  if (self->part)
+    return start_part (self, error);
   if (!load_inputs (self, invent, inputs, held, error))
     return FALSE;
 
@@ -236,6 +258,7 @@ gs_session_clear (GsSession *self)
   g_free (self->backend);
   g_free (self->precision);
   g_free (self->engine);
+  g_free (self->part);
   g_strfreev (self->input_files);
   g_strfreev (self->shapes);
 }

@@ -8,7 +8,8 @@ typedef struct {
   /* From the command line. */
   char *backend, *precision, *engine;
   int device_id, n_threads;
-  int batch; /* copies of the inputs that run at once */
+  int batch;  /* copies of the inputs that run at once */
+  char *part; /* of SAM 2 */
   GStrv input_files, shapes;
 
   GsModel *model;

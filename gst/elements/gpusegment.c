@@ -1,6 +1,7 @@
 /* gpusegment: its caps and properties, around lib/segment. */
 #include "elements/gpusegment.h"
 
+#include "elements/segment/cues.h"
 #include "elements/segment/film.h"
 #include "elements/segment/metas.h"
 #include "elements/segment/properties.h"
@@ -12,6 +13,7 @@ G_DECLARE_FINAL_TYPE (GstGpuSegment, gst_gpu_segment, GST, GPU_SEGMENT, GstGpuse
 
 struct _GstGpuSegment {
   GstGpusegBase parent;
+  GsCues *cues;
 
   /* Under the object lock. */
   GsSettings *wanted;
@@ -186,11 +188,17 @@ static gboolean
 process (GstGpusegBase *base, const GstGpusegWork *work, GError **error)
 {
   GstGpuSegment *self = GST_GPU_SEGMENT (base);
-  GsBackdrop backdrop = { .serial = 0 };
+  const GstSegment *segment = &GST_BASE_TRANSFORM (base)->segment;
+  const GstClockTime time = segment->format == GST_FORMAT_TIME
+      ? gst_segment_to_running_time (segment, GST_FORMAT_TIME, GST_BUFFER_PTS (work->in_buffer))
+      : GST_CLOCK_TIME_NONE;
+  g_autoptr (GError) warning = NULL;
+  GsSegmentJob job = { .stamp = gs_cues_deliver (self->cues, self->segmenter, time, &warning) };
 
-  return (!self->film || gs_film_show (self->film, work, &backdrop, error)) &&
-      gst_gpuseg_metas_process (
-          self->metas, self->segmenter, self->settings, work, &backdrop, error);
+  if (warning)
+    gst_gpuseg_base_post_warning (base, warning);
+  return (!self->film || gs_film_show (self->film, work, &job.backdrop, error)) &&
+      gst_gpuseg_metas_process (self->metas, self->segmenter, self->settings, work, job, error);
 }
 
 static GstFlowReturn
@@ -201,6 +209,7 @@ transform_frame (GstBaseTransform *transform, GstBuffer *in, GstBuffer *out)
 
   flow = gst_gpuseg_metas_end_frame (self->metas, out, flow);
   gs_switcher_pass_on_notices (self->switcher);
+  gs_cues_note_push (self->cues);
   return flow;
 }
 
@@ -230,13 +239,64 @@ sink_event (GstBaseTransform *transform, GstEvent *event)
   if ((type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START ||
           type == GST_EVENT_SEGMENT) &&
       self->segmenter) {
-    gs_segmenter_reset (self->segmenter);
+    (type == GST_EVENT_STREAM_START ? gs_segmenter_reset : gs_segmenter_seek) (self->segmenter);
     gst_gpuseg_metas_forget_tracks (self->metas);
+    gs_cues_flush (self->cues, FALSE);
   }
   if (type == GST_EVENT_EOS && self->segmenter)
     drain (self);
   return PARENT->sink_event (
       transform, type == GST_EVENT_TAG ? gst_gpuseg_tags_drop_pictures (event) : event);
+}
+
+/* ---- Prompts ---- */
+
+static gboolean
+src_event (GstBaseTransform *transform, GstEvent *event)
+{
+  GstGpuSegment *self = GST_GPU_SEGMENT (transform);
+
+  GST_OBJECT_LOCK (self);
+  const gboolean takes_clicks = self->wanted->interactive && self->negotiated;
+  const gboolean is_playing = GST_STATE (self) == GST_STATE_PLAYING;
+  GST_OBJECT_UNLOCK (self);
+
+  if (takes_clicks)
+    gs_cues_watch (self->cues, event, is_playing);
+  return PARENT->src_event (transform, event);
+}
+
+static void
+add_point (GstGpuSegment *self, int id, double x, double y, gboolean positive)
+{
+  gs_cues_add (
+      self->cues, &(GsCue){ GS_CUE_ADD, .prompt = { id, .n_points = 1, { { x, y, positive } } } });
+}
+
+static void
+add_box (GstGpuSegment *self, int id, double x, double y, double width, double height)
+{
+  gs_cues_add (
+      self->cues, &(GsCue){ GS_CUE_ADD, .prompt = { id, .has_box = TRUE, x, y, width, height } });
+}
+
+static void
+remove_object (GstGpuSegment *self, int id)
+{
+  gs_cues_add (self->cues, &(GsCue){ GS_CUE_REMOVE, .prompt.id = id });
+}
+
+static void
+install_signals (GType type)
+{
+  const GSignalFlags flags = G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION;
+
+  g_signal_new_class_handler ("add-point", type, flags, G_CALLBACK (add_point), NULL, NULL, NULL,
+      G_TYPE_NONE, 4, G_TYPE_INT, G_TYPE_DOUBLE, G_TYPE_DOUBLE, G_TYPE_BOOLEAN);
+  g_signal_new_class_handler ("add-box", type, flags, G_CALLBACK (add_box), NULL, NULL, NULL,
+      G_TYPE_NONE, 5, G_TYPE_INT, G_TYPE_DOUBLE, G_TYPE_DOUBLE, G_TYPE_DOUBLE, G_TYPE_DOUBLE);
+  g_signal_new_class_handler ("remove-object", type, flags, G_CALLBACK (remove_object), NULL, NULL,
+      NULL, G_TYPE_NONE, 1, G_TYPE_INT);
 }
 
 /* ---- States and properties ---- */
@@ -250,6 +310,7 @@ release (GstGpusegBase *base)
   g_clear_pointer (&self->metas, gst_gpuseg_metas_free);
   g_clear_pointer (&self->switcher, gs_switcher_free);
   gs_settings_set (&self->settings, NULL);
+  gs_cues_flush (self->cues, TRUE);
   self->segmenter = NULL;
   self->orientation = (GsOrientation){ 0 };
 
@@ -308,6 +369,7 @@ get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
 static void
 finalize (GObject *object)
 {
+  gs_cues_free (GST_GPU_SEGMENT (object)->cues);
   gs_settings_unref (GST_GPU_SEGMENT (object)->wanted);
   G_OBJECT_CLASS (gst_gpu_segment_parent_class)->finalize (object);
 }
@@ -323,6 +385,7 @@ gst_gpu_segment_class_init (GstGpuSegmentClass *klass)
   object_class->get_property = get_property;
   object_class->finalize = finalize;
   gst_gpuseg_properties_install (object_class);
+  install_signals (G_TYPE_FROM_CLASS (klass));
 
   gst_element_class_set_static_metadata (GST_ELEMENT_CLASS (klass), "GPU segmenter",
       "Filter/Effect/Analyzer/Video",
@@ -334,6 +397,7 @@ gst_gpu_segment_class_init (GstGpuSegmentClass *klass)
   transform_class->before_transform = before_transform;
   transform_class->transform = transform_frame;
   transform_class->sink_event = sink_event;
+  transform_class->src_event = src_event;
 
   base_class->draws_mask = draws_mask;
   base_class->configure = configure;
@@ -345,6 +409,7 @@ gst_gpu_segment_class_init (GstGpuSegmentClass *klass)
 static void
 gst_gpu_segment_init (GstGpuSegment *self)
 {
+  self->cues = gs_cues_new ();
   self->wanted = gs_settings_new ();
   self->render = self->wanted->render;
 }

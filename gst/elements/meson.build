@@ -5,6 +5,7 @@ gst_sources += files(
   'gpusegment.c',
   'gpusegresults.c',
   'gpuwarp.c',
+  'segment/cues.c',
   'segment/film.c',
   'segment/metas.c',
   'segment/tags.c',

@@ -42,6 +42,18 @@ place_box (GsView view, GsBox box)
       box.right * view.scale_x + view.offset_x, box.bottom * view.scale_y + view.offset_y);
 }
 
+FUNCTION ushort
+pack_logit (float logit)
+{
+  return (ushort) ((as_uint (logit) + (is_finite (logit) ? 0x8000 : 0)) >> 16);
+}
+
+FUNCTION float
+unpack_logit (ushort bits)
+{
+  return as_float ((uint) bits << 16);
+}
+
 FUNCTION float
 table_at (const GsTableMap *map, GLOBAL const void *tensors, int view, int row, int i)
 {

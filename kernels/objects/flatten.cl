@@ -6,12 +6,6 @@
 
 #define COLOUR_SHIFT 24
 
-FUNCTION float
-unpack_logit (ushort bits)
-{
-  return as_float ((uint) bits << 16);
-}
-
 /* From the edge, at (u, v) among four logits, of whose cell a pixel is @step_x by @step_y. In the
  * matte's pixels, and positive inside. Not a number if a logit is none. */
 FUNCTION float

@@ -1,2 +1,3 @@
-kernel_files += files('assign.cl', 'boxes.cl', 'captions.cl', 'flatten.cl', 'merge.cl', 'params.h',
+kernel_files += files('assign.cl', 'boxes.cl', 'captions.cl', 'flatten.cl', 'follow.cl',
+  'merge.cl', 'params.h',
   'patches.cl', 'propose.cl', 'suppress.cl', 'track.cl')

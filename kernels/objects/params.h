@@ -162,6 +162,70 @@ typedef struct {
   int n_ids;          /* that narrow the foreground, or 0 */
 } GsTrackParams;
 
+/* ---- Following ---- */
+
+#define GS_MAX_FOLLOWED 16
+#define GS_MAX_NUMBERS 64
+
+typedef struct {
+  GsExtent items; /* a row's elements, and the rows */
+  GsTensorMap to, from, gate;
+  int channels;
+  int scrubs; /* what is not finite becomes 0 */
+  int is_gated;
+} GsCopyParams;
+
+typedef struct {
+  GsExtent items;
+  GsTensorMap to;
+  int count;
+  int numbers[GS_MAX_NUMBERS];
+} GsFillParams;
+
+/* An object that the model itself follows. All zeros is a new one. */
+typedef struct {
+  /* Since the last list: how far its mask reaches left, up, right and down; zeros if nowhere. */
+  int extents[4];
+  int has_no_number;
+
+  float presence; /* a logit */
+  GsBox box;      /* as last seen */
+  int n_missed;   /* frames since then */
+  int is_broken;  /* its last mask was not all numbers */
+} GsFollowed;
+
+/* The logits at a mask's edge, and over which an object shows. */
+typedef struct {
+  float edge, presence;
+} GsFollowBars;
+
+typedef struct {
+  GsExtent items;
+  GsTensorMap mask, presence;
+  GsFollowBars bars;
+  int slot;
+} GsCutParams;
+
+typedef struct {
+  int id, slot;
+  int is_cut; /* since the last list */
+  int is_listed;
+} GsFollowEntry;
+
+typedef struct {
+  GsExtent items;
+  GsGridMap to_patch;
+  GsBox source;
+  int max_objects, hold;
+  int count;
+  GsFollowEntry entries[GS_MAX_FOLLOWED];
+} GsListParams;
+
+typedef struct {
+  GsExtent items;
+  int patch_size, max_objects;
+} GsReportParams;
+
 /* ---- Drawing ---- */
 
 typedef struct {

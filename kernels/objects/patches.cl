@@ -3,12 +3,6 @@
 /* Where no part of an object lies. */
 #define EMPTY_LOGIT (-8.0f)
 
-FUNCTION ushort
-pack_logit (float logit)
-{
-  return (ushort) ((as_uint (logit) + (is_finite (logit) ? 0x8000 : 0)) >> 16);
-}
-
 /* From a frame's pixel index to the cells of a view's masks. */
 FUNCTION GsAxis
 axis_to_cells (float scale, float offset, float cell, int cells)

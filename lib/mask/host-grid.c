@@ -40,6 +40,7 @@
 #include "objects/patches.cl"
 #include "objects/flatten.cl"
 #include "objects/captions.cl"
+#include "objects/follow.cl"
 
 #include "mask/host-decode.h"
 #include "mask/host-flatten.h"

@@ -16,6 +16,7 @@ enum {
   MOSAIC_PROGRAM,
   DETECTION_PROGRAM,
   SCENE_PROGRAM,
+  FOLLOW_PROGRAM,
   TEAM_PROGRAM,
   N_PROGRAMS
 };
@@ -36,11 +37,12 @@ static const char *const kernel_names[N_KERNELS] = { GS_GRID_STAGES (KERNEL_NAME
 #define IN_MOSAIC(name) MOSAIC_PROGRAM,
 #define IN_DETECTION(name) DETECTION_PROGRAM,
 #define IN_SCENE(name) SCENE_PROGRAM,
+#define IN_FOLLOW(name) FOLLOW_PROGRAM,
 #define IN_TEAM(name) TEAM_PROGRAM,
 static const guint8 program_of[N_KERNELS] = {
   GS_MATTE_STAGES (IN_MATTE) GS_FRINGE_STAGES (IN_REPLACE) GS_MOSAIC_STAGES (IN_MOSAIC)
-      GS_DETECTION_STAGES (IN_DETECTION) GS_SCENE_STAGES (IN_SCENE) GS_TEAM_STAGES (IN_TEAM)
-          FRAME_PROGRAM,
+      GS_DETECTION_STAGES (IN_DETECTION) GS_SCENE_STAGES (IN_SCENE) GS_FOLLOW_STAGES (IN_FOLLOW)
+          GS_TEAM_STAGES (IN_TEAM) FRAME_PROGRAM,
   FRAME_PROGRAM, FRAME_PROGRAM, REPLACE_PROGRAM
 };
 
@@ -56,12 +58,14 @@ static const struct {
   [REPLACE_PROGRAM] = { GS_STAGES_REPLACE,
       { "mask/fringe.cl", "mask/blocks.cl", "mask/replace.cl" } },
   [MOSAIC_PROGRAM] = { GS_STAGES_MOSAIC, { "mask/motion.cl", "mask/scores.cl", "mask/mosaic.cl" } },
-  [DETECTION_PROGRAM] = { GS_STAGES_OBJECTS,
+  [DETECTION_PROGRAM] = { GS_STAGES_DETECTION,
       { "objects/params.h", "objects/boxes.cl", "objects/propose.cl", "objects/patches.cl" } },
-  [SCENE_PROGRAM] = { GS_STAGES_OBJECTS,
+  [SCENE_PROGRAM] = { GS_STAGES_SCENE,
       { "objects/params.h", "objects/boxes.cl", "mask/motion.cl", "objects/flatten.cl",
           "objects/captions.cl" } },
-  [TEAM_PROGRAM] = { GS_STAGES_OBJECTS,
+  [FOLLOW_PROGRAM] = { GS_STAGES_FOLLOWING,
+      { "objects/params.h", "objects/boxes.cl", "objects/follow.cl" } },
+  [TEAM_PROGRAM] = { GS_STAGES_DETECTION,
       { "objects/params.h", "objects/boxes.cl", "objects/suppress.cl", "objects/merge.cl",
           "objects/assign.cl", "objects/track.cl" } },
 };

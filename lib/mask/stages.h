@@ -29,12 +29,15 @@
 #define GS_MOSAIC_STAGES(X) X (decode_mosaic)
 #define GS_DETECTION_STAGES(X) X (survey_masks) X (propose) X (find_rivals) X (cut_patches)
 #define GS_SCENE_STAGES(X) X (flatten) X (outline) X (place_captions) X (write_captions)
+#define GS_FOLLOW_STAGES(X) \
+  X (copy_tensor) X (fill_tensor) X (cut_followed) X (list_followed) X (report_followed)
 #define GS_TEAM_STAGES(X) X (suppress) X (merge) X (track) X (coast)
 
 #define GS_GRID_STAGES(X) \
   GS_MATTE_STAGES (X) \
   GS_FRINGE_STAGES (X) \
-  GS_MOSAIC_STAGES (X) GS_DETECTION_STAGES (X) GS_SCENE_STAGES (X) GS_TEAM_STAGES (X)
+  GS_MOSAIC_STAGES (X) \
+  GS_DETECTION_STAGES (X) GS_SCENE_STAGES (X) GS_FOLLOW_STAGES (X) GS_TEAM_STAGES (X)
 
 #define GS_STAGE_ENUMERATOR(name) GS_STAGE_##name,
 typedef enum { GS_GRID_STAGES (GS_STAGE_ENUMERATOR) GS_N_GRID_STAGES } GsStage;
@@ -44,8 +47,11 @@ typedef enum { GS_GRID_STAGES (GS_STAGE_ENUMERATOR) GS_N_GRID_STAGES } GsStage;
 /* The stages that are compiled only where they are wanted. */
 typedef enum {
   GS_STAGES_MOSAIC = 1 << 0,
-  GS_STAGES_OBJECTS = 1 << 1,
-  GS_STAGES_REPLACE = 1 << 2
+  GS_STAGES_DETECTION = 1 << 1,
+  GS_STAGES_SCENE = 1 << 2,
+  GS_STAGES_FOLLOWING = 1 << 3,
+  GS_STAGES_REPLACE = 1 << 4,
+  GS_STAGES_OBJECTS = GS_STAGES_DETECTION | GS_STAGES_SCENE,
 } GsStageExtras;
 
 /* For frames of one format and size, used by one thread at a time. */

@@ -9,6 +9,7 @@ nn_sources = files(
   'import/lower-math.c',
   'import/lower-move.c',
   'import/raw.c',
+  'import/safetensors.c',
   'import/tflite/flat.c',
   'import/tflite/metadata.c',
   'import/tflite/ops-math.c',

@@ -3,6 +3,7 @@
 #include "nn/passes/passes.h"
 #include "segment/decode/decoder.h"
 #include "segment/model/preparation.h"
+#include "segment/sam/sam.h"
 
 static gboolean
 make_batch (GsNetwork *network, guint batch, GError **error)
@@ -13,10 +14,25 @@ make_batch (GsNetwork *network, guint batch, GError **error)
   return network->graph != NULL;
 }
 
+static GsNetwork *
+describe_weights (GsModel *model, const GsModelOverrides *overrides, GError **error)
+{
+  const GsDecoder *decoder = gs_decoder_choose_for_weights (overrides->decoder, error);
+  GsNetwork *network = decoder ? gs_sam_prepare (model, overrides, error) : NULL;
+
+  if (!network)
+    return gs_model_blame (model, error);
+  network->decoder = decoder;
+  return network;
+}
+
 GsNetwork *
 gs_model_describe (GsModel *model, const GsModelOverrides *overrides, int frame_width,
     int frame_height, GError **unknown, GError **error)
 {
+  if (model->sam)
+    return describe_weights (model, overrides ? overrides : &(GsModelOverrides){ 0 }, error);
+
   g_autoptr (GsPreparation) preparation =
       gs_preparation_new (model, overrides, frame_width, frame_height, error);
   const GsDecoder *decoder = preparation ? gs_decoder_choose (preparation, error) : NULL;

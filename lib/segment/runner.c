@@ -41,13 +41,29 @@ prepare (GsModel *model, const GsSettings *settings, GsExtent frame, guint n_vie
   return gs_model_prepare (model, &overrides, frame.width, frame.height, error);
 }
 
+static gboolean
+build_plans (GsRunner *self, GsDevice *device, GError **error)
+{
+  const GsNetwork *network = self->network;
+  GsPlanOptions options = { .precision = self->settings->precision,
+    .engine = self->settings->engine,
+    .n_threads = self->n_threads };
+
+  if (!(self->plan = gs_plan_new (device, network->graph, &options, error)))
+    return FALSE;
+  /* Their inputs are no pictures, and they normalise what they make at every layer. */
+  options.bears_half = TRUE;
+  for (guint i = 0; i < GS_MAX_FURTHER_GRAPHS && network->further[i]; i++) {
+    if (!(self->further[i] = gs_plan_new (device, network->further[i], &options, error)))
+      return FALSE;
+  }
+  return TRUE;
+}
+
 GsRunner *
 gs_runner_new (GsDevice *device, GsSettings *settings, GsModel *model, GsExtent frame,
     guint n_threads, GError **error)
 {
-  const GsPlanOptions options = {
-    .precision = settings->precision, .engine = settings->engine, .n_threads = n_threads
-  };
   g_autoptr (GsRunner) self = g_atomic_rc_box_new0 (GsRunner);
 
   self->settings = gs_settings_ref (settings);
@@ -57,7 +73,7 @@ gs_runner_new (GsDevice *device, GsSettings *settings, GsModel *model, GsExtent 
       !(self->model = model ? gs_model_ref (model) : gs_model_open (settings->model_file, error)) ||
       !(self->network = prepare (self->model, settings, frame, self->n_views, error)))
     return NULL;
-  if (!(self->plan = gs_plan_new (device, self->network->graph, &options, error))) {
+  if (!build_plans (self, device, error)) {
     g_prefix_error (error, "%s: ", gs_model_get_path (self->model));
     return NULL;
   }
@@ -85,6 +101,8 @@ static void
 clear (gpointer data)
 {
   GsRunner *self = data;
+  for (guint i = 0; i < GS_MAX_FURTHER_GRAPHS; i++)
+    gs_plan_free (self->further[i]);
   g_clear_pointer (&self->plan, gs_plan_free);
   g_clear_pointer (&self->network, gs_network_free);
   g_clear_pointer (&self->model, gs_model_unref);
@@ -112,10 +130,18 @@ gs_runner_check_classes (
 gboolean
 gs_runner_check_objects (const GsRunner *self, const char *objects, GError **error)
 {
-  if (objects && !self->network->head)
+  if (objects && !gs_network_has_objects (self->network))
     return gs_fail (error, GS_ERROR_INVALID,
         "objects chooses among tracked objects, but this model gives a dense mask; use classes");
   return gs_ids_parse (objects, NULL, error);
+}
+
+gboolean
+gs_runner_check_prompts (const GsRunner *self, const GsSettings *settings, GError **error)
+{
+  return self->network->sam || (!settings->prompts && !settings->interactive) ||
+      gs_fail (error, GS_ERROR_INVALID, "%s is for SAM 2, such as model-file=sam2-tiny",
+          settings->prompts ? "prompts" : "interactive");
 }
 
 GsTensorMap

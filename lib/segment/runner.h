@@ -13,6 +13,7 @@ typedef struct {
   GsModel *model;
   GsNetwork *network;
   GsPlan *plan;
+  GsPlan *further[GS_MAX_FURTHER_GRAPHS]; /* of the network's further graphs */
 } GsRunner;
 
 /* Slow. @model is opened as @settings say if it is NULL. */
@@ -33,6 +34,10 @@ gboolean gs_runner_check_classes (
 
 /* Whether @objects lists ids, of a model that has them. */
 gboolean gs_runner_check_objects (const GsRunner *runner, const char *objects, GError **error);
+
+/* Whether the model takes prompts, if @settings have any or ask for clicks. */
+gboolean gs_runner_check_prompts (
+    const GsRunner *runner, const GsSettings *settings, GError **error);
 
 /* Enqueues one inference, from empty states if it @is_first of its stream. */
 gboolean gs_runner_run (GsRunner *runner, const GsMaskRun *run, gboolean is_first, GError **error);

@@ -1,5 +1,6 @@
 #include "segment/segmenter.h"
 
+#include "segment/decode/scene.h"
 #include "segment/views.h"
 
 /* A subject that is shown may move by this many cells under a kept mask. One that is hidden may be
@@ -24,6 +25,7 @@ struct GsSegmenter {
   GsGuide *guide;
   GsRender *render;
 
+  double next_time; /* of a frame that does not say */
   gboolean has_past;
   gboolean knows_motion; /* the guide has seen the last inference's frame and every one since */
   guint since_inference; /* frames */
@@ -90,6 +92,7 @@ build (GsSegmenter *self, GError **error)
     return FALSE;
 
   const GsStageExtras extras = spec->runner->network->head ? GS_STAGES_OBJECTS
+      : spec->runner->network->sam                         ? GS_STAGES_FOLLOWING | GS_STAGES_SCENE
       : self->input->is_whole                              ? 0
                                                            : GS_STAGES_MOSAIC;
   if (!(self->stages = gs_stages_new (
@@ -162,12 +165,9 @@ gs_segmenter_succeed (GsSegmenter *self, GsSegmenter *earlier, GError **error)
   const gboolean is_same_scene = self->spec.runner->model == earlier->spec.runner->model &&
       own->in.width == other->in.width && own->in.height == other->in.height;
 
-  if (!self->answer->tracker || !earlier->answer->tracker)
-    return TRUE;
-  if (!gs_tracker_succeed (self->answer->tracker, earlier->answer->tracker, is_same_scene, error))
-    return FALSE;
-  self->answer->scene = gs_tracker_get_layout (self->answer->tracker);
-  return TRUE;
+  self->next_time = earlier->next_time;
+  return !self->ops->succeed ||
+      self->ops->succeed (self->answer, earlier->answer, is_same_scene, error);
 }
 
 gboolean
@@ -183,6 +183,7 @@ void
 gs_segmenter_reset (GsSegmenter *self)
 {
   self->has_past = self->can_keep = FALSE;
+  self->next_time = 0;
   self->ops->reset (self->answer);
 }
 
@@ -190,6 +191,29 @@ const GsSegmenterSpec *
 gs_segmenter_get_spec (const GsSegmenter *self)
 {
   return &self->spec;
+}
+
+void
+gs_segmenter_seek (GsSegmenter *self)
+{
+  self->has_past = self->can_keep = FALSE;
+  (self->ops->seek ? self->ops->seek : self->ops->reset) (self->answer);
+}
+
+gboolean
+gs_segmenter_add_cue (GsSegmenter *self, const GsCue *cue, GError **error)
+{
+  if (!self->answer->agenda)
+    return gs_fail (error, GS_ERROR_INVALID,
+        "points and boxes are for SAM 2, such as model-file=sam2-tiny; this model ignores them");
+  gs_agenda_add_cue (self->answer->agenda, cue);
+  return TRUE;
+}
+
+GError *
+gs_segmenter_take_warning (GsSegmenter *self)
+{
+  return self->answer->agenda ? gs_agenda_take_warning (self->answer->agenda) : NULL;
 }
 
 const GsAnswer *
@@ -247,7 +271,7 @@ convert (GsSegmenter *self, const GsSegmentJob *job, GError **error)
 }
 
 static gboolean
-infer (GsSegmenter *self, const GsFrame *frame, const GsDecodeJob *job, GError **error)
+infer (GsSegmenter *self, const GsDecodeJob *job, GError **error)
 {
   GsRunner *runner = self->spec.runner;
 
@@ -255,8 +279,10 @@ infer (GsSegmenter *self, const GsFrame *frame, const GsDecodeJob *job, GError *
   self->can_keep = job->settings->interval > 1;
   self->invert = job->settings->invert;
   self->threshold = job->settings->threshold;
-  return gs_input_fill (self->input, job->run, frame, self->answer->masks[0].matte, error) &&
-      gs_runner_run (runner, job->run, !self->has_past, error) &&
+  return (self->ops->runs_network ||
+             (gs_input_fill (
+                  self->input, job->run, job->frame, self->answer->masks[0].matte, error) &&
+                 gs_runner_run (runner, job->run, !self->has_past, error))) &&
       self->ops->decode (self->answer, job, error) &&
       gs_runner_carry_states (runner, job->run, error) &&
       (!self->can_keep || gs_guide_remember (self->guide, job->run, error));
@@ -284,14 +310,21 @@ find_masks (GsSegmenter *self, const GsMaskRun *run, const GsSegmentJob *job, GE
     .scene = job->scene,
     .frame_rate = job->frame_rate,
     .notices = gs_notices_get_flags (self->notices),
+    .frame = job->in,
+    .time = job->has_time ? job->time : self->next_time,
+    .stamp = job->stamp,
   };
+  gboolean must_infer = FALSE;
 
-  if (!may_keep (self, job))
-    return infer (self, job->in, &decoding, error);
+  self->next_time = decoding.time + 1 / gs_decode_job_get_rate (&decoding);
+  if (self->ops->begin && !self->ops->begin (self->answer, &decoding, &must_infer, error))
+    return FALSE;
+  if (must_infer || !may_keep (self, job))
+    return infer (self, &decoding, error);
   if (!gs_guide_find_changes (self->guide, run, self->invert ? 0 : SUBJECT_SLACK, error))
     return FALSE;
   if (gs_guide_knows_of_cut (self->guide))
-    return infer (self, job->in, &decoding, error);
+    return infer (self, &decoding, error);
   self->since_inference++;
   return self->ops->keep (self->answer, &decoding, error);
 }
@@ -324,7 +357,7 @@ gs_segmenter_process (GsSegmenter *self, const GsSegmentJob *job, GError **error
       (self->render &&
           !gs_render_enqueue (self->render, &run, &options, picture, job->out, error)) ||
       !gs_notices_follow (self->notices, job->queue, error)) {
-    gs_segmenter_reset (self);
+    gs_segmenter_seek (self);
     return FALSE;
   }
   self->has_past = TRUE;

@@ -40,10 +40,20 @@ gboolean gs_segmenter_succeed (GsSegmenter *segmenter, GsSegmenter *earlier, GEr
 gboolean gs_segmenter_select (
     GsSegmenter *segmenter, const char *classes, const char *objects, GError **error);
 
-/* Makes the next frame the first of a stream: no smoothing, recurrent state or tracks. */
+/* Makes the next frame the first of a stream: no smoothing, recurrent state or tracks. The prompts
+ * setting applies afresh. */
 void gs_segmenter_reset (GsSegmenter *segmenter);
 
 const GsSegmenterSpec *gs_segmenter_get_spec (const GsSegmenter *segmenter);
+
+/* The same, but prompted objects stay, with the memory of their prompts. */
+void gs_segmenter_seek (GsSegmenter *segmenter);
+
+/* For the next frame. Fails if the model takes no prompts. */
+gboolean gs_segmenter_add_cue (GsSegmenter *segmenter, const GsCue *cue, GError **error);
+
+/* The next reason why a prompt has been ignored, or NULL. The caller frees it. */
+GError *gs_segmenter_take_warning (GsSegmenter *segmenter);
 
 /* The masks that each frame gets. */
 const GsAnswer *gs_segmenter_get_answer (const GsSegmenter *segmenter);
@@ -76,6 +86,9 @@ typedef struct {
   const GsBuffer *scene;      /* of the size that the answer gives, if it has objects */
   double frame_rate;          /* 0 if unknown */
   gboolean is_discontinuous;  /* frames are missing before it */
+  gboolean has_time;          /* else frames are counted, from a reset */
+  double time;                /* in the stream, in seconds, as prompts have it */
+  gint64 stamp;               /* what a click names the frame by; it grows until a seek */
 } GsSegmentJob;
 
 /* Enqueues the frame's work, and neither allocates nor waits. */

@@ -101,8 +101,8 @@ typedef struct {
 
 static const Property properties[] = {
   { PROPERTY ("model-file", model_file, MODEL, TEXT, "Model",
-      "An ONNX or TFLite file, or the name of a model that `gpuseg fetch` has installed (unset: "
-      "selfie)") },
+      "An ONNX, TFLite or SAM 2 safetensors file, or the name of a model that `gpuseg fetch` has "
+      "installed (unset: selfie)") },
   { PROPERTY ("render", render, FRAME, CHOICE, "Render", "What to draw"), .choices = render_type },
   { PROPERTY ("classes", classes, CLASSES, TEXT, "Classes",
       "The foreground, by name or id, as \"person,dog\" (unset: all but the background)") },
@@ -191,6 +191,11 @@ static const Property properties[] = {
         "Frames for which a lost object's mask stays in the matte (-1: half a second with invert, "
         "else 0)"),
       .initial = -1, .min = -1, .max = G_MAXINT },
+  { PROPERTY ("prompts", prompts, FRAME, TEXT, "Prompts",
+      "The objects that SAM 2 follows, as \"point=453,181 time=4;box=10,20,80,200\"") },
+  { PROPERTY ("interactive", interactive, INPUT, FLAG, "Interactive",
+      "For SAM 2, a click selects an object, shift-click adds to it, and a right click takes "
+      "away") },
   { PROPERTY ("roi", roi, INPUT, NUMBERS, "Region",
       "The part of the frame that the model looks at, as \"<x,y,width,height>\"") },
   { PROPERTY ("tiles", tiles, MODEL, NUMBERS, "Tiles",

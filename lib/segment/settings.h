@@ -38,6 +38,7 @@ typedef struct {
   int input_method; /* a GsMethod, or GS_INPUT_METHOD_AUTO */
   GsNumbers roi;
   guint max_objects;
+  gboolean interactive;
 
   char *classes, *objects;
 
@@ -49,6 +50,7 @@ typedef struct {
   double min_score, nms_iou;
   gboolean track;
   int hold;
+  char *prompts;
 
   /* How often a file of each group has been named. Naming the same one again reads it again. */
   guint namings[2];

@@ -52,7 +52,9 @@ open_files (GsSwitcher *self, GError **error)
   set_text (&self->classes, settings->classes);
   set_text (&self->objects, settings->objects);
 
-  return gs_ids_parse (settings->objects, NULL, error) && gs_views_count (settings, error) &&
+  g_autoptr (GArray) prompts = gs_prompts_parse (settings->prompts, error);
+  return prompts && gs_ids_parse (settings->objects, NULL, error) &&
+      gs_views_count (settings, error) &&
       (self->model || (self->model = gs_model_open (settings->model_file, error))) &&
       (self->spec.background || !settings->background_file ||
           (self->spec.background =
@@ -114,7 +116,8 @@ fit_runner (GsSwitcher *self, guint n_threads, GError **error)
     runner = gs_runner_new (spec->device, spec->settings, self->model, frame, n_threads, error);
     if (runner &&
         (!gs_runner_check_classes (runner, self->classes, spec->render, error) ||
-            !gs_runner_check_objects (runner, self->objects, error)))
+            !gs_runner_check_objects (runner, self->objects, error) ||
+            !gs_runner_check_prompts (runner, spec->settings, error)))
       return FALSE;
   }
   if (!runner)
@@ -229,6 +232,20 @@ follow_slow_settings (GsSwitcher *self, guint n_threads)
   return classes;
 }
 
+/* Those that come with a new model are meant for it. */
+static void
+check_new_prompts (GsSwitcher *self, const GsSettings *before)
+{
+  const GsSettings *now = self->spec.settings;
+  const GsRunner *runner = self->spec.runner;
+  g_autoptr (GError) error = NULL;
+
+  if (runner && !gs_settings_differ (runner->settings, now, GS_SETTINGS_MODEL) &&
+      (g_strcmp0 (before->prompts, now->prompts) != 0 || before->interactive != now->interactive) &&
+      !gs_runner_check_prompts (runner, now, &error))
+    warn (self, "%s; this model ignores it", error->message);
+}
+
 /* Takes the settings, but for a region that does not suit the frames. Returns whether they call for
  * another segmenter. */
 static gboolean
@@ -246,6 +263,7 @@ take_settings (GsSwitcher *self, GsSettings *settings)
     self->spec.settings = gs_settings_copy (settings);
     self->spec.settings->roi = before->roi;
   }
+  check_new_prompts (self, before);
   gs_settings_set (&self->wanted, settings);
   return gs_settings_differ (before, self->spec.settings, GS_SETTINGS_INPUT);
 }
@@ -286,4 +304,9 @@ gs_switcher_pass_on_notices (GsSwitcher *self)
       warn (self, "%s", gs_notice_get_text (notice));
   }
   self->told |= raised;
+  for (GError *warning;
+       self->segmenter && (warning = gs_segmenter_take_warning (self->segmenter));) {
+    self->warn (warning, self->warn_data);
+    g_error_free (warning);
+  }
 }

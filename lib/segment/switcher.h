@@ -27,7 +27,8 @@ gboolean gs_switcher_delays_render (
 GsSegmenter *gs_switcher_configure (GsSwitcher *switcher, const GsStreamDesc *stream,
     GsRenderKind render, guint n_threads, GError **error);
 
-/* Warns of each of the segmenter's notices, once for each model. */
+/* Warns of each of the segmenter's notices, once for each model; and of each prompt that it has
+ * ignored. */
 void gs_switcher_pass_on_notices (GsSwitcher *switcher);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsSwitcher, gs_switcher_free)

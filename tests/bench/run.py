@@ -18,6 +18,7 @@ import environment
 BENCHMARKS = [
     "blur",
     "objects",
+    "sam",
     "network_gpu",
     "modern",
     "network_cpu",

@@ -8,7 +8,7 @@
 #define MAX_WORK 200000
 
 /* No frame is decoded. */
-const GsAnswerOps gs_dense_ops, gs_objects_ops;
+const GsAnswerOps gs_dense_ops, gs_objects_ops, gs_prompted_ops;
 
 static double
 count_work (const GsGraph *graph)

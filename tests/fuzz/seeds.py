@@ -1,5 +1,6 @@
 """Writes the fuzzers' first inputs. usage: seeds.py FOLDER"""
 
+import json
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import onnx_cases
 import onnx_toys
 import tflite_cases
 import toy_heads
+import toy_sam
 
 LABELS = ["background\nperson\n", "id,name\r\n0,a\r\n2,'b c'\r\n", "{0: 'a', 1: \"b\"}", "a;b;c"]
 LABELS += [
@@ -15,6 +17,7 @@ LABELS += [
     '{"categories": [{"id": 1, "name": "a"}]}',
     "names:\n- a",
 ]
+PROMPTS = "point=4,1.5 not=2,3 time=4 point=1,1 time=5;;box=10,20,80,200"
 
 
 def onnx_seeds() -> list[bytes]:
@@ -56,12 +59,22 @@ def head_seeds(scratch: Path) -> list[bytes]:
     return seeds
 
 
+def weights_seeds() -> list[bytes]:
+    """A small file; and, as weights.c takes them, a config and the header of a whole model."""
+    tensors = toy_sam.weights()
+    whole = toy_sam.pack(tensors)
+    header = whole[8 : 8 + int.from_bytes(whole[:8], "little")].replace(b" ", b"")
+    small = toy_sam.pack({name: tensors[name] for name in list(tensors)[1:4:2]})
+    return [small, json.dumps(toy_sam.config()).encode() + b"\0" + header]
+
+
 def main(folder: Path) -> None:
     folder.mkdir(parents=True)
     seeds = {
         "onnx": onnx_seeds() + head_seeds(folder / "head"),
         "tflite": [*map(tflite_cases.build, tflite_cases.CASES), tflite_cases.with_metadata()],
-        "text": [text.encode() for text in (onnx_toys.MODELINFO, *LABELS)],
+        "text": [text.encode() for text in (onnx_toys.MODELINFO, *LABELS, PROMPTS)],
+        "weights": weights_seeds(),
     }
     for target, files in seeds.items():
         (folder / target).mkdir(parents=True)

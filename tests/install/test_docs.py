@@ -7,6 +7,7 @@ from functools import cache
 
 import environment
 import pytest
+from prompted import toy_sam
 
 PAGES = sorted([*environment.SOURCE.glob("*.md"), *environment.SOURCE.glob("docs/*.md")])
 SPECIAL_HARDWARE = r"(^| )(nv|cuda)[a-z0-9]+( |$)|NVMM|CUDAMemory|backend[= ]cuda|opencl.*onednn"
@@ -48,6 +49,7 @@ def files(installed, corpus, build, missing, tmp_path_factory):
     models = corpus / "objects/models"
     (folder / "yolo11n-seg.onnx").symlink_to(models / "yolo11n-seg-fp16.onnx")
     (folder / "yolo26n-seg.onnx").symlink_to(models / "yolo26n-seg-e2e-fp16.onnx")
+    toy_sam.save(folder / "sam2-tiny")
     (folder / "street.mp4").symlink_to("in.mp4")
     installed.output("gpuseg", "fetch", "--from", corpus / "models/selfie-tflite/model.tflite")
     small = "yolov8n-seg-320-int8"
@@ -89,7 +91,7 @@ def inspect(element):
 
 def properties(element):
     """From each property's name to what gst-inspect-1.0 says of it."""
-    listing = inspect(element).split("Element Properties:")[1]
+    listing = inspect(element).split("Element Properties:")[1].split("Element Actions:")[0]
     found = dict(re.findall(r"^  ([a-z-]+) *: (.*?)(?=^  [a-z]|\Z)", listing, re.M | re.S))
     return {name: text for name, text in found.items() if name not in ("name", "parent")}
 
@@ -104,7 +106,11 @@ def manual(element):
     if element == "gpusegresults":
         return section("objects.md", element)
     if element == "gpusegment":
-        return common + section("elements.md", element) + section("objects.md", "Properties")
+        return (
+            common
+            + section("elements.md", element)
+            + "".join(section(page, "Properties") for page in ("objects.md", "prompts.md"))
+        )
     return common + section("geometry.md", element)
 
 

@@ -165,7 +165,7 @@ take_planes (
   const GsExtent block = { GS_MAX_FRAME_SIZE,
     gs_scene_layout_get_size (answer->scene) / GS_MAX_FRAME_SIZE + 1 };
   self->scene = (GsPlane){ 0 };
-  return !answer->tracker ||
+  return !gs_answer_has_objects (answer) ||
       (self->scene_buffer = take (self, &self->scenes, block, work, &self->scene, error));
 }
 
@@ -177,7 +177,7 @@ add_metas (GstGpusegMetas *self, const GsSegmenter *segmenter, guint index,
   const GsMask *mask = &answer->masks[index];
   const GsResultsKey key = gs_segmenter_get_key (segmenter, index);
   MaskSupplies *own = &self->masks[index];
-  g_autoptr (GstGpusegObjects) objects = answer->tracker
+  g_autoptr (GstGpusegObjects) objects = gs_answer_has_objects (answer)
       ? gst_gpuseg_objects_new (&key, self->scene_buffer, NULL)
       : gst_gpuseg_objects_new (&key, own->labels, own->matte);
   double matrix[9];
@@ -186,7 +186,7 @@ add_metas (GstGpusegMetas *self, const GsSegmenter *segmenter, guint index,
   gst_gpuseg_mask_meta_add (work->out_buffer, mask->name, own->labels, own->matte,
       (const char *const *) mask->label_names, matrix);
   gst_gpuseg_objects_meta_add (work->out_buffer, objects);
-  if (!answer->tracker)
+  if (!gs_answer_has_objects (answer))
     return (!settings->analytics_meta || !gst_gpuseg_analytics_has_masks () ||
                attach_labels (self, mask, &own->packed, run, work, error)) &&
         (!settings->post_messages || report_labels (self, mask, run, work, error));
@@ -202,13 +202,20 @@ add_metas (GstGpusegMetas *self, const GsSegmenter *segmenter, guint index,
 
 gboolean
 gst_gpuseg_metas_process (GstGpusegMetas *self, GsSegmenter *segmenter, const GsSettings *settings,
-    const GstGpusegWork *work, const GsBackdrop *backdrop, GError **error)
+    const GstGpusegWork *work, GsSegmentJob job, GError **error)
 {
   const GsAnswer *answer = gs_segmenter_get_answer (segmenter);
   const GsMaskRun run = { gs_segmenter_get_stages (segmenter), self->element->queue,
     work->n_threads };
   const GstVideoInfo *info = &self->element->in_info;
   const GstClockTime duration = GST_BUFFER_DURATION (work->in_buffer);
+  const GstSegment *segment = &GST_BASE_TRANSFORM (self->element)->segment;
+  GstClockTime time = 0;
+  /* A frame may lie before its segment, as after a seek. */
+  const int sign = segment->format == GST_FORMAT_TIME
+      ? gst_segment_to_stream_time_full (
+            segment, GST_FORMAT_TIME, GST_BUFFER_PTS (work->in_buffer), &time)
+      : 0;
 
   if (settings->analytics_meta)
     check_analytics (self);
@@ -217,19 +224,22 @@ gst_gpuseg_metas_process (GstGpusegMetas *self, GsSegmenter *segmenter, const Gs
           !(self->reporter = gs_reporter_new (GST_BASE_TRANSFORM (self->element), error))))
     return FALSE;
 
-  const GsSegmentJob job = {
+  job = (GsSegmentJob){
     .queue = run.queue,
     .n_threads = run.n_threads,
     .settings = settings,
     .in = &work->in,
     .out = &work->out,
-    .backdrop = *backdrop,
+    .backdrop = job.backdrop,
     .planes = self->planes,
     .scene = self->scene.buffer,
     .frame_rate = info->fps_n                            ? (double) info->fps_n / info->fps_d
         : duration && GST_CLOCK_TIME_IS_VALID (duration) ? (double) GST_SECOND / duration
                                                          : 0,
     .is_discontinuous = GST_BUFFER_IS_DISCONT (work->in_buffer),
+    .has_time = sign != 0,
+    .time = sign * (double) time / GST_SECOND,
+    .stamp = job.stamp,
   };
   if (!gs_segmenter_process (segmenter, &job, error))
     return FALSE;

@@ -12,10 +12,10 @@ GstGpusegMetas *gst_gpuseg_metas_new (GstGpusegBase *element);
 /* Posts the messages that are pending first. */
 void gst_gpuseg_metas_free (GstGpusegMetas *metas);
 
-/* Has @segmenter do the frame, and attaches what it finds. */
+/* Has @segmenter do the frame, and attaches what it finds. @job has only its backdrop and its
+ * stamp. */
 gboolean gst_gpuseg_metas_process (GstGpusegMetas *metas, GsSegmenter *segmenter,
-    const GsSettings *settings, const GstGpusegWork *work, const GsBackdrop *backdrop,
-    GError **error);
+    const GsSettings *settings, const GstGpusegWork *work, GsSegmentJob job, GError **error);
 
 /* Follows each frame, once it is fenced or has failed with @flow, and returns its flow. This is
  * where analytics-meta waits for objects. */

@@ -16,7 +16,7 @@ gst_gpuseg_properties_install (GObjectClass *klass)
           plain->flags);
     } else if (G_IS_PARAM_SPEC_ENUM (spec)) {
       gst_type_mark_as_plugin_api (spec->value_type, 0);
-    } else if (gs_setting_get_group (i) == GS_SETTINGS_FRAME) {
+    } else if (gs_setting_get_group (i) == GS_SETTINGS_FRAME && !G_IS_PARAM_SPEC_STRING (spec)) {
       spec->flags |= GST_PARAM_CONTROLLABLE;
     }
     g_object_class_install_property (klass, i + 1, spec);

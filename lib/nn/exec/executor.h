@@ -9,6 +9,7 @@ typedef struct {
   const GsGraph *graph;  /* finished; any graph pass may have been skipped */
   gboolean half;         /* use fp16 on a GPU, and bf16 on a CPU that has it */
   GsPrecision precision; /* as it was asked for */
+  gboolean bears_half;
   GsEngine engine;
   guint n_threads;
   /* Names the graph with its weights, the executor and the fields above but n_threads: a key, or

@@ -115,6 +115,7 @@ gs_plan_new (GsDevice *device, GsGraph *graph, const GsPlanOptions *options, GEr
     .half = chosen.precision == GS_PRECISION_HALF ||
         (chosen.precision == GS_PRECISION_AUTO && !gs_device_is_cpu (device)),
     .precision = chosen.precision,
+    .bears_half = chosen.bears_half,
     .engine = chosen.engine,
     .n_threads = chosen.n_threads,
     .key = self->key,

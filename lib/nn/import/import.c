@@ -1,6 +1,7 @@
 #include "nn/import/import.h"
 
 #include "nn/eval/eval.h"
+#include "nn/import/safetensors.h"
 
 #include <string.h>
 
@@ -70,7 +71,8 @@ gs_model_file_check_head (const char *head, gsize size, GError **error)
 {
   const char *mistake = recognise_mistake (head, size);
 
-  return is_tflite (head, size) || (!mistake && may_be_onnx ((const guint8 *) head, size)) ||
+  return is_tflite (head, size) || gs_safetensors_recognise (head, size) ||
+      (!mistake && may_be_onnx ((const guint8 *) head, size)) ||
       gs_fail (error, GS_ERROR_INVALID, "%s",
           mistake ? mistake : "it is truncated or damaged, or neither an ONNX nor a TFLite model");
 }
@@ -107,14 +109,16 @@ gs_model_file_parse (GBytes *bytes, const char *path, GError **error)
     return NULL;
 
   g_autoptr (GsModelFile) self = g_new0 (GsModelFile, 1);
-  self->format = is_tflite (data, size) ? &gs_tflite_format : &gs_onnx_format;
+  self->format = is_tflite (data, size)       ? &gs_tflite_format
+      : gs_safetensors_recognise (data, size) ? &gs_safetensors_format
+                                              : &gs_onnx_format;
   self->path = g_strdup (path);
   self->inputs = new_ports ();
   self->outputs = new_ports ();
   self->unsupported = g_tree_new_full (compare_names, NULL, g_free, NULL);
   if (!self->format->parse (self, bytes, error))
     return NULL;
-  if (self->outputs->len == 0) {
+  if (self->outputs->len == 0 && !gs_model_file_is_weights (self)) {
     g_set_error (error, GS_ERROR, GS_ERROR_INVALID, "the model has no output");
     return NULL;
   }

@@ -58,7 +58,7 @@ typedef struct {
   gboolean (*parse) (GsModelFile *file, GBytes *bytes, GError **error);
   void (*build) (const GsModelFile *file, GsImport *import);
   GDestroyNotify free_contents;
-  /* The name of each supported operator, then NULL. */
+  /* The name of each supported operator, then NULL. A format of weights alone has no function. */
   const char *(*get_operator) (guint index);
 } GsModelFormat;
 

@@ -1,8 +1,9 @@
 #include "segment/decode/decoder.h"
 #include "segment/model/preparation.h"
 
-extern const GsReader gs_dense_reader, gs_yolo_reader, gs_yolo_end_to_end_reader, gs_queries_reader;
-extern const GsAnswerOps gs_dense_ops, gs_objects_ops;
+extern const GsReader gs_dense_reader, gs_yolo_reader, gs_yolo_end_to_end_reader, gs_queries_reader,
+    gs_prompted_reader;
+extern const GsAnswerOps gs_dense_ops, gs_objects_ops, gs_prompted_ops;
 
 /* A decoder's place is its number in the decoder property, so new ones go last. */
 static const GsDecoder decoders[] = {
@@ -11,6 +12,7 @@ static const GsDecoder decoders[] = {
   { "yolo-end-to-end", "YOLO's own choice of objects", &gs_yolo_end_to_end_reader,
       &gs_objects_ops },
   { "queries", "The queries of DETR, RF-DETR or Mask2Former", &gs_queries_reader, &gs_objects_ops },
+  { "prompted", "The objects that SAM 2 is pointed at", &gs_prompted_reader, &gs_prompted_ops },
 };
 
 G_STATIC_ASSERT (G_N_ELEMENTS (decoders) <= GS_MAX_DECODERS);
@@ -51,6 +53,19 @@ gs_decoder_choose (GsPreparation *preparation, GError **error)
       return d;
   }
   return fallback;
+}
+
+const GsDecoder *
+gs_decoder_choose_for_weights (const char *name, GError **error)
+{
+  const gboolean is_named = name && *name && g_ascii_strcasecmp (name, "auto") != 0;
+  const GsDecoder *decoder = find_by_name (is_named ? name : "prompted", error);
+
+  if (!decoder || decoder->ops == &gs_prompted_ops)
+    return decoder;
+  g_set_error (
+      error, GS_ERROR, GS_ERROR_INVALID, "SAM 2's decoder is prompted, not %s", decoder->name);
+  return NULL;
 }
 
 GStrv

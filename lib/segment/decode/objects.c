@@ -1,13 +1,11 @@
 /* What every decoder of objects does with its head: detect, track, and flatten into a matte. */
-#include "segment/decode/decoder.h"
+#include "segment/decode/scene.h"
 
 #include <math.h>
 
 /* Detections down to this score continue tracks. */
 #define WEAK_SCORE 0.1
 
-#define USUAL_FRAME_RATE 30
-#define SECONDS_HELD 0.5
 #define MIN_FRAMES_LOST 30
 
 typedef struct {
@@ -18,17 +16,6 @@ typedef struct {
   GsDetector *detector;
   gboolean picks_ids;
 } Objects;
-
-/* The frame as finely as the finest view sees it. */
-static GsMatteConfig
-describe_matte (const GsAnswerSetup *setup)
-{
-  const GsView *finest = &setup->input->views[setup->input->n_views - 1];
-  const GsExtent size = { MAX (lround (setup->stream->in.width / MAX (finest->scale_x, 1.0)), 1),
-    MAX (lround (setup->stream->in.height / MAX (finest->scale_y, 1.0)), 1) };
-
-  return (GsMatteConfig){ .size = size, .width = size.width, .height = size.height };
-}
 
 static void
 free_objects (GsAnswer *answer)
@@ -58,14 +45,13 @@ static gboolean
 build (Objects *self, const GsAnswerSetup *setup, GError **error)
 {
   GsDevice *device = gs_stages_get_device (setup->stages);
-  const GsMatteConfig matte = describe_matte (setup);
   const int max_objects = setup->settings->max_objects;
 
   if (setup->render == GS_RENDER_LABELS && self->classes->n_classes >= GS_MATTE_MAX_CLASSES)
     return gs_fail (error, GS_ERROR_UNSUPPORTED,
         "render=labels holds at most %d classes, and the model has %u", GS_MATTE_MAX_CLASSES - 1,
         self->classes->n_classes);
-  if (!(self->mask.matte = gs_matte_new (setup->stages, &matte, error)) ||
+  if (!(self->mask.matte = gs_scene_matte_new (setup, error)) ||
       !(self->detector = gs_detector_new (device, setup->runner, setup->input,
             setup->stream->orientation, GS_DETECTIONS_PER_OBJECT * max_objects, error)) ||
       !(self->answer.tracker = gs_tracker_new (device, self->detector, max_objects, error)))
@@ -89,6 +75,16 @@ create (const GsAnswerSetup *setup, GError **error)
   return NULL;
 }
 
+static gboolean
+succeed (GsAnswer *answer, GsAnswer *earlier, gboolean is_same_scene, GError **error)
+{
+  if (earlier->tracker &&
+      !gs_tracker_succeed (answer->tracker, earlier->tracker, is_same_scene, error))
+    return FALSE;
+  answer->scene = gs_tracker_get_layout (answer->tracker);
+  return TRUE;
+}
+
 static void
 reset (GsAnswer *answer)
 {
@@ -99,13 +95,8 @@ reset (GsAnswer *answer)
 static gboolean
 draw (Objects *self, const GsDecodeJob *job, GError **error)
 {
-  const GsMatteOptions options = { .invert = job->settings->invert, .smoothing = job->smoothing };
-  GsSceneSource source = gs_tracker_get_scene (self->answer.tracker);
-
-  source.has_labels = self->classes->n_classes < GS_MATTE_MAX_CLASSES;
-  source.reach = MAX (job->settings->mask_grow, 0) + job->settings->feather;
-  return gs_matte_draw_scene (
-      self->mask.matte, job->run, job->guide, &options, &source, job->planes, error);
+  return gs_scene_draw (self->mask.matte, job, gs_tracker_get_scene (self->answer.tracker),
+      self->classes->n_classes < GS_MATTE_MAX_CLASSES, error);
 }
 
 static gboolean
@@ -119,7 +110,7 @@ decode (GsAnswer *answer, const GsDecodeJob *job, GError **error)
 {
   Objects *self = (Objects *) answer;
   const GsSettings *settings = job->settings;
-  const double rate = job->frame_rate > 0 ? job->frame_rate : USUAL_FRAME_RATE;
+  const double rate = gs_decode_job_get_rate (job);
   const float min_score = settings->min_score < 0 ? self->head->min_score : settings->min_score;
   const gboolean tracks = is_tracking (self, settings);
   const float own_iou = self->head->nms_iou > 0 ? self->head->nms_iou : 1;
@@ -129,9 +120,7 @@ decode (GsAnswer *answer, const GsDecodeJob *job, GError **error)
     .start_score = min_score,
     .threshold = settings->threshold,
     .hides = settings->invert,
-    .hold = settings->hold >= 0 ? settings->hold
-        : settings->invert      ? ceil (SECONDS_HELD * rate)
-                                : 0,
+    .hold = gs_decode_job_get_hold (job),
     .patience = MAX (lround (rate), MIN_FRAMES_LOST),
   };
   const float least = tracks || settings->invert ? MIN (min_score, WEAK_SCORE) : min_score;
@@ -161,6 +150,7 @@ const GsAnswerOps gs_objects_ops = {
   .create = create,
   .free = free_objects,
   .select = select_objects,
+  .succeed = succeed,
   .reset = reset,
   .decode = decode,
   .keep = keep,

@@ -16,6 +16,14 @@
 #define FROM_0_TO_1 .std = { 255, 255, 255 }
 #define FROM_MINUS_1_TO_1 .mean = { 127.5, 127.5, 127.5 }, .std = { 127.5, 127.5, 127.5 }
 
+#define SAM2(size, repository, bytes, revision) \
+  .name = "sam2-" size, .file_name = "sam2-" size "/" GS_WEIGHTS_FILE_NAME, \
+  .description = "Meta's SAM 2.1 " repository ", which follows whatever is clicked, " bytes, \
+  .licence = "Apache-2.0", \
+  .sources = { { GS_HUGGING_FACE "/facebook/sam2.1-hiera-" repository "/resolve/" revision \
+                                 "/" GS_WEIGHTS_FILE_NAME, \
+      NULL } }
+
 static const GsKnownModel models[] = {
   {
       .name = "selfie",
@@ -135,6 +143,18 @@ static const GsKnownModel models[] = {
       .mean = { 128, 128, 128 },
       .std = { 1, 1, 1 },
   },
+  { SAM2 ("tiny", "tiny", "156 MB", "de431c4043854a71d8101e17995dfe596bf101a5"),
+      .sha256 = { "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7" },
+      .config_sha256 = "860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce" },
+  { SAM2 ("small", "small", "184 MB", "ee5bba1d82bb8749febdf90f45e84b687142ba03"),
+      .sha256 = { "0a4067b11ce1e23d5229203f11c718a823060d15a4b23fa2372a7d4b77cbbc60" },
+      .config_sha256 = "97ff9f65b76d107acda4247885f0a5555d0048850ae3c5f97183df289aaecde9" },
+  { SAM2 ("base", "base-plus", "323 MB", "b7320756a13354e7530a63935656d35b2f91a290"),
+      .sha256 = { "2012733a0de5d03efd1bba550a2847c4551be9ef2e0d497c83074df66189f780" },
+      .config_sha256 = "8e24a93b6a40d4dad86eaec383ce7b4044f37ec6360136460f5ff2ce55f87390" },
+  { SAM2 ("large", "large", "898 MB", "665f8e2ad61cf5f53d65644ff27c8ee525124610"),
+      .sha256 = { "dc407dce21301fd94abb395c5099b4f2c455fdc8a8f261ac3d0ea6d4cd197230" },
+      .config_sha256 = "00446988cf4d617118d2d347eabe2c46aebed744628facdd540508be30b69ec3" },
 };
 
 const GsKnownModel *

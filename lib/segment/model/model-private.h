@@ -4,6 +4,7 @@
 #include "segment/model/hints.h"
 #include "segment/model/model.h"
 #include "segment/model/modelinfo.h"
+#include "segment/model/network.h"
 
 #define GS_MAX_LISTED_OUTPUTS 16 /* in a message */
 
@@ -19,6 +20,7 @@ struct GsModel {
   GsModelInfo *info;         /* or NULL */
   GsItem *metadata;          /* see gs_metadata_read() */
   GsHints hints[GS_N_HINTS];
+  GsSamConfig *sam; /* for a file of weights, which has none of the three above */
 };
 
 /* What the first of its hints to name one says. */

@@ -1,5 +1,8 @@
 #include "segment/model/model-private.h"
 
+#include "nn/import/safetensors.h"
+#include "segment/sam/sam.h"
+
 static void
 model_clear (gpointer data)
 {
@@ -9,6 +12,7 @@ model_clear (gpointer data)
   g_clear_pointer (&self->metadata, gs_item_free);
   for (guint i = 0; i < GS_N_HINTS; i++)
     gs_hints_clear (&self->hints[i]);
+  g_free (self->sam);
   g_free (self->path);
   g_free (self->sha256);
   g_free (self->identity);
@@ -108,8 +112,23 @@ find_file (const char *path, GError **error)
   const GsKnownModel *known = gs_known_model_by_name (is_set ? path : GS_DEFAULT_MODEL);
   const gboolean is_file =
       is_set && g_file_test (path, G_FILE_TEST_EXISTS) && !g_file_test (path, G_FILE_TEST_IS_DIR);
+  g_autofree char *weights = is_set ? g_build_filename (path, GS_WEIGHTS_FILE_NAME, NULL) : NULL;
 
+  if (weights && g_file_test (weights, G_FILE_TEST_EXISTS))
+    return g_steal_pointer (&weights);
   return known && !is_file ? gs_known_model_find (known, error) : g_strdup (path);
+}
+
+static gboolean
+read_config (GsModel *self, GError **error)
+{
+  g_autofree char *digest = NULL;
+
+  if (!(self->sam = gs_sam_config_load (self->path, &digest, error)))
+    return FALSE;
+  g_free (self->identity);
+  self->identity = g_strconcat (self->sha256, digest, NULL);
+  return TRUE;
 }
 
 GsModel *
@@ -129,6 +148,8 @@ gs_model_read (const char *path, GError **error)
   self->identity = g_strconcat (
       self->sha256, self->file->external ? g_checksum_get_string (self->file->external) : "", NULL);
   self->known = gs_known_model_by_checksum (self->sha256);
+  if (gs_model_file_is_weights (self->file))
+    return read_config (self, error) ? g_steal_pointer (&self) : gs_model_blame (self, error);
   gather_hints (self);
   return gs_model_info_load (self->path, &self->info, error) ? g_steal_pointer (&self) : NULL;
 }

@@ -7,8 +7,9 @@
 /* Read-only once open, so any threads may share it. */
 typedef struct GsModel GsModel;
 
-/* Reads and checks an ONNX or TFLite file, and its .modelinfo. Where there is no such file, @path
- * may name an installed model. NULL opens the default one. */
+/* Reads and checks an ONNX or TFLite file and its .modelinfo; or SAM 2's weights, or their folder,
+ * and its config. Where there is no such file, @path may name an installed model. NULL opens the
+ * default one. */
 GsModel *gs_model_open (const char *path, GError **error);
 
 /* The two halves of gs_model_open(). The operators of a model that suppresses its own boxes are

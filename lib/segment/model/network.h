@@ -90,6 +90,9 @@ typedef struct {
 int gs_mask_find_class (const GsMaskOutput *mask, const char *word);
 
 typedef struct GsDecoder GsDecoder;
+typedef struct GsSamConfig GsSamConfig;
+
+#define GS_MAX_FURTHER_GRAPHS 3
 
 /* Constant inputs are folded into the graph; its other ports are states, for which see
  * gs_plan_carry_states(). */
@@ -102,10 +105,22 @@ typedef struct {
   /* NULL for dense masks. Else the one mask gives only its name and its classes, which are
    * independent. */
   GsHead *head;
+  /* Only for prompted objects, whose one mask is as a head's. sam/sam.h describes the graphs. */
+  GsSamConfig *sam;
+  GsGraph *further[GS_MAX_FURTHER_GRAPHS];
   gboolean follows_frame; /* another frame size may give another graph; graph->key tells */
   char *report;           /* lines that say what was inferred, and from where */
 } GsNetwork;
 
 void gs_network_free (GsNetwork *network);
+
+static inline gboolean
+gs_network_has_objects (const GsNetwork *network)
+{
+  return network->head || network->sam;
+}
+
+/* Tells @port the range of the values that @picture takes. */
+void gs_picture_set_range (const GsPictureInput *picture, GsPort *port);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GsNetwork, gs_network_free)

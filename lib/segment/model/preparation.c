@@ -154,8 +154,8 @@ check_sections (const GsPreparation *self, GError **error)
   return TRUE;
 }
 
-static void
-set_picture_range (const GsPictureInput *picture, GsPort *port)
+void
+gs_picture_set_range (const GsPictureInput *picture, GsPort *port)
 {
   port->low = picture->channels == 4 ? 0 : INFINITY;
   port->high = picture->channels == 4 ? 1 : -INFINITY;
@@ -266,7 +266,7 @@ gs_preparation_finish (GsPreparation *self, const GsReader *reader, GError **err
     return NULL;
   report_other_inputs (self);
   g_string_append (self->report, about_outputs);
-  set_picture_range (&network->picture, gs_graph_input (self->graph, 0));
+  gs_picture_set_range (&network->picture, gs_graph_input (self->graph, 0));
   if (!add_states (self, error) || !(network->graph = gs_graph_optimise (self->graph, 0, error)) ||
       (reader->interpret && !reader->interpret (self, error)))
     return NULL;
@@ -286,6 +286,9 @@ gs_network_free (GsNetwork *self)
   }
   g_clear_pointer (&self->graph, gs_graph_unref);
   g_free (self->masks);
+  for (guint i = 0; i < GS_MAX_FURTHER_GRAPHS; i++)
+    g_clear_pointer (&self->further[i], gs_graph_unref);
+  g_free (self->sam);
   g_free (self->head);
   g_free (self->report);
   g_free (self);

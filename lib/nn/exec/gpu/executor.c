@@ -33,7 +33,7 @@ new_launcher (const GsExecutorSetup *setup, GError **error)
 
   if (!graph)
     return NULL;
-  if (target.half && target.guard)
+  if (target.half && target.guard && !setup->bears_half)
     return gs_launcher_new_guarded (setup, graph, &target, error);
   return gs_launcher_new (setup->device, graph, &target, setup->key, error);
 }

@@ -1,0 +1,1 @@
+tool_programs += [['prompter', files('prompter.c'), harness_dep]]
