@@ -12,6 +12,8 @@
 #define GRID 128
 #define MIN_AREA 0.002 /* of the picture; less is noise */
 #define STRAY 0.005    /* of the foreground, which may lie past each side of its box */
+#define CROWD 1.25     /* widest windows; of a wider foreground, a part is chosen */
+#define LOYALTY 1.5    /* how much more the part that is being shown weighs */
 #define USUAL_STEP (1.0 / 30)
 #define MAX_STEP 1.0
 
@@ -22,19 +24,24 @@ typedef struct {
 
 struct GstGpusegFollower {
   GstGpusegBase *element;
+  GsOrientation orientation;
   Sighting earlier[DELAY];
   guint next;
   GstClockTime last_time;
   gboolean has_warned;
   GsFraming framing;
-  double centre[2], size; /* the shot, with its centre in parts of the picture */
+  double centre[2], size; /* the shot, with its centre in parts of the upright picture */
 };
 
 GstGpusegFollower *
-gst_gpuseg_follower_new (GstGpusegBase *element)
+gst_gpuseg_follower_new (GstGpusegBase *element, GsOrientation orientation)
 {
   const GstGpusegFollower self = {
-    .element = element, .last_time = GST_CLOCK_TIME_NONE, .centre = { 0.5, 0.5 }, .size = 1
+    .element = element,
+    .orientation = orientation,
+    .last_time = GST_CLOCK_TIME_NONE,
+    .centre = { 0.5, 0.5 },
+    .size = 1,
   };
   return g_memdup2 (&self, sizeof self);
 }
@@ -47,9 +54,10 @@ gst_gpuseg_follower_free (GstGpusegFollower *self)
   g_free (self);
 }
 
-/* Counts the foreground's points in each column and row of the grid, and returns their number. */
+/* Counts the foreground's points in each column and row of the upright grid, and returns their
+ * number. */
 static guint
-count_foreground (const Sighting *sighting, guint counts[2][GRID])
+count_foreground (const Sighting *sighting, GsOrientation orientation, guint counts[2][GRID])
 {
   const GstVideoMeta *layout = sighting->matte ? gst_buffer_get_video_meta (sighting->matte) : NULL;
   GstMapInfo map;
@@ -59,9 +67,11 @@ count_foreground (const Sighting *sighting, guint counts[2][GRID])
     return 0;
   for (int i = 0; i < GRID * GRID; i++) {
     const int column = i % GRID, row = i / GRID;
+    const GsRect cell = gs_orientation_lay_rect (
+        orientation, (GsRect){ column, row, 1, 1 }, (GsExtent){ GRID, GRID });
     double at[2];
 
-    if (!gs_matrix_apply (sighting->matrix, (double[]){ column, row }, at) ||
+    if (!gs_matrix_apply (sighting->matrix, (double[]){ cell.x, cell.y }, at) ||
         !(at[0] > -0.5 && at[0] < layout->width - 0.5 && at[1] > -0.5 &&
             at[1] < layout->height - 0.5))
       continue;
@@ -76,11 +86,32 @@ count_foreground (const Sighting *sighting, guint counts[2][GRID])
   return total;
 }
 
+/* The middle of the fullest window that is @width columns wide. The middle of two people who stand
+ * far apart would show neither. */
+static double
+find_fullest (const guint columns[GRID], double width, double shown)
+{
+  double best = 0, middle = shown;
+
+  for (int i = 0; i < GRID; i++) {
+    double weight = 0;
+    for (int j = 0; j < GRID; j++)
+      weight += columns[j] * fmax (1 - pow (2 * (j - i) / width, 2), 0);
+    weight *= fabs (i + 0.5 - shown) < width / 2 ? LOYALTY : 1;
+    if (weight > best) {
+      best = weight;
+      middle = i + 0.5;
+    }
+  }
+  return middle;
+}
+
 static gboolean
-find_subject (const Sighting *sighting, const double picture[2], GsSubject *subject)
+find_subject (const GstGpusegFollower *self, const Sighting *sighting, const double picture[2],
+    GsSubject *subject)
 {
   guint counts[2][GRID] = { 0 };
-  const guint total = count_foreground (sighting, counts);
+  const guint total = count_foreground (sighting, self->orientation, counts);
 
   if (total < MIN_AREA * GRID * GRID)
     return FALSE;
@@ -93,21 +124,26 @@ find_subject (const Sighting *sighting, const double picture[2], GsSubject *subj
     subject->low[axis] = picture[axis] * low / GRID;
     subject->high[axis] = picture[axis] * (high + 1) / GRID;
   }
+  if (subject->high[0] - subject->low[0] > CROWD) {
+    const double middle = find_fullest (counts[0], GRID / picture[0], GRID * self->centre[0]);
+    subject->low[0] = picture[0] * middle / GRID - 0.5;
+    subject->high[0] = subject->low[0] + 1;
+  }
   return TRUE;
 }
 
-/* The source's size, in widest windows. */
+/* The source's upright size, in widest windows. */
 static void
-measure_picture (const GstGpusegBase *element, const GsGeometry *geometry, double picture[2])
+measure_picture (const GstGpusegFollower *self, const GsGeometry *geometry, double picture[2])
 {
-  const GstVideoInfo *in = &element->in_info, *out = &element->out_info;
+  const GstVideoInfo *in = &self->element->in_info, *out = &self->element->out_info;
   const double from =
       (double) geometry->source.width * MAX (in->par_n, 1) / in->par_d / geometry->source.height;
   const double to =
       (double) geometry->target.width * MAX (out->par_n, 1) / out->par_d / geometry->target.height;
 
-  picture[0] = fmax (from / to, 1);
-  picture[1] = fmax (to / from, 1);
+  picture[self->orientation.transposed] = fmax (from / to, 1);
+  picture[!self->orientation.transposed] = fmax (to / from, 1);
 }
 
 static double
@@ -145,9 +181,9 @@ gst_gpuseg_follower_note (
   double picture[2];
   GsSubject subject;
 
-  measure_picture (self->element, geometry, picture);
+  measure_picture (self, geometry, picture);
   const GsShot shot = gs_framing_step (&self->framing, picture,
-      find_subject (slot, picture, &subject) ? &subject : NULL,
+      find_subject (self, slot, picture, &subject) ? &subject : NULL,
       take_step (self, GST_BUFFER_PTS (work->in_buffer)));
   for (int axis = 0; axis < 2; axis++)
     self->centre[axis] = shot.centre[axis] / picture[axis];
@@ -167,17 +203,23 @@ gst_gpuseg_follower_note (
 GsRect
 gst_gpuseg_follower_get_window (const GstGpusegFollower *self, const GsGeometry *geometry)
 {
-  const int starts[2] = { geometry->source.x, geometry->source.y };
-  const int lengths[2] = { geometry->source.width, geometry->source.height };
+  const GsRect *source = &geometry->source;
+  const GsExtent size = gs_orientation_turn_size (
+      self->orientation, (GsExtent){ source->width * GS_SUBPIXELS, source->height * GS_SUBPIXELS });
   double picture[2];
   int start[2], length[2];
 
-  measure_picture (self->element, geometry, picture);
+  measure_picture (self, geometry, picture);
   for (int axis = 0; axis < 2; axis++) {
-    const int whole = lengths[axis] * GS_SUBPIXELS;
+    const int whole = axis ? size.height : size.width;
     length[axis] = CLAMP (lround (whole * self->size / picture[axis]), 1, whole);
-    start[axis] = starts[axis] * GS_SUBPIXELS +
+    start[axis] =
         CLAMP (lround (whole * self->centre[axis] - length[axis] / 2.0), 0, whole - length[axis]);
   }
-  return (GsRect){ start[0], start[1], length[0], length[1] };
+
+  GsRect window = gs_orientation_lay_rect (
+      self->orientation, (GsRect){ start[0], start[1], length[0], length[1] }, size);
+  window.x += source->x * GS_SUBPIXELS;
+  window.y += source->y * GS_SUBPIXELS;
+  return window;
 }

@@ -4,10 +4,11 @@
 
 #include "core/element/base.h"
 #include "image/pass.h"
+#include "mask/orientation.h"
 
 typedef struct GstGpusegFollower GstGpusegFollower;
 
-GstGpusegFollower *gst_gpuseg_follower_new (GstGpusegBase *element);
+GstGpusegFollower *gst_gpuseg_follower_new (GstGpusegBase *element, GsOrientation orientation);
 void gst_gpuseg_follower_free (GstGpusegFollower *follower);
 
 /* Keeps this frame's matte and starts its download. Then moves the window by one frame. */

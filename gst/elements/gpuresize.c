@@ -3,6 +3,7 @@
 
 #include "elements/follower.h"
 #include "elements/geometry.h"
+#include "elements/segment/tags.h"
 #include "image/methods.h"
 
 #define ASPECT "pixel-aspect-ratio"
@@ -19,7 +20,9 @@ typedef struct {
   GsNumberList crop;
   gboolean crop_size_changed;
 
-  GstGpusegFollower *follower; /* the streaming thread's */
+  /* The streaming thread's. */
+  GstGpusegFollower *follower;
+  GsOrientation orientation;
 } GstGpuResize;
 
 typedef GstGpusegGeometryClass GstGpuResizeClass;
@@ -197,7 +200,7 @@ describe (GstGpusegGeometry *parent, GsPassConfig *config, GsGeometry *geometry,
   if (!follows)
     g_clear_pointer (&self->follower, gst_gpuseg_follower_free);
   else if (!self->follower)
-    self->follower = gst_gpuseg_follower_new (&parent->parent);
+    self->follower = gst_gpuseg_follower_new (&parent->parent, self->orientation);
 
   if (!apply_crop (self, &geometry->source, error))
     return FALSE;
@@ -224,7 +227,8 @@ sink_event (GstBaseTransform *transform, GstEvent *event)
   GstGpuResize *self = (GstGpuResize *) transform;
   const GstEventType type = GST_EVENT_TYPE (event);
 
-  if (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START)
+  if (gst_gpuseg_orientation_follow (&self->orientation, transform->sinkpad, event) ||
+      type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START)
     g_clear_pointer (&self->follower, gst_gpuseg_follower_free);
   return PARENT->parent_class.sink_event (transform, event);
 }

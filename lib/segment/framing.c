@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define ROOM 1.3        /* the shot's size over the subject's */
+#define HEADROOM 0.08   /* of the shot, at least */
 #define MAX_ZOOM 3.0    /* beyond it, video is too soft */
 #define TOLERANCE 0.1   /* of the shot: how far it may be off before it is moved */
 #define STEADINESS 0.03 /* of the shot: a subject that moves less has come to rest */
@@ -56,7 +57,8 @@ distance (const GsShot *a, const GsShot *b)
   return (shift + fabs (a->size - b->size) / 2) / b->size;
 }
 
-/* The shot trails its aim, so a subject that moves is given room where it is going. */
+/* The shot trails its aim, so a subject that moves is given room where it is going. One that is too
+ * tall loses its feet, not its head. */
 static GsShot
 compose (const GsFraming *self, const double picture[2], gboolean leads)
 {
@@ -69,6 +71,8 @@ compose (const GsFraming *self, const double picture[2], gboolean leads)
     shot.centre[axis] = middle + lead;
     shot.size = fmax (shot.size, ROOM * (now->high[axis] - now->low[axis]) + fabs (lead));
   }
+  shot.size = CLAMP (shot.size, 1 / MAX_ZOOM, 1);
+  shot.centre[1] = fmin (shot.centre[1], now->low[1] + (0.5 - HEADROOM) * shot.size);
   return confine (shot, picture);
 }
 
@@ -76,7 +80,7 @@ static gboolean
 is_cut (const GsSubject *subject, const GsShot *shot)
 {
   const double reach = shot->size * (0.5 + STEADINESS);
-  gboolean cut = FALSE;
+  gboolean cut = subject->low[1] < shot->centre[1] - shot->size / 2 - ARRIVED;
 
   for (int axis = 0; axis < 2; axis++)
     cut |= subject->high[axis] - subject->low[axis] < shot->size &&

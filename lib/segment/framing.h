@@ -1,7 +1,8 @@
 /* A camera operator: chooses the part of a picture that shows its subject. The shot is still while
  * the subject stays about where it was, eases after it when it moves, and opens when it has gone.
  *
- * Lengths are in widths and heights of the widest shot, so that a shot is a square. */
+ * The picture is upright. Lengths are in widths and heights of the widest shot, so that a shot is a
+ * square. */
 #pragma once
 
 #include <glib.h>

@@ -8,11 +8,10 @@ WIDTH, HEIGHT, RATE = 256, 144, 25
 
 
 def paint(box):
-    """Green is the column and blue the row, around a subject of x, y, width and height."""
+    """Green is the column and blue the row, around subjects of x, y, width and height."""
     y, x = np.mgrid[:HEIGHT, :WIDTH]
     frame = np.stack([0 * x, x, y, 0 * x], -1).astype(np.uint8)
-    if box:
-        left, top, width, height = map(round, box)
+    for left, top, width, height in np.round(box or []).astype(int).reshape(-1, 4):
         frame[top : top + height, left : left + width] = (255, 0, 0, 0)
     return frame
 
@@ -90,6 +89,29 @@ def test_another_shape_pans_without_borders(follow):
     _, windows = follow([(190, 10, 40, 120)] * 4 * RATE, size=(90, 160))
     assert np.allclose(windows[0], [128 - 40.5, 0, 128 + 40.5, HEIGHT], atol=0.3)
     assert np.allclose(windows[-1], [210 - 40.5, 0, 210 + 40.5, HEIGHT], atol=2)
+
+
+@pytest.mark.parametrize(
+    "tag, size, box, side, head",
+    [
+        ("rotate-0", (320, 90), (100, 20, 40, 124), 1, 20),
+        ("rotate-180", (320, 90), (100, 0, 40, 124), 3, 124),
+        ("rotate-90", (160, 180), (30, 50, 226, 40), 0, 30),
+        ("rotate-270", (160, 180), (0, 50, 226, 40), 2, 226),
+    ],
+)
+def test_a_tall_subject_keeps_its_head(follow, tag, size, box, side, head):
+    tagger = f"taginject tags=image-orientation={tag} !"
+    _, windows = follow([box] * 4 * RATE, size=size, between=tagger)
+    room = (head - windows[-1, side]) * (1 if side < 2 else -1)
+    assert 2 < room < 15
+
+
+def test_one_of_two_who_stand_far_apart(follow):
+    """They take turns at being a little the larger."""
+    turns = [[(20, 10, 30, 120), (200, 10, 26, 120)], [(20, 10, 26, 120), (200, 10, 30, 120)]]
+    _, windows = follow([turns[0]] * 3 * RATE + [turns[1]] * 3 * RATE, size=(90, 160))
+    assert all(holds(window + [-1, -1, 1, 1], turns[0][0]) for window in windows[3 * RATE :])
 
 
 def test_stays_within_the_crop(follow):
