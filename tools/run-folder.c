@@ -201,7 +201,7 @@ static gboolean
 do_pictures (Folder *folder, GError **error)
 {
   const guint count = folder->names->len;
-  GsRunProgress progress = { .things = "pictures", .start = g_get_monotonic_time () };
+  GsRunProgress progress = { .thing = "picture", .start = g_get_monotonic_time () };
 
   for (guint i = 0; i < count; i++) {
     g_autoptr (GError) flaw = NULL;

@@ -201,7 +201,7 @@ gs_run_play (GsRunJob *job, GError **error)
   g_autoptr (GMainContext) context = g_main_context_new ();
   g_autoptr (GMainLoop) loop = g_main_loop_new (context, FALSE);
   Player player = {
-    .job = job, .loop = loop, .progress = { .things = "frames", .start = g_get_monotonic_time () }
+    .job = job, .loop = loop, .progress = { .thing = "frame", .start = g_get_monotonic_time () }
   };
 
   play (&player);

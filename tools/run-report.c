@@ -97,8 +97,8 @@ print_progress (const GsRunProgress *progress, gint64 now, gboolean stays)
         line, "[%d:%02d:%02d]", (int) seconds / 3600, (int) seconds / 60 % 60, (int) seconds % 60);
   else
     g_string_append_printf (line, "[%-*s] %3d%%", BAR_WIDTH, bar, (int) (done * 100));
-  g_string_append_printf (line, "  %" G_GUINT64_FORMAT " %s, %.1f a second", progress->count,
-      progress->things, progress->count / seconds);
+  g_string_append_printf (line, "  %" G_GUINT64_FORMAT " %s%s, %.1f a second", progress->count,
+      progress->thing, progress->count == 1 ? "" : "s", progress->count / seconds);
   if (progress->dropped)
     g_string_append_printf (line, ", %" G_GUINT64_FORMAT " dropped", progress->dropped);
   fprintf (stderr, "%s %s", line->str, stays ? "\n" : "");

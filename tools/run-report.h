@@ -10,8 +10,8 @@ typedef struct {
 } GsRunReport;
 
 typedef struct {
-  const char *things; /* that are counted */
-  gint64 start;       /* a monotonic time */
+  const char *thing; /* that is counted */
+  gint64 start;      /* a monotonic time */
   guint64 count, dropped;
   double done; /* from 0 to 1, or -1 if there is no end */
 

@@ -119,8 +119,12 @@ fit_size (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   g_autoptr (GstStructure) size = gst_structure_new ("size", "width", G_TYPE_INT, width, "height",
       G_TYPE_INT, height, "pixel-aspect-ratio", GST_TYPE_FRACTION, frame.par_n, frame.par_d, NULL);
 
-  /* A picture's pixels are square. */
-  if (!video->job->kind->muxer)
+  /* A picture's pixels are square, but the results must fit it. */
+  if (!video->job->kind->muxer && video->job->results && frame.par_n != frame.par_d)
+    gs_run_note (video->job,
+        "The pictures keep the video's pixels, which are not square, so that the results fit "
+        "them.");
+  else if (!video->job->kind->muxer)
     gst_structure_set (size, "width", G_TYPE_INT,
         (int) MAX (gst_util_uint64_scale_int_round (width, frame.par_n, frame.par_d), 1),
         "pixel-aspect-ratio", GST_TYPE_FRACTION, 1, 1, NULL);
