@@ -9,6 +9,11 @@ if analytics_dep.found()
 endif
 gst_inc = include_directories('.')
 
+# The command has a copy of its own, since the library does not export it.
+decoding_dep = declare_dependency(
+  link_with: static_library('gs-decoding', 'decoding.c', dependencies: gst_deps))
+gst_private_deps += decoding_dep
+
 gst_sources = files(
   'core/alarm.c',
   'core/caps.c',

@@ -35,7 +35,7 @@ run_lib = static_library('gs-run',
     'run-video.c',
   ),
   include_directories: gst_inc,
-  dependencies: [segment_dep, gst_deps, run_deps])
+  dependencies: [segment_dep, decoding_dep, gst_deps, run_deps])
 run_dep = declare_dependency(link_with: run_lib, include_directories: include_directories('.'),
   dependencies: run_deps)
 if get_option('wheel')

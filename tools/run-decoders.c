@@ -1,10 +1,8 @@
 /* Where decodebin's own choice of a decoder would be wrong. */
+#include "decoding.h"
 #include "run-job.h"
 
 #include <string.h>
-
-/* GstAutoplugSelectResult, which no header declares. */
-enum { AUTOPLUG_TRY, AUTOPLUG_EXPOSE, AUTOPLUG_SKIP };
 
 static gboolean
 is_named (GstElementFactory *factory, const char *name)
@@ -96,19 +94,20 @@ select_element (
   if (gst_element_factory_list_is_type (factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER))
     job->demuxer = factory;
   if (is_named (factory, "jpegparse") && !should_parse_jpeg (job, caps))
-    return AUTOPLUG_SKIP;
+    return GS_AUTOPLUG_SKIP;
   if (gst_element_factory_list_is_type (factory,
           GST_ELEMENT_FACTORY_TYPE_DECODER | GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO |
               GST_ELEMENT_FACTORY_TYPE_MEDIA_IMAGE) &&
       !can_use (job, factory, caps))
-    return AUTOPLUG_SKIP;
-  return AUTOPLUG_TRY;
+    return GS_AUTOPLUG_SKIP;
+  return GS_AUTOPLUG_TRY;
 }
 
 void
 gs_run_choose_decoders (GsRunJob *job, GstElement *decoder)
 {
   prefer_libav_for_jpeg ();
+  gs_decodebin_mend (decoder);
   g_signal_connect (decoder, "autoplug-select", G_CALLBACK (select_element), job);
   g_signal_connect (decoder, "deep-element-added", G_CALLBACK (watch_element), job);
 }

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from launching import launch
 from PIL import Image
+from running import thorough
 
 from gst import clips
 
@@ -77,7 +78,7 @@ def test_a_live_source_keeps_the_film_moving(show, tmp_path):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("start", [0, 3, 100])
+@pytest.mark.parametrize("start", [0, thorough(3), 100])
 @pytest.mark.parametrize(
     "name, options",
     [
@@ -85,6 +86,10 @@ def test_a_live_source_keeps_the_film_moving(show, tmp_path):
         ("film.mkv", "-f lavfi -i sine=d=4 -c:v libx264 -bf 3"),
         ("film.webm", "-c:v libvpx-vp9 -live 1"),
         ("film.avi", "-c:v mjpeg -q:v 2"),
+        ("fragments.mp4", "-c:v libx264 -bf 3 -movflags frag_keyframe+empty_moov"),
+        ("film.y4m", "-pix_fmt yuv420p"),
+        ("alpha.webm", "-c:v libvpx-vp9 -pix_fmt yuva420p"),
+        ("film.ivf", "-c:v libvpx"),
     ],
 )
 def test_files_of_others(show, tmp_path, name, options, start):
@@ -93,6 +98,29 @@ def test_files_of_others(show, tmp_path, name, options, start):
     clips.ffmpeg("-f rawvideo -pix_fmt rgb24 -s 48x48 -r 6 -i", tmp_path / "rgb", options, film)
     frames = show(f"num-buffers=120 timestamp-offset={start * 10**9} {BLUE}", film)
     assert numbers(frames) == [(30 * start + i) // 5 % 21 for i in range(120)]
+
+
+@needs_ffmpeg
+def test_a_trimmed_film_that_starts_late(show, tmp_path):
+    """Its edit list starts after the key frame."""
+    whole = write_film(tmp_path / "whole.mov", numbered(20), 10)
+    clips.ffmpeg("-i", whole, "-c:v libx264", tmp_path / "whole.mp4")
+    clips.ffmpeg("-ss 0.5 -i", tmp_path / "whole.mp4", "-c copy", tmp_path / "film.mp4")
+    frames = show(f"num-buffers=90 timestamp-offset={100 * 10**9} {BLUE}", tmp_path / "film.mp4")
+    assert numbers(frames) == [5 + (1000 + i // 3) % 15 for i in range(90)]
+
+
+@needs_ffmpeg  # GStreamer's libav plugin comes with it
+@pytest.mark.parametrize("start", [0, 101])
+@pytest.mark.parametrize("tenths", [[1], [1, 3, 1, 2]])
+def test_a_gif(show, tmp_path, tenths, start):
+    first, *rest = (Image.fromarray(np.uint8(frame)) for frame in numbered(len(tenths)))
+    times = [100 * each for each in tenths]
+    first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=times, loop=0)
+    lap = np.repeat(range(len(tenths)), tenths)
+
+    frames = show(f"num-buffers=60 timestamp-offset={start * 10**9} {BLUE}", tmp_path / "a.gif")
+    assert numbers(frames) == [lap[(10 * start + i // 3) % len(lap)] for i in range(60)]
 
 
 @pytest.mark.parametrize("stream", ["rotate-0", "rotate-90", "flip-rotate-180"])
@@ -140,10 +168,30 @@ def test_the_last_frame_stays_after_a_failure(element, tmp_path):
     assert shown[:2] == [0, 1] and len(set(shown[20:])) == 1
 
 
+def refusal(element, path):
+    words = ["videotestsrc", "!", *element, f"background-file={path}", "!", "fakesink"]
+    done = subprocess.run(["gst-launch-1.0", *words], capture_output=True, text=True, timeout=60)
+    assert done.returncode and done.stderr.count("ERROR: from") == 1
+    return done.stderr
+
+
 @pytest.mark.parametrize("content", [b"", b"words\n" * 999, b"\0\0\0\x20ftypisom" + bytes(999)])
 def test_what_is_no_video_is_refused(element, tmp_path, content):
     (tmp_path / "film").write_bytes(content)
-    words = ["videotestsrc", "!", *element, f"background-file={tmp_path / 'film'}", "!", "fakesink"]
-    done = subprocess.run(["gst-launch-1.0", *words], capture_output=True, text=True, timeout=60)
-    assert done.returncode and done.stderr.count("ERROR: from") == 1
-    assert "does not play as a video" in done.stderr
+    assert "does not play as a video" in refusal(element, tmp_path / "film")
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(
+    "name, source, cause",
+    [("a.m4a", "sine=d=1", "holds no video"), ("a.m3u8", "color=d=1", "only names other files")],
+)
+def test_a_refusal_names_its_cause(element, tmp_path, name, source, cause):
+    clips.ffmpeg(f"-f lavfi -i {source}", tmp_path / name)
+    assert cause in refusal(element, tmp_path / name)
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir])
+def test_only_a_file_is_read(element, tmp_path, make):
+    make(tmp_path / "film")
+    assert "not a file" in refusal(element, tmp_path / "film")

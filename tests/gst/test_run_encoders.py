@@ -206,6 +206,24 @@ def test_numbered_pictures():
     assert Image.open("3.jpg").size == (240, 96) and Image.open("3.jpg").quantization[0][0] > 50
 
 
+def test_results_fit_the_pictures_of_anamorphic_video():
+    (note,) = run(make("wide.mp4", f"{H264} -vf setsar=3/2"), "%d.png", "--results=lines")
+    line = json.loads(Path("lines").read_text().splitlines()[0])
+    assert Image.open("0.png").size == (line["width"], line["height"]) == (160, 96)
+    assert "not square" in note
+
+
+def test_a_gif_is_a_video():
+    first, *rest = (Image.new("RGB", (32, 32), (level,) * 3) for level in (40, 120, 200))
+    first.save("in.gif", save_all=True, append_images=rest, duration=[100, 300, 100])
+    run("in.gif", "out.mkv", "render=none", "--results=lines")
+    lines = map(json.loads, Path("lines").read_text().splitlines())
+    assert [line["pts"] for line in lines] == pytest.approx([0, 0.1, 0.4])
+
+    first.save("in.png")
+    assert " 1 frame, " in attempt("in.png", "out.png").stderr
+
+
 def test_numbered_pictures_spare_the_background():
     Image.new("RGB", (8, 8)).save("2.png")
     done = attempt(make("in.mp4", H264), "%d.png", "render=replace", "background-file=2.png")

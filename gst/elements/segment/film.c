@@ -57,7 +57,8 @@ typedef struct {
   GsFilm *film;
   GsReel *reel;
   GstBufferPool *pool;
-  GstClockTime origin;     /* the timestamp of place 0 */
+  gboolean has_rewound, cannot_seek;
+  GstClockTime origin;     /* the timestamp of place 0; none until its frame has come */
   GstClockTime lead_in;    /* its stream time */
   GstClockTime length;     /* none until the end has been seen */
   GstClockTime lap;        /* the running time of place 0 */
@@ -65,13 +66,29 @@ typedef struct {
   GstClockTime start, end; /* of the latest frame */
 } Projector;
 
+/* The origin is taken anew, since a fragmented MP4 has other timestamps after a seek. */
+static gboolean
+go_to_start (Projector *self, GError **error)
+{
+  self->origin = GST_CLOCK_TIME_NONE;
+  self->sought = self->start = self->end = 0;
+  self->has_rewound = TRUE;
+  self->cannot_seek = self->cannot_seek || !gs_reel_seek (self->reel, 0);
+  if (self->cannot_seek) {
+    gs_reel_free (self->reel);
+    self->reel = gs_reel_new (self->film->path, &self->film->fit, error);
+  }
+  return self->reel != NULL;
+}
+
 static gboolean
 go_to (Projector *self, GstClockTime place, GError **error)
 {
-  self->sought = place && gs_reel_seek (self->reel, self->lead_in + place) ? place : 0;
+  if (!place || self->cannot_seek || !gs_reel_seek (self->reel, self->lead_in + place))
+    return go_to_start (self, error);
+  self->sought = place;
   self->start = self->end = 0;
-  return self->sought || gs_reel_seek (self->reel, 0) ||
-      gs_fail (error, GS_ERROR_UNSUPPORTED, "it cannot be rewound");
+  return TRUE;
 }
 
 static gboolean
@@ -87,7 +104,8 @@ static void
 place_frame (Projector *self, GstSample *sample)
 {
   const GstBuffer *buffer = gst_sample_get_buffer (sample);
-  const GstClockTime before = self->start;
+  const gboolean is_first = GST_CLOCK_TIME_IS_VALID (self->sought);
+  const GstClockTime before = self->start, duration = GST_BUFFER_DURATION (buffer);
   const GstClockTime time = GST_BUFFER_PTS (buffer);
   int n = 0, d = 1;
 
@@ -99,11 +117,12 @@ place_frame (Projector *self, GstSample *sample)
   }
   self->start =
       GST_CLOCK_TIME_IS_VALID (time) ? MAX (time, self->origin) - self->origin : self->end;
-  self->end = self->start +
-      (GST_BUFFER_DURATION_IS_VALID (buffer) && GST_BUFFER_DURATION (buffer) > ROUNDING
-              ? GST_BUFFER_DURATION (buffer)
-              : self->start > before ? self->start - before
-                                     : USUAL_DURATION);
+  /* A duration of next to nothing is a parser's guess, unless a seek has cut the frame short. */
+  if (GST_CLOCK_TIME_IS_VALID (duration) && (duration > ROUNDING || (is_first && self->sought)))
+    self->end = self->start + duration;
+  else
+    self->end =
+        self->start + (!is_first && self->start > before ? self->start - before : USUAL_DURATION);
 
   gst_structure_get_fraction (
       gst_caps_get_structure (gst_sample_get_caps (sample), 0), "framerate", &n, &d);
@@ -136,7 +155,7 @@ take_frame (Projector *self, GstSample *sample, GError **error)
 
   place_frame (self, sample);
   if (self->sought && self->start > self->sought)
-    return go_to (self, 0, error);
+    return go_to_start (self, error);
   self->sought = GST_CLOCK_TIME_NONE;
 
   Frame frame = { own_buffer (self, gst_sample_get_buffer (sample), error),
@@ -159,7 +178,7 @@ start_next_lap (Projector *self, GError **error)
   if (self->sought == 0)
     return gs_fail (error, GS_ERROR_INVALID, "it has no frames any more");
   if (GST_CLOCK_TIME_IS_VALID (self->sought))
-    return go_to (self, 0, error);
+    return go_to_start (self, error);
   if (!GST_CLOCK_TIME_IS_VALID (self->length)) {
     if (self->start == 0)
       return FALSE;
@@ -182,13 +201,23 @@ advance (Projector *self, GError **error)
     g_cond_wait (&film->changed, &film->lock);
   const GstClockTime wanted = film->wanted;
   const gboolean leaps = film->has_leapt && GST_CLOCK_TIME_IS_VALID (self->origin);
-  film->has_leapt &= !leaps;
+  film->has_leapt &= !(leaps && self->has_rewound);
   g_clear_pointer (&locker, g_mutex_locker_free);
 
-  if (leaps && !aim (self, wanted, error))
+  if (leaps && !(self->has_rewound ? aim (self, wanted, error) : go_to_start (self, error)))
     return FALSE;
   g_autoptr (GstSample) sample = gs_reel_next (self->reel, error);
-  return sample ? take_frame (self, sample, error) : !*error && start_next_lap (self, error);
+  if (sample)
+    return take_frame (self, sample, error);
+
+  /* Some demuxers accept a seek, and then fail or end. */
+  if (self->has_rewound && !self->cannot_seek && !film->stopping &&
+      (*error ? GST_CLOCK_TIME_IS_VALID (self->sought) : self->sought == 0)) {
+    g_clear_error (error);
+    self->cannot_seek = TRUE;
+    return go_to_start (self, error);
+  }
+  return !*error && start_next_lap (self, error);
 }
 
 static gpointer

@@ -1,17 +1,20 @@
 #include "elements/segment/reel.h"
 
 #include "base/cancel.h"
+#include "decoding.h"
 #include "elements/geometry.h"
 #include "elements/segment/tags.h"
 #include "segment/background.h"
+
+#include <string.h>
 
 #define POLL (20 * GST_MSECOND)
 /* Enough for the kernels to compile. */
 #define PATIENCE_SECONDS 90
 
 #define PIPELINE \
-  "filesrc name=file ! decodebin expose-all-streams=false caps=video/x-raw(ANY) ! videoconvert ! " \
-  "deinterlace ! gpuwarp name=turn expand=true matrix-direction=input-to-output qos=false ! " \
+  "filesrc name=file ! decodebin name=decoder ! videoconvert name=first ! deinterlace ! " \
+  "gpuwarp name=turn expand=true matrix-direction=input-to-output qos=false ! " \
   "gpuresize name=cover method=bilinear2 add-borders=false qos=false ! " \
   "appsink name=sink sync=false max-buffers=1 enable-last-sample=false"
 
@@ -19,6 +22,7 @@ struct GsReel {
   GstElement *pipeline, *turn, *cover, *sink;
   GsOrientation own, laid; /* the video's, and that of the frames that it covers */
   double aspect;           /* of those frames as they lie; 0 takes the whole picture */
+  atomic_bool lacks_video, lacks_plugin, is_playlist;
 };
 
 /* From a frame to the upright picture. */
@@ -94,10 +98,38 @@ watch_events (GsReel *self, GstElement *element, GstPadProbeCallback callback)
 static GstBusSyncReply
 keep_errors (GstBus *bus, GstMessage *message, gpointer data)
 {
+  GsReel *self = data;
+
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR)
     return GST_BUS_PASS;
+  if (gst_message_has_name (message, "missing-plugin"))
+    self->lacks_plugin = TRUE;
   gst_message_unref (message);
   return GST_BUS_DROP;
+}
+
+/* Sound is left as it is; decodebin's own way to drop it refuses a WebM with alpha too. A playlist
+ * or a session description would have other files read, or other machines asked. */
+static int
+select_element (
+    GstElement *decoder, GstPad *pad, GstCaps *caps, GstElementFactory *factory, gpointer data)
+{
+  GsReel *self = data;
+  const char *kind = gst_element_factory_get_metadata (factory, GST_ELEMENT_METADATA_KLASS);
+
+  if (strstr (kind, "Decoder") && strstr (kind, "Audio"))
+    return GS_AUTOPLUG_EXPOSE;
+  if (!strstr (kind, "Adaptive") && !strstr (kind, "Network"))
+    return GS_AUTOPLUG_TRY;
+  self->is_playlist = TRUE;
+  return GS_AUTOPLUG_SKIP;
+}
+
+static void
+look_for_video (GstElement *decoder, GsReel *self)
+{
+  g_autoptr (GstElement) first = gst_bin_get_by_name (GST_BIN (self->pipeline), "first");
+  self->lacks_video = !gst_pad_is_linked (first->sinkpads->data);
 }
 
 static GsReel *
@@ -109,6 +141,7 @@ open_reel (const char *path, const GsReelFit *fit, const GstCaps *caps, GError *
 
   GsReel *self = g_new0 (GsReel, 1);
   GstBin *bin = GST_BIN (pipeline);
+  g_autoptr (GstElement) decoder = gst_bin_get_by_name (bin, "decoder");
   g_autoptr (GstContext) context = gst_gpuseg_context_pack (fit->context, TRUE);
 
   self->pipeline = gst_object_ref_sink (pipeline);
@@ -122,11 +155,14 @@ open_reel (const char *path, const GsReelFit *fit, const GstCaps *caps, GError *
 
   gst_child_proxy_set (GST_CHILD_PROXY (bin), "file::location", path, "turn::n-threads",
       fit->n_threads, "cover::n-threads", fit->n_threads, "sink::caps", caps, NULL);
+  gs_decodebin_mend (decoder);
+  g_signal_connect (decoder, "autoplug-select", G_CALLBACK (select_element), self);
+  g_signal_connect (decoder, "no-more-pads", G_CALLBACK (look_for_video), self);
   set_turn (self);
   watch_events (self, self->turn, follow_tags);
   watch_events (self, self->cover, follow_caps);
   gst_gpuseg_pad_keep_on_device (self->sink->sinkpads->data);
-  gst_bus_set_sync_handler (GST_ELEMENT_BUS (pipeline), keep_errors, NULL, NULL);
+  gst_bus_set_sync_handler (GST_ELEMENT_BUS (pipeline), keep_errors, self, NULL);
   gst_element_set_context (pipeline, context);
   gst_element_set_state (pipeline, GST_STATE_PLAYING);
   return self;
@@ -162,6 +198,12 @@ check_bus (GsReel *self, GError **error)
   if (!message)
     return TRUE;
   gst_message_parse_error (message, &cause, NULL);
+  if (self->is_playlist)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED, "it only names other files or streams");
+  if (self->lacks_video)
+    return gs_fail (error, GS_ERROR_INVALID,
+        self->lacks_plugin ? "it holds no video that GStreamer has a plugin for"
+                           : "it holds no video");
   return gs_fail (error, GS_ERROR_INVALID, "%s", cause->message);
 }
 
@@ -174,8 +216,9 @@ gs_reel_next (GsReel *self, GError **error)
 
   while (!has_ended && gs_cancel_check (error)) {
     g_signal_emit_by_name (self->sink, "try-pull-sample", POLL, &sample);
+    /* appsink writes to its own sample after a seek. */
     if (sample)
-      return sample;
+      return gst_sample_make_writable (sample);
     g_object_get (self->sink, "eos", &has_ended, NULL);
     if (!check_bus (self, error))
       break;

@@ -56,8 +56,10 @@ open_file (const char *path, struct stat *status, Decoder *decoder, GError **err
   char head[12] = { 0 };
 
   /* Reading a pipe or a device might never end. */
-  if (stat (path, status) != 0 || !S_ISREG (status->st_mode)) {
-    g_set_error_literal (error, GS_ERROR, GS_ERROR_NOT_FOUND, "there is no such file");
+  const gboolean exists = stat (path, status) == 0;
+  if (!exists || !S_ISREG (status->st_mode)) {
+    g_set_error_literal (error, GS_ERROR, GS_ERROR_NOT_FOUND,
+        exists ? "it is a folder, a pipe or a device, not a file" : "there is no such file");
     return NULL;
   }
   g_autoptr (FILE) file = fopen (path, "rbe");

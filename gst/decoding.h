@@ -1,0 +1,10 @@
+/* What the elements and the command both ask of a decodebin. */
+#pragma once
+
+#include <gst/gst.h>
+
+/* GstAutoplugSelectResult, which no header declares. */
+enum { GS_AUTOPLUG_TRY, GS_AUTOPLUG_EXPOSE, GS_AUTOPLUG_SKIP };
+
+/* Makes up for faults of the elements that @decodebin may choose. Before it starts. */
+void gs_decodebin_mend (GstElement *decodebin);
