@@ -110,6 +110,22 @@ def test_a_trimmed_film_that_starts_late(show, tmp_path):
     assert numbers(frames) == [5 + (1000 + i // 3) % 15 for i in range(90)]
 
 
+@needs_ffmpeg
+def test_a_seek_that_misses_the_key_frame(show, tmp_path):
+    np.full((20, 48, 64, 3), np.reshape(range(20, 220, STEP), (-1, 1, 1, 1)), np.uint8).tofile(
+        tmp_path / "rgb"
+    )
+    film = tmp_path / "film.ts"
+    clips.ffmpeg(
+        "-f rawvideo -pix_fmt rgb24 -s 64x48 -r 10 -i",
+        tmp_path / "rgb",
+        "-c:v libx264 -pix_fmt yuv420p",
+        film,
+    )
+    frames = show(f"num-buffers=15 timestamp-offset={57 * 10**8} {BLUE}", film)
+    assert numbers(frames) == [(57 + i // 3) % 20 for i in range(15)]
+
+
 @needs_ffmpeg  # GStreamer's libav plugin comes with it
 @pytest.mark.parametrize("start", [0, 101])
 @pytest.mark.parametrize("tenths", [[1], [1, 3, 1, 2]])

@@ -125,6 +125,14 @@ select_element (
   return GS_AUTOPLUG_SKIP;
 }
 
+/* A seek in a transport stream may land after the key frame. */
+static void
+drop_corrupt_frames (GstBin *decoder, GstBin *parent, GstElement *element, gpointer data)
+{
+  if (g_object_class_find_property (G_OBJECT_GET_CLASS (element), "output-corrupt"))
+    g_object_set (element, "output-corrupt", FALSE, NULL);
+}
+
 static void
 look_for_video (GstElement *decoder, GsReel *self)
 {
@@ -158,6 +166,7 @@ open_reel (const char *path, const GsReelFit *fit, const GstCaps *caps, GError *
   gs_decodebin_mend (decoder);
   g_signal_connect (decoder, "autoplug-select", G_CALLBACK (select_element), self);
   g_signal_connect (decoder, "no-more-pads", G_CALLBACK (look_for_video), self);
+  g_signal_connect (decoder, "deep-element-added", G_CALLBACK (drop_corrupt_frames), NULL);
   set_turn (self);
   watch_events (self, self->turn, follow_tags);
   watch_events (self, self->cover, follow_caps);
