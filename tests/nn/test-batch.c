@@ -44,12 +44,15 @@ run_items (GsDevice *device, GsPlan *plan, guint first, guint count)
   for (guint i = 0; i < graph->inputs->len; i++) {
     const GsBinding *input = gs_plan_get_input (plan, i);
     const gsize size = gs_shape_count (&input->shape) / count;
+    const GsPort *port = gs_graph_input (graph, i);
+    const gboolean has_range = port->high > port->low; /* outside which fp16 may overflow */
     g_autofree float *values = g_new (float, size *count);
 
     for (guint item = 0; item < count; item++) {
       g_autoptr (GRand) random = g_rand_new_with_seed (100 * (first + item) + i);
       for (gsize j = 0; j < size; j++)
-        values[item * size + j] = (float) g_rand_double_range (random, -1, 1);
+        values[item * size + j] = (float) g_rand_double_range (
+            random, has_range ? port->low : -1, has_range ? port->high : 1);
     }
     g_assert_true (gs_binding_write (input, queue, GS_TYPE_F32, values, NULL));
   }
