@@ -63,6 +63,9 @@ struct AnyBuffer {
 #endif
 #define FOR_TEAM(i, count) for (int i = lane, end_##i = (count); i < end_##i; i += TEAM_SIZE)
 
+/* How many lanes can share the inner loop of each of @count things. */
+#define LANES_FOR_EACH(count) max (TEAM_SIZE / max (count, 1), 1)
+
 FUNCTION float
 unit (float x)
 {

@@ -144,15 +144,15 @@ assign (int lane, GLOBAL GsTracks *state, int n_tracks, GLOBAL GsClaim *claims)
   TEAM_BARRIER ();
   FOR_TEAM (i, n_tracks) {
     if (wants_more (tracks + i, claims))
-      atomic_add (&state->n_unmatched, 1);
+      atomic_max (&state->has_serial_work, 1);
   }
   TEAM_BARRIER ();
-  if (lane == 0 && state->n_unmatched) {
+  if (lane == 0 && state->has_serial_work) {
     for (int i = 0; i < n_tracks; i++) {
       if (wants_more (tracks + i, claims))
         augment (tracks, i, claims);
     }
-    state->n_unmatched = 0;
+    state->has_serial_work = 0;
   }
   TEAM_BARRIER ();
 }

@@ -34,6 +34,15 @@ box_iou (GsBox a, GsBox b)
   return common > 0.0f ? common / (box_area (a) + box_area (b) - common) : 0.0f;
 }
 
+/* Whether they come within a pixel. It has no branch, so that a loop can load many boxes at once.
+ */
+FUNCTION int
+boxes_touch (GsBox a, GsBox b)
+{
+  return (a.left < b.right + 1.0f) & (b.left < a.right + 1.0f) & (a.top < b.bottom + 1.0f) &
+      (b.top < a.bottom + 1.0f);
+}
+
 /* From the pixels of the network's input to the frame's. */
 FUNCTION GsBox
 place_box (GsView view, GsBox box)
@@ -80,6 +89,10 @@ is_better (GLOBAL const GsDetection *a, GLOBAL const GsDetection *b)
       : a->row != b->row    ? a->row < b->row
                             : a->class_id < b->class_id;
 }
+
+/* The bits of a candidate's state, less 1, that suggest a rival. */
+#define RIVAL_BITS 20
+#define RIVAL_MASK ((1 << RIVAL_BITS) - 1)
 
 /* Whether @a suppresses @b, if it is kept itself. */
 FUNCTION int

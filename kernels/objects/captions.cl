@@ -51,16 +51,23 @@ write_sample (GsSampleMap map, GLOBAL uchar *plane, int x, int y, float level)
     to[1] = (uchar) (code >> 8);
 }
 
-/* Whether the plate of a better object than number @index lies on the upright pixel (u, v). */
+/* Whether the plate of a better object than number @index lies on the upright pixel (u, v). The
+ * answer holds up to the column *@until. */
 FUNCTION int
-is_under_plate (const GsCaptionParams *p, GLOBAL const GsPlate *plates, int index, int u, int v)
+is_under_plate (
+    const GsCaptionParams *p, GLOBAL const GsPlate *plates, int index, int u, int v, int *until)
 {
+  int covered = u, next = p->upright.width;
+
   for (int i = 0; i < index; i++) {
-    if (v >= plates[i].top && v < plates[i].top + p->glyph.height && u >= plates[i].left &&
-        u < plates[i].left + plates[i].width)
-      return 1;
+    const int left = plates[i].left, right = left + plates[i].width;
+    const int is_on_row = (v >= plates[i].top) & (v < plates[i].top + p->glyph.height);
+
+    covered = is_on_row & (left <= u) ? max (covered, right) : covered;
+    next = is_on_row & (left > u) ? min (next, left) : next;
   }
-  return 0;
+  *until = covered > u ? covered : next;
+  return covered > u;
 }
 
 FUNCTION void
@@ -88,10 +95,13 @@ write_captions (int lane, int y, const GsCaptionParams *p, GLOBAL const GsSceneT
     const float4 paper = palette[colour_of_object (object)],
                  ink = palette[256 + colour_of_object (object)];
     const int v = plate.top + row;
+    int is_hidden = 0, until = 0;
 
     for (int column = lane; column < plate.width; column += p->items.width) {
       const int u = plate.left + column, along = column + glyph.width / 2;
-      if (u >= p->upright.width || v >= p->upright.height || is_under_plate (p, plates, i, u, v))
+      if (u >= until)
+        is_hidden = is_under_plate (p, plates, i, u, v, &until);
+      if (u >= p->upright.width || v >= p->upright.height || is_hidden)
         continue;
 
       const int shape = glyph_at (plate, object, names, along / glyph.width - 1);

@@ -74,90 +74,87 @@ bounds_in_matte (const GsFlattenParams *p, GsBox bounds)
 }
 
 #if GS_CUDA || GS_OPENCL
-/* A row of the matte while it is drawn, of which an item has every so many pixels. */
+/* A pixel of the matte while it is drawn. */
 typedef struct {
-  int lane, y;
-  GLOBAL float *depths, *rims;
-  GLOBAL uint *labels;
-} MatteRow;
+  float x, y;   /* its centre */
+  GsBox around; /* in the frame: what lies outside leaves it as it is */
+  float depth, rim;
+  uint labels;
+} MattePixel;
 
 FUNCTION void
-draw_object (const GsFlattenParams *p, MatteRow row, GsBox bounds, const GsGridMap *map,
+draw_object (const GsFlattenParams *p, MattePixel *pixel, GsBox bounds, const GsGridMap *map,
     GLOBAL const ushort *patch, uint label)
 {
   const GsBox box = bounds_in_matte (p, bounds);
-  const float inside_y = fmin (row.y + 0.5f - box.top, box.bottom - row.y - 0.5f);
-  if (inside_y <= -p->reach || box_area (bounds) == 0.0f)
-    return;
-
   const float pixel_x = (float) p->frame.width / p->size.width,
               pixel_y = (float) p->frame.height / p->size.height;
-  const Tap down = tap_at (map->y, (row.y + 0.5f) * pixel_y - 0.5f);
-  const int lanes = p->items.width,
-            first = (int) clamp (box.left - p->reach, 0.0f, (float) p->size.width);
-  const int end = (int) clamp (box.right + p->reach + 1.0f, 0.0f, (float) p->size.width);
+  float depth = fmin (fmin (pixel->y - box.top, box.bottom - pixel->y),
+      fmin (pixel->x - box.left, box.right - pixel->x));
 
-  for (int x = row.lane + (max (first - row.lane, 0) + lanes - 1) / lanes * lanes; x < end;
-       x += lanes) {
-    float depth = fmin (inside_y, fmin (x + 0.5f - box.left, box.right - x - 0.5f));
-    if (map->stride) {
-      const Tap across = tap_at (map->x, (x + 0.5f) * pixel_x - 0.5f);
-      GLOBAL const ushort *top = patch + down.low * map->stride,
-                          *bottom = patch + down.high * map->stride;
-      const float own =
-          distance_among (unpack_logit (top[across.low]), unpack_logit (top[across.high]),
-              unpack_logit (bottom[across.low]), unpack_logit (bottom[across.high]), across.t,
-              down.t, map->x.scale * pixel_x, map->y.scale * pixel_y);
-      depth = limit_depth (depth, own, p->invert, p->reach);
-    }
-
-    const float rim = rim_at (depth);
-    row.labels[x] = claim_label (row.labels[x], label, row.depths[x], depth, row.rims[x], rim);
-    row.rims[x] = fmax (row.rims[x], rim);
-    row.depths[x] = fmax (row.depths[x], depth);
+  if (depth <= -p->reach || box_area (bounds) == 0.0f)
+    return;
+  if (map->stride) {
+    const Tap across = tap_at (map->x, pixel->x * pixel_x - 0.5f);
+    const Tap down = tap_at (map->y, pixel->y * pixel_y - 0.5f);
+    GLOBAL const ushort *top = patch + down.low * map->stride,
+                        *bottom = patch + down.high * map->stride;
+    const float own =
+        distance_among (unpack_logit (top[across.low]), unpack_logit (top[across.high]),
+            unpack_logit (bottom[across.low]), unpack_logit (bottom[across.high]), across.t, down.t,
+            map->x.scale * pixel_x, map->y.scale * pixel_y);
+    depth = limit_depth (depth, own, p->invert, p->reach);
   }
+
+  const float rim = rim_at (depth);
+  pixel->labels = claim_label (pixel->labels, label, pixel->depth, depth, pixel->rim, rim);
+  pixel->rim = fmax (pixel->rim, rim);
+  pixel->depth = fmax (pixel->depth, depth);
 }
 
 FUNCTION void
-flatten (int lane, int y, const GsFlattenParams *p, GLOBAL const GsSceneTable *RESTRICT scene,
+flatten (int x, int y, const GsFlattenParams *p, GLOBAL const GsSceneTable *RESTRICT scene,
     GLOBAL const ushort *RESTRICT patches, GLOBAL const GsBox *RESTRICT covers,
     GLOBAL const float4 *RESTRICT cells, GLOBAL float *RESTRICT history,
     GLOBAL float *RESTRICT matte, GLOBAL uint *RESTRICT labels, GLOBAL float *RESTRICT rims,
     GLOBAL uchar *RESTRICT labels_out, GLOBAL uchar *RESTRICT matte_out)
 {
-  const int start = y * p->size.width;
-  const MatteRow row = { lane, y, matte + start, rims + start, labels + start };
+  const int at = y * p->size.width + x;
+  const float across = (float) p->frame.width / p->size.width,
+              down = (float) p->frame.height / p->size.height;
   const GsGridMap no_patch = { { 0.0f, 0.0f, 0.0f, 0.0f }, { 0.0f, 0.0f, 0.0f, 0.0f }, 0 };
+  MattePixel pixel = { x + 0.5f, y + 0.5f,
+    make_box ((x - p->reach) * across, (y - p->reach) * down, (x + 1 + p->reach) * across,
+        (y + 1 + p->reach) * down),
+    -p->reach, 0.0f, 0 };
 
-  for (int x = lane; x < p->size.width; x += p->items.width) {
-    row.depths[x] = -p->reach;
-    row.rims[x] = 0.0f;
-    row.labels[x] = 0;
-  }
   for (int i = 0; i < scene->n_objects; i++) {
     GLOBAL const GsObject *object = GS_SCENE_OBJECTS (scene) + i;
-    const GsGridMap map = object->to_patch;
-    draw_object (p, row, object->bounds, &map, patches + (ulong) object->slot * p->patch_size,
-        label_of_object (p, object));
+    if (boxes_touch (pixel.around, object->bounds)) {
+      const GsGridMap map = object->to_patch;
+      draw_object (p, &pixel, object->bounds, &map, patches + (ulong) object->slot * p->patch_size,
+          label_of_object (p, object));
+    }
   }
-  for (int i = 0; i < scene->n_covers; i++)
-    draw_object (p, row, covers[i], &no_patch, patches, 0);
-
-  for (int x = lane; x < p->size.width; x += p->items.width) {
-    const float now = unit (0.5f + row.depths[x] / p->ramp);
-    float share = p->smoothing.weight > 0.0f
-        ? smooth (&p->smoothing, cells, x, y, history[start + x], now)
-        : now;
-    /* What is to be hidden is hidden at once. */
-    share = p->invert ? fmax (share, now) : share;
-
-    const float value = scene->has_no_number ? 0.0f : p->invert ? 1.0f - share : share;
-    history[start + x] = share;
-    row.depths[x] = value;
-    row.labels[x] = pack_drawn_labels (row.labels[x], share, p->invert);
-    labels_out[y * p->byte_stride + x] = (uchar) UNPACK_LABEL (row.labels[x], LABEL_OWN);
-    matte_out[y * p->byte_stride + x] = (uchar) (value * 255.0f + 0.5f);
+  for (int i = 0; i < scene->n_covers; i++) {
+    if (boxes_touch (pixel.around, covers[i]))
+      draw_object (p, &pixel, covers[i], &no_patch, patches, 0);
   }
+
+  const float now = unit (0.5f + pixel.depth / p->ramp);
+  float share =
+      p->smoothing.weight > 0.0f ? smooth (&p->smoothing, cells, x, y, history[at], now) : now;
+  /* What is to be hidden is hidden at once. */
+  share = p->invert ? fmax (share, now) : share;
+
+  const float value = scene->has_no_number ? 0.0f : p->invert ? 1.0f - share : share;
+  const uint packed = pack_drawn_labels (pixel.labels, share, p->invert);
+  history[at] = share;
+  matte[at] = value;
+  rims[at] = pixel.rim;
+  labels[at] = packed;
+  labels_out[y * p->byte_stride + x] = (uchar) UNPACK_LABEL (packed, LABEL_OWN);
+  matte_out[y * p->byte_stride + x] = (uchar) (value * 255.0f + 0.5f);
 }
 STAGE (flatten, GsFlattenParams,
     (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3), BUFFER (4), BUFFER (5), BUFFER (6),

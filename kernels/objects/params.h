@@ -59,7 +59,8 @@ typedef struct {
   int view, row;
   int state; /* for the stage at work */
   int next;  /* among all views' detections, the next part of the same object; or -1 */
-  int unused[2];
+  int step;  /* the last of the suppression's in which it met a rival */
+  int rank;
 } GsDetection;
 
 /* The counts of one inference. The last stage leaves them as zeros for the next. */
@@ -145,8 +146,8 @@ typedef struct {
 typedef struct {
   int last_id;
   int frame;
-  int n_tracks; /* past the last that is not free */
-  int n_unmatched;
+  int n_tracks;        /* past the last that is not free */
+  int has_serial_work; /* for one work-item, which clears it */
 } GsTracks;
 
 #define GS_TRACKS(tracks) ((GLOBAL GsObjectTrack *) ((tracks) + 1))

@@ -170,7 +170,7 @@ propose (int index, int view, const GsFindParams *p, GLOBAL const void *RESTRICT
     return;
 
   GsDetection found = { { 0.0f, 0.0f, 0.0f, 0.0f }, { 0.0f, 0.0f, 0.0f, 0.0f }, score, class_id,
-    view, row, 0, -1, { 0, 0 } };
+    view, row, 0, -1, 0, 0 };
   if (head->box_form != GS_BOXES_OF_MASKS)
     found.bounds = found.box = place_box (views[view], read_box (head, tensors, view, row));
   if (head->grid.width && !head->n_coefficients) {
@@ -190,7 +190,7 @@ STAGE (propose, GsFindParams,
     (x, y, &p, BUFFER (0), BUFFER (1), BUFFER (2), BUFFER (3), BUFFER (4), BUFFER (5)))
 
 /* The first round of suppress.cl, which has the most pairs: sets the state of each candidate that
- * has a rival. */
+ * has a rival, and names a strong one there. */
 FUNCTION void
 find_rivals (int lane, int y, const GsFindParams *p, GLOBAL const GsTally *RESTRICT tally,
     GLOBAL GsDetection *RESTRICT all)
@@ -203,7 +203,8 @@ find_rivals (int lane, int y, const GsFindParams *p, GLOBAL const GsTally *RESTR
     while (j < count && !beats (p, candidates + j, candidates + i))
       j += p->items.width;
     if (j < count)
-      atomic_max (&candidates[i].state, 1);
+      atomic_max (&candidates[i].state,
+          ((int) (1023.0f * unit (candidates[j].score)) << RIVAL_BITS | (j & RIVAL_MASK)) + 1);
   }
 }
 STAGE (find_rivals, GsFindParams, (x, y, &p, BUFFER (0), BUFFER (1)))

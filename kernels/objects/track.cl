@@ -23,6 +23,9 @@
 #define NOISE_OF_SHAPE_SPEED 1e-5f
 #define NOISE_OF_SEEN_SHAPE 1e-1f
 
+/* Detections whose boxes are loaded at once. */
+#define CHUNK 16
+
 #define SHAPE 2
 #define HEIGHT 3
 
@@ -122,14 +125,24 @@ find_edges (GLOBAL GsObjectTrack *track, GLOBAL const GsDetection *found,
   const GsBox box = expected_box (track);
   const int class_id = track->object.class_id;
 
-  for (int i = first; i < end; i++) {
-    const float iou = loose_iou (box, found[i].box);
-    const int is_other = found[i].class_id != class_id;
-    const float cost = 1.0f - iou * (weighs ? clamp (found[i].score, LEAST_WEIGHT, 1.0f) : 1.0f) +
-        is_other * OTHER_CLASS_COST;
+  /* Each lane goes through its own few neighbours, and none waits for another's. */
+  for (int base = first; base < end; base += CHUNK) {
+    uint near = 0;
 
-    if (cost < limit && claims[i].track < 0 && (!is_other || iou > OTHER_CLASS_IOU))
-      add_edge (track, i, cost - limit);
+    UNROLL
+    for (int j = 0; j < CHUNK; j++)
+      near |= (uint) ((base + j < end) & boxes_touch (box, found[min (base + j, end - 1)].box))
+          << j;
+    for (; near; near &= near - 1) {
+      const int i = base + popcount (near ^ (near - 1)) - 1;
+      const float iou = loose_iou (box, found[i].box);
+      const int is_other = found[i].class_id != class_id;
+      const float cost = 1.0f - iou * (weighs ? clamp (found[i].score, LEAST_WEIGHT, 1.0f) : 1.0f) +
+          is_other * OTHER_CLASS_COST;
+
+      if (cost < limit && claims[i].track < 0 && (!is_other || iou > OTHER_CLASS_IOU))
+        add_edge (track, i, cost - limit);
+    }
   }
 }
 
@@ -230,6 +243,7 @@ start_tracks (const GsTrackParams *p, GLOBAL GsTracks *state, GLOBAL const GsDet
       note_sighting (track, frame);
       track->state = frame == 1 ? GS_TRACK_ACTIVE : GS_TRACK_TENTATIVE;
       track->born = frame;
+      track->is_duplicate = 0;
       track->object.id = 0;
       claims[i].track = index;
       from = index + 1;
@@ -239,15 +253,16 @@ start_tracks (const GsTrackParams *p, GLOBAL GsTracks *state, GLOBAL const GsDet
   }
 }
 
-/* Of an active and a lost track in the same place, the one that has lived longer stays. */
+/* Of an active and a lost track in the same place, the one that has lived longer stays. Looks at
+ * every @step th from @first on. */
 FUNCTION int
-is_duplicate (GLOBAL const GsObjectTrack *tracks, int index, int n_tracks)
+is_duplicate (GLOBAL const GsObjectTrack *tracks, int index, int n_tracks, int first, int step)
 {
   GLOBAL const GsObjectTrack *own = tracks + index;
   const int is_lost = own->state == GS_TRACK_LOST;
   const GsBox box = expected_box (own);
 
-  for (int i = 0; i < n_tracks && own->state != GS_TRACK_FREE; i++) {
+  for (int i = first; i < n_tracks && own->state != GS_TRACK_FREE; i += step) {
     GLOBAL const GsObjectTrack *other = tracks + i;
     if (other->state != GS_TRACK_FREE && (other->state == GS_TRACK_LOST) != is_lost &&
         other->seen - other->born + !is_lost > own->seen - own->born &&
@@ -347,12 +362,17 @@ track (int lane, const GsTrackParams *p, GLOBAL GsTally *tally, GLOBAL const GsD
   match (lane, state, found, claims, n_strong, n_found);
   FOR_TEAM (i, state->n_tracks)
     update (p, tracks + i, found, frame);
+  FOR_TEAM (i, n_strong) {
+    if (claims[i].track < 0 ? found[i].score >= p->start_score : !tracks[claims[i].track].object.id)
+      atomic_max (&state->has_serial_work, 1);
+  }
   TEAM_BARRIER ();
 
   if (lane == 0) {
     state->frame = frame;
-    if (p->tracks)
+    if (p->tracks && state->has_serial_work)
       start_tracks (p, state, found, claims, n_strong, frame);
+    state->has_serial_work = 0;
     list_scene (p, state, claims, ids, scene, n_strong, n_found);
     scene->n_covers = p->hides && !p->n_ids ? tally->n_covers : 0;
     scene->has_no_number = tally->has_no_number;
@@ -375,9 +395,11 @@ track (int lane, const GsTrackParams *p, GLOBAL GsTally *tally, GLOBAL const GsD
     if (claims[i].via >= 0)
       GS_SCENE_OBJECTS (scene)[claims[i].via] = object;
   }
-  const int n_tracks = state->n_tracks;
-  FOR_TEAM (i, n_tracks)
-    tracks[i].is_duplicate = is_duplicate (tracks, i, n_tracks);
+  const int n_tracks = state->n_tracks, share = LANES_FOR_EACH (n_tracks);
+  FOR_TEAM (n, n_tracks * share) {
+    if (is_duplicate (tracks, n / share, n_tracks, n % share, share))
+      atomic_max (&tracks[n / share].is_duplicate, 1);
+  }
   TEAM_BARRIER ();
   FOR_TEAM (i, n_tracks) {
     if (tracks[i].is_duplicate)

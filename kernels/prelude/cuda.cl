@@ -36,6 +36,7 @@ typedef unsigned long ulong;
 #define atomic_add atomicAdd
 #define atomic_min atomicMin
 #define atomic_max atomicMax
+#define popcount __popc
 #define fast_exp __expf
 #define fast_divide __fdividef
 

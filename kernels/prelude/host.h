@@ -103,6 +103,8 @@ fast_exp (float x)
 #define half_to_float(bits) NAN
 #define float_to_half(value) 0
 
+#define popcount __builtin_popcount
+
 FUNCTION int
 atomic_add (int *target, int amount)
 {

@@ -138,7 +138,7 @@ gs_matte_draw_scene (GsMatte *self, const GsMaskRun *run, const GsGuide *guide,
   const GsFrameDesc *picture = gs_stages_get_picture (run->stages);
   const GsExtent size = self->config.size;
   const GsFlattenParams params = {
-    .items = { gs_stages_count_lanes (run->stages, size.width), size.height },
+    .items = size,
     .size = size,
     .frame = { picture->width, picture->height },
     .patch_size = source->patch_size,

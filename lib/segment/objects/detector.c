@@ -4,7 +4,7 @@
 
 /* Work-items on a GPU that share a candidate's rivals, and the candidates that are taken at once.
  */
-#define RIVAL_LANES 32
+#define RIVAL_LANES 128
 #define RIVAL_ROWS 512
 
 static GsTableMap
