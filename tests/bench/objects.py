@@ -87,7 +87,7 @@ def load_peer(backend: str) -> Any:
 def time_peer(backend: str, frames: list[Any]) -> tuple[float, Any]:
     """The median microseconds of a frame, and the union of the last one's masks."""
     peer, times = load_peer(backend), []
-    place = {"device": "cpu"} if backend == "cpu" else {"device": 0, "half": True}
+    place = {"device": "cpu"} if backend == "cpu" else {"device": 0, "quantize": 16}
     for frame in frames * (3 if backend == "cpu" else 12):
         start = time.perf_counter()
         (result,) = peer.track(
