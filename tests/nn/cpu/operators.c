@@ -122,6 +122,25 @@ pointwise (GsGraph *graph, GsNode *x)
   return build_conv (graph, GS_OP_CONV, x, gs_window_square (1, 1, 1, 0), 1, random_channels ());
 }
 
+/* With many outputs, or a window that is summed in pieces. */
+static GsNode *
+large_conv (GsGraph *graph, GsNode *x)
+{
+  const gboolean deep = g_test_rand_bit ();
+  x = add_input (graph,
+      GS_SHAPE (PICK (1, 2), between (1, 5), PICK (1, 3, 7),
+          deep ? PICK (130, 350, 1027) : random_channels ()));
+
+  const int kernel = PICK (1, 3), dilation = between (1, 2);
+  const GsShape shape = GS_SHAPE (between (3, deep ? 36 : 200), kernel, kernel, x->shape.dims[3]);
+  x = gs_build_conv (graph, GS_OP_CONV, x,
+      random_constant (graph, shape, gs_shape_span (&shape, 1, 4)),
+      random_constant (graph, GS_SHAPE (shape.dims[0]), 1),
+      gs_window_square (kernel, PICK (1, 1, 2), dilation, kernel / 2 * dilation), 1);
+  x = gs_build_binary (graph, GS_BINARY_ADD, x, random_operand (graph, x->shape));
+  return gs_build_unary (graph, GS_UNARY_CLIP, x, 0, INFINITY);
+}
+
 static GsNode *
 three_by_three (GsGraph *graph, GsNode *x)
 {
@@ -393,13 +412,14 @@ attention_of_heads (GsGraph *graph, GsNode *x)
   const int heads = PICK (1, 1, 2, 9), depth = PICK (1, 6, 16, 33);
   const int queries = heads > 2 ? PICK (1, 4, 49) : PICK (3, 16, 40, 150);
   const int keys = heads > 2 ? PICK (1, 16, 49) : PICK (5, 96, 97, 330), form = between (0, 2);
+  const gboolean zeroes_nan = g_test_rand_bit ();
   const GsShape bias_shape = GS_SHAPE (PICK (1, heads), PICK (1, queries), keys);
   GsNode *bias = form == 0 ? NULL
       : form == 1          ? add_input (graph, bias_shape)
-                           : key_mask (graph, bias_shape, g_test_rand_bit ());
+                           : key_mask (graph, bias_shape, zeroes_nan);
   GsNode *q = add_heads (graph, heads, queries, depth), *k = add_heads (graph, heads, keys, depth);
   return gs_build_attention (graph, q, k, add_heads (graph, heads, keys, PICK (1, 5, 8, 26)), bias,
-      PICK (1, 8) / sqrtf (depth), g_test_rand_bit ());
+      PICK (1, 8) / sqrtf (depth), zeroes_nan);
 }
 
 static GsNode *
@@ -482,6 +502,7 @@ const Operator operators[] = {
   { "conv", conv, TRUE, TRUE },
   { "pointwise", pointwise, TRUE, TRUE },
   { "three-by-three", three_by_three, TRUE, TRUE },
+  { "large-conv", large_conv, FALSE, TRUE },
   { "depthwise", depthwise, TRUE, TRUE },
   { "deconv", deconv, TRUE, TRUE },
   { "pool", pool, TRUE, TRUE },

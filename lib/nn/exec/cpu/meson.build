@@ -4,6 +4,7 @@ nn_sources += files(
   'fuse.c',
   'layers/attention.c',
   'layers/axis.c',
+  'layers/block.c',
   'layers/conv.c',
   'layers/elementwise.c',
   'layers/integer.c',

@@ -243,13 +243,20 @@ find_tap_row (const GsCpuLayer *layer, int y, int tap)
   return tap < reach.taps ? start + reach.first + (gint64) tap * reach.dilation : -1;
 }
 
-static void
-run_phase (const Conv *self, const Phase *phase, GsCpuSource source, const GsCpuTarget *target)
+static GsCpuSource
+phase_source (GsCpuSource source, const Phase *phase)
 {
   source.n_rows = phase->columns.taps ? phase->rows.taps : 0;
   source.first = phase->columns.first;
   source.taps = phase->columns.taps;
   source.dilation = phase->columns.dilation;
+  return source;
+}
+
+static void
+run_phase (const Conv *self, const Phase *phase, GsCpuSource source, const GsCpuTarget *target)
+{
+  source = phase_source (source, phase);
   const float *weights = self->weights + phase->offset;
   if (self->groups == 1) {
     self->kernel (&source, weights, self->bias, target);
@@ -296,6 +303,21 @@ run_conv (const GsCpuLayer *layer, const GsCpuBand *band, int y)
   }
 }
 
+static void
+run_block (const GsCpuLayer *layer, const GsCpuBand *band, int y)
+{
+  const Conv *self = (const Conv *) layer;
+  gs_cpu_run_block (
+      layer, band, y, phase_source (self->source, self->phases), self->weights, self->bias);
+}
+
+static gint64
+find_block_row (const GsCpuLayer *layer, int y, int tap)
+{
+  const int taps = layer->window_taps / layer->block;
+  return find_tap_row (layer, y + tap / taps, tap % taps);
+}
+
 gboolean
 gs_cpu_is_pointwise (const GsNode *node)
 {
@@ -310,6 +332,7 @@ gs_cpu_lower_conv (GsCpuProgram *program, const GsNode *node)
 {
   static const GsCpuLayerClass dense_class = { .name = "conv", .run = run_conv };
   static const GsCpuLayerClass depthwise_class = { .name = "depthwise", .run = run_conv };
+  static const GsCpuLayerClass block_class = { .name = "conv", .run = run_block };
   const GsNode *input = node->inputs[GS_CONV_INPUT];
   GsCpuValue *x = gs_cpu_value (program, input);
   int in_channels = input->shape.dims[3], channels = node->shape.dims[3];
@@ -343,10 +366,15 @@ gs_cpu_lower_conv (GsCpuProgram *program, const GsNode *node)
   };
 
   int rows = lay_out_phases (program, self);
+  if (node->op == GS_OP_CONV && groups == 1 && gs_cpu_wants_blocks (program, layer)) {
+    layer->klass = &block_class;
+    layer->block =
+        gs_cpu_pick_block (program, layer, pointwise ? layer->height : node->shape.dims[1]);
+  }
   if (pointwise)
     gs_cpu_layer_read (program, layer, x, GS_CPU_READ_ROW, (gsize) width * in_channels);
   else
-    gs_cpu_layer_read_window (program, layer, input, rows, find_tap_row);
+    gs_cpu_layer_read_window (program, layer, input, rows * layer->block, find_block_row);
   return layer->output;
 }
 

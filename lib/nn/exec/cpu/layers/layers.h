@@ -66,6 +66,16 @@ void gs_cpu_pack (const GsCpuKernels *kernels, float *to, const GsCpuMatrix *fro
 /* About the cycles that the dense kernel takes for one pixel. */
 double gs_cpu_dense_cycles (const GsCpuKernels *kernels, gsize depth, gsize channels);
 
+/* Whether a dense layer has so many weights that it should read them once for a block of rows. */
+gboolean gs_cpu_wants_blocks (const GsCpuProgram *program, const GsCpuLayer *layer);
+
+/* The rows in such a block, for pictures of @height. It changes no result. */
+int gs_cpu_pick_block (const GsCpuProgram *program, const GsCpuLayer *layer, int height);
+
+/* Makes the block at row @y. Its window, if it has one, is @source's rows for each of its own. */
+void gs_cpu_run_block (const GsCpuLayer *layer, const GsCpuBand *band, int y, GsCpuSource source,
+    const float *weights, const float *bias);
+
 /* Each of @width pixels of @channels at @row, as its own window. */
 static inline GsCpuSource
 gs_cpu_pointwise_source (const float *const *row, int width, int channels)

@@ -35,7 +35,7 @@ typedef struct {
   float *data;
   int width, channels, stride;
   int n_steps;
-  GsCpuStep steps[GS_CPU_MAX_STEPS];
+  GsCpuStep steps[GS_CPU_MAX_STEPS + 1]; /* one is for adding to a partial sum */
 } GsCpuTarget;
 
 /* The rows to read. Tap t of the target's pixel x is pixel first + x * step + t * dilation. */
