@@ -57,3 +57,21 @@ gs_decodebin_mend (GstElement *decodebin)
 {
   g_signal_connect (decodebin, "deep-element-added", G_CALLBACK (mend_element), NULL);
 }
+
+static int
+compare_with_dead_end (gconstpointer item, gconstpointer unused)
+{
+  GstElement *element = g_value_get_object (item);
+  g_autoptr (GstPad) sink = gst_element_get_static_pad (element, "sink");
+
+  return !sink || gst_pad_get_task_state (sink) != GST_TASK_PAUSED || element->numsrcpads;
+}
+
+gboolean
+gs_decodebin_has_given_up (GstElement *pipeline)
+{
+  g_autoptr (GstIterator) elements = gst_bin_iterate_recurse (GST_BIN (pipeline));
+  g_auto (GValue) found = G_VALUE_INIT;
+
+  return gst_iterator_find_custom (elements, compare_with_dead_end, &found, NULL);
+}

@@ -8,3 +8,7 @@ enum { GS_AUTOPLUG_TRY, GS_AUTOPLUG_EXPOSE, GS_AUTOPLUG_SKIP };
 
 /* Makes up for faults of the elements that @decodebin may choose. Before it starts. */
 void gs_decodebin_mend (GstElement *decodebin);
+
+/* Whether a demuxer in @pipeline has stopped without giving a stream. decodebin loses the error of
+ * one that fails at once, and then neither ends nor fails. */
+gboolean gs_decodebin_has_given_up (GstElement *pipeline);

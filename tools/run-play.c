@@ -1,4 +1,5 @@
 /* Plays a job's pipeline: its messages, its progress, and the ways in which it may end. */
+#include "decoding.h"
 #include "run-job.h"
 
 #include <glib-unix.h>
@@ -69,6 +70,9 @@ tick (gpointer data)
   Player *player = data;
 
   show_progress (player, FALSE);
+  if (!player->live && gs_decodebin_has_given_up (player->job->pipeline))
+    stop (player,
+        g_error_new_literal (GS_ERROR, GS_ERROR_INVALID, "the input is cut short or damaged"));
   if ((!player->live || player->is_stopped) && has_stalled (player))
     stop (player,
         g_error_new (GS_ERROR, GS_ERROR_INVALID,

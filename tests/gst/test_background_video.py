@@ -177,7 +177,7 @@ def test_the_last_frame_stays_after_a_failure(element, tmp_path):
         process.stdin.flush()
         first = process.stdout.raw.read(1)
         os.truncate(film, 100)
-        rest, printed = process.communicate(frame * 38, timeout=300)
+        rest, printed = process.communicate(frame * 38, timeout=80)
     shown = numbers(np.frombuffer(first + rest, np.uint8).reshape(40, -1, 4))
 
     assert process.returncode == 0 and b"its last frame stays" in printed

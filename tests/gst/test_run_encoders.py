@@ -213,6 +213,14 @@ def test_results_fit_the_pictures_of_anamorphic_video():
     assert "not square" in note
 
 
+def test_a_file_without_its_index_fails_at_once():
+    """The demuxer's error races with decodebin, so it is tried several times."""
+    Path("half.mp4").write_bytes(make("in.mp4", H264).read_bytes()[:1000])
+    for _ in range(8):
+        done = attempt("half.mp4", "out.mp4")
+        assert done.returncode == 1 and "60 seconds" not in done.stderr
+
+
 def test_a_gif_is_a_video():
     first, *rest = (Image.new("RGB", (32, 32), (level,) * 3) for level in (40, 120, 200))
     first.save("in.gif", save_all=True, append_images=rest, duration=[100, 300, 100])

@@ -201,11 +201,12 @@ gs_reel_free (GsReel *self)
 static gboolean
 check_bus (GsReel *self, GError **error)
 {
+  const gboolean is_stuck = gs_decodebin_has_given_up (self->pipeline);
   g_autoptr (GstMessage) message = gst_bus_pop (GST_ELEMENT_BUS (self->pipeline));
   g_autoptr (GError) cause = NULL;
 
   if (!message)
-    return TRUE;
+    return !is_stuck || gs_fail (error, GS_ERROR_INVALID, "it is cut short or damaged");
   gst_message_parse_error (message, &cause, NULL);
   if (self->is_playlist)
     return gs_fail (error, GS_ERROR_UNSUPPORTED, "it only names other files or streams");
