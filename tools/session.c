@@ -205,7 +205,7 @@ start_part (GsSession *self, GError **error)
   g_autoptr (GsNetwork) network = gs_model_prepare (self->model, NULL, 1, 1, error);
 
   for (guint i = 0; network && network->sam && i < G_N_ELEMENTS (names); i++) {
-    GsPlanOptions options = { .bears_half = i > 0 };
+    GsPlanOptions options = { .bears_half = TRUE };
 
     if (g_str_equal (self->part, names[i]))
       return open_device (self, &options, error) &&

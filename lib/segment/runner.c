@@ -45,14 +45,13 @@ static gboolean
 build_plans (GsRunner *self, GsDevice *device, GError **error)
 {
   const GsNetwork *network = self->network;
-  GsPlanOptions options = { .precision = self->settings->precision,
+  const GsPlanOptions options = { .bears_half = network->sam != NULL,
+    .precision = self->settings->precision,
     .engine = self->settings->engine,
     .n_threads = self->n_threads };
 
   if (!(self->plan = gs_plan_new (device, network->graph, &options, error)))
     return FALSE;
-  /* Their inputs are no pictures, and they normalise what they make at every layer. */
-  options.bears_half = TRUE;
   for (guint i = 0; i < GS_MAX_FURTHER_GRAPHS && network->further[i]; i++) {
     if (!(self->further[i] = gs_plan_new (device, network->further[i], &options, error)))
       return FALSE;

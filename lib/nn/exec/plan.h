@@ -27,8 +27,7 @@ typedef struct {
   GsEngine engine;
   guint n_threads;                 /* 0: all of the device's workers */
   GsGraphPasses skip_graph_passes; /* no effect on a graph that is optimised already */
-  /* The network is known to bear fp16, and a test picture in each input would only mislead a GPU's
-   * search for the layers that do not. */
+  /* The network is known to bear fp16, so a GPU need not search for the layers that do not. */
   gboolean bears_half;
 } GsPlanOptions;
 

@@ -2,12 +2,16 @@
 #include "nn/passes/rules.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Between the first product and the softmax; it bounds the search. */
 #define MAX_SCORE_NODES 10
 
 /* Added to any score, a number this low leaves only itself. */
 #define SWALLOWING_FILL (-1e9F)
+
+/* Of queries in fp16, and of sums in fp32, which count twice. */
+#define MAX_HELD_CHANNELS 640
 
 static const int swap_last_two[] = { 0, 2, 1 };
 
@@ -240,4 +244,26 @@ gs_rule_spell_attention (GsGraph *graph, const GsNode *node, const GsNode *old)
         graph, gs_build_binary (graph, GS_BINARY_EQUAL, x, x), x, gs_build_scalar (graph, 0));
   }
   return gs_build_matmul (graph, x, node->inputs[GS_ATTENTION_VALUES]);
+}
+
+GsNode *
+gs_rule_halve_wide_attention (GsGraph *graph, const GsNode *node, const GsNode *old)
+{
+  if (node->op != GS_OP_ATTENTION)
+    return NULL;
+
+  const int depth = node->inputs[GS_ATTENTION_QUERIES]->shape.dims[2], width = node->shape.dims[2];
+  const int first = (width + 31) / 32 * 16;
+  GsNode *inputs[GS_ATTENTION_N_OPERANDS], *halves[2];
+
+  if (depth + 2 * width <= MAX_HELD_CHANNELS || first >= width)
+    return NULL;
+  memcpy (inputs, node->inputs, sizeof inputs);
+  for (int i = 0; i < 2; i++) {
+    inputs[GS_ATTENTION_VALUES] = gs_build_slice (
+        graph, node->inputs[GS_ATTENTION_VALUES], 2, i * first, i ? width - first : first, 1);
+    if ((halves[i] = gs_build_like (graph, node, inputs)))
+      halves[i]->precise = node->precise;
+  }
+  return gs_build_concat (graph, halves, 2, 2);
 }

@@ -15,6 +15,10 @@ GsNode *gs_rule_fuse_attention (GsGraph *graph, const GsNode *node, const GsNode
 /* The reverse. */
 GsNode *gs_rule_spell_attention (GsGraph *graph, const GsNode *node, const GsNode *old);
 
+/* Makes two of an ATTENTION whose queries and sums would not fit in a tensor core's registers, each
+ * for half of the values' channels. */
+GsNode *gs_rule_halve_wide_attention (GsGraph *graph, const GsNode *node, const GsNode *old);
+
 /* ---- moves.c ---- */
 
 /* Makes one transposition of two with a reshape between them. */

@@ -91,7 +91,9 @@ build_graph (GsSamBuilder *b, void (*build) (GsSamBuilder *), const char *key, G
     g_prefix_error (&graph->error,
         "it is not the SAM 2 that its " GS_CONFIG_FILE_NAME " describes: at or after '%s': ",
         graph->layer);
-  return gs_graph_finish (graph, error) ? gs_graph_optimise (graph, 0, error) : NULL;
+  /* The channels come last throughout, so that moving transposes could only do harm. */
+  return gs_graph_finish (graph, error) ? gs_graph_optimise (graph, GS_GRAPH_PASS_LAYOUT, error)
+                                        : NULL;
 }
 
 /* Odd weights may build, and yet give what their readers have no room for. */

@@ -81,6 +81,26 @@ test_attention (gconstpointer data)
   check (rewritten, graph, GS_ENGINE_NATIVE);
 }
 
+static void
+make_wide_attention (Maker *maker)
+{
+  GsNode *x = make_input (maker, GS_SHAPE (2, 6, 256));
+
+  make_output (maker, gs_build_attention (maker->graph, x, x, x, NULL, 0.01F, FALSE));
+}
+
+static void
+test_wide_attention (void)
+{
+  g_autoptr (GsGraph) graph = make_graph (make_wide_attention);
+  g_autoptr (GsGraph) halved =
+      gs_graph_rewrite (graph, (GsRule[]){ gs_rule_halve_wide_attention, NULL });
+
+  g_assert_true (gs_graph_finish (halved, NULL));
+  g_assert_cmpuint (count (halved, "attention"), ==, 2);
+  check (halved, graph, GS_ENGINE_REFERENCE);
+}
+
 /* Both sums become residuals, and both normalisations lose their scales. */
 static void
 test_block (void)
@@ -116,6 +136,7 @@ main (int argc, char **argv)
 
     g_test_add_data_func (path, &cases[i], test_attention);
   }
+  g_test_add_func ("/rules/attention/wide", test_wide_attention);
   g_test_add_func ("/rules/block", test_block);
   g_test_add_func ("/rules/pyramid", test_pyramid);
   return g_test_run ();

@@ -138,6 +138,7 @@ gs_gpu_lower (const GsGraph *given, const GsTarget *target, GError **error)
   const gboolean always = target->attention > 1 || (matrix && target->staged);
   gboolean ok = apply (&graph, target->attention,
                     always ? gs_rule_fuse_attention : fuse_large_attention, error) &&
+      apply (&graph, matrix && target->staged, gs_rule_halve_wide_attention, error) &&
       apply (&graph, target->moves, gs_rule_merge_transposes, error) &&
       apply (&graph, target->moves, gs_rule_move_rows_first, error) &&
       apply (&graph, target->algebra, gs_rule_convolve_parts_first, error) &&
