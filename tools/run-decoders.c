@@ -64,6 +64,9 @@ check_sampling (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 static void
 watch_element (GstBin *decoder, GstBin *parent, GstElement *element, GsRunJob *job)
 {
+  /* Else decodebin waits for further streams until it holds megabytes of a camera's frames. */
+  if (is_named (gst_element_get_factory (element), "multipartdemux"))
+    g_object_set (element, "single-stream", TRUE, NULL);
   if (is_named (gst_element_get_factory (element), "jpegdec"))
     gst_pad_add_probe (
         element->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, check_sampling, job, NULL);
