@@ -24,8 +24,16 @@ root_inc = include_directories('.')
 
 subdir('kernels')
 subdir('lib')
-subdir('gst')
-subdir('tools')
+# The Python package needs GStreamer only for videos.
+has_gstreamer = dependency('gstreamer-video-1.0', required: not get_option('wheel')).found()
+if has_gstreamer
+  subdir('gst')
+  subdir('tools')
+endif
+subdir('python')
+if get_option('wheel')
+  subdir_done()
+endif
 alias_target('product', plugin, command, introspection_data)
 if get_option('tests')
   subdir('tests')

@@ -23,7 +23,7 @@ subdir('soak')
 subdir('bench')
 subdir('checkers')
 
-needed = [plugin, command, introspection_data, test_aids]
+needed = [plugin, command, introspection_data, python_package, test_aids]
 foreach prefix, programs : {'test': test_programs, 'bench': bench_programs, 'tool': tool_programs}
   foreach program : programs
     needed += executable(prefix + '-' + program[0], program[1],

@@ -13,11 +13,12 @@ UNKNOWN_CASE_SECONDS = 2.0
 LEAST_GPU_CASE_SECONDS = 1.0
 
 NAMES_A_GPU = re.compile(r"[/\[-](cuda|opencl)\b")
-NAMES_THE_HOST = re.compile(r"[/\[-](cpu|sm_\d+|stand-in)\b(?!/)|^test_reference(\[|$)")
+NAMES_THE_HOST = re.compile(r"[/\[-](cpu|sm_\d+|stand-in)\b(?!/)|^test_reference(\[|$)|_on_the_cpu")
 # A case that names no device may take the GPU through `auto`, except in these.
 ON_THE_HOST = re.compile(
     r"test-(base|image-|nn-compiler|nn-cpu)"
     r"|test_(cpu_engines|docs|fetch|floors|install|meaning|nvrtc|oclgrind|onnx_files|tflite_)"
+    r"|test_(fleet|wheel)"
 )
 
 

@@ -1,3 +1,3 @@
-kernel_files += files('alpha.cl', 'arguments.h', 'coordinates.h', 'curves.h', 'resize.cl',
-  'texel.cl', 'warp.cl')
+kernel_files += files('alpha.cl', 'arguments.h', 'coordinates.h', 'curves.h', 'gather.cl',
+  'resize.cl', 'texel.cl', 'warp.cl')
 image_kernels_inc = include_directories('.')

@@ -25,6 +25,7 @@ BENCHMARKS = [
     "geometry",
     "promises",
     "load",
+    "python",
     "quality",
 ]
 CHARTED = ["blur", "network_gpu"]

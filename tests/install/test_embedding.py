@@ -68,21 +68,33 @@ def python(installed, examples, gi_python):
 MANY_FRAMES = """
 import json, sys
 import numpy as np
-from segmenter import Segmenter
+from masks import Gst, pull, read_mask
 
 def resident():
     return int(open("/proc/self/statm").read().split()[1]) * 4096
 
 count, right, picture = int(sys.argv[2]), 0, np.zeros((48, 64, 3), np.uint8)
-with Segmenter({"model-file": sys.argv[1], "activation": "none", "smoothing": 0}) as segment:
-    for i in range(count):
-        picture[:] = 0
-        picture[:, i % 64, 0] = 255
-        matte, _ = segment(picture)
-        right += bool(matte.shape == (64, 64) and matte[32].argmax() == i % 64)
-        if i == count // 5:
-            warm = resident()
-    print(json.dumps([right, resident() - warm]))
+Gst.init(None)
+pipeline = Gst.parse_launch(
+    "appsrc name=source caps=video/x-raw,format=RGB,width=64,height=48,framerate=0/1 format=time ! "
+    f"gpusegment model-file={sys.argv[1]} activation=none smoothing=0 render=none ! "
+    "appsink name=sink sync=false"
+)
+source, sink = pipeline.get_by_name("source"), pipeline.get_by_name("sink")
+pipeline.set_state(Gst.State.PLAYING)
+for i in range(count):
+    picture[:] = 0
+    picture[:, i % 64, 0] = 255
+    frame = Gst.Buffer.new_allocate(None, picture.size, None)
+    frame.fill(0, picture.tobytes())
+    source.emit("push-buffer", frame)
+    sample = pull(pipeline, sink)
+    matte, _ = read_mask(sample.get_buffer(), "matte")
+    right += bool(matte.shape == (64, 64) and matte[32].argmax() == i % 64)
+    if i == count // 5:
+        warm = resident()
+print(json.dumps([right, resident() - warm]))
+pipeline.set_state(Gst.State.NULL)
 """
 
 
@@ -92,37 +104,6 @@ def test_python_maps_a_mask_for_every_frame_in_flat_memory(python, backend, buil
     right, growth = python(MANY_FRAMES, model, count, variables={"GPUSEG_BACKEND": backend})
     assert right == count
     assert growth < 1 << 20
-
-
-ODD_PICTURES = """
-import json, sys
-import numpy as np
-from segmenter import Segmenter
-
-results = []
-with Segmenter({"model-file": sys.argv[1]}) as segment:
-    for width in (33, 50):
-        picture = np.zeros((21, width, 3), np.uint8)
-        picture[:, width // 2 :, 0] = 255
-        labels, matrix = segment(picture, "labels")
-        edges = (labels.argmax(axis=1) - matrix[0, 2]) / matrix[0, 0]
-        results.append([edges.min(), edges.max()])
-with Segmenter({"model-file": "absent.onnx"}) as segment:
-    for _ in range(2):
-        try:
-            segment(picture)
-        except RuntimeError as error:
-            results.append(str(error))
-print(json.dumps(results))
-"""
-
-
-def test_python_takes_any_size_and_raises_errors(python, red):
-    narrow, wide, first_error, second_error = python(ODD_PICTURES, red)
-    assert narrow == pytest.approx([15.5] * 2, abs=0.25)
-    assert wide == pytest.approx([24.5] * 2, abs=0.25)
-    assert "absent.onnx" in first_error
-    assert "stopped" in second_error
 
 
 INTROSPECTED = """
