@@ -281,7 +281,8 @@ test_model (GsDevice *device, gconstpointer data)
 int
 main (int argc, char **argv)
 {
-  static const GsPlanOptions onednn = { GS_PRECISION_FP32, GS_ENGINE_ONEDNN, 0, 0 };
+  static const GsPlanOptions onednn = { .precision = GS_PRECISION_FP32,
+    .engine = GS_ENGINE_ONEDNN };
 
   gs_test_init (&argc, &argv);
   gs_test_add_on_cpu ("/batch/reference", test_random, &plain);

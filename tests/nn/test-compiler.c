@@ -68,7 +68,9 @@ check_seed (
   g_autoptr (GArray) expected = run (cpu, graph, &plain);
 
   for (guint s = 0; s < n_skips; s++) {
-    GsPlanOptions options = { GS_PRECISION_FP32, engine, 0, skips[s] };
+    GsPlanOptions options = {
+      .precision = GS_PRECISION_FP32, .engine = engine, .skip_graph_passes = skips[s]
+    };
     g_autoptr (GArray) actual = run (device ? device : cpu, graph, &options);
 
     if (!agrees (actual, expected, graph, seed, skips[s]))

@@ -8,30 +8,30 @@ typedef struct {
   char text[100];
 } Line;
 
-struct GsHistory {
+struct GsSoakHistory {
   GMutex lock;
   guint count;
   Line lines[N_LINES];
 };
 
-GsHistory *
-gs_history_new (void)
+GsSoakHistory *
+gs_soak_history_new (void)
 {
-  GsHistory *self = g_new0 (GsHistory, 1);
+  GsSoakHistory *self = g_new0 (GsSoakHistory, 1);
 
   g_mutex_init (&self->lock);
   return self;
 }
 
 void
-gs_history_free (GsHistory *self)
+gs_soak_history_free (GsSoakHistory *self)
 {
   g_mutex_clear (&self->lock);
   g_free (self);
 }
 
 void
-gs_history_add (GsHistory *self, const char *format, ...)
+gs_soak_history_add (GsSoakHistory *self, const char *format, ...)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   Line *line = &self->lines[self->count++ % N_LINES];
@@ -53,12 +53,12 @@ on_event (GstPad *pad, GstPadProbeInfo *info, gpointer self)
     return GST_PAD_PROBE_OK;
   gst_event_parse_caps (info->data, &caps);
   g_autofree char *text = gst_caps_to_string (caps);
-  gs_history_add (self, "%s gets %s", GST_OBJECT_NAME (GST_PAD_PARENT (pad)), text);
+  gs_soak_history_add (self, "%s gets %s", GST_OBJECT_NAME (GST_PAD_PARENT (pad)), text);
   return GST_PAD_PROBE_OK;
 }
 
 void
-gs_history_follow (GsHistory *self, GstElement *pipeline)
+gs_soak_history_follow (GsSoakHistory *self, GstElement *pipeline)
 {
   for (const GList *child = GST_BIN_CHILDREN (pipeline); child; child = child->next) {
     g_autoptr (GstPad) pad = gst_element_get_static_pad (child->data, "sink");
@@ -68,7 +68,7 @@ gs_history_follow (GsHistory *self, GstElement *pipeline)
 }
 
 char *
-gs_history_take (GsHistory *self)
+gs_soak_history_take (GsSoakHistory *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   GString *text = g_string_new (NULL);

@@ -4,16 +4,16 @@
 
 #include <gst/gst.h>
 
-typedef struct GsHistory GsHistory;
+typedef struct GsSoakHistory GsSoakHistory;
 
-GsHistory *gs_history_new (void);
-void gs_history_free (GsHistory *history);
+GsSoakHistory *gs_soak_history_new (void);
+void gs_soak_history_free (GsSoakHistory *history);
 
 /* From any thread. The history never grows: the oldest line makes way. */
-void gs_history_add (GsHistory *history, const char *format, ...) G_GNUC_PRINTF (2, 3);
+void gs_soak_history_add (GsSoakHistory *history, const char *format, ...) G_GNUC_PRINTF (2, 3);
 
 /* Adds the caps that arrive at each element of @pipeline, which the history must outlive. */
-void gs_history_follow (GsHistory *history, GstElement *pipeline);
+void gs_soak_history_follow (GsSoakHistory *history, GstElement *pipeline);
 
 /* Returns the lines, oldest first, and forgets them. */
-char *gs_history_take (GsHistory *history);
+char *gs_soak_history_take (GsSoakHistory *history);

@@ -33,7 +33,7 @@ struct GsStream {
   GsStreamKind kind;
   GRand *random;
   GstElement *pipeline;
-  GsHistory *history;
+  GsSoakHistory *history;
   GRecMutex filters_lock; /* see query_filter() */
   GstPadQueryFunction filter_query;
 
@@ -67,7 +67,7 @@ report (GsStream *self, const char *format, ...)
   g_autofree char *text = g_strdup_vprintf (format, arguments);
   va_end (arguments);
 
-  g_autofree char *history = gs_history_take (self->history);
+  g_autofree char *history = gs_soak_history_take (self->history);
   gs_soak_report (self->soak, "stream %u: %s%s", self->index, text, history);
 }
 
@@ -188,7 +188,7 @@ set (GsStream *self, const char *name, const char *property, const char *value)
 {
   g_autoptr (GstElement) element = gst_bin_get_by_name (GST_BIN (self->pipeline), name);
 
-  gs_history_add (self->history, "%s is set to %s=%s", name, property, value);
+  gs_soak_history_add (self->history, "%s is set to %s=%s", name, property, value);
   gst_util_set_object_arg (G_OBJECT (element), property, value);
 }
 
@@ -310,7 +310,7 @@ build (GsStream *self)
   }
   guard_filter (self, "input");
   guard_filter (self, "output");
-  gs_history_follow (self->history, self->pipeline);
+  gs_soak_history_follow (self->history, self->pipeline);
   if (self->kind != GS_STREAM_PRIVATE)
     gst_element_set_context (self->pipeline, self->soak->context);
   probe (self, "source", "src", on_source);
@@ -339,7 +339,7 @@ start (GsStream *self, guint frames)
   set (self, "source", "frames", count);
   self->sent = self->judged = 0;
   self->soak->starts++;
-  gs_history_add (self->history, "start");
+  gs_soak_history_add (self->history, "start");
   gst_element_set_state (self->pipeline, GST_STATE_PLAYING);
 }
 
@@ -379,7 +379,7 @@ stop (GsStream *self)
 {
   g_autoptr (GstBus) bus = gst_element_get_bus (self->pipeline);
 
-  gs_history_add (self->history, "stop");
+  gs_soak_history_add (self->history, "stop");
   gst_element_set_state (self->pipeline, GST_STATE_READY);
   for (GstMessage *message; (message = gst_bus_pop_filtered (bus, GST_MESSAGE_ERROR));) {
     if (G_TYPE_CHECK_INSTANCE_TYPE (GST_MESSAGE_SRC (message), GST_TYPE_GPUSEG_BASE))
@@ -490,7 +490,7 @@ gs_stream_new (GsSoak *soak, guint index, GsStreamKind kind, guint32 seed)
   self->random = g_rand_new_with_seed_array ((guint32[]){ seed, index }, 2);
   self->look_random = g_rand_new_with_seed (g_rand_int (self->random));
   self->look = resting_look;
-  self->history = gs_history_new ();
+  self->history = gs_soak_history_new ();
   g_rec_mutex_init (&self->filters_lock);
   return self;
 }
@@ -506,7 +506,7 @@ gs_stream_free (GsStream *self)
   }
   destroy (self);
   g_rec_mutex_clear (&self->filters_lock);
-  gs_history_free (self->history);
+  gs_soak_history_free (self->history);
   g_rand_free (self->look_random);
   g_rand_free (self->random);
   g_free (self);
