@@ -8,12 +8,14 @@
  * Expects:
  *   KEYS, DEPTH, TILE_ROWS                     as in attention.cl
  *   SHARES, SHARE_PITCH, VALUE_QUADS           as in attention-merge.cl
- *   TEAM_KEYS, STEPS, SPLITS                   a team's keys in a turn; the turns; groups that
- * divide them SLOTS, AHEAD                               of each ring; turns in flight KEY_OCTETS,
- * KEY_WIDTH, KEY_ADDRESS, KEY    a tile of keys: its row, and its blocks'; where an octet is, or
- * else what computes a quad VALUE_OCTETS, VALUE_WIDTH, VALUE_ADDRESS, VALUE, VALUE_CHANNELS the
- * same for the values WIDE_SCORES, WIDE_VALUES                   if four warps multiply together:
- * the instructions */
+ *   TEAM_KEYS                                  a team's keys in a turn
+ *   STEPS, SPLITS                              the turns; groups that divide them
+ *   SLOTS, AHEAD                               of each ring; turns in flight
+ *   KEY_OCTETS, KEY_WIDTH                      a tile of keys: its row, and its blocks'
+ *   KEY_ADDRESS, KEY                           where an octet is; or else what computes a quad
+ *   VALUE_OCTETS, VALUE_WIDTH, VALUE_CHANNELS  the same for the values
+ *   VALUE_ADDRESS, VALUE                       likewise
+ *   WIDE_SCORES, WIDE_VALUES                   instructions, if four warps multiply together */
 
 #define TURN_KEYS (SHARES * TEAM_KEYS)
 #define TEAM_ROWS (THREADS / SHARES / 2)
