@@ -12,6 +12,7 @@ import subprocess
 import environment
 import onnx
 import pytest
+from prompted import toy_sam
 
 RECURRENT = """
 <ir_version: 8, opset_import: ["" : 14]>
@@ -25,6 +26,10 @@ ODD_STRIDE = "rawvideoparse format=rgba width=11 height=31 plane-strides=<47> fr
 SEGMENT = "gpusegment model-file={colours} std=<255> "
 FED_BACK = "gpusegment model-file={recurrent} std=<255> states=picture=mask "
 OBJECTS = "gpusegment model-file={objects} min-score=0.01 "
+PROMPTED_KERNELS = {
+    f"{name}_stage"
+    for name in ["copy_tensor", "fill_tensor", "cut_followed", "list_followed", "report_followed"]
+}
 
 CHAINS = [
     ("NV12", "gpuwarp rotation=17 method=bicubic off-edge-pixels=mirror"),
@@ -101,6 +106,16 @@ def test_every_kernel_is_clean(oclgrind, build, tmp_path):
 
     assert findings == []
     # Only a head of queries has masks to survey.
-    assert (declared_kernels() - {"survey_masks_stage"}) | {"survey"} <= launched and len(
-        declared_kernels()
-    ) > 10
+    expected = declared_kernels() - PROMPTED_KERNELS - {"survey_masks_stage"}
+    assert expected | {"survey"} <= launched and len(expected) > 10
+
+
+@pytest.mark.skipif(not environment.THOROUGH, reason="set GPUSEG_TEST_THOROUGH=1")
+def test_prompted_kernels_are_clean(oclgrind, build, tmp_path):
+    (tmp_path / "sam").mkdir()
+    findings, launched = oclgrind(
+        build / "tests/tool-play-as-gpu",
+        "videotestsrc num-buffers=2 ! video/x-raw,format=NV12,width=43,height=37 ! "
+        f"gpusegment model-file={toy_sam.save(tmp_path / 'sam')} prompts=point=20,20 ! fakesink",
+    )
+    assert findings == [] and launched >= PROMPTED_KERNELS
