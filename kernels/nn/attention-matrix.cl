@@ -98,7 +98,7 @@ FUNCTION void
 NAME (await) (void)
 {
   AWAIT_COPIES (AHEAD - 1);
-#if defined(WIDE_SCORES) && (FENCING || !defined(KEY_ADDRESS) || !defined(VALUE_ADDRESS))
+#ifdef WIDE_SCORES
   PUBLISH_TILES ();
 #endif
   BARRIER ();

@@ -30,11 +30,11 @@
 #define LET_NEXT_KERNEL_START()
 #endif
 
-/* Asks for a line of 128 bytes to be brought into the cache @level, "L1" or "L2". */
+/* Asks for a line of 128 bytes to be brought into the shared cache. */
 #if GS_PTX_ARCH
-#define PREFETCH(level, from) asm volatile("prefetch.global." level " [%0];" ::"l"((ulong) (from)))
+#define PREFETCH(from) asm volatile("prefetch.global.L2 [%0];" ::"l"((ulong) (from)))
 #else
-#define PREFETCH(level, from)
+#define PREFETCH(from)
 #endif
 
 /* Told how few groups a multiprocessor need hold, the compiler spends registers on issuing loads
@@ -60,22 +60,6 @@
 /* The address of eight channels that are padding. */
 #define NOWHERE 0xffffffffu
 #define IS_NOWHERE(address) (READS_PADDING && (address) == NOWHERE)
-
-/* Brings @count times 16 bytes of constants into the nearest cache, while the kernel waits to
- * start.
- */
-#define WARM(from, count) \
-  for (uint i = THREAD; i < DIVIDE_UP (count, 2); i += THREADS) \
-  WARM_SECTOR ((from) + 2 * i)
-#if WARMING % 4 == 2 && GS_CUDA && GS_PTX_ARCH >= 80
-__shared__ uint warm_sink[32];
-#define WARM_SECTOR(from) \
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"( \
-                   (uint) __cvta_generic_to_shared (warm_sink + THREAD % 32)), \
-      "l"((ulong) (from)))
-#else
-#define WARM_SECTOR(from) PREFETCH ("L1", from)
-#endif
 
 FUNCTION float4
 splat (float x)

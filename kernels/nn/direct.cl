@@ -36,18 +36,6 @@ NAME (fragment) (PARAMS, uint step, uint tile)
 #endif
 }
 
-#ifndef RIGHT_QUAD
-FUNCTION void
-NAME (start) (PARAMS)
-{
-  for (uint i = THREAD; i < STEPS * THREAD_QUADS * 16; i += THREADS) {
-    WARM_SECTOR (MATRIX +
-        (i / (16 * THREAD_QUADS) * COLUMN_BLOCKS + COLUMN_BLOCK) * THREAD_QUADS * 32 +
-        i % (16 * THREAD_QUADS) * 2);
-  }
-}
-#endif
-
 /* Here sums[2 i + h][j] holds columns 2 h and 2 h + 1 of the lane's quad, for both of its rows. */
 FUNCTION void
 NAME (advance) (PARAMS, uint m, uint step, float4 sums[THREAD_ROWS][THREAD_QUADS])

@@ -42,12 +42,12 @@ confine (float x, float low, float high)
 FUNCTION float
 gaussian_gate (float x)
 {
-  const float a = fabs (x);
+  const float a = fmin (fabs (x), 16.0f);
   float power = -0.000492280472f * a + 0.00722466465f;
 
   power = (power * a - 0.0521981644f) * a - 0.459563859f;
   power = (power * a - 1.15099582f) * a - 1.00000605f;
-  return fmax (x, 0.0f) - a * power_of_two (power);
+  return confine (x, 0.0f, INFINITY) - a * power_of_two (power);
 }
 
 /* clang-format off */
@@ -60,7 +60,7 @@ UNARY (hard_swish, x * clamp (x * (1.0f / 6.0f) + 0.5f, 0.0f, 1.0f))
 UNARY (sigmoid, fast_divide (1.0f, 1.0f + fast_exp (-confine (x, -80.0f, INFINITY))))
 UNARY (silu, x * lane_sigmoid (x, alpha, beta))
 UNARY (tanh, tanh (x))
-UNARY (gelu, QUICK_GELU ? gaussian_gate (x) : 0.5f * x * (1.0f + erf (x * 0.70710678f)))
+UNARY (gelu, gaussian_gate (x))
 UNARY (elu, x < 0.0f ? alpha * expm1 (x) : x)
 UNARY (softplus, fmax (x, 0.0f) + log1p (exp (-fabs (x))))
 UNARY (abs, fabs (x))

@@ -246,9 +246,7 @@ NAME (core) (PARAMS)
     AWAIT_COPIES (AHEAD - 1);
 #ifdef WIDE_MULTIPLY
     /* The products go on meanwhile, in the slots that the ring has beyond those in flight. */
-#if FENCING || !defined(INPUT_ADDRESS)
     PUBLISH_TILES ();
-#endif
     if (REFILLS)
       AWAIT_PRODUCTS (REFILLS ? SLOTS - AHEAD - 1 : 0);
     BARRIER ();

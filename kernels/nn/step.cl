@@ -10,8 +10,7 @@
  *   LOCAL_ALIGNMENT              in bytes
  *   GROWS                        that is too much to declare, and comes with the launch
  *   RESIDENT_GROUPS              that a multiprocessor should hold
- *   CLUSTER                      groups that can reach each other's local memory
- *   STAMP                        if its end is timed: where the time goes */
+ *   CLUSTER                      groups that can reach each other's local memory */
 
 EAGER_KERNEL (THREADS, RESIDENT_GROUPS)
 #if CLUSTER > 1
@@ -30,24 +29,14 @@ __cluster_dims__ (CLUSTER)
   NAME (prelude) (ARGS);
   UNROLL_BY (1)
   for (uint i = GLOBAL_ID (0); i < launch.w; i += THREADS * GROUP_COUNT (0))
-    PREFETCH ("L2", all_weights + 8 * (launch.z + i));
-  if (launch.y & 2)
-    LET_NEXT_KERNEL_START ();
-  if (!(launch.y & 1))
+    PREFETCH (all_weights + 8 * (launch.z + i));
+  if (!launch.y)
     AWAIT_EARLIER_KERNELS ();
   LET_NEXT_KERNEL_START ();
   NAME (vectors) (ARGS);
   NAME (core) (ARGS);
 
-#if defined(STAMP) && GS_PTX_ARCH
-  if (THREAD == 0) {
-    asm volatile("{ .reg .u64 t; mov.u64 t, %%globaltimer; red.global.max.u64 [%0], t; }" ::"l"(
-        (ulong) STAMP)
-                 : "memory");
-  }
-#endif
-
   /* The next wave waits only for the last step of this one, so that must outlast the others. */
-  if ((launch.y & 1) && GLOBAL_ID (0) == 0)
+  if (launch.y && GLOBAL_ID (0) == 0)
     AWAIT_EARLIER_KERNELS ();
 }

@@ -181,7 +181,8 @@ void gs_kernel_free (GsKernel *kernel);
  * Mesa 22 tells 32 for every kernel, and runs larger groups. */
 gboolean gs_kernel_fits (const GsKernel *kernel);
 
-/* On CUDA alone: gives every launch @bytes for the kernel's array of no size. Its local memory in
+/* On CUDA alone: gives every launch @bytes, perhaps none, for the kernel's array of no size, and
+ * has it run where as much of the cache as possible has become local memory. Its local memory in
  * all must be within the device's most_local_memory. */
 gboolean gs_kernel_add_local_memory (GsKernel *kernel, gsize bytes, GError **error);
 

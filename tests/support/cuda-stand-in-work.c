@@ -195,6 +195,8 @@ cuFuncSetAttribute (CuHandle function, int attribute, int value)
 {
   GS_STAND_IN_ENTER ();
   gs_stand_in_get ("module", function);
+  if (attribute == CU_FUNCTION_PREFERRED_SHARED_PERCENT)
+    return value >= -1 && value <= 100 ? CU_SUCCESS : CU_ERROR_INVALID_VALUE;
   return attribute == CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES && value >= 0 ? CU_SUCCESS
                                                                          : CU_ERROR_INVALID_VALUE;
 }

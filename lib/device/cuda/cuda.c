@@ -251,7 +251,9 @@ cuda_kernel_grow (GsKernel *kernel, GError **error)
 {
   const GsCuda *cuda = kernel->program->device->handle;
   return GS_CUDA_CALL (cuda, error, cuFuncSetAttribute, kernel->handle,
-      CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES, (int) kernel->local_bytes);
+             CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES, (int) kernel->local_bytes) &&
+      GS_CUDA_CALL (cuda, error, cuFuncSetAttribute, kernel->handle,
+          CU_FUNCTION_PREFERRED_SHARED_PERCENT, 100);
 }
 
 const GsBackendOps gs_cuda_ops = {

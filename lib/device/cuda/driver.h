@@ -29,7 +29,7 @@ enum {
   CU_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
 };
 
-enum { CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8 };
+enum { CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8, CU_FUNCTION_PREFERRED_SHARED_PERCENT = 9 };
 
 /* The first version of the struct, which the unsuffixed cuGraphAddKernelNode takes. */
 typedef struct {

@@ -291,7 +291,7 @@ make_patch_convolutions (Maker *maker)
 {
   GsGraph *graph = maker->graph;
   const GsWindow lopsided = { { 2, 3 }, { 1, 2 }, { 3, 1 }, { 2, 0 }, { 0, 2 } };
-  GsNode *x = make_input (maker, GS_SHAPE (2, 9, 19, 36));
+  GsNode *x = make_input (maker, GS_SHAPE (2, 9, 11, 20));
   GsNode *parts[] = { gs_build_bilinear (graph, make_input (maker, GS_SHAPE (1, 5, 6, 16)), 10, 11),
     make_input (maker, GS_SHAPE (1, 10, 11, 3)) };
 

@@ -7,11 +7,9 @@
 
 #include <string.h>
 
-#define NEW \
-  "attention=2,algebra=1,moves=1,moments=1,absorbing=1,in_place=1,staged=1,strips=1,holding=1," \
-  "waves=1,prefetch=1,warming=1,quick_gelu=1,early=1"
-#define LARGE "teams=1,units=132," NEW
+#define LARGE "teams=1,units=132,waves=1,prefetch=1,moments=1,attention=2"
 #define MATRIX LARGE ",matrix=1"
+#define TILED MATRIX ",form=tiled,warpgroups=0"
 #define UNFUSED "teams=1,lowering=0,epilogues=0,inlining=0,vectors=0,pooling=0,splitting=0"
 
 typedef struct {
@@ -28,24 +26,17 @@ static const Case cases[] = {
   { "direct-matrix", make_convolutions, GS_PRECISION_HALF, MATRIX ",form=direct", "direct", 1 },
   { "tiled-portable", make_wide_convolutions, GS_PRECISION_FP32, LARGE ",form=portable", "portable",
       1 },
-  { "tiled-matrix", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=tiled", "tiled", 1 },
-  { "tiled-in-place", make_moved_inputs, GS_PRECISION_HALF, MATRIX ",form=tiled", "tiled", 1 },
+  { "tiled-matrix", make_wide_convolutions, GS_PRECISION_HALF, TILED, "tiled", 1 },
   { "staged", make_convolutions, GS_PRECISION_HALF, MATRIX ",form=staged", "staged", 1 },
-  { "staged-wide", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=staged", "staged", 1 },
   { "staged-patches", make_patch_convolutions, GS_PRECISION_HALF, MATRIX ",form=staged,units=2",
       "patches", 1 },
   { "staged-in-place", make_moved_inputs, GS_PRECISION_HALF, MATRIX ",form=staged", "staged", 1 },
-  { "staged-gates-batch", make_gated_layers, GS_PRECISION_HALF, MATRIX ",form=staged", "staged",
-      2 },
   { "strips", make_depthwise_layers, GS_PRECISION_FP32, LARGE ",form=strip", "strip", 1 },
   { "transformer", make_transformer_block, GS_PRECISION_HALF, MATRIX, "normalising", 1 },
-  { "transformer-batch", make_transformer_block, GS_PRECISION_HALF, MATRIX, "[attention", 2 },
   { "attention-masked", make_masked_attention, GS_PRECISION_HALF, MATRIX, "biased", 1 },
   { "attention-long", make_long_attention, GS_PRECISION_HALF, MATRIX, "[attention", 1 },
   { "attention-masked-portable", make_masked_attention, GS_PRECISION_FP32,
       LARGE ",form=portable-attention", "biased", 2 },
-  { "attention-long-portable", make_long_attention, GS_PRECISION_FP32,
-      LARGE ",form=portable-attention", "portable-attention", 1 },
   { "matmul", make_matrix_products, GS_PRECISION_FP32, LARGE ",attention=0", "matmul", 1 },
   { "matmul-portable", make_matrix_products, GS_PRECISION_FP32, "teams=1,form=portable", "portable",
       1 },
@@ -56,12 +47,23 @@ static const Case cases[] = {
   { "moves", make_moves, GS_PRECISION_HALF, LARGE, "map", 1 },
   { "elementwise", make_elementwise, GS_PRECISION_FP32, LARGE, "map", 1 },
   { "mobile", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled", 1 },
-  { "mobile-batch", make_mobile_blocks, GS_PRECISION_HALF, MATRIX, "pooled", 3 },
-  { "gates-batch", make_gated_layers, GS_PRECISION_HALF, MATRIX ",form=tiled", "tiled", 2 },
+  { "mobile-batch", make_mobile_blocks, GS_PRECISION_HALF, MATRIX ",staged=0", "pooled", 3 },
+  { "gates-batch", make_gated_layers, GS_PRECISION_HALF, TILED, "tiled", 2 },
   { "gates-batch-portable", make_gated_layers, GS_PRECISION_FP32, LARGE ",form=portable",
       "portable", 2 },
   { "mobile-alone", make_mobile_blocks, GS_PRECISION_FP32, "teams=0", "line", 1 },
   { "mobile-unfused", make_mobile_blocks, GS_PRECISION_FP32, UNFUSED ",threads=64", "vector", 1 },
+};
+
+/* Emulated, these are slow, so they are for CUDA and for thorough runs. */
+static const Case further_cases[] = {
+  { "tiled-in-place", make_moved_inputs, GS_PRECISION_HALF, TILED, "tiled", 1 },
+  { "staged-wide", make_wide_convolutions, GS_PRECISION_HALF, MATRIX ",form=staged", "staged", 1 },
+  { "staged-gates-batch", make_gated_layers, GS_PRECISION_HALF, MATRIX ",form=staged", "staged",
+      2 },
+  { "transformer-batch", make_transformer_block, GS_PRECISION_HALF, MATRIX, "[attention", 2 },
+  { "attention-long-portable", make_long_attention, GS_PRECISION_FP32,
+      LARGE ",form=portable-attention", "portable-attention", 1 },
 };
 
 static gboolean
@@ -161,17 +163,27 @@ test_kernels_own_limit (GsDevice *device, gconstpointer data)
   device->ops = real_ops;
 }
 
+static void
+add_case (const Case *test, gboolean everywhere)
+{
+  g_autofree char *matches = g_strconcat ("/gpu/matches/", test->name, NULL);
+  g_autofree char *builds = g_strconcat ("/gpu/builds/", test->name, NULL);
+
+  gs_test_add_on_backend (matches, GS_BACKEND_CUDA, NULL, test_matches, test);
+  if (!everywhere)
+    return;
+  gs_test_add_on_backend (matches, GS_BACKEND_OPENCL, NULL, test_matches, test);
+  gs_test_add_cuda_build (builds, test_builds, test);
+}
+
 int
 main (int argc, char **argv)
 {
   gs_test_init (&argc, &argv);
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
-    g_autofree char *matches = g_strconcat ("/gpu/matches/", cases[i].name, NULL);
-    g_autofree char *builds = g_strconcat ("/gpu/builds/", cases[i].name, NULL);
-
-    gs_test_add_per_gpu_backend (matches, test_matches, &cases[i]);
-    gs_test_add_cuda_build (builds, test_builds, &cases[i]);
-  }
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
+    add_case (&cases[i], TRUE);
+  for (guint i = 0; i < G_N_ELEMENTS (further_cases); i++)
+    add_case (&further_cases[i], g_test_thorough ());
   gs_test_add_per_gpu_backend ("/gpu/kernels-own-limit", test_kernels_own_limit, NULL);
   return g_test_run ();
 }

@@ -1,8 +1,9 @@
-/* The rules that the GPU executor applies to an optimised graph, judged on the CPU. */
+/* How the GPU executor rewrites an optimised graph and orders its steps, judged on the CPU. */
 #include "nn/passes/rules.h"
 #include "../random-graph.h"
 #include "compare.h"
 #include "graphs.h"
+#include "nn/exec/gpu/schedule.h"
 #include "support/support.h"
 
 static GsGraph *
@@ -127,6 +128,68 @@ test_pyramid (void)
   check (rewritten, graph, GS_ENGINE_NATIVE);
 }
 
+static gboolean
+uses_bytes_of (const GsSchedule *schedule, const GsStep *step, guint block)
+{
+  const GsArenaBlock *a = gs_schedule_block (schedule, block);
+
+  for (guint i = 0; i < step->n_blocks; i++) {
+    const GsArenaBlock *b = gs_schedule_block (schedule, step->blocks[i]);
+
+    if (a->offset < b->offset + b->size && b->offset < a->offset + a->size)
+      return TRUE;
+  }
+  return FALSE;
+}
+
+static void
+assert_undisturbed (const GsSchedule *schedule, const GsStep *step, const GsStep *other)
+{
+  if (other->root)
+    g_assert_false (uses_bytes_of (schedule, step, schedule->values[other->root->id].block));
+  if (other->mean)
+    g_assert_false (uses_bytes_of (schedule, step, schedule->values[other->mean->id].sums_block));
+  if (other->tiling.partial_bytes)
+    g_assert_false (uses_bytes_of (schedule, step, other->partial_block));
+}
+
+/* Only a GPU runs a wave's steps at once, and even there a clash would seldom show. */
+static void
+test_waves (void)
+{
+  const GsTarget target = { .half = TRUE,
+    .batch = 1,
+    .units = 132,
+    .threads = 256,
+    .local_quads = 3072,
+    .large_quads = 3072,
+    .unit_quads = 12288,
+    .teams = TRUE,
+    .matrix = TRUE,
+    .epilogues = TRUE,
+    .vectors = TRUE,
+    .pooling = TRUE,
+    .splitting = TRUE,
+    .waves = TRUE };
+  guint pairs = 0;
+
+  for (guint32 seed = 0; seed < 100; seed++) {
+    g_autoptr (GsGraph) graph = gs_random_graph_new (seed, 20);
+    g_autoptr (GsGraph) lowered = rewrite (graph);
+    g_autoptr (GsSchedule) schedule = gs_schedule_new (lowered, &target, NULL);
+
+    for (guint i = 0; i < schedule->steps->len; i++) {
+      const GsStep *step = gs_schedule_step (schedule, i);
+
+      for (const GsStep *other = step; other->joins; other--, pairs++) {
+        assert_undisturbed (schedule, step, other - 1);
+        assert_undisturbed (schedule, other - 1, step);
+      }
+    }
+  }
+  g_assert_cmpuint (pairs, >, 100);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -139,5 +202,6 @@ main (int argc, char **argv)
   g_test_add_func ("/rules/attention/wide", test_wide_attention);
   g_test_add_func ("/rules/block", test_block);
   g_test_add_func ("/rules/pyramid", test_pyramid);
+  g_test_add_func ("/rules/waves", test_waves);
   return g_test_run ();
 }

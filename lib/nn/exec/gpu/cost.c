@@ -5,13 +5,29 @@
 /* A typical multiprocessor. */
 #define SCHEDULERS 4.0 /* warp instructions a cycle */
 #define REGISTERS 65536
-#define MEMORY_LATENCY 450.0 /* of the shared cache, with the address arithmetic */
-#define MEMORY_BYTES 28.0    /* a cycle from the shared cache */
-#define LOCAL_BYTES 128.0    /* a cycle from local memory or the nearest cache */
-#define MATRIX_MACS 1200.0   /* a cycle */
-#define WARPGROUP_MACS 2048.0
-#define RESERVED_QUADS 72    /* of local memory, for each group */
-#define LONE_WARP_CYCLES 2.5 /* an instruction, with no other warp to fill the gaps */
+#define RESERVED_QUADS 72     /* of local memory, for each group */
+#define SUM_BYTES 28.0        /* of partial sums, read in a cycle */
+#define WARPGROUP_MACS 2300.0 /* a cycle */
+#define CLUSTERED_SHARE 0.91  /* of the multiprocessors: those that large clusters can fill */
+
+/* Fitted. These limit a multiprocessor's throughput. */
+#define ISSUE_CYCLES 0.72 /* for an instruction of four warps */
+#define GROUP_CYCLES 210.0
+#define LOCAL_BYTES 130.0  /* a cycle from local memory or the nearest cache */
+#define MATRIX_MACS 790.0  /* a cycle */
+#define MEMORY_BYTES 120.0 /* a cycle from the shared cache, while all of them read */
+#define STORE_CYCLES 0.07
+#define LOAD_CYCLES 0.13
+
+/* Fitted. These make up the time for which a group waits. */
+#define LONE_CYCLES 0.39     /* for an instruction; and */
+#define LOCKSTEP_CYCLES 0.33 /* for each four warps */
+#define RESULT_CYCLES 0.072
+#define CLUSTER_CYCLES 680.0
+#define EXCHANGE_CYCLES 0.46 /* for a quad */
+
+/* Fitted. Groups that start early crowd onto the multiprocessors that are free first. */
+#define CROWDING 0.77
 
 double
 gs_load_cycles (const GsTarget *target, double loads)
@@ -27,23 +43,45 @@ gs_tiling_cover (GsTiling *tiling, gint64 rows, gint64 quads, int layers)
   tiling->groups = (gint64) tiling->row_blocks * tiling->column_blocks * layers * tiling->items;
 }
 
+static int
+count_resident (const GsDemand *demand, const GsTarget *target, const GsTiling *tiling)
+{
+  const int by_registers = REGISTERS / (CLAMP (demand->registers, 64, 255) * tiling->threads);
+  const int by_memory =
+      (target->unit_quads + RESERVED_QUADS) / (tiling->scratch_quads + RESERVED_QUADS);
+
+  return CLAMP (MIN (by_registers, by_memory), 1, GS_RESIDENT_THREADS / tiling->threads);
+}
+
+static double
+find_latency (const GsPace *pace, const GsDemand *demand, const GsTiling *tiling)
+{
+  const double exchange = CLUSTER_CYCLES + EXCHANGE_CYCLES * tiling->rows * tiling->quads;
+
+  return demand->trips * pace->trip +
+      demand->instructions * pace->instruction *
+      (LONE_CYCLES + LOCKSTEP_CYCLES * tiling->threads / 128) +
+      demand->results * RESULT_CYCLES + (tiling->cluster > 1 ? exchange : 0);
+}
+
 /* Groups that are resident together hide each other's latency, but share throughput. */
 double
-gs_demand_estimate (const GsDemand *demand, const GsTarget *target, GsTiling *tiling)
+gs_demand_estimate (
+    const GsPace *pace, const GsDemand *demand, const GsTarget *target, GsTiling *tiling)
 {
-  const double each = ceil ((double) tiling->groups / target->units);
-  const int by_registers = REGISTERS / (CLAMP (demand->registers, 64, 255) * tiling->threads);
-  const int by_memory = target->staged && target->large_quads > target->local_quads
-      ? (target->large_quads + RESERVED_QUADS) / (tiling->scratch_quads + RESERVED_QUADS)
-      : 4 * target->local_quads / tiling->scratch_quads;
-  const int resident =
-      CLAMP (MIN (by_registers, by_memory), 1, GS_RESIDENT_THREADS / tiling->threads);
-  const double latency = demand->trips * MEMORY_LATENCY + demand->instructions * LONE_WARP_CYCLES;
-  const double issue = demand->instructions * tiling->threads / 32 / SCHEDULERS;
-  const double limits[] = { each * issue, each * demand->memory_bytes / MEMORY_BYTES,
-    each * demand->local_bytes / LOCAL_BYTES,
-    each * demand->matrix_macs / (tiling->warpgroups ? WARPGROUP_MACS : MATRIX_MACS),
-    ceil (each / resident) * latency };
+  const double share = (double) tiling->groups / target->units;
+  const double each = ceil (share / (tiling->cluster > 2 ? CLUSTERED_SHARE : 1));
+  const int resident = count_resident (demand, target, tiling);
+  const double most = each + (target->overlap && resident > each ? CROWDING * MIN (share, 1) : 0);
+  const double issue = demand->instructions * pace->instruction * tiling->threads / 128;
+  const double limits[] = {
+    most * (issue * ISSUE_CYCLES + GROUP_CYCLES),
+    most * demand->local_bytes / LOCAL_BYTES,
+    most * demand->matrix_macs / (tiling->warpgroups ? WARPGROUP_MACS : MATRIX_MACS),
+    share *
+        (demand->memory_bytes / MEMORY_BYTES + demand->results * STORE_CYCLES +
+            demand->ending_loads * LOAD_CYCLES),
+  };
   double sum = 0;
 
   /* One more leaves room for the next kernel to start up. */
@@ -51,8 +89,9 @@ gs_demand_estimate (const GsDemand *demand, const GsTarget *target, GsTiling *ti
 
   /* The limits overlap, but never perfectly. */
   for (guint i = 0; i < G_N_ELEMENTS (limits); i++)
-    sum += limits[i] * limits[i];
-  return target->launch_cycles + sqrt (sum);
+    sum += limits[i] * limits[i] * limits[i];
+  return target->launch_cycles + pace->start +
+      ceil (each / resident) * find_latency (pace, demand, tiling) + cbrt (sum);
 }
 
 void
@@ -75,7 +114,8 @@ gs_demand_add_ending (GsDemand *demand, const GsTiling *tiling, GsCost cost, gbo
   demand->local_bytes += quads * cost.work * 24;
   demand->memory_bytes += quads * 8 * (1 + MIN (cost.work, 2));
   demand->trips += 1 + cost.work / 32;
+  demand->results = quads;
+  demand->ending_loads = quads * cost.work;
   gs_demand_add_vectors (demand, tiling, cost);
-  return pooled ? 16.0 * tiling->row_blocks * tiling->column_blocks * tiling->quads / MEMORY_BYTES
-                : 0;
+  return pooled ? 16.0 * tiling->row_blocks * tiling->column_blocks * tiling->quads / SUM_BYTES : 0;
 }

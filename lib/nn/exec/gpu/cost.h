@@ -1,5 +1,9 @@
 /* The cost model, with which forms price their tilings. It counts cycles of a typical
- * multiprocessor, and knows of a device only what GsTarget holds. */
+ * multiprocessor, and knows of a device only what GsTarget holds.
+ *
+ * Each form's pace, and the constants that are marked as fitted, minimise the error in the
+ * logarithms of some 5,000 steps' times on an H200, taken within their networks. The median error
+ * is an eighth. */
 #pragma once
 
 #include "nn/exec/gpu/step.h"
@@ -12,8 +16,16 @@ typedef struct {
   double instructions; /* of each warp */
   double trips;        /* to memory, one after another */
   double memory_bytes, local_bytes, matrix_macs;
+  double results, ending_loads; /* the quads that it stores, and those that it reads for them */
   int registers;
 } GsDemand;
+
+/* How a form's kernels measure up to its demands. */
+typedef struct {
+  double start;       /* cycles, beyond those of any launch */
+  double instruction; /* those that count, for each that it demands */
+  double trip;        /* cycles */
+} GsPace;
 
 /* Sets the blocks and groups with which @tiling covers @layers of @rows x @quads, for each item. */
 void gs_tiling_cover (GsTiling *tiling, gint64 rows, gint64 quads, int layers);
@@ -26,7 +38,8 @@ double gs_demand_add_ending (
     GsDemand *demand, const GsTiling *tiling, GsCost cost, gboolean pooled);
 
 /* Returns the cycles of a launch whose groups each make @demand, and sets tiling->resident. */
-double gs_demand_estimate (const GsDemand *demand, const GsTarget *target, GsTiling *tiling);
+double gs_demand_estimate (
+    const GsPace *pace, const GsDemand *demand, const GsTarget *target, GsTiling *tiling);
 
 /* The time for @loads loads, with the arithmetic that goes with them, spread over the device. */
 double gs_load_cycles (const GsTarget *target, double loads);

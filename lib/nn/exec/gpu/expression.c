@@ -25,7 +25,7 @@ address_of (GsWriter *writer, const GsNode *node)
   if (address)
     return address;
   return gs_writer_remember (writer, "constant", node->id,
-      gs_writer_format (writer, "%s, 0", gs_writer_shared_pack (writer, gs_pack_tensor (node))));
+      gs_writer_format (writer, "%s, 0", gs_writer_pack (writer, gs_pack_tensor (node))));
 }
 
 static gboolean
@@ -197,7 +197,7 @@ write_window (GsWriter *writer, const GsNode *node)
     file = "nn/unpool.cl";
     GS_DEFINE (writer, GS_TEXT ("POSITIONS", gs_write_quad (writer, node->inputs[1])));
   } else {
-    const char *filter = gs_writer_shared_pack (writer, gs_pack_depthwise (node));
+    const char *filter = gs_writer_pack (writer, gs_pack_depthwise (node));
 
     GS_DEFINE (writer, GS_TEXT ("ENDING", write_conv_ending (writer, node)),
         GS_TEXT ("FILTER", filter), GS_NUMBER ("FILTER_QUADS", product.columns / 4));

@@ -209,7 +209,7 @@ product_prefers_stored (const Fusion *fusion, const GsNode *node)
 
   if (!gs_product_fits (node))
     return TRUE;
-  target.rank = target.scatter = 0;
+  target.rank = 0;
   return gs_forms_choose (&storing).cycles + gs_forms_choose (&loading).cycles <
       gs_forms_choose (&inlining).cycles;
 }

@@ -35,11 +35,6 @@ define_step (GsWriter *writer, GsStep *step)
       GS_TEXT ("ARGS", gs_writer_format (writer, "arena, weights, nearby%s", args)));
 }
 
-static void
-leave_zeros (const GsPack *pack, gpointer to)
-{
-}
-
 char *
 gs_kernel_write (GsSchedule *schedule, guint index)
 {
@@ -47,11 +42,6 @@ gs_kernel_write (GsSchedule *schedule, guint index)
   GsWriter writer;
 
   gs_writer_init (&writer, schedule, index);
-
-  const char *stamp = schedule->target.stamps
-      ? gs_writer_pack (&writer, (GsPack){ .size = sizeof (guint64), .fill = leave_zeros })
-      : NULL;
-
   step->tiling.form->write (&writer, step);
   step->weights_size = schedule->weight_bytes - step->weights_offset;
   gs_writer_undefine (&writer);
@@ -60,8 +50,6 @@ gs_kernel_write (GsSchedule *schedule, guint index)
 
   g_string_truncate (writer.text, 0);
   define_step (&writer, step);
-  if (stamp)
-    GS_DEFINE (&writer, GS_TEXT ("STAMP", stamp));
   g_string_append_printf (writer.text,
       "%sFUNCTION void NAME (prelude) (PARAMS)\n{\n%s}\n"
       "FUNCTION void NAME (vectors) (PARAMS)\n{\n%s}\n",
@@ -82,9 +70,6 @@ gs_kernel_join (const GsSchedule *schedule, guint first, guint stride)
 
   gs_source_define_int (source, "ROLLED_LOOPS", !schedule->target.unrolling);
   gs_source_define_int (source, "EMULATE_MATRIX", schedule->target.emulate);
-  gs_source_define_int (source, "WARMING", schedule->target.warming);
-  gs_source_define_int (source, "FENCING", schedule->target.fencing);
-  gs_source_define_int (source, "QUICK_GELU", schedule->target.quick_gelu);
   gs_source_include (source, "nn/base.cl");
   gs_source_include (source, "nn/operators.cl");
   gs_source_include (source, "nn/matrix.cl");

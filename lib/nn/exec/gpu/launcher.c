@@ -24,6 +24,8 @@ build_programs (GsLauncher *self, GError **error)
       (const char *const *) sources, self->programs, error);
 }
 
+/* A multiprocessor must drain before it divides its memory anew between cache and local memory.
+ * Where launches overlap, every kernel therefore asks for the same as the largest. */
 static gboolean
 open_kernels (GsLauncher *self, GError **error)
 {
@@ -40,7 +42,8 @@ open_kernels (GsLauncher *self, GError **error)
       continue;
     *kernel = gs_kernel_new (program, name, step->tiling.threads, 1, error);
     if (!*kernel ||
-        (step->grown_quads && !gs_kernel_add_local_memory (*kernel, 16 * step->grown_quads, error)))
+        ((schedule->target.overlap || step->grown_quads) &&
+            !gs_kernel_add_local_memory (*kernel, 16 * step->grown_quads, error)))
       return FALSE;
   }
   return TRUE;
@@ -195,8 +198,6 @@ prepare_launch (const GsLauncher *self, guint index, Launch *launch)
         GS_ARG_VALUE (launch->head) },
     .n_args = 3,
   };
-  if (self->schedule->target.early & 2 && index + 1 < self->schedule->steps->len && !step[1].joins)
-    launch->head.joins |= 2;
   if (self->schedule->target.prefetch && index + 1 < self->schedule->steps->len) {
     launch->head.next_weights = (guint32) (step[1].weights_offset / 128);
     launch->head.next_lines = (guint32) (MIN (step[1].weights_size, MAX_PREFETCHED_BYTES) / 128);
@@ -212,12 +213,11 @@ gs_launcher_record (const GsLauncher *self, GsSequence *sequence)
 {
   for (guint i = 0; i < self->schedule->steps->len; i++) {
     const GsStep *step = gs_schedule_step (self->schedule, i);
-    const int early = self->schedule->target.early & 1;
     Launch launch;
 
     prepare_launch (self, i, &launch);
     gs_sequence_add (sequence, launch.kernel, launch.grid, launch.args, launch.n_args);
-    if (self->schedule->target.overlap && (step->joins || early || !step->tiling.form->starts_late))
+    if (self->schedule->target.overlap && (step->joins || !step->tiling.form->starts_late))
       gs_sequence_overlap_last (sequence);
   }
 }

@@ -3,7 +3,7 @@
 
 #include "nn/exec/gpu/schedule.h"
 
-#define GS_MAX_PROGRAMS 8
+#define GS_MAX_PROGRAMS 16
 
 typedef struct {
   GsDevice *device;

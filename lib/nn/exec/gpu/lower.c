@@ -7,7 +7,7 @@
 /* One group takes a line this long in a few trips to memory. */
 #define LONG_LINE 2048
 
-#define MANY_SCORES (1 << 25)
+#define MANY_SCORES (1 << 26)
 
 static gboolean
 has_long_lines (const GsGraph *graph, const GsNode *node)
@@ -90,12 +90,12 @@ split_into_moments (GsGraph *graph, const GsNode *node, const GsNode *old)
   return gs_build_binary (graph, GS_BINARY_ADD, scaled, node->inputs[2]);
 }
 
-/* Without tensor cores, two plain products are faster, until their scores outgrow the cache. */
+/* Without tensor cores, two plain products are faster, but their scores take memory. */
 static GsNode *
 fuse_large_attention (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
   if (node->op != GS_OP_MATMUL ||
-      MAX (gs_shape_count (&node->inputs[0]->shape), gs_shape_count (&node->inputs[1]->shape)) <
+      MAX (gs_shape_count (&node->inputs[0]->shape), gs_shape_count (&node->inputs[1]->shape)) <=
           MANY_SCORES)
     return NULL;
   return gs_rule_fuse_attention (graph, node, old);

@@ -28,7 +28,6 @@ typedef struct {
   int resident; /* groups that a multiprocessor should hold at once */
   int scratch_quads;
   double cycles;
-  gboolean starts_late;
 
   /* If this is not 0, the step leaves so many bytes of partial results, and the next step is a task
    * of that role which takes them up. */

@@ -14,6 +14,7 @@ static const struct {
   SETTING (threads, GS_MIN_THREADS, 256),
   SETTING (local_quads, 1024, 3072),
   SETTING (large_quads, 1024, 16384),
+  SETTING (unit_quads, 1024, 65536),
   SETTING (launch_cycles, 0, 1000000),
   SETTING (teams, 0, 1),
   SETTING (unrolling, 0, 1),
@@ -37,16 +38,9 @@ static const struct {
   SETTING (in_place, 0, 1),
   SETTING (staged, 0, 1),
   SETTING (strips, 0, 1),
-  SETTING (holding, 0, 1),
   SETTING (waves, 0, 1),
   SETTING (prefetch, 0, 1),
-  SETTING (warming, 0, 7),
-  SETTING (quick_gelu, 0, 1),
-  SETTING (early, 0, 3),
-  SETTING (fencing, 0, 1),
   SETTING (rank, 0, 1000000),
-  SETTING (scatter, 0, 1000000),
-  SETTING (stamps, 0, 1),
 };
 
 static gboolean
@@ -74,6 +68,9 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
 {
   const GsDeviceInfo *info = gs_device_get_info (setup->device);
   const gboolean cuda = info->backend == GS_BACKEND_CUDA;
+  const gboolean overlap = cuda && info->ptx_arch >= 90;
+  const int local_quads = (int) MIN (info->local_memory / 16, 3072),
+            large_quads = (int) (info->most_local_memory / 16);
   const char *tuning = g_getenv ("GPUSEG_GPU_TUNING");
   g_auto (GStrv) overrides = g_strsplit (tuning ? tuning : "", ",", -1);
 
@@ -82,15 +79,20 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
     .batch = setup->graph->batch,
     .units = (int) MAX (info->compute_units, 1),
     .threads = (int) MIN (info->max_group_size, 256),
-    .local_quads = (int) MIN (info->local_memory / 16, 3072),
-    .large_quads = (int) (info->most_local_memory / 16),
-    .launch_cycles = cuda ? 2000 : 5000,
+    .local_quads = local_quads,
+    .large_quads = large_quads,
+    .unit_quads = cuda ? large_quads : 4 * local_quads, /* OpenCL does not tell */
+    .launch_cycles = overlap ? 2000
+        : cuda               ? 3000
+                             : 5000,
     .teams = info->is_gpu,
     .unrolling = info->is_gpu,
     .matrix = info->ptx_arch >= 80,
     .warpgroups = info->warpgroups,
     .clusters = info->warpgroups,
-    .overlap = cuda && info->ptx_arch >= 90,
+    .overlap = overlap,
+    .waves = overlap,
+    .prefetch = overlap,
     .guard = TRUE,
     .lowering = TRUE,
     .epilogues = TRUE,
@@ -98,6 +100,13 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
     .vectors = TRUE,
     .pooling = TRUE,
     .splitting = TRUE,
+    .algebra = TRUE,
+    .moves = TRUE,
+    .moments = cuda,
+    .absorbing = TRUE,
+    .in_place = TRUE,
+    .staged = TRUE,
+    .strips = TRUE,
     .attention = 1,
   };
   if (target->threads < GS_MIN_THREADS || target->local_quads < 1024) {
@@ -114,7 +123,7 @@ gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error)
   target->emulate = target->matrix && (target->emulate || info->ptx_arch < 80);
   target->warpgroups = target->warpgroups && info->warpgroups && !target->emulate;
   target->clusters = target->clusters && info->warpgroups && !target->emulate;
-  target->large_quads = cuda ? MIN (target->large_quads, (int) info->most_local_memory / 16) : 0;
+  target->large_quads = cuda ? MIN (target->large_quads, large_quads) : 0;
   target->large_quads = MAX (target->large_quads, target->local_quads);
   return TRUE;
 }

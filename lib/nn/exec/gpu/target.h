@@ -16,6 +16,7 @@ typedef struct {
   int threads;       /* the most in a group: 32 to 256, a power of two */
   int local_quads;   /* local memory of a group, in 16 bytes */
   int large_quads;   /* the same, for forms that ask for more at launch */
+  int unit_quads;    /* local memory of a multiprocessor */
   int launch_cycles; /* what one more kernel costs */
 
   /* Whether a group's threads work together. On a CPU, barriers are slow to run and slower to
@@ -32,13 +33,12 @@ typedef struct {
 
   /* Optimisations that can be left out. */
   int lowering, epilogues, inlining, vectors, pooling, splitting;
-  int attention, algebra, moves, moments, absorbing, in_place, staged, strips, holding, waves;
-  int prefetch, warming, quick_gelu, early, fencing;
+  int algebra, moves, absorbing, in_place, staged, strips, waves, prefetch;
+  int moments;   /* instance normalisation takes one pass over its tensor, but more launches */
+  int attention; /* 1 fuses it where that pays, and 2 everywhere */
 
   char form[32]; /* the name of the only form to consider for the tasks that it takes; or empty */
   int rank;      /* take a product's best tiling (0), its second best (1), and so on, in a ring */
-  int scatter;   /* if not 0, seeds noise in the prices, to try tilings that are nearly the best */
-  int stamps;    /* each step keeps the time of its end at the start of its weights */
 } GsTarget;
 
 gboolean gs_target_init (GsTarget *target, const GsExecutorSetup *setup, GError **error);

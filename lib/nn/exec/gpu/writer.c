@@ -2,8 +2,6 @@
 
 #include "device/source.h"
 
-#define MAX_WARMED_BYTES 4096
-
 void
 gs_writer_init (GsWriter *writer, GsSchedule *schedule, guint step)
 {
@@ -170,18 +168,6 @@ gs_writer_pack (GsWriter *writer, GsPack pack)
   schedule->weight_bytes += GS_ROUND_UP (pack.size, GS_BUFFER_ALIGNMENT);
   g_array_append_val (schedule->packs, pack);
   return gs_writer_format (writer, "(weights + %" G_GSIZE_FORMAT ")", (pack.offset - start) / 16);
-}
-
-const char *
-gs_writer_shared_pack (GsWriter *writer, GsPack pack)
-{
-  const char *address = gs_writer_pack (writer, pack);
-
-  if (writer->schedule->target.warming && pack.size <= MAX_WARMED_BYTES) {
-    g_string_append_printf (
-        writer->prelude, "  WARM (%s, %d);\n", address, (int) GS_DIVIDE_UP (pack.size, 16));
-  }
-  return address;
 }
 
 static gboolean

@@ -72,9 +72,6 @@ const char *gs_writer_function (GsWriter *writer, GsSignature signature, const c
 const char *gs_writer_block (GsWriter *writer, guint block);
 const char *gs_writer_pack (GsWriter *writer, GsPack pack);
 
-/* gs_writer_pack(), for a few constants that every group reads. */
-const char *gs_writer_shared_pack (GsWriter *writer, GsPack pack);
-
 /* In a step whose groups each keep to one item, templates count rows from the start of that item.
  * This returns @function, which takes a row of @node, for rows that are counted so. */
 const char *gs_writer_within_item (

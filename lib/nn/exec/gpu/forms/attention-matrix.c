@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+extern const GsForm gs_attention_matrix_form;
+
 #define MAX_SPLITS 16
 #define MAX_REGISTERS 240
 #define MAX_COLUMNS 256
@@ -43,9 +45,10 @@ plan_merging (const GsTask *task, int splits)
 
   tiling.rows = MAX (tiling.threads / tiling.quads, 1);
   gs_attention_cover (&tiling, &attention, 1);
-  tiling.cycles = gs_demand_estimate (&(GsDemand){ .instructions = 60 + 24 * splits,
-                                          .trips = 2,
-                                          .memory_bytes = 16 * splits * tiling.threads },
+  tiling.cycles = gs_demand_estimate (&gs_attention_matrix_form.pace,
+      &(GsDemand){ .instructions = 60 + 24 * splits,
+          .trips = 2,
+          .memory_bytes = 16 * splits * tiling.threads },
       task->target, &tiling);
   return tiling;
 }
@@ -100,7 +103,7 @@ offer_splits (const GsTask *task, GsTiling tiling, GArray *tilings)
             (!target->splitting || tiling.steps < 2 * tiling.splits ||
                 tiling.groups > 4 * target->units)))
       return;
-    tiling.cycles = gs_demand_estimate (&demand, target, &tiling);
+    tiling.cycles = gs_demand_estimate (&gs_attention_matrix_form.pace, &demand, target, &tiling);
     if (tiling.splits > 1) {
       tiling.cycles += plan_merging (task, tiling.splits).cycles;
       tiling.next_role = GS_ROLE_ATTENTION;
@@ -253,5 +256,5 @@ const GsForm gs_attention_matrix_form = {
   .name = "attention",
   .propose = propose,
   .write = write_matrix,
-  .starts_late = TRUE,
+  .pace = { .start = -100, .instruction = 1.7, .trip = 330 },
 };

@@ -1,6 +1,8 @@
 /* Attention without tensor cores, and any that the other form does not take. */
 #include "nn/exec/gpu/forms/attention.h"
 
+extern const GsForm gs_attention_portable_form;
+
 /* Far slower than tensor cores, whatever the sizes. */
 #define PENALTY 100
 
@@ -29,7 +31,8 @@ offer_tile (const GsTask *task, int threads, int thread_quads, GArray *tilings)
   if (tiling.scratch_quads > task->target->local_quads)
     return;
   gs_attention_cover (&tiling, &attention, GS_DIVIDE_UP (attention.width, 4 * tiling.quads));
-  tiling.cycles = gs_demand_estimate (&demand, task->target, &tiling) *
+  tiling.cycles =
+      gs_demand_estimate (&gs_attention_portable_form.pace, &demand, task->target, &tiling) *
       (gs_attention_rounds (task->target, task->core) ? PENALTY : 1);
   g_array_append_val (tilings, tiling);
 }
@@ -61,4 +64,5 @@ const GsForm gs_attention_portable_form = {
   .name = "portable-attention",
   .propose = propose,
   .write = write_portable,
+  .pace = { 0, 1, 450 },
 };

@@ -101,9 +101,6 @@ write_direct (GsWriter *writer, const GsStep *step)
   else
     gs_write_register_ending (writer, 1, 8, 1, 16);
   gs_writer_include (writer, "nn/direct.cl");
-  if (writer->schedule->target.warming & 4 && tiling->matrix && gs_node_is_conv (step->core) &&
-      tiling->groups <= 2 * writer->schedule->target.units && tiling->steps * tiling->quads <= 512)
-    g_string_append (writer->prelude, "  NAME (start) (ARGS);\n");
 }
 
 /* For tensor cores, the weights are the fragments that nn/direct.cl describes. */
@@ -134,4 +131,5 @@ const GsForm gs_direct_form = {
   .write = write_direct,
   .pack = pack_direct,
   .pools = TRUE,
+  .pace = { .start = -1070, .instruction = 0.59, .trip = 510 },
 };

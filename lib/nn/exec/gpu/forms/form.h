@@ -36,6 +36,8 @@ struct GsForm {
   /* Lays a product's weights out in the order that its kernel reads them; NULL for other forms. */
   GsPackFunc pack;
 
+  GsPace pace; /* for gs_demand_estimate() */
+
   gboolean pools;      /* it can add up its result's channels */
   gboolean normalises; /* it can take a task that does */
 

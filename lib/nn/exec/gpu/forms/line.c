@@ -42,7 +42,7 @@ fit_team_to_warp (const GsTarget *target, const Lines *lines, GsTiling *tiling)
 static gboolean
 is_held_by_a_warp (const GsTarget *target, const Lines *lines)
 {
-  return target->holding && target->teams && lines->across && lines->length <= 32 * MAX_HELD_QUADS;
+  return target->teams && lines->across && lines->length <= 32 * MAX_HELD_QUADS;
 }
 
 static void

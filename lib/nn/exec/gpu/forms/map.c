@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+extern const GsForm gs_map_form;
+
 static void
 list_tilings (const GsTask *task, GsCost cost, gboolean pooled, GArray *tilings)
 {
@@ -26,7 +28,7 @@ list_tilings (const GsTask *task, GsCost cost, gboolean pooled, GArray *tilings)
       tiling.rows = threads / tiling.quads * turns;
       gs_tiling_cover (&tiling, gs_node_rows (task->root) / task->items, quads, 1);
       tiling.cycles = gs_demand_add_ending (&demand, &tiling, cost, pooled);
-      tiling.cycles += gs_demand_estimate (&demand, target, &tiling);
+      tiling.cycles += gs_demand_estimate (&gs_map_form.pace, &demand, target, &tiling);
       g_array_append_val (tilings, tiling);
     }
   }
@@ -70,4 +72,10 @@ write_map (GsWriter *writer, const GsStep *step)
   gs_writer_include (writer, "nn/map.cl");
 }
 
-const GsForm gs_map_form = { .name = "map", .propose = propose, .write = write_map, .pools = TRUE };
+const GsForm gs_map_form = {
+  .name = "map",
+  .propose = propose,
+  .write = write_map,
+  .pools = TRUE,
+  .pace = { .start = -720, .instruction = 0.97, .trip = 160 },
+};

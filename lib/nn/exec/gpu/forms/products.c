@@ -15,6 +15,7 @@ gs_search_init (GsSearch *search, const GsForm *form, const GsTask *task, GArray
   const GsProduct whole = gs_product_describe (node);
 
   *search = (GsSearch){
+    .form = form,
     .task = task,
     .target = target,
     .product = gs_product_for_item (&whole, task->items),
@@ -22,7 +23,6 @@ gs_search_init (GsSearch *search, const GsForm *form, const GsTask *task, GArray
         gs_target_rounds (target, node->inputs[0]) &&
         (node->op != GS_OP_MATMUL || gs_target_rounds (target, node->inputs[1])),
     .room = target->local_quads - task->input.vector_quads - task->ending.vector_quads,
-    .pools = form->pools,
     .found = tilings,
   };
   return TRUE;
@@ -69,11 +69,11 @@ gs_search_offer (GsSearch *search, GsTiling tiling, GsDemand demand)
     tiling.next_role = GS_ROLE_EXPRESSION;
   } else {
     tiling.cycles =
-        gs_demand_add_ending (&demand, &tiling, task->ending, task->pooled && search->pools);
-    if (task->pooled && !search->pools)
+        gs_demand_add_ending (&demand, &tiling, task->ending, task->pooled && search->form->pools);
+    if (task->pooled && !search->form->pools)
       tiling.cycles += gs_map_estimate (task, load, TRUE);
   }
-  tiling.cycles += gs_demand_estimate (&demand, target, &tiling);
+  tiling.cycles += gs_demand_estimate (&search->form->pace, &demand, target, &tiling);
   g_array_append_val (search->found, tiling);
 }
 

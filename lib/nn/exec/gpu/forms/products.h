@@ -6,12 +6,12 @@
 
 /* One form's search for the tilings of a product. */
 typedef struct {
+  const GsForm *form;
   const GsTask *task;
   const GsTarget *target;
   GsProduct product; /* of one item, if the task says so */
   gboolean matrix;   /* it may use tensor cores */
   int room;          /* for scratch, in quads */
-  gboolean pools;    /* the form does */
   GArray *found;
 } GsSearch;
 

@@ -325,5 +325,5 @@ const GsForm gs_staged_form = {
   .write = write_staged,
   .pack = pack_staged,
   .normalises = TRUE,
-  .starts_late = TRUE,
+  .pace = { .start = -810, .instruction = 1.0, .trip = 310 },
 };

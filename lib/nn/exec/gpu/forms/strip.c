@@ -3,6 +3,8 @@
 #include "nn/exec/gpu/forms/form.h"
 #include "nn/exec/gpu/weights.h"
 
+extern const GsForm gs_strip_form;
+
 /* Of the loads and operators that a thread's code spells out. */
 #define MAX_READS_SIZE 128
 #define MAX_PRODUCTS 200
@@ -62,7 +64,7 @@ offer_cell (const GsTask *task, const GsNode *node, const int *cell, GArray *til
     .registers = 56 + 4 * pixels + (int) MIN (2 * reads, 48),
   };
 
-  tiling.cycles = gs_demand_estimate (&demand, task->target, &tiling);
+  tiling.cycles = gs_demand_estimate (&gs_strip_form.pace, &demand, task->target, &tiling);
   g_array_append_val (tilings, tiling);
 }
 
@@ -94,7 +96,7 @@ write_strip (GsWriter *writer, const GsStep *step)
 
   gs_writer_define_window (writer, &product);
   GS_DEFINE (writer, GS_TEXT ("INPUT", input), GS_TEXT ("RESULT", result), GS_TEXT ("STORE", store),
-      GS_TEXT ("FILTER", gs_writer_shared_pack (writer, gs_pack_depthwise (node))),
+      GS_TEXT ("FILTER", gs_writer_pack (writer, gs_pack_depthwise (node))),
       GS_NUMBER ("CELL_H", tiling->cell[0]), GS_NUMBER ("CELL_W", tiling->cell[1]),
       GS_NUMBER ("CELLS", count_cells (node, tiling->cell)), GS_NUMBER ("TILE_ROWS", tiling->rows),
       GS_NUMBER ("TILE_QUADS", tiling->quads), GS_NUMBER ("COLUMN_BLOCKS", tiling->column_blocks),
@@ -102,4 +104,9 @@ write_strip (GsWriter *writer, const GsStep *step)
   gs_writer_include (writer, "nn/strip.cl");
 }
 
-const GsForm gs_strip_form = { .name = "strip", .propose = propose, .write = write_strip };
+const GsForm gs_strip_form = {
+  .name = "strip",
+  .propose = propose,
+  .write = write_strip,
+  .pace = { .start = -800, .instruction = 1.4, .trip = 170 },
+};

@@ -48,36 +48,6 @@ compare_cycles (gconstpointer a, gconstpointer b)
   return (x->cycles > y->cycles) - (x->cycles < y->cycles);
 }
 
-/* From 0 to 1. Equal layers get equal noise, and so still share a kernel. */
-static double
-noise (const GsTask *task, guint32 key)
-{
-  const GsNode *node = task->core ? task->core : task->root;
-  const guint32 keys[] = { task->target->scatter, gs_shape_count (&node->shape),
-    gs_node_count_macs (node), key };
-  guint32 bits = 0;
-
-  for (guint i = 0; i < G_N_ELEMENTS (keys); i++) {
-    bits = (bits ^ keys[i]) * 0x9e3779b1U;
-    bits = (bits ^ bits >> 15) * 0x85ebca77U;
-  }
-  return (bits >> 16) / 65536.0;
-}
-
-/* Each choice has noise of its own, or the one with the most tilings would nearly always win. */
-static void
-scatter_price (const GsTask *task, GsTiling *t)
-{
-  const guint32 form = g_str_hash (t->form->name) + !t->patch_width;
-  const guint32 tile = (t->rows * 257 + t->quads) * 31 + t->cell[0] * 8 + t->cell[1];
-  const guint32 rest = ((t->threads + t->patch_width + t->depth_warps) * 31 + t->slots) * 4099 +
-      t->step_depth * 9 + t->ahead;
-
-  t->cycles *= (1 + 0.7 * noise (task, form)) * (1 + 0.6 * noise (task, t->splits)) *
-      (1 + 0.7 * noise (task, form + tile)) *
-      (1 + 0.4 * noise (task, (form + tile) * 65599 + rest));
-}
-
 GArray *
 gs_forms_propose (const GsTask *task)
 {
@@ -90,8 +60,6 @@ gs_forms_propose (const GsTask *task)
     for (guint i = 0; i < G_N_ELEMENTS (forms); i++)
       ask (forms[i], task, tilings);
   }
-  for (guint i = 0; i < tilings->len && task->target->scatter; i++)
-    scatter_price (task, &g_array_index (tilings, GsTiling, i));
   g_array_sort (tilings, compare_cycles);
   return tilings;
 }

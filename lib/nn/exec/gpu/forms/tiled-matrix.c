@@ -1,4 +1,5 @@
-/* Large convolutions on tensor cores, whose input is stored in fp16. */
+/* Large convolutions on tensor cores, whose input is stored in fp16. Where warps can multiply
+ * together, the staged form does as well on any of them. */
 #include "nn/exec/gpu/forms/tiled.h"
 #include "nn/exec/gpu/weights.h"
 
@@ -28,7 +29,7 @@ propose (const GsForm *form, const GsTask *task, GArray *tilings)
   static const GsTiledKind kind = { tiles, G_N_ELEMENTS (tiles), TRUE, 8, 32, price };
   GsSearch search;
 
-  if (gs_search_init (&search, form, task, tilings) && search.matrix &&
+  if (!task->target->warpgroups && gs_search_init (&search, form, task, tilings) && search.matrix &&
       gs_node_is_conv (task->core) && task->input_addressed)
     gs_search_tiled (&search, &kind);
 }
@@ -74,4 +75,5 @@ const GsForm gs_tiled_matrix_form = {
   .write = write_tiled,
   .pack = pack_tiled,
   .starts_late = TRUE,
+  .pace = { .start = 610, .instruction = 0.39, .trip = 150 },
 };

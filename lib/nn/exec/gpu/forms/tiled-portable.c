@@ -51,4 +51,5 @@ const GsForm gs_tiled_portable_form = {
   .write = write_portable,
   .pack = gs_pack_fill_rows,
   .starts_late = TRUE,
+  .pace = { .start = -250, .instruction = 1.1, .trip = 350 },
 };
