@@ -173,6 +173,26 @@ test_batch_is_rescued (GsDevice *device, gconstpointer data)
   g_assert_cmpuint (count_precise_steps (plan), ==, 1);
 }
 
+/* Faint queries weigh all the keys alike. */
+static void
+make_even_attention (Maker *maker)
+{
+  GsNode *x = make_input (maker, GS_SHAPE (1, 24, 16));
+  GsNode *means = gs_build_attention (maker->graph, x, x, x, NULL, 1e-4F, FALSE);
+
+  make_output (maker, gs_build_binary (maker->graph, GS_BINARY_ADD, x, means));
+}
+
+static void
+test_even_attention_stays_half (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsGraph) graph = make_graph (make_even_attention);
+  g_autoptr (GsPlan) plan = new_tuned_plan (device, graph, GS_PRECISION_AUTO, "");
+
+  g_assert_cmpfloat (measure_error (device, plan, graph), <, 1e-3);
+  g_assert_cmpuint (count_precise_steps (plan), ==, 0);
+}
+
 static void
 test_bad_tuning (GsDevice *device, gconstpointer data)
 {
@@ -195,6 +215,7 @@ main (int argc, char **argv)
   gs_test_add_per_gpu_backend ("/gpu/auto/offset", test_auto_rescues, make_offset);
   gs_test_add_per_gpu_backend ("/gpu/auto/harmless", test_auto_leaves_no_trace, NULL);
   gs_test_add_per_gpu_backend ("/gpu/auto/batch", test_batch_is_rescued, NULL);
+  gs_test_add_per_gpu_backend ("/gpu/auto/attention", test_even_attention_stays_half, NULL);
   gs_test_add_per_gpu_backend ("/gpu/shares", test_shares, NULL);
   gs_test_add_per_gpu_backend ("/gpu/bad-tuning/number", test_bad_tuning, "threads=7");
   gs_test_add_per_gpu_backend ("/gpu/bad-tuning/form", test_bad_tuning, "form=none");

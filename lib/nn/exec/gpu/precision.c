@@ -149,6 +149,16 @@ feeds_inner_softmax (const GsSchedule *schedule, const GsValue *value)
   return FALSE;
 }
 
+/* Attention gives means, which are as flat as its weights are even. What tells the tokens apart
+ * goes past it, to the sum that it joins. */
+static gboolean
+is_attended (const GsNode *node)
+{
+  while (node->op == GS_OP_RESHAPE || node->op == GS_OP_COPY)
+    node = node->inputs[0];
+  return node->op == GS_OP_ATTENTION;
+}
+
 /* In fp16 a tensor that is all zeros or all alike may have lost everything; in fp32 it is what it
  * seems, and has nothing to lose. */
 static gboolean
@@ -170,7 +180,8 @@ is_at_risk (const GsSchedule *schedule, const GsNode *node, const Measures *shar
   if (!value->users)
     return FALSE;
   return (energy > nothing && energy < MIN_RMS * MIN_RMS * rows * gs_node_channels (node)) ||
-      (variation > nothing && rows > 1 && variation < MIN_VARIATION * MIN_VARIATION * energy);
+      (variation > nothing && rows > 1 && !is_attended (node) &&
+          variation < MIN_VARIATION * MIN_VARIATION * energy);
 }
 
 /* Sets risky[id] for each stored node at risk, and @any if there is one. */
