@@ -24,6 +24,8 @@ static struct {
   .seconds = 2 };
 
 typedef struct {
+  GstContext *context;
+  GBytes *frames;
   GstHarness *harness;
   GPtrArray *inputs;
   GstBuffer *last;
@@ -74,9 +76,10 @@ load_inputs (Stream *stream, const GstVideoInfo *info, GBytes *frames)
   }
 }
 
-static void
-open_stream (Stream *stream, GstContext *context, GBytes *frames)
+static gpointer
+open_stream (gpointer data)
 {
+  Stream *stream = data;
   GstElement *element = gst_element_factory_make ("gpusegment", NULL);
   GstVideoInfo info;
 
@@ -85,7 +88,7 @@ open_stream (Stream *stream, GstContext *context, GBytes *frames)
     g_auto (GStrv) parts = g_strsplit (*property, "=", 2);
     gst_util_set_object_arg (G_OBJECT (element), parts[0], parts[1]);
   }
-  gst_element_set_context (element, context);
+  gst_element_set_context (element, stream->context);
   stream->harness = gst_harness_new_with_element (element, "sink", "src");
   stream->latencies = g_array_new (FALSE, FALSE, sizeof (gint64));
   if (is_resident ())
@@ -97,11 +100,12 @@ open_stream (Stream *stream, GstContext *context, GBytes *frames)
   gst_video_colorimetry_from_string (
       &info.colorimetry, GST_VIDEO_INFO_IS_YUV (&info) ? "bt601" : "sRGB");
   gst_harness_set_src_caps (stream->harness, gst_video_info_to_caps (&info));
-  load_inputs (stream, &info, frames);
+  load_inputs (stream, &info, stream->frames);
   for (int i = 0; i < WARM_UP_FRAMES; i++)
     push_frame (stream);
   gs_feed_touch (stream->last, GST_MAP_READ);
   g_array_set_size (stream->latencies, 0);
+  return NULL;
 }
 
 static gpointer
@@ -142,23 +146,33 @@ peak_megabytes (void)
 }
 
 static void
+do_at_once (GThreadFunc work, Stream *streams)
+{
+  const int count = options.streams;
+  g_autofree GThread **threads = g_new0 (GThread *, count);
+
+  for (int i = 0; i < count; i++)
+    threads[i] = g_thread_new ("stream", work, &streams[i]);
+  for (int i = 0; i < count; i++)
+    g_thread_join (threads[i]);
+}
+
+static void
 measure (Stream *streams, GstGpusegContext *context)
 {
-  g_autofree GThread **threads = g_new0 (GThread *, options.streams);
   const gint64 start = g_get_monotonic_time ();
   const double cpu_start = cpu_seconds ();
-  GArray *times = streams[0].latencies;
   guint frames = 0;
 
-  for (int i = 0; i < options.streams; i++)
-    threads[i] = g_thread_new ("stream", run_stream, &streams[i]);
-  for (int i = 0; i < options.streams; i++) {
-    g_thread_join (threads[i]);
-    frames += streams[i].latencies->len;
-  }
-  const double elapsed = g_get_monotonic_time () - start;
+  do_at_once (run_stream, streams);
+
+  GArray *times = streams[0].latencies;
 
   g_assert (times != NULL);
+  for (int i = 0; i < options.streams; i++)
+    frames += streams[i].pushed - WARM_UP_FRAMES;
+  const double elapsed = g_get_monotonic_time () - start;
+
   g_array_sort (times, gs_compare_int64);
   printf ("{\"device\": \"%s\", \"us_per_frame\": %.1f, \"median_us\": %.0f, \"p99_us\": %.0f, "
           "\"cpu_us_per_frame\": %.1f, \"peak_rss_mb\": %.0f, \"frames\": %.0f, \"uploads\": %.0f, "
@@ -228,8 +242,9 @@ main (int argc, char **argv)
   g_autoptr (GstContext) carrier = gst_gpuseg_context_pack (context, TRUE);
   g_autofree Stream *streams = g_new0 (Stream, options.streams);
   for (int i = 0; i < options.streams; i++)
-    open_stream (&streams[i], carrier, frames);
+    streams[i] = (Stream){ .context = carrier, .frames = frames };
 
+  do_at_once (open_stream, streams);
   measure (streams, context);
   if (options.output)
     save_output (streams[0].last);

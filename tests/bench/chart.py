@@ -1,9 +1,10 @@
-"""Draws the headline chart from the rows that blur.py and network_gpu.py wrote with --json.
+"""Draws the headline chart from the rows that blur.py and modern.py wrote with --json.
 
-usage: chart.py BLUR.json NETWORK_GPU.json OUT.svg
+usage: chart.py BLUR.json MODERN.json OUT.svg
 """
 
 import json
+import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,10 +13,17 @@ import matplotlib
 from matplotlib.figure import Figure
 
 NAMES = {
-    "selfie-onnx": "Selfie segmenter, 256²",
-    "deeplab-voc-onnx": "DeepLab MobileNet, 257²",
-    "lraspp": "LR-ASPP, 512²",
+    "yolo11n-seg": "YOLO11n-seg, 640²",
+    "yolo26n-seg": "YOLO26n-seg, 640²",
+    "modnet": "MODNet, 512²",
+    "segformer-b0": "SegFormer-B0, 512²",
+    "unet-resnet34": "U-Net ResNet-34, 512²",
+    "yolo11m-seg": "YOLO11m-seg, 640²",
+    "rf-detr-seg-nano": "RF-DETR-Seg Nano, 312²",
     "deeplabv3-resnet50": "DeepLabV3 ResNet-50, 512²",
+    "segformer-b2": "SegFormer-B2, 1024²",
+    "vit-small": "ViT-S, 512²",
+    "sam2-tiny-encoder": "SAM 2 tiny's encoder, 1024²",
 }
 HEIGHT = 0.38
 
@@ -26,13 +34,13 @@ def pairs(blur: Path, networks: Path) -> Iterator[tuple[str, float, float]]:
         if row["work"].startswith("cuda") and row["peer"]:
             yield "Whole 1080p blur", row["ours"], row["peer"]
     for row in json.loads(networks.read_text()):
-        if (row["backend"], row["precision"]) == ("cuda", "half"):
-            yield NAMES[row["network"]], row["ours_us"], row["peer_us"]
+        if not math.isnan(row["peer_us"]):
+            yield NAMES[row["network"]], row["ours_us"]["cuda"], row["peer_us"]
 
 
 def draw(blur: Path, networks: Path, out: Path) -> None:
     names, ours, peers = zip(*pairs(blur, networks), strict=True)
-    figure = Figure((8, 3.4), layout="constrained")
+    figure = Figure((8, 0.6 + 0.56 * len(names)), layout="constrained")
     axes = figure.subplots()
     rows = range(len(names))
 

@@ -1,11 +1,11 @@
 """Today's networks on cuda, beside compiled PyTorch with frozen weights and a CUDA graph.
 
-usage: modern.py [--json FILE] [--keep FOLDER] [--no-peer] [NETWORK...]
+usage: modern.py [--json FILE] [--keep FOLDER] [--patience SECONDS] [NETWORK...]
 
-Both sides run back to back on one stream in fp16, at batch 1 and 16; times are for each picture.
-Our output is checked against PyTorch's in fp32. The peers compile side by side, for about five
-minutes on 16 cores, and are then timed one at a time. A network whose library is missing is left
-out. FOLDER keeps each model, and its time layer by layer.
+Both sides run back to back on one stream in fp16, and our output is checked against PyTorch's in
+fp32. Some networks then run in many elements at once, beside the peer's bare network on a batch.
+The peers compile side by side, for some minutes on 16 cores, and are then timed one at a time. A
+network whose library is missing is left out. FOLDER keeps each model.
 """
 
 import argparse
@@ -17,48 +17,63 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from multiprocessing.connection import Connection
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any
 
 # PyTorch reads these as it is imported.
 os.environ.update(TORCHINDUCTOR_FREEZING="1", TORCHINDUCTOR_COMPILE_THREADS="3")
 
+import modern_streams
 import numpy as np
 import torch
 import torch_peer
 from modern_networks import NETWORKS, seeded
 
-SOURCE = Path(__file__).resolve().parents[2]
-GPUSEG = Path(os.environ.get("GPUSEG_BUILD", SOURCE / "build")) / "tools/gpuseg"
+import environment  # isort: skip
 
-BATCHES = (1, 16)
+BATCH = 16
 TOLERANCE = 1e-2
 
+# Each has a back end and a tuning. The second keeps to the instructions of Ampere and Ada.
+VARIANTS = {
+    "cuda": ("cuda", ""),
+    "mma.sync": ("cuda", "warpgroups=0,clusters=0,overlap=0,waves=0,prefetch=0"),
+    "opencl": ("opencl", ""),
+}
+
 HEADING = (
-    f"{'network':19} {'GMAC':>6} {'ours us':>8} {'peer us':>8} {'ratio':>6}"
-    f" {'ours/16':>8} {'peer/16':>8} {'ratio':>6} {'error':>8} {'cold s':>6}"
+    f"{'network':19} {'GMAC':>6} {'peer us':>8} {'cuda us':>8} {'ratio':>6} {'mma.sync':>8}"
+    f" {'opencl':>8} {'error':>8}"
 )
+
+
+def variants(name: str) -> list[str]:
+    """A small network would only measure the launches of each."""
+    return list(VARIANTS) if NETWORKS[name].large else ["cuda"]
+
+
+def judge(ratio: float, target: float) -> str:
+    return f"{'meets' if ratio >= target else 'MISSES'} {target}x" if ratio > 0 else ""
 
 
 @dataclass
 class Row:
     network: str
     gmacs: float
-    ours_us: list[float]  # for each of BATCHES; NaN where there is none
-    peer_us: list[float]
-    error: float
-    cold_seconds: float
+    ours_us: dict[str, float]  # by variant
+    peer_us: float  # NaN if there is none
+    error: float  # the worst variant's
 
     def line(self) -> str:
-        pairs = list(zip(self.ours_us, self.peer_us, strict=True))
-        times = " ".join(f"{ours:8.0f} {peer:8.0f} {peer / ours:5.2f}x" for ours, peer in pairs)
-        ratio, target = self.peer_us[0] / self.ours_us[0], NETWORKS[self.network].target
-        verdict = f"{'meets' if ratio >= target else 'MISSES'} {target}x" if ratio > 0 else ""
+        cuda, plain, opencl = (self.ours_us.get(variant, math.nan) for variant in VARIANTS)
+        ratio = self.peer_us / cuda
         return (
-            f"{self.network:19} {self.gmacs:6.1f} {times} {self.error:8.1e}"
-            f" {self.cold_seconds:6.1f}  {verdict}"
+            f"{self.network:19} {self.gmacs:6.1f} {self.peer_us:8.0f} {cuda:8.0f} {ratio:5.2f}x"
+            f" {plain:8.0f} {opencl:8.0f} {self.error:8.1e}"
+            f"  {judge(ratio, NETWORKS[self.network].target)}"
         )
 
 
@@ -102,84 +117,118 @@ def receive(pipe: Connection, ask: bool = False) -> float:
         return math.nan
 
 
-def measure_peers(names: list[str]) -> dict[tuple[str, int], float]:
-    context = multiprocessing.get_context("spawn")
-    peers = {}
-    for job in ((name, batch) for batch in BATCHES for name in names):
-        ours, theirs = context.Pipe()
-        process = context.Process(target=serve_peer, args=(*job, theirs))
-        process.start()
-        theirs.close()
-        peers[job] = process, ours
-    for _, pipe in peers.values():
-        receive(pipe)
-    times = {}
-    for job, (process, pipe) in peers.items():
-        times[job] = receive(pipe, ask=True)
-        process.join()
-    return times
+class Peers:
+    """They compile from the moment that this is made."""
+
+    def __init__(self, names: list[str], patience: float) -> None:
+        self.deadline = time.monotonic() + patience
+        context = multiprocessing.get_context("spawn")
+        jobs = [(name, 1) for name in names]
+        jobs += [(name, BATCH) for name in names if NETWORKS[name].streams]
+        self.pipes, self.processes = {}, {}
+        for job in jobs if patience else []:
+            self.pipes[job], theirs = context.Pipe()
+            self.processes[job] = context.Process(target=serve_peer, args=(*job, theirs))
+            self.processes[job].start()
+            theirs.close()
+
+    def measure(self) -> dict[tuple[str, int], float]:
+        ready = []
+        for job, pipe in self.pipes.items():
+            if pipe.poll(max(self.deadline - time.monotonic(), 0)):
+                receive(pipe)
+                ready.append(job)
+            else:
+                self.processes[job].kill()
+        times = {job: receive(self.pipes[job], ask=True) for job in ready}
+        for process in self.processes.values():
+            process.join()
+        return times
 
 
-def gpuseg(command: str, folder: Path, *options: Any) -> str:
-    """Its cache is the folder's own, so that the first run is cold."""
-    common = [f"{folder}/model.onnx", "--backend", "cuda", "--input", f"{folder}/input"]
+def gpuseg(command: str, folder: Path, variant: str, *options: str) -> str:
+    backend, tuning = VARIANTS[variant]
+    common = [f"{folder}/model.onnx", "--backend", backend, "--input", f"{folder}/input"]
     return subprocess.check_output(
-        [GPUSEG, command, *common, *map(str, options)],
-        env=os.environ | {"GPUSEG_CACHE_DIR": str(folder / "cache")},
+        ["gpuseg", command, *common, *options],
+        env=os.environ | {"GPUSEG_GPU_TUNING": tuning},
         text=True,
     )
 
 
-def time_batch(folder: Path, batch: int) -> float:
-    """NaN for a batch past the limits, of which gpuseg has told."""
-    try:
-        report = json.loads(gpuseg("bench", folder, "--json", "--batch", batch))
-    except subprocess.CalledProcessError:
-        return math.nan
-    return float(report["median_us"]) / batch
-
-
-def find_error(name: str, folder: Path) -> float:
+def find_error(folder: Path, n_outputs: int, variant: str) -> float:
     """Relative to the output's root mean square: the L2 error, or after a ranking the median."""
-    got = np.fromfile(folder / f"output{NETWORKS[name].checked}", np.float32)
+    network = NETWORKS[folder.name]
+    gpuseg("infer", folder, variant, *(f"--output={folder}/{variant}{i}" for i in range(n_outputs)))
+    got = np.fromfile(folder / f"{variant}{network.checked}", np.float32)
     expected = np.fromfile(folder / "expected", np.float32)
-    if NETWORKS[name].ranked:
+    if network.ranked:
         return float(np.median(np.abs(got - expected)) / np.sqrt(np.mean(expected**2)))
     return torch_peer.relative_error(got, expected)
 
 
-def measure_ours(name: str, folder: Path, n_outputs: int, peer_us: list[float]) -> Row:
-    start = time.monotonic()
-    gpuseg("infer", folder, *(f"--output={folder}/output{i}" for i in range(n_outputs)))
-    cold = time.monotonic() - start
-    layers = gpuseg("bench", folder, "--json", "--layers")
-    (folder / "layers.json").write_text(layers)
-    report = json.loads(layers)
-    times = [report["median_us"], *(time_batch(folder, batch) for batch in BATCHES[1:])]
-    return Row(name, report["macs"] / 1e9, times, peer_us, find_error(name, folder), cold)
+def time_ours(folder: Path, peer_us: float, error: float) -> Row:
+    reports = {
+        variant: json.loads(gpuseg("bench", folder, variant, "--json", "--seconds=0.2"))
+        for variant in variants(folder.name)
+    }
+    times = {variant: report["median_us"] for variant, report in reports.items()}
+    return Row(folder.name, reports["cuda"]["macs"] / 1e9, times, peer_us, error)
 
 
-def measure(names: list[str], root: Path, with_peer: bool) -> list[Row]:
+def time_streams(root: Path, name: str, peer_us: float) -> Iterator[str]:
+    """Seeded weights find no objects, so a network that tracks them is the trained one."""
+    network = NETWORKS[name]
+    model = environment.CORPUS / network.trained if network.trained else root / name / "model.onnx"
+    scaling = () if network.trained else ("mean=<0>", "std=<255>")
+    ours = modern_streams.time_on_device(root, model, network.streams, *scaling)
+    yield (
+        f"{network.streams} streams of {name}: {ours:.0f} us a frame; the peer at batch {BATCH}"
+        f" {peer_us:.0f}: {peer_us / ours:.2f}x  {judge(peer_us / ours, network.streams_target)}"
+    )
+    if not network.trained:
+        return
+    cold, warm = modern_streams.time_first_frames(root, model)
+    yield f"Its first frame: {cold:.2f} s cold, {warm:.2f} s warm"
+    if modern_streams.can_decode():
+        modern_streams.write_clip(root)
+        alone = modern_streams.time_decoded(root, None, network.streams)
+        whole = modern_streams.time_decoded(root, model, network.streams)
+        ratio = max(alone, ours) / whole
+        yield f"From H.264: {whole:.0f} us; decoding {alone:.0f}: {ratio:.2f}x  {judge(ratio, 0.8)}"
+
+
+def measure(names: list[str], root: Path, patience: float) -> list[Row]:
+    peers = Peers(names, patience)
     for name in names:
         (root / name).mkdir(parents=True)
-    with multiprocessing.get_context("spawn").Pool() as pool:
+    with multiprocessing.get_context("spawn").Pool(len(names)) as pool:
         counts = pool.starmap(export, [(name, root / name) for name in names])
     outputs = {name: count for name, count in zip(names, counts, strict=True) if count}
-    peers = measure_peers(list(outputs)) if with_peer else {}
+
+    # This compiles our kernels too.
+    with ThreadPool() as threads:
+        jobs = [(root / name, outputs[name], each) for name in outputs for each in variants(name)]
+        errors = dict(zip(jobs, threads.starmap(find_error, jobs, 1), strict=True))
+    peer_us = peers.measure()
     print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__}", HEADING, sep="\n")
     rows = []
     for name, count in outputs.items():
-        peer_us = [peers.get((name, batch), math.nan) for batch in BATCHES]
-        rows.append(measure_ours(name, root / name, count, peer_us))
+        error = np.max([errors[root / name, count, variant] for variant in variants(name)])
+        rows.append(time_ours(root / name, peer_us.get((name, 1), math.nan), float(error)))
         print(rows[-1].line(), flush=True)
+    modern_streams.write_frames(root)
+    for name in (name for name in outputs if NETWORKS[name].streams):
+        for line in time_streams(root, name, peer_us.get((name, BATCH), math.nan)):
+            print(line, flush=True)
     return rows
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, help="also write the rows to this file")
-    parser.add_argument("--keep", type=Path, help="a new folder for the models and their layers")
-    parser.add_argument("--no-peer", action="store_true", help="time only our side")
+    parser.add_argument("--keep", type=Path, help="a new folder for the models")
+    parser.add_argument("--patience", type=float, default=900, help="for the peers; 0: none")
     parser.add_argument("networks", nargs="*", help=f"of {', '.join(NETWORKS)}; default: all")
     arguments = parser.parse_args()
     if unknown := set(arguments.networks) - set(NETWORKS):
@@ -187,9 +236,10 @@ def main() -> int:
     if not torch.cuda.is_available():
         parser.error("PyTorch finds no CUDA device")
 
+    environment.enter()
     with tempfile.TemporaryDirectory() as scratch:
         root = arguments.keep or Path(scratch)
-        rows = measure(arguments.networks or list(NETWORKS), root, not arguments.no_peer)
+        rows = measure(arguments.networks or list(NETWORKS), root, arguments.patience)
     if arguments.json:
         arguments.json.write_text(json.dumps([asdict(row) for row in rows], indent=1) + "\n")
     wrong = [row.network for row in rows if not row.error <= TOLERANCE]

@@ -103,21 +103,39 @@ class Network:
     target: float  # the speed wanted on cuda, as a multiple of the peer's
     checked: int = 0  # the output to compare
     ranked: bool = False  # its order comes from a ranking, in which rounding swaps near ties
+    large: bool = False  # it takes over a millisecond without Hopper's instructions
+    streams: int = 0  # elements that also run it at once
+    streams_target: float = 1  # their speed, as a multiple of the peer's on a batch
+    trained: str = ""  # the corpus's model of the same design
 
 
 NETWORKS = {
-    "yolo11n-seg": Network(partial(yolo, "yolo11n-seg"), 640, 2.5),
+    "yolo11n-seg": Network(
+        partial(yolo, "yolo11n-seg"),
+        640,
+        2.5,
+        streams=32,
+        streams_target=1.2,
+        trained="objects/models/yolo11n-seg-fp16.onnx",
+    ),
     "yolo26n-seg": Network(partial(yolo, "yolo26n-seg"), 640, 2.5, checked=1),
     "modnet": Network(architectures.ModNet, 512, 2),
-    "segformer-b0": Network(architectures.segformer, 512, 2),
-    "unet-resnet34": Network(unet, 512, 1.5),
+    "segformer-b0": Network(architectures.segformer, 512, 2, streams=16),
+    "unet-resnet34": Network(unet, 512, 1.5, streams=16),
     "yolo11m-seg": Network(partial(yolo, "yolo11m-seg"), 640, 1.5),
     "rf-detr-seg-nano": Network(rf_detr, 312, 1.5, checked=2, ranked=True),
-    "deeplabv3-resnet50": Network(architectures.MODELS["deeplabv3-resnet50"][0], 512, 1.25),
-    "segformer-b2": Network(segformer_b2, 1024, 1.25),
+    "deeplabv3-resnet50": Network(
+        architectures.MODELS["deeplabv3-resnet50"][0], 512, 1.25, large=True
+    ),
+    "segformer-b2": Network(segformer_b2, 1024, 1.25, large=True),
     "vit-small": Network(vit_small, 512, 1.25),
-    "sam2-tiny-encoder": Network(sam2_encoder, 1024, 1.25),
+    "sam2-tiny-encoder": Network(sam2_encoder, 1024, 1.25, large=True),
 }
+
+
+def leave_pooled_features(norm: Any, inputs: tuple[Tensor]) -> None:
+    """They hardly vary between two pictures, so their rounding would be amplified."""
+    norm.train(inputs[0][0, 0].numel() > 1)
 
 
 def settle(model: Any, size: int) -> Tensor:
@@ -131,8 +149,11 @@ def settle(model: Any, size: int) -> Tensor:
         norm.train().momentum = 1.0
         nn.init.uniform_(norm.weight, 0.3, 0.6)
         nn.init.uniform_(norm.bias, 0.3, 0.9)
+    hooks = [norm.register_forward_pre_hook(leave_pooled_features) for norm in norms]
     if norms:
         model(pictures)
+    for hook in hooks:
+        hook.remove()
     model.eval()
     return pictures[:1].contiguous()
 

@@ -188,7 +188,7 @@ force_one_queue (GsDevice *device)
 {
   static GsBackendOps ops;
 
-  only_queue = gs_queue_new (device, NULL);
+  only_queue = gs_queue_new (gs_device_ref (device), NULL); /* both last until the exit */
   ops = *device->ops;
   ops.queue_open = share_queue;
   ops.queue_release = leave_queue;

@@ -28,7 +28,7 @@ BENCHMARKS = [
     "python",
     "quality",
 ]
-CHARTED = ["blur", "network_gpu"]
+CHARTED = ["blur", "modern"]
 
 
 def run(script: str, *arguments: str | Path) -> bool:
