@@ -110,7 +110,7 @@ def test_every_kernel_is_clean(oclgrind, build, tmp_path):
     assert expected | {"survey"} <= launched and len(expected) > 10
 
 
-@pytest.mark.skipif(not environment.THOROUGH, reason="set GPUSEG_TEST_THOROUGH=1")
+@pytest.mark.skipif(not os.environ.get("GPUSEG_TEST_THOROUGH"), reason="set GPUSEG_TEST_THOROUGH=1")
 def test_prompted_kernels_are_clean(oclgrind, build, tmp_path):
     (tmp_path / "sam").mkdir()
     findings, launched = oclgrind(
