@@ -22,6 +22,7 @@ BENCHMARKS = [
     "network_gpu",
     "modern",
     "network_cpu",
+    "modern_cpu",
     "geometry",
     "promises",
     "load",

@@ -9,20 +9,24 @@ typedef struct {
   GsCpuLayer layer;
   gsize n, inner;
   gsize out_n;
-  gboolean turned; /* lines that are too short for a vector are worked on as columns */
+  gboolean turned;              /* lines that are too short for a vector are worked on as columns */
+  const float *scales, *shifts; /* of a normalisation that applies them itself */
 } Axis;
 
 static void
 apply (const GsCpuLayer *layer, gboolean along, float *out, const float *in, GsCpuLines lines)
 {
+  const Axis *self = (const Axis *) layer;
   const GsCpuAxisKernels *kernels = layer->kernels->axis;
   const GsParams *params = &layer->node->params;
   if (layer->node->op == GS_OP_REDUCE)
     (along ? kernels->reduce_along : kernels->reduce_down) (params->reduce, out, in, lines);
   else if (layer->node->op == GS_OP_SOFTMAX)
     (along ? kernels->softmax_along : kernels->softmax_down) (out, in, lines);
+  else if (along)
+    kernels->normalize_along (out, in, lines, params->epsilon, self->scales, self->shifts);
   else
-    (along ? kernels->normalize_along : kernels->normalize_down) (out, in, lines, params->epsilon);
+    kernels->normalize_down (out, in, lines, params->epsilon);
 }
 
 static void
@@ -134,6 +138,13 @@ GsCpuValue *
 gs_cpu_lower_normalize (GsCpuProgram *program, const GsNode *node)
 {
   GsCpuValue *x = add_whole_axis (program, node);
+  Axis *self = (Axis *) x->maker;
+  if (self->inner == 1 && !self->turned && gs_shape_count (&node->inputs[1]->shape) == self->n &&
+      !(program->tuning.skip & GS_CPU_OPTIMISE_FUSE)) {
+    self->scales = gs_cpu_share_constant (program, node->inputs[1]);
+    self->shifts = gs_cpu_share_constant (program, node->inputs[2]);
+    return x;
+  }
   x = gs_cpu_add_binary (program, GS_BINARY_MUL, x, node->inputs[1]);
   return gs_cpu_add_binary (program, GS_BINARY_ADD, x, node->inputs[2]);
 }

@@ -167,28 +167,39 @@ softmax_down (float *out, const float *in, GsCpuLines lines)
     softmax (out + i, in + i, run_down (lines), lines.length - i);
 }
 
-INLINE void
-normalize (float *out, const float *in, Run run, gsize lanes, float count, float epsilon)
+/* Returns 1 over the deviation. */
+INLINE Vec
+measure (const float *in, Run run, float count, float epsilon, Vec *mean)
 {
-  Vec mean = reduce (GS_REDUCE_SUM, in, run) / count;
-  Vec spread = reduce_terms (GS_REDUCE_SUM, in, run, TERM_SQUARED_DISTANCE, mean) / count + epsilon;
+  *mean = reduce (GS_REDUCE_SUM, in, run) / count;
+  Vec spread =
+      reduce_terms (GS_REDUCE_SUM, in, run, TERM_SQUARED_DISTANCE, *mean) / count + epsilon;
   for (int i = 0; i < (run.along ? 1 : LANES); i++)
     spread[i] = sqrtf (spread[i]);
-  rescale (out, in, run, lanes, mean, run.along ? splat (1 / spread[0]) : 1 / spread, FALSE);
+  return run.along ? splat (1 / spread[0]) : 1 / spread;
 }
 
 static void
-normalize_along (float *out, const float *in, GsCpuLines lines, float epsilon)
+normalize_along (float *out, const float *in, GsCpuLines lines, float epsilon, const float *scales,
+    const float *shifts)
 {
-  for (gsize i = 0; i < lines.count * lines.length; i += lines.length)
-    normalize (out + i, in + i, run_along (lines), LANES, lines.length, epsilon);
+  for (gsize line = 0; line < lines.count; line++, in += lines.length, out += lines.length) {
+    Vec mean, factor = measure (in, run_along (lines), lines.length, epsilon, &mean);
+    for (gsize i = 0; i < lines.length; i += LANES) {
+      Vec x = (load (in + i) - mean) * factor;
+      store_some (
+          out + i, scales ? x * load (scales + i) + load (shifts + i) : x, lines.length - i);
+    }
+  }
 }
 
 static void
 normalize_down (float *out, const float *in, GsCpuLines lines, float epsilon)
 {
-  for (gsize i = 0; i < lines.length; i += LANES)
-    normalize (out + i, in + i, run_down (lines), lines.length - i, lines.count, epsilon);
+  for (gsize i = 0; i < lines.length; i += LANES) {
+    Vec mean, factor = measure (in + i, run_down (lines), lines.count, epsilon, &mean);
+    rescale (out + i, in + i, run_down (lines), lines.length - i, mean, factor, FALSE);
+  }
 }
 
 const GsCpuAxisKernels GS_ISA_NAME (gs_cpu_axis_kernels) = { reduce_along, reduce_down,

@@ -109,7 +109,9 @@ typedef struct {
   void (*reduce_down) (GsReduce kind, float *out, const float *in, GsCpuLines lines);
   void (*softmax_along) (float *out, const float *in, GsCpuLines lines);
   void (*softmax_down) (float *out, const float *in, GsCpuLines lines);
-  void (*normalize_along) (float *out, const float *in, GsCpuLines lines, float epsilon);
+  /* It goes on to scale and shift, by a number for each place in a line, unless those are NULL. */
+  void (*normalize_along) (float *out, const float *in, GsCpuLines lines, float epsilon,
+      const float *scales, const float *shifts);
   void (*normalize_down) (float *out, const float *in, GsCpuLines lines, float epsilon);
 } GsCpuAxisKernels;
 
