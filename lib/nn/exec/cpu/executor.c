@@ -133,7 +133,7 @@ new_zeroed_buffer (GsDevice *device, gsize size, GError **error)
   GsBuffer *buffer = (gs_device_is_cpu (device) ? gs_buffer_new : gs_buffer_new_pinned) (
       device, size + SLACK_BYTES, error);
   if (buffer)
-    memset (buffer->data, 0, buffer->size);
+    gs_cpu_clear_memory (buffer->data, buffer->size);
   return buffer;
 }
 

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define ALIGNMENT 64
+#define HUGE_PAGE ((gsize) 2 << 20)
 #define MAX_TOTAL_ROWS (1 << 24) /* each costs the schedule some tens of bytes */
 
 /* Where a layer may choose, rows hold about this many floats: enough to bury the cost of a call,
@@ -31,6 +33,16 @@ gs_cpu_allocate (GsCpuProgram *program, gsize size)
   return memory;
 }
 
+void
+gs_cpu_clear_memory (gpointer memory, gsize size)
+{
+  const gsize skipped = -(guintptr) memory % HUGE_PAGE;
+
+  if (size >= skipped + HUGE_PAGE)
+    madvise ((guint8 *) memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+  memset (memory, 0, size);
+}
+
 typedef struct {
   gsize count;
   GsCpuFillFunc fill;
@@ -43,12 +55,13 @@ make_shared (gpointer data, GError **error)
   const Recipe *recipe = data;
   gsize size = (recipe->count + GS_CPU_SLACK) * sizeof (float);
   gpointer floats = NULL;
-  if (size > GS_MAX_CONSTANT_BYTES || posix_memalign (&floats, ALIGNMENT, size) != 0) {
+  if (size > GS_MAX_CONSTANT_BYTES ||
+      posix_memalign (&floats, size < HUGE_PAGE ? ALIGNMENT : HUGE_PAGE, size) != 0) {
     g_set_error (error, GS_ERROR, GS_ERROR_NO_MEMORY,
         "out of memory for %" G_GSIZE_FORMAT " bytes of weights", size);
     return NULL;
   }
-  memset (floats, 0, size);
+  gs_cpu_clear_memory (floats, size);
   if (recipe->fill && !recipe->fill (floats, recipe->data, error))
     g_clear_pointer (&floats, free);
   return floats;

@@ -159,6 +159,9 @@ gboolean gs_cpu_check_limit (GsCpuProgram *program, const char *what, guint64 co
   ((type *) gs_cpu_allocate (program, sizeof (type) * (count)))
 gpointer gs_cpu_allocate (GsCpuProgram *program, gsize size);
 
+/* Zeroes new memory, and asks for huge pages where it is large. */
+void gs_cpu_clear_memory (gpointer memory, gsize size);
+
 /* Fills zeroed memory. It may fail only by returning FALSE with @error set. */
 typedef gboolean (*GsCpuFillFunc) (float *to, gconstpointer data, GError **error);
 
