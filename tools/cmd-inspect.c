@@ -196,6 +196,9 @@ gs_cmd_inspect (int argc, char **argv, GError **error)
       gs_model_describe (model, &overrides, (int) frame[0], (int) frame[1], &unknown, error);
   if (!network)
     return FALSE;
+  if (network->sam && options.write)
+    return gs_fail (
+        error, GS_ERROR_UNSUPPORTED, "SAM 2 has its config.json, and reads no .modelinfo");
   printf ("\nthe decoder is %s\n%s%s", network->decoder->name,
       network->follows_frame ? "the size follows the frame's\n" : "", network->report);
   if (!print_cost (network->graph, error))

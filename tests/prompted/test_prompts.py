@@ -1,5 +1,8 @@
 """Prompts, signals and clicks, on the seeded model. Two ways of saying one thing give one mask."""
 
+import os
+
+import environment
 import numpy as np
 import pytest
 from prompting import RESULTS, play
@@ -97,6 +100,21 @@ def test_sixteen_objects_allocate_nothing_and_one_more_is_refused(follow):
         "object 17: it is past the limit of 16 objects; the prompt is ignored"
     ]
     assert (played.frames[3:, 1:] == played.frames[3, 1:]).all()
+
+
+def test_clicks_keep_to_cuda_s_rules_and_allocate_nothing(driver, toy, frames):
+    if driver.backend != "cuda" and not environment.is_gpu(driver.backend):
+        pytest.skip("the accuracy test covers this back end")
+    if driver.name == "stand-in" and not os.environ.get("GPUSEG_TEST_THOROUGH"):
+        pytest.skip("slow to compile; set GPUSEG_TEST_THOROUGH")
+    played = play(
+        frames,
+        f"model-file={toy} backend={driver.backend} interactive=true render=blur",
+        ["5 click 1 295 140", "6 click 3 9 9", "7 remove-object 1"],
+        variables=driver.variables,
+    )
+    assert not played.errors + played.warnings
+    assert (played.frames[4:, 1:] == played.frames[4, 1:]).all()
 
 
 def test_many_corrections_fit_in_the_memory(follow):

@@ -96,6 +96,7 @@ def test_bad_config(folder, change, cause):
 def test_what_it_does_not_take(folder, frames):
     assert "the decoder is prompted\nSAM 2 sees 96x96" in inspect(folder, "--model-width=96")
     assert "multiple of 32" in inspect(folder, "--model-width=100")
+    assert "reads no .modelinfo" in inspect(folder, "--write-modelinfo")
     assert "prompted, not yolo" in inspect(folder, "--decoder=yolo")
     assert "take tiles" in play(frames, f'model-file={folder} tiles="<2,2>"').errors[0]
     bench = subprocess.run(["gpuseg", "bench", folder], capture_output=True, text=True)
