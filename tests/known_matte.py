@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import onnx
 import onnx.parser
-from gst.launching import launch
+from launching import launch
 
 WIDTH, HEIGHT, MASK_SIDE = 1280, 720, 256
 BAND = 10  # pixels on either side of the edge
