@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from gst.launching import segment
+from launching import segment
 from nnsupport import Refused, gpuseg
 from onnx_toys import noise, parse, segmenter
 

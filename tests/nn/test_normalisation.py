@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnx_toys
 import pytest
-from gst.launching import segment
+from launching import segment
 from nnsupport import Refused, gpuseg
 from onnx_toys import noise, parse, segmenter
 from PIL import Image

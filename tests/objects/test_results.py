@@ -9,8 +9,8 @@ from pathlib import Path
 import environment
 import numpy as np
 import pytest
-from gst.launching import launch
 from gst.toy_models import Quadrants
+from launching import launch
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 

@@ -7,7 +7,7 @@ import cv2
 import environment
 import numpy as np
 import pytest
-from gst.launching import segment
+from launching import segment
 
 coco_mask = pytest.importorskip("pycocotools.mask")
 
