@@ -82,15 +82,15 @@ as_uint (float value)
   return bits;
 }
 
-/* For @x from -87 to 88, to within 3e-7. Unlike libm's, it can be vectorised: it is 2^n times a
- * series in what is left, and adding the shifter leaves the exponent of 2^n in the low bits. */
+/* For @x from -87 to 88, to within 1e-5. Unlike libm's, it can be vectorised: it is 2^n times a
+ * polynomial in what is left, and adding the shifter leaves the exponent of 2^n in the low bits. */
 FUNCTION float
 exp_in_range (float x)
 {
-  const float shifter = 0x1.8p23f + 127, shifted = x * (float) M_LOG2E + shifter;
-  const float n = shifted - shifter, r = x - n * 0.693359375f + n * 2.12194440e-4f;
-  const float tail = ((r * (1.0f / 720) + 1.0f / 120) * r + 1.0f / 24) * r + 1.0f / 6;
-  return (((tail * r + 0.5f) * r + 1.0f) * r + 1.0f) * as_float (as_uint (shifted) << 23);
+  const float shifter = 0x1.8p23f + 127, power = x * (float) M_LOG2E, shifted = power + shifter;
+  const float r = power - (shifted - shifter);
+  return ((((0.0095828534f * r + 0.055906428f) * r + 0.24024099f) * r + 0.69312419f) * r + 1.0f) *
+      as_float (as_uint (shifted) << 23);
 }
 
 FUNCTION float

@@ -161,8 +161,7 @@ weigh_side (const Reader *self, int chosen, const float *largest, float *restric
 
     FOR_STRIP (i) {
       const float lead = largest[i] - strip_score (self, c, i);
-      const float weight = exp_in_range (-fmin (DECISIVE_LEAD, lead));
-      sum[i] += weight * (lead < DECISIVE_LEAD ? 1.0f : 0.0f);
+      sum[i] += as_float (as_uint (exp_in_range (-lead)) & -(uint) (lead < DECISIVE_LEAD));
     }
   }
 }
