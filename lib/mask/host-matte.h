@@ -144,6 +144,8 @@ read_component (
 
   if (c.depth > 8)
     WITH_CONSTANT (c.step / 2, read_levels, levels, row, c, x0, x1, TRUE);
+  else if (c.step == 3)
+    read_levels (levels, row, c, x0, x1, FALSE, 3);
   else
     WITH_CONSTANT (c.step, read_levels, levels, row, c, x0, x1, FALSE);
 }

@@ -79,10 +79,17 @@ reduce_plane (Work *w, const GsReduceParams *p, const GsFrame *in, guint index, 
   }
   for (int k = 0; k < 3 + gs_format_has_alpha (format); k++) {
     const GsComponent *c = &format->components[k];
-    if (c->depth && c->plane == index)
-      WITH_CONSTANT (p->cell >> c->shift_x, average_cells, w->levels[k],
-          sums + c->offset / gs_component_bytes (c), gs_subsampled (p->size.width, c->shift_x),
-          c->step / gs_component_bytes (c), 1 / (rows * shape.maximum));
+    if (!c->depth || c->plane != index)
+      continue;
+
+    const guint32 *own = sums + c->offset / gs_component_bytes (c);
+    const int across = p->cell >> c->shift_x, step = c->step / gs_component_bytes (c);
+    const int n_samples = gs_subsampled (p->size.width, c->shift_x);
+    const float scale = 1 / (rows * shape.maximum);
+    if (across == 8)
+      average_cells (w->levels[k], own, n_samples, step, scale, 8);
+    else
+      WITH_CONSTANT (across, average_cells, w->levels[k], own, n_samples, step, scale);
   }
 }
 
