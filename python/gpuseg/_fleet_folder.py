@@ -55,6 +55,14 @@ def _read_list(data: bytes, name: str) -> Iterator[str]:
             yield line
 
 
+def _is_list(path: Path) -> bool:
+    """A file with no extension is one if it is text."""
+    if path.suffix or not path.is_file():
+        return path.suffix.lower() in _LISTS or path.is_fifo()
+    with path.open("rb") as file:
+        return b"\0" not in file.read(4096)
+
+
 def _expand(source: str, base: str, out: Path) -> Iterator[str]:
     if source.startswith("file://"):
         source = unquote(urlsplit(source).path, errors="surrogateescape")
@@ -79,8 +87,9 @@ def list_inputs(words: list[str], out: Path) -> list[str]:
     for word in words:
         if word == "-":
             base, sources = "", list(_read_list(sys.stdin.buffer.read(), "the standard input"))
-        elif word.lower().endswith(_LISTS) and not is_uri(word):
-            base, sources = os.path.dirname(word), list(_read_list(Path(word).read_bytes(), word))
+        elif not is_uri(word) and _is_list(Path(word)):
+            base = "" if Path(word).is_fifo() else os.path.dirname(word)
+            sources = list(_read_list(Path(word).read_bytes(), word))
         else:
             base, sources = "", [word]
         inputs += (each for source in sources for each in _expand(source, base, out))

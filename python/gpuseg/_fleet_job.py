@@ -35,6 +35,20 @@ _COUNTERS = {
 }
 
 
+class Board:
+    """Holds the jobs' events until the command takes them."""
+
+    def __init__(self) -> None:
+        self._events: list[tuple[str, dict[str, Any]]] = []
+
+    def post(self, name: str, event: dict[str, Any]) -> None:
+        self._events.append((name, event))
+
+    def take(self) -> list[tuple[str, dict[str, Any]]]:
+        taken, self._events = self._events, []
+        return taken
+
+
 @dataclass(frozen=True)
 class Orders:
     """What all of a fleet's jobs have in common."""
@@ -45,7 +59,7 @@ class Orders:
     arguments: list[str]  # for `gpuseg run`
     backend: str
     device_id: int
-    events: Any  # a Ray queue of (name, event)
+    board: Any  # a Board, as an actor
 
 
 def _start_worker(address: bytes, orders: Orders) -> None:
@@ -130,7 +144,8 @@ class _Job:
                     return
 
     def tell(self, event: dict[str, Any]) -> None:
-        self.orders.events.put((self.name, event))
+        # Ray gives a task's core to another task while it waits for an answer.
+        self.orders.board.post.remote(self.name, event)
 
     def attempt(self, is_alone: bool) -> dict[str, Any]:
         """The last event, which is no "done" or "failed" if the worker has died."""

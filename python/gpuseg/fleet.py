@@ -116,8 +116,9 @@ class _Progress:
     def __init__(self, total: int, skipped: int) -> None:
         self.total = total
         self.states = Counter(skipped=skipped)
-        self._running: dict[str, Counter[str]] = {}
-        self._ended: Counter[str] = Counter()
+        self._running: set[str] = set()
+        self._counts: dict[str, Counter[str]] = {}  # of each input's latest attempt
+        self._totals: Counter[str] = Counter()
         self.live: set[str] = set()
         self._over: set[str] = set()
         self._start = self._logged = time.monotonic()
@@ -131,19 +132,21 @@ class _Progress:
             self.live.add(name)
         if event["event"] in _TOLD:
             self.say(f"{name}: {event['message']}")
-        elif event["event"] == "started" and name not in self._over:
-            self._ended += self._running.get(name, Counter())
-            self._running[name] = Counter()
-        elif event["event"] == "progress" and name in self._running:
-            self._running[name] = Counter(frames=event["frames"], dropped=event["dropped"])
+        elif event["event"] == "started":
+            self._counts[name] = Counter()
+            self._running |= {name} - self._over
+        elif event["event"] == "progress":
+            counts = Counter(frames=event["frames"], dropped=event["dropped"])
+            self._totals += counts - self._counts.get(name, Counter())
+            self._counts[name] = counts
 
     def end(self, name: str, state: str) -> None:
         self.states[state] += 1
         self._over.add(name)
-        self._ended += self._running.pop(name, Counter())
+        self._running.discard(name)
 
     def show(self, is_last: bool = False) -> None:
-        now, counts = time.monotonic(), sum(self._running.values(), self._ended)
+        now, counts = time.monotonic(), self._totals
         waiting = self.total - self.states.total() - len(self._running)
         states = +self.states + Counter(running=len(self._running), waiting=waiting)
         line = (
@@ -189,7 +192,7 @@ def _choose_share(ray: Any, options: argparse.Namespace) -> tuple[dict[str, floa
     return wanted, int(cluster.get("GPU" if uses_gpus else "CPU", 0)) * streams
 
 
-def _watch(ray: Any, tasks: dict[Any, tuple[str, str]], events: Any, progress: _Progress) -> None:
+def _watch(ray: Any, tasks: dict[Any, tuple[str, str]], orders: Any, progress: _Progress) -> None:
     """Follows the tasks to their ends. At Ctrl-C or SIGTERM it stops them first."""
     stops: list[float] = []
     for number in signal.SIGINT, signal.SIGTERM:
@@ -201,21 +204,19 @@ def _watch(ray: Any, tasks: dict[Any, tuple[str, str]], events: Any, progress: _
             is_stopping = True
             for task in reversed(tasks):
                 ray.cancel(task)
-        ended, _ = ray.wait(list(tasks), num_returns=len(tasks), timeout=0.25)
-        for name, event in events.get_nowait_batch(events.size()):
+        ended, _ = ray.wait(list(tasks), num_returns=len(tasks), timeout=0.5)
+        for name, event in ray.get(orders.board.take.remote()):
             progress.hear(name, event)
         for task in ended:
             source, name = tasks.pop(task)
             try:
                 failure = ray.get(task)
             except ray.exceptions.TaskCancelledError:
-                progress.end(
-                    name,
-                    "stopped"
-                    if name in progress.live or folders.is_camera(source)
-                    else "unfinished",
-                )
-                continue
+                failure = None
+                if not (orders.folder / (name + folders.RESULTS)).exists():
+                    is_live = name in progress.live or folders.is_camera(source)
+                    progress.end(name, "stopped" if is_live else "unfinished")
+                    continue
             except ray.exceptions.RayError as error:
                 failure = str(getattr(error, "cause", error))
             progress.end(name, "failed" if failure else "done")
@@ -233,10 +234,9 @@ def _run_on_ray(
     progress: _Progress,
 ) -> None:
     ray = _start_ray(options.address)
-    from ray.util.queue import Queue
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    from ._fleet_job import Orders, do_input
+    from ._fleet_job import Board, Orders, do_input
 
     try:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
@@ -247,7 +247,7 @@ def _run_on_ray(
             arguments,
             options.properties.get("backend", "auto"),
             int(options.properties.get("device-id", -1)),
-            Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here}),
+            ray.remote(num_cpus=0, scheduling_strategy=here)(Board).remote(),
         )
         share, room = _choose_share(ray, options)
         n_cameras = sum(folders.is_camera(source) for source, _ in jobs)
@@ -262,7 +262,7 @@ def _run_on_ray(
             place = here if folders.is_device(source) else "SPREAD"
             task = remote.options(name=name, scheduling_strategy=place).remote(orders, source, name)
             tasks[task] = source, name
-        _watch(ray, tasks, orders.events, progress)
+        _watch(ray, tasks, orders, progress)
     finally:
         ray.shutdown()
 

@@ -32,7 +32,7 @@ from cluster import isolated
 
 SELFIE = environment.CORPUS / "models/selfie-tflite/model.tflite"
 ROUNDS = 7
-FLEET_COPIES = 8
+FLEET_COPIES = 40
 
 
 def compare(title: str, sides: dict[str, Callable[[], object]], count: int) -> None:
