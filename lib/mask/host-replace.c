@@ -296,7 +296,7 @@ work_run (Work *w, const int rows[2], int x0, int x1)
     weigh_row (w, slot, rows[slot], x0, x1);
   for (int k = 0; k < GS_MAX_COMPONENTS; k++) {
     const GsComponent *c = &w->format->components[k];
-    for (int slot = 0; c->depth && slot < 2 - c->shift_y; slot++)
+    for (int slot = 0; c->depth && slot < (c->shift_y ? 1 : 2); slot++)
       work_component (w, k, slot, rows[slot], x0, x1);
   }
 }
