@@ -1,9 +1,9 @@
-/* gpuseg run: the arguments. run-job.h describes the rest. */
+/* gpuseg run: the arguments. run/job.h describes the rest. */
 #include "base/file.h"
 #include "commands.h"
 #include "core/gpuseg.h"
-#include "run-job.h"
-#include "run-values.h"
+#include "run/job.h"
+#include "run/values.h"
 
 #include <signal.h>
 

@@ -3,7 +3,7 @@
 
 #include "elements/follower.h"
 #include "elements/geometry.h"
-#include "elements/segment/tags.h"
+#include "elements/tags.h"
 #include "image/methods.h"
 
 #define ASPECT "pixel-aspect-ratio"

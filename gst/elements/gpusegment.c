@@ -6,7 +6,7 @@
 #include "elements/segment/metas.h"
 #include "elements/segment/properties.h"
 #include "elements/segment/reel.h"
-#include "elements/segment/tags.h"
+#include "elements/tags.h"
 #include "segment/switcher.h"
 
 G_DECLARE_FINAL_TYPE (GstGpuSegment, gst_gpu_segment, GST, GPU_SEGMENT, GstGpusegBase)

@@ -8,10 +8,10 @@ gst_sources += files(
   'segment/cues.c',
   'segment/film.c',
   'segment/metas.c',
-  'segment/tags.c',
   'segment/properties.c',
   'segment/reel.c',
   'segment/reporter.c',
+  'tags.c',
   'segment/sightings.c',
   'upright.c',
 )

@@ -3,7 +3,7 @@
  * Both parts return its status. */
 #pragma once
 
-#include "run-job.h"
+#include "run/job.h"
 
 /* Writes the frames that `gpuseg run` would segment to the standard output: for each, a line of
  * JSON and then its bytes. Events go to the file @events. The end of the standard input stops it.

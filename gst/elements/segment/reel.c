@@ -3,7 +3,7 @@
 #include "base/cancel.h"
 #include "decoding.h"
 #include "elements/geometry.h"
-#include "elements/segment/tags.h"
+#include "elements/tags.h"
 #include "segment/background.h"
 
 #include <string.h>
