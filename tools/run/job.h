@@ -38,6 +38,7 @@ typedef struct {
   /* Atomic. */
   int activity;    /* changes whenever data moves */
   int has_started; /* a frame is on its way to @segment */
+  int is_busy;     /* @segment is at work on a frame */
   int dropped;     /* frames of a live source */
 } GsRunJob;
 

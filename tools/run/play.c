@@ -30,18 +30,25 @@ stop (Player *player, GError *error)
   g_main_loop_quit (player->loop);
 }
 
+static GstPadProbeReturn
+note_work (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  g_atomic_int_set (&((GsRunJob *) data)->is_busy, GST_PAD_IS_SINK (pad));
+  return GST_PAD_PROBE_OK;
+}
+
 /* Some demuxers neither end nor fail on a file that they cannot finish. The first frame may take
- * any time, since it waits for compilers. */
+ * any time, since it waits for compilers; and so may the CPU's work on any other. */
 static gboolean
 has_stalled (Player *player)
 {
   const GsRunJob *job = player->job;
   /* A slow model may still be at the frames that were queued long ago. */
   const guint64 activity = (guint) g_atomic_int_get (&job->activity) + gs_run_count_frames (job);
-  const gboolean is_preparing =
-      g_atomic_int_get (&job->has_started) && gs_run_count_frames (job) == 0;
+  const gboolean is_working = g_atomic_int_get (&job->is_busy) ||
+      (g_atomic_int_get (&job->has_started) && gs_run_count_frames (job) == 0);
 
-  player->idle_ticks = activity == player->activity && !is_preparing ? player->idle_ticks + 1 : 0;
+  player->idle_ticks = activity == player->activity && !is_working ? player->idle_ticks + 1 : 0;
   player->activity = activity;
   return player->idle_ticks * TICK_MS > STALL_SECONDS * 1000;
 }
@@ -208,6 +215,9 @@ gs_run_play (GsRunJob *job, GError **error)
     .job = job, .loop = loop, .progress = { .thing = "frame", .start = g_get_monotonic_time () }
   };
 
+  gst_pad_add_probe (job->segment->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, note_work, job, NULL);
+  gst_pad_add_probe (
+      job->segment->srcpads->data, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, note_work, job, NULL);
   play (&player);
   if (!player.error)
     return TRUE;
