@@ -51,7 +51,8 @@ gs_cmd_infer (int argc, char **argv, GError **error)
 
   guint n_paths = paths ? g_strv_length (paths) : 0,
         n_outputs = gs_model_get_file (session.model)->outputs->len;
-  if (n_paths == 0 || n_paths > n_outputs)
+  /* Of a file with no outputs, building the graph tells what is wrong. */
+  if (n_outputs > 0 && (n_paths == 0 || n_paths > n_outputs))
     return gs_fail (
         error, GS_ERROR_INVALID, "the model gives %u --output, not %u", n_outputs, n_paths);
   if (!gs_session_start (&session, FALSE, error) ||

@@ -243,7 +243,7 @@ def test_what_is_not_a_model_file(tmp_path):
         file.truncate(3 << 30)
     for name, cause in {
         "pipe": "regular",
-        ".": "regular",
+        ".": "folder",
         "huge": "limit",
         "no": "No such",
     }.items():

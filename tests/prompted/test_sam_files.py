@@ -99,14 +99,17 @@ def test_what_it_does_not_take(folder, frames):
     assert "reads no .modelinfo" in inspect(folder, "--write-modelinfo")
     assert "prompted, not yolo" in inspect(folder, "--decoder=yolo")
     assert "take tiles" in play(frames, f'model-file={folder} tiles="<2,2>"').errors[0]
-    bench = subprocess.run(["gpuseg", "bench", folder], capture_output=True, text=True)
-    assert "weights but no graph" in bench.stderr
+    for command in ("bench", "infer"):
+        done = subprocess.run(["gpuseg", command, folder], capture_output=True, text=True)
+        assert "weights but no graph" in done.stderr
     timed = subprocess.check_output(
         ["gpuseg", "bench", folder, "-b", "cpu", "--part=recall", "--seconds=0"]
     )
     assert b"an inference" in timed
     (folder / "config.json").unlink()
     assert "need the config.json beside them" in inspect(folder)
+    (folder / "model.safetensors").unlink()
+    assert "a folder with no model.safetensors" in inspect(folder)
 
 
 def test_fetch_from_a_mirror(tiny, tmp_path):

@@ -116,7 +116,15 @@ find_file (const char *path, GError **error)
 
   if (weights && g_file_test (weights, G_FILE_TEST_EXISTS))
     return g_steal_pointer (&weights);
-  return known && !is_file ? gs_known_model_find (known, error) : g_strdup (path);
+  if (known && !is_file)
+    return gs_known_model_find (known, error);
+  if (!g_file_test (path, G_FILE_TEST_IS_DIR))
+    return g_strdup (path);
+
+  g_autofree char *shown = gs_escape (path);
+  g_set_error (error, GS_ERROR, GS_ERROR_INVALID,
+      "%s: it is a folder with no " GS_WEIGHTS_FILE_NAME "; name a model's file", shown);
+  return NULL;
 }
 
 static gboolean
