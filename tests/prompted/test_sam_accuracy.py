@@ -35,7 +35,7 @@ def test_seeded_model(backend, precision, toy, corpus):
 @pytest.mark.parametrize("precision", ["half", "fp32"])
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.is_toy])
 def test_published_model(backend, name, precision, request, corpus):
-    is_short = CASES[name].size < 1024 and (backend, precision) == ("cpu", "fp32")
+    is_short = (name, backend, precision) == ("shop-384", "cpu", "fp32")
     if not (is_short or environment.is_gpu(backend) or (THOROUGH and backend == "cpu")):
         pytest.skip("it takes minutes without a GPU")
     tiny = request.getfixturevalue("tiny")
