@@ -243,8 +243,10 @@ sink_event (GstBaseTransform *transform, GstEvent *event)
     gst_gpuseg_metas_forget_tracks (self->metas);
     gs_cues_flush (self->cues, FALSE);
   }
-  if (type == GST_EVENT_EOS && self->segmenter)
+  if (type == GST_EVENT_EOS && self->segmenter) {
+    gs_segmenter_end (self->segmenter);
     drain (self);
+  }
   return PARENT->sink_event (
       transform, type == GST_EVENT_TAG ? gst_gpuseg_tags_drop_pictures (event) : event);
 }

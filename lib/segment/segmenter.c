@@ -210,6 +210,13 @@ gs_segmenter_add_cue (GsSegmenter *self, const GsCue *cue, GError **error)
   return TRUE;
 }
 
+void
+gs_segmenter_end (GsSegmenter *self)
+{
+  if (self->answer->agenda)
+    gs_agenda_end (self->answer->agenda);
+}
+
 GError *
 gs_segmenter_take_warning (GsSegmenter *self)
 {

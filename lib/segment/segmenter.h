@@ -52,6 +52,9 @@ void gs_segmenter_seek (GsSegmenter *segmenter);
 /* For the next frame. Fails if the model takes no prompts. */
 gboolean gs_segmenter_add_cue (GsSegmenter *segmenter, const GsCue *cue, GError **error);
 
+/* The stream has ended, which may leave a warning. */
+void gs_segmenter_end (GsSegmenter *segmenter);
+
 /* The next reason why a prompt has been ignored, or NULL. The caller frees it. */
 GError *gs_segmenter_take_warning (GsSegmenter *segmenter);
 

@@ -38,6 +38,11 @@ def is_like(ours, theirs):
         (f";;{WOMAN} time=0.3;", ["3 add-box 3 345 85 73 184"]),
         (f"not=9,9 {MAN}", ["0 add-point 1 9 9 0", "0 add-point 1 295 140 1"]),
         (f"not=9,9 time=0.4 {MAN}", ["0 add-point 1 295 140 1", "4 add-point 1 9 9 0"]),
+        (f"{MAN} time=0 point=9,9 time=0.4", [f"0 set prompts {MAN}", "4 add-point 1 9 9 1"]),
+        (
+            f"{WOMAN} time=0 not=9,9 {MAN} time=0.4",
+            [f"0 set prompts {WOMAN}", "4 add-point 1 9 9 0", "4 add-point 1 295 140 1"],
+        ),
         (f"{MAN} time=0 {WOMAN} time=0.4", [f"0 set prompts {MAN}", "4 add-box 1 345 85 73 184"]),
         (f"{MAN};{WOMAN} time=0.3", [f"0 set prompts {MAN}", f"3 set prompts {MAN};{WOMAN}"]),
         (f"{MAN};{WOMAN}", ["0 set prompts \ufeffPoint = 295, 140.0\u00a0;\r\n box=345,85,73,184"]),
@@ -135,6 +140,14 @@ def test_a_prompt_that_a_seek_passes_over_waits(follow):
     played = follow(f"{MAN} time=0.3", "1 seek 0.7", "3 seek 0.2")
     assert [line["pts"] for line in played.results[:4]] == [0, 0.7, 0.2, 0.3]
     assert played.ids() == [[], [], []] + [[1]] * 6
+
+
+def test_a_prompt_that_no_frame_meets_gets_a_warning(follow):
+    assert not follow(f"{MAN} time=0.8").warnings
+    (late,) = follow(f"{MAN};{WOMAN} time=120").warnings
+    assert "object 2: no frame came at time=120" in late
+    (skipped,) = follow(f"{MAN} time=0.3", "1 seek 0.7").warnings
+    assert "object 1: no frame came at time=0.3" in skipped
 
 
 @pytest.mark.parametrize("change", ["render blur", "interactive true", "max-objects 5"])

@@ -299,6 +299,23 @@ take_scripted (GsAgenda *self, const GsAgendaFrame *frame)
   }
 }
 
+void
+gs_agenda_end (GsAgenda *self)
+{
+  for (guint i = 0; self->has_frame && i < self->script->len; i++) {
+    const GsPrompt *prompt = SCRIPTED (self->script, i);
+    char time[G_ASCII_DTOSTR_BUF_SIZE];
+
+    if (DONE (self, i))
+      continue;
+    warn (self,
+        g_error_new (GS_ERROR, GS_ERROR_INVALID, "prompts: object %d: no frame came at time=%s",
+            prompt->id, g_ascii_formatd (time, sizeof time, "%g", prompt->time)),
+        "the stream has ended without that prompt");
+    return;
+  }
+}
+
 /* ---- Cues ---- */
 
 static gboolean
@@ -345,7 +362,7 @@ static void
 take_cue (GsAgenda *self, const GsCue *cue, const GsAgendaFrame *frame)
 {
   const gboolean is_click = cue->kind == GS_CUE_CLICK_NEW || cue->kind == GS_CUE_CLICK_LAST;
-  GsDuePrompt due = { cue->prompt, .refines = !cue->prompt.has_box,
+  GsDuePrompt due = { cue->prompt, .refines = is_click || !gs_prompt_finds (&cue->prompt),
     .past = is_click && frame->history ? gs_history_find (frame->history, cue->shown) : NULL };
   const int id = due.prompt.id = choose_id (self, cue);
   GError *error = NULL;

@@ -54,5 +54,8 @@ typedef struct {
 /* Starts a frame. A bad setting is an error until a frame has begun; all else is a warning. */
 gboolean gs_agenda_advance (GsAgenda *agenda, const GsAgendaFrame *frame, GError **error);
 
+/* The stream has ended. Warns if a prompt is still waiting for its time. */
+void gs_agenda_end (GsAgenda *agenda);
+
 /* The oldest that has not been taken, or NULL. */
 GError *gs_agenda_take_warning (GsAgenda *agenda);
