@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from . import _native
+from ._canvases import Canvases
 from ._properties import choice, integer
 
 BACKENDS = {name: name for name in ("auto", "cuda", "opencl", "cpu")}
@@ -29,6 +30,7 @@ class Lane(NamedTuple):
     handle: _native.Lane
     cuda_stream: int
     device: Device
+    canvases: Canvases
 
 
 def find_nvrtc_of_wheels() -> list[str]:
@@ -61,4 +63,5 @@ def open_lane(backend: str, device_id: int, n_threads: int) -> Lane:
     backend = choice("backend", backend, BACKENDS)
     n_threads = integer("n_threads", n_threads, 0, MOST)
     device = _open(backend, integer("device_id", device_id, -1, MOST))
-    return Lane(*_native.new_lane(device.handle, n_threads), device)
+    handle, cuda_stream = _native.new_lane(device.handle, n_threads)
+    return Lane(handle, cuda_stream, device, Canvases(handle))

@@ -106,6 +106,8 @@ def _from_pillow(image: Any) -> Array:
         return ((np.asarray(image, np.uint32) + 128) // 257).astype(np.uint8)
     if image.mode in ("I", "F"):
         raise _refuse_type(f"Pillow's mode {image.mode}")
+    if image.mode == "La":  # which Pillow converts to nothing else
+        image = image.convert("LA")
     has_alpha = image.mode[-1] in "Aa" or "transparency" in image.info
     mode = "RGBA" if has_alpha else "L" if image.mode in ("1", "L") else "RGB"
     return np.asarray(image if image.mode == mode else image.convert(mode))

@@ -81,6 +81,10 @@ def path(name: str, value: Any) -> bytes:
     return encoded
 
 
+def optional_path(name: str, value: Any) -> bytes:
+    return b"" if value is None else path(name, value)
+
+
 def is_on_disk(name: str) -> bool:
     """Whether the value of a property is a file or a model's folder, and no installed name."""
     return os.path.isfile(name) or os.path.isfile(os.path.join(name, WEIGHTS))
@@ -138,14 +142,17 @@ PROPERTIES = {
     for number, (name, meaning, is_of_model, values) in enumerate(_native.describe_settings())
     if name not in _OF_PIPELINES
 }
+OF_PLACE = ("backend", "device_id", "n_threads")
 RENDERS: dict[str, int] = dict(PROPERTIES["render"].limits)
 
 
 def find(name: str) -> Property:
+    if name in OF_PLACE:
+        raise TypeError(f"{name} says where the work is done, so give it to Segmenter()")
     if name not in PROPERTIES:
         import difflib
 
-        near = difflib.get_close_matches(name, [*PROPERTIES, "backend", "device_id", "n_threads"])
+        near = difflib.get_close_matches(name, [*PROPERTIES, *OF_PLACE])
         hint = f"did you mean {near[0]!r}?" if near else f"there are {', '.join(PROPERTIES)}"
         raise TypeError(f"there is no property {name!r}; {hint}")
     return PROPERTIES[name]

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+import weakref
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
 from ._background import Background
+from ._canvases import Canvases
 from ._pictures import HOST, NOBODY, Taken, to_array
-from ._properties import RENDERS, choice, find, make_settings
+from ._properties import RENDERS, choice, find, make_settings, optional_path
 
 _MASK_FORMS = {"rle": 0, "polygons": 1, "none": 2}
 _OF_DRAWING = (
@@ -33,7 +35,8 @@ class Setup(NamedTuple):
         rest = dict(properties)
         background = self.background
         if "background_file" in rest:
-            background = Background(file) if (file := rest.pop("background_file")) else None
+            file = optional_path("background_file", rest.pop("background_file"))
+            background = Background(file) if file else None
         settings = make_settings(self.settings, rest)
         return Setup(settings, rest.get("render") or self.render, background)
 
@@ -59,8 +62,10 @@ class Object:
     area: int
     output: str
 
-    def __init__(self, results: _native.Results, shape: tuple[int, int], row: Any) -> None:
-        self._results, self._shape = results, shape
+    def __init__(
+        self, results: _native.Results, shape: tuple[int, int], canvases: Canvases, row: Any
+    ) -> None:
+        self._results, self._shape, self._canvases = results, shape, weakref.ref(canvases)
         self._mask: NDArray[np.bool_] | None = None
         self._place, self.output, track, self.class_id, self.name, *rest = row
         self.score, self.box, self.area = rest
@@ -70,10 +75,16 @@ class Object:
     def mask(self) -> NDArray[np.bool_]:
         """A NumPy array of bool, at the picture's size."""
         if self._mask is None:
-            mask = np.zeros(self._shape, np.bool_)
+            canvases = self._canvases()
+            mask = canvases.take(self._shape) if canvases else np.zeros(self._shape, np.bool_)
             _native.paint_mask(self._results, self._place, mask[..., None])
             self._mask = mask
         return self._mask
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy has the painted mask in place of what it is painted from."""
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {**public, "_mask": self.mask}
 
     def __repr__(self) -> str:
         box = ", ".join(f"{side:.1f}" for side in self.box)
@@ -131,8 +142,8 @@ class Result:
     def _read(self) -> tuple[_native.Results, list[Object]]:
         if not self._found:
             results, rows = _native.read_results(self._snapshot)
-            shape = self.height, self.width
-            self._found = results, [Object(results, shape, row) for row in rows]
+            shape, canvases = (self.height, self.width), self._picture.lane.canvases
+            self._found = results, [Object(results, shape, canvases, row) for row in rows]
         return self._found
 
     @property
@@ -200,6 +211,9 @@ class Result:
             area, whole = dict(_native.list_methods()[0])["area"], (0, 0, self.width, self.height)
             drawn = _native.resize(drawn, size, area, whole, (0, 0, *size), 0, HOST)
         return _encode_png(np.atleast_3d(to_array(drawn, self._picture.lane)))
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Result cannot be pickled; its objects, matte and to_dict() can")
 
     def __repr__(self) -> str:
         names = ", ".join(repr(each.name) for each in self.objects) or "nothing"

@@ -11,7 +11,16 @@ from typing import Any
 from . import _native
 from ._device import open_lane
 from ._pictures import Picture, Taken, take
-from ._properties import PROPERTIES, find, is_on_disk, make_settings, path, real
+from ._properties import (
+    OF_PLACE,
+    PROPERTIES,
+    find,
+    is_on_disk,
+    make_settings,
+    optional_path,
+    path,
+    real,
+)
 from ._result import Result, Setup
 
 # A picture has no past.
@@ -138,7 +147,7 @@ class Segmenter:
         self._properties = {"model_file": model_file, **properties}
         # Each stream reads the files again, and the working folder may have changed by then.
         for name, value in self._properties.items():
-            if name.endswith("_file") and value and is_on_disk(os.fsdecode(path(name, value))):
+            if name.endswith("_file") and is_on_disk(os.fsdecode(optional_path(name, value))):
                 self._properties[name] = os.path.abspath(value)
         self._setup = Setup(make_settings(None, {})).change(self._properties)
         self._engine = _Engine(self._place, self._setup.change(_AS_A_PICTURE), True)
@@ -210,7 +219,7 @@ class Segmenter:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets a segmenter of its own, from the same files."""
-        place = dict(zip(("backend", "device_id", "n_threads"), self._place, strict=True))
+        place = dict(zip(OF_PLACE, self._place, strict=True))
         arguments: dict[str, Any] = {**place, **self._properties}
         return partial(Segmenter, **arguments), ()
 

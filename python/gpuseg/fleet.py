@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _fleet_folder as folders
-from ._properties import WEIGHTS, find, is_on_disk
+from ._properties import OF_PLACE, WEIGHTS, find, is_on_disk
 from ._video import check_worker
 
 _STREAMS_PER_GPU = 8
@@ -26,7 +26,7 @@ _LOG_SECONDS = 10
 _STOP_SECONDS = 30
 _INTERRUPTED = 130
 # These say where the work is done, and not what comes of it.
-_OF_PLACE = ("backend", "device-id", "n-threads")
+_OF_PLACE = [name.replace("_", "-") for name in OF_PLACE]
 _TOLD = ("note", "connected", "lost", "retry", "reconnected")
 
 

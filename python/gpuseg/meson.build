@@ -16,6 +16,7 @@ endif
 foreach name : [
   '__init__.py',
   '_background.py',
+  '_canvases.py',
   '_device.py',
   '_fetch.py',
   '_fleet_folder.py',

@@ -71,6 +71,7 @@ GS_PY_DECLARE_KIND (results);
   X (draw) \
   X (class_names) \
   X (read_results) \
+  X (wipe) \
   X (paint_mask) \
   X (write_line) \
   X (list_methods) \
@@ -148,6 +149,9 @@ typedef struct {
   guint8 *data;
   gint64 shape[3], strides[3];
 } GsPyArray;
+
+/* Within the lane: the first @size bytes of @buffer on the host, until the lane's next transfer. */
+const guint8 *gs_py_lane_read (GsPyLane *lane, const GsBuffer *buffer, gsize size, GError **error);
 
 /* For "O&": a NumPy array of three axes. */
 int gs_py_to_array (PyObject *array, void *result);

@@ -135,6 +135,18 @@ reserve_staging (GsPyLane *lane, gsize size, GError **error)
   return lane->staging ? lane->staging->data : NULL;
 }
 
+const guint8 *
+gs_py_lane_read (GsPyLane *lane, const GsBuffer *buffer, gsize size, GError **error)
+{
+  if (gs_device_is_cpu (lane->device))
+    return buffer->data;
+
+  /* A copy to ordinary memory would wait within the driver, where no time limit holds. */
+  guint8 *staging = reserve_staging (lane, size, error);
+  const gboolean ok = staging && gs_queue_download (lane->queue, staging, buffer, 0, size, error);
+  return gs_py_lane_lead (lane, GS_PY_HOST, ok, error) ? staging : NULL;
+}
+
 /* A result may be drawn long after its caller has changed the array, so even the CPU has a copy. */
 static gboolean
 upload (GsPyLane *lane, const GsPyArray *array, const GsBuffer *to, GError **error)
@@ -260,16 +272,13 @@ gs_py_download (PyObject *module, PyObject *arguments)
   if (!PyArg_ParseTuple (arguments, "O&O&", gs_py_to_picture, &self, gs_py_to_array, &to))
     return NULL;
 
-  /* A copy to ordinary memory would wait within the driver, where no time limit holds. */
   GsPyLane *lane = self->lane;
   const gsize size = to.shape[0] * to.shape[1] * to.shape[2];
   PyThreadState *thread = gs_py_lane_enter (lane);
-  guint8 *staging = reserve_staging (lane, size, &error);
-  const gboolean ok = gs_py_lane_lead (lane, GS_PY_HOST,
-      staging && gs_queue_download (lane->queue, staging, self->memory, 0, size, &error), &error);
+  const guint8 *from = gs_py_lane_read (lane, self->memory, size, &error);
 
-  if (ok)
-    gs_workers_copy (gs_device_get_workers (lane->device), lane->n_threads, to.data, staging, size);
+  if (from)
+    gs_workers_copy (gs_device_get_workers (lane->device), lane->n_threads, to.data, from, size);
   gs_py_lane_leave (lane, thread);
-  return ok ? Py_NewRef (Py_None) : gs_py_raise (error);
+  return from ? Py_NewRef (Py_None) : gs_py_raise (error);
 }

@@ -3,22 +3,10 @@
 
 #include "segment/results/line.h"
 
+#define PAGE_BYTES 4096
+
 /* A GsResults for each mask. */
 GS_PY_DEFINE_KIND (results, g_ptr_array_unref)
-
-/* Returns the first @size bytes of @buffer. *@copy is to be freed. */
-static const guint8 *
-read_buffer (GsPyLane *lane, const GsBuffer *buffer, gsize size, guint8 **copy, GError **error)
-{
-  if (gs_device_is_cpu (lane->device))
-    return buffer->data;
-  *copy = g_malloc0 (size);
-
-  /* A copy to ordinary memory would wait within the driver, where no time limit holds. */
-  const gboolean ok = gs_py_lane_finish (lane, error) &&
-      gs_queue_download (lane->queue, *copy, buffer, 0, size, error);
-  return gs_py_lane_lead (lane, GS_PY_HOST, ok, error) ? *copy : NULL;
-}
 
 /* Most of the block is room for patches that a frame does not have. */
 static GsResults *
@@ -26,15 +14,14 @@ read_scene (const GsPySnapshot *self, const GsViewport *viewport, GError **error
 {
   const GsResultsKey *key = self->keys;
   const gsize bare = gs_scene_layout_get_size ((GsSceneLayout){ key->max_objects, 0 });
-  g_autofree guint8 *head = NULL, *whole = NULL;
   const GsSceneTable *table =
-      (gconstpointer) read_buffer (self->lane, self->scene, sizeof *table, &head, error);
+      (gconstpointer) gs_py_lane_read (self->lane, self->scene, sizeof *table, error);
 
   if (!table)
     return NULL;
   const gsize count = CLAMP (table->n_reported, 0, key->max_objects);
-  const guint8 *scene = read_buffer (
-      self->lane, self->scene, bare + count * key->patch_size * sizeof (guint16), &whole, error);
+  const guint8 *scene = gs_py_lane_read (
+      self->lane, self->scene, bare + count * key->patch_size * sizeof (guint16), error);
   return scene ? gs_results_read_scene (key, scene, viewport) : NULL;
 }
 
@@ -44,10 +31,10 @@ read_dense (const GsPySnapshot *self, guint index, const GsViewport *viewport, G
   const GsResultsKey *key = &self->keys[index];
   const GsMaskPlanes *planes = &self->planes[index];
   const gsize stride = planes->labels.stride, size = stride * (gsize) (key->to_mask.y.last + 1);
-  g_autofree guint8 *first = NULL, *second = NULL;
-  const guint8 *labels = read_buffer (self->lane, planes->labels.buffer, size, &first, error);
+  g_autofree guint8 *labels =
+      g_memdup2 (gs_py_lane_read (self->lane, planes->labels.buffer, size, error), size);
   const guint8 *matte =
-      labels ? read_buffer (self->lane, planes->matte.buffer, size, &second, error) : NULL;
+      labels ? gs_py_lane_read (self->lane, planes->matte.buffer, size, error) : NULL;
 
   return matte ? gs_results_read_dense (key, labels, matte, stride, viewport) : NULL;
 }
@@ -120,6 +107,46 @@ gs_py_class_names (PyObject *module, PyObject *arguments)
   for (guint i = 0; i < legend->n_classes; i++)
     gs_py_append (&list, gs_py_text (legend->class_names[i]));
   return list;
+}
+
+/* A borrower may have written anywhere. Pages that hold only zeros are not written to, so those
+ * that were never touched go on taking no memory. */
+static void
+wipe_array (guint index, guint slot, gpointer arrays)
+{
+  static const guint8 zeros[PAGE_BYTES];
+  const GsPyArray *array = (const GsPyArray *) arrays + index;
+  const guint8 *end = array->data + array->shape[0] * array->shape[1] * array->shape[2];
+
+  for (guint8 *at = array->data; at < end;) {
+    const gsize size = MIN (PAGE_BYTES - (guintptr) at % PAGE_BYTES, (gsize) (end - at));
+
+    if (memcmp (at, zeros, size) != 0)
+      memset (at, 0, size);
+    at += size;
+  }
+}
+
+PyObject *
+gs_py_wipe (PyObject *module, PyObject *arguments)
+{
+  GsPyLane *lane;
+  PyObject *list;
+
+  if (!PyArg_ParseTuple (arguments, "O&O!", gs_py_to_lane, &lane, &PyList_Type, &list))
+    return NULL;
+
+  const guint count = PyList_Size (list);
+  g_autofree GsPyArray *arrays = g_new (GsPyArray, count);
+  for (guint i = 0; i < count; i++) {
+    if (!gs_py_to_array (PyList_GetItem (list, i), &arrays[i]))
+      return NULL;
+  }
+
+  PyThreadState *thread = PyEval_SaveThread ();
+  gs_workers_run (gs_device_get_workers (lane->device), lane->n_threads, count, wipe_array, arrays);
+  PyEval_RestoreThread (thread);
+  return Py_NewRef (Py_None);
 }
 
 PyObject *

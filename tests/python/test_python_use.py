@@ -59,6 +59,9 @@ def test_pillow_images_and_files_give_the_same_on_the_cpu(segment, tmp_path):
     for picture in grey, Image.fromarray(grey), Image.fromarray(grey.astype(np.uint16) * 257):
         assert np.mean((segment(picture).matte > 127) != wanted) < 0.002
         assert segment(picture).render("blur").shape == (*grey.shape, 3)
+    assert segment(Image.new("La", (4, 4), (51, 51))).render("none")[0, 0].tolist() == [255] * 3 + [
+        51
+    ]
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -92,6 +95,30 @@ def test_results_outlive_their_segmenter_and_their_array(backend):
     results.clear()
     for own, right in zip(drawn, wanted, strict=True):
         np.testing.assert_array_equal(own, right)
+
+
+def test_a_mask_has_nothing_of_an_earlier_one_and_spoils_none_that_is_kept(backend):
+    segment = gpuseg.Segmenter(QUADRANTS, backend=backend)
+    kept, places = [], []
+    for step, size in enumerate([(200, 132)] * 4 + [(132, 200)]):
+        result = segment(scene(step, *size))
+        for found in result.objects:
+            assert found.mask.shape == size[::-1] and found.mask.flags.c_contiguous
+            assert found.mask.sum() == found.area
+            places.append(found.mask.ctypes.data)
+        first, second = (found.mask for found in result.objects[:2])
+        kept.append((first[1:], first[1:].copy()))
+        second[:] = True
+        del result, found, first, second
+    assert len(set(places)) < len(places)
+    assert all(np.array_equal(view, wanted) for view, wanted in kept)
+
+
+def test_objects_outlive_their_segmenter_and_can_be_pickled_on_the_cpu(segment):
+    objects = gpuseg.Segmenter(RED, backend="cpu")(scene()).objects
+    (copy,), (wanted,) = pickle.loads(pickle.dumps(objects)), segment(scene()).objects
+    assert (repr(copy), copy.area) == (repr(wanted), wanted.area)
+    np.testing.assert_array_equal(copy.mask, wanted.mask)
 
 
 def test_a_calls_properties_last_for_that_call_on_the_cpu():
@@ -133,6 +160,10 @@ BAD = [
     (lambda s: s(__file__), ValueError, "neither a PNG"),
     (lambda s: s(scene(), roi=(999, 0, 5, 5)), ValueError, "roi lies outside"),
     (lambda s: s(scene(), mean=0), TypeError, "belongs to the model"),
+    (lambda s: s(scene(), backend="cpu"), TypeError, "where the work is done"),
+    (lambda s: s(scene(), background_file=scene()), TypeError, "background_file takes a path"),
+    (lambda s: gpuseg.Segmenter(scene()), TypeError, "model_file takes a path"),
+    (lambda s: pickle.dumps(s(scene())), TypeError, "its objects"),
     (lambda s: s(scene(), objects=1), ValueError, "use stream"),
     (lambda s: s(scene()).render("blurr"), ValueError, "one of overlay, blur"),
     (lambda s: s(scene()).render(invert=True), TypeError, "give it to the segmenter"),
