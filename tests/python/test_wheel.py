@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -69,6 +70,18 @@ def test_it_is_for_the_stable_abi_and_needs_only_numpy(wheel):
     sources = {path.name for path in (SOURCE / "python/gpuseg").glob("*py*") if path.is_file()}
     assert {f"gpuseg/{name}" for name in sources} <= set(names)
     assert {name.split("/")[0].split("-")[0] for name in names} == {"gpuseg", "gpuseg.libs"}
+
+
+def test_each_bundled_library_has_its_licence(site):
+    folder = next(site.glob("gpuseg-*.dist-info")) / "licenses/bundled"
+    files = dict(re.findall(r"^(\S+): (\S+),", (folder / "INDEX").read_text(), re.M))
+    assert set(files) == {path.name for path in (site / "gpuseg.libs").iterdir()}
+    for library, file in files.items():
+        text = (folder / file).read_text()
+        assert "copyright" in text.lower(), library
+        assert "GPL-2" in text or not library.startswith("libjbig")
+        for name in re.findall(r"/usr/share/(common-licenses/[\w.-]*\w)", text):
+            assert (folder / name).is_file() or not Path("/usr/share", name).exists()
 
 
 ALONE = """
