@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 RECORD = ".gpuseg-fleet.json"
 SCRATCH = ".gpuseg-unfinished"
@@ -112,6 +112,16 @@ def _suggest_name(source: str) -> str:
     return os.fsencode(stem.strip(".-"))[-_LONGEST_NAME:].decode(errors="ignore") or "input"
 
 
+def spell_for_ray(name: str) -> str:
+    """Its labels take only ASCII."""
+    return quote(name, safe=" ")
+
+
+def _measure(source: str) -> int | None:
+    """A file's size, which unlike its time is the same in a copy."""
+    return os.path.getsize(source) if os.path.isfile(source) else None
+
+
 def _stems_of(file_name: str) -> set[str]:
     """The names whose outputs it might be taken for."""
     stem = file_name.casefold().rpartition(".")[0]
@@ -125,7 +135,7 @@ class Folder:
         self.path = path
         try:
             record = json.loads((path / RECORD).read_bytes())
-            self._names: dict[str, dict[str, str]] = record["inputs"]
+            self._names: dict[str, dict[str, Any]] = record["inputs"]
             self._recipe: dict[str, Any] = record["recipe"]
         except FileNotFoundError:
             self._names, self._recipe = {}, {}
@@ -150,12 +160,19 @@ class Folder:
         taken = {stem for file in os.listdir(self.path) for stem in _stems_of(file)}
         taken.update(s for each in self._names.values() for s in _stems_of(each["name"] + RESULTS))
         for source in inputs:
-            if (key := _identify(source)) not in self._names:
-                name = _suggest_name(source)
-                if taken & _stems_of(name + RESULTS):
-                    name = f"{name}-{key[:12]}"
+            key, size = _identify(source), _measure(source)
+            old = self._names.get(key)
+            # A file that has changed is another input, and the results of the earlier one stay.
+            if old and size not in (None, old.get("size")) and self.is_finished(old["name"]):
+                self._names[f"{key} {old['name']}"] = self._names.pop(key)
+            if key not in self._names:
+                name = stem = _suggest_name(source)
+                while taken & _stems_of(name + RESULTS):
+                    name = f"{stem}-{_identify(key + name)[:12]}"
                 taken |= _stems_of(name + RESULTS)
                 self._names[key] = {"name": name, "input": hide_secrets(source)}
+            if size is not None:
+                self._names[key]["size"] = size
 
         scratch = self.path / SCRATCH / RECORD
         with scratch.open("w") as file:

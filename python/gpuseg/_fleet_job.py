@@ -24,7 +24,7 @@ import ray
 from ray.util import metrics
 
 from ._device import find_nvrtc_of_wheels
-from ._fleet_folder import RECORD, RESULTS, SCRATCH
+from ._fleet_folder import RECORD, RESULTS, SCRATCH, spell_for_ray
 from ._video import advise, check_worker, find_worker
 
 _RETRY_SECONDS = 5
@@ -118,8 +118,9 @@ class _Job:
         self.orders, self.source, self.name = orders, source, name
         # The results come last, since they mark the input as finished.
         self.kinds = [orders.video, RESULTS] if orders.video else [RESULTS]
+        tags = {"input": spell_for_ray(name)}
         self.counters = {
-            key: metrics.Counter(*described, tag_keys=("input",)).set_default_tags({"input": name})
+            key: metrics.Counter(*described, tag_keys=("input",)).set_default_tags(tags)
             for key, described in _COUNTERS.items()
         }
 

@@ -260,8 +260,8 @@ def _run_on_ray(
         tasks = {}
         for source, name in sorted(jobs, key=lambda job: not folders.is_camera(job[0])):
             place = here if folders.is_device(source) else "SPREAD"
-            task = remote.options(name=name, scheduling_strategy=place).remote(orders, source, name)
-            tasks[task] = source, name
+            placed = remote.options(name=folders.spell_for_ray(name), scheduling_strategy=place)
+            tasks[placed.remote(orders, source, name)] = source, name
         _watch(ray, tasks, orders, progress)
     finally:
         ray.shutdown()

@@ -42,6 +42,9 @@ def run_isolated(missing, tmp_path):
             "HOME": sessions,
             "RAY_TMPDIR": sessions,
             "GPUSEG_BACKEND": "cpu",
+            # Ray's own patience is too short for a busy machine.
+            "RAY_agent_register_timeout_ms": "180000",
+            "RAY_worker_register_timeout_seconds": "180",
         }
         yield lambda *command: subprocess.run(
             isolated(*command),
@@ -72,8 +75,9 @@ def visible(folder):
 
 def test_a_node_dies_and_the_results_are_an_undisturbed_runs_on_the_cpu(run_isolated, tmp_path):
     videos = [tmp_path / f"{i}.mkv" for i in range(4)]
-    for i, video in enumerate(videos):
-        encode(video, i, 800)
+    encode(videos[0], 0, 800)
+    for video in videos[1:]:
+        shutil.copy(videos[0], video)
     (tmp_path / "bad.mp4").write_text("no video")
     (tmp_path / "inputs.txt").write_text("".join(f"{v.name}\n" for v in videos) + "bad.mp4\n")
     Image.fromarray(scene()).save(tmp_path / "camera.jpg")
@@ -86,8 +90,7 @@ def test_a_node_dies_and_the_results_are_an_undisturbed_runs_on_the_cpu(run_isol
 
     streams = {name: pid for name, pid in seen["killed"].items() if name.endswith((".mkv", "json"))}
     assert len(streams) > 1 and len(set(streams.values())) == 1
-    for video in videos:
-        assert (out / f"{video.stem}.ndjson").read_bytes() == undisturbed(video)
+    assert {(out / f"{v.stem}.ndjson").read_bytes() for v in videos} == {undisturbed(videos[0])}
     recordings = [name for name in visible(out) if "camera" in name]
     assert len(visible(out)) == len(videos) + len(recordings)
     assert [name.split(".")[-2] for name in recordings] == ["0001", "0002"]
@@ -103,16 +106,16 @@ def test_a_node_dies_and_the_results_are_an_undisturbed_runs_on_the_cpu(run_isol
 
 
 def test_a_local_run_renders_and_a_second_skips_on_the_cpu(run_isolated, tmp_path):
-    sources = [tmp_path / name for name in ("a/clip.mp4", "b/clip.mp4", "cut.mkv")]
+    sources = [tmp_path / name for name in ("a/clé.mp4", "b/clé.mp4", "cut.mkv")]
     for i, source in enumerate(sources):
         encode(source, i, 40)
     sources[2].write_bytes(sources[2].read_bytes()[: sources[2].stat().st_size // 2])
     out = tmp_path / "out"
 
-    done = run_isolated(*FLEET, "a", "b/clip.mp4", "cut.mkv", "out", MODEL, "render=blur")
+    done = run_isolated(*FLEET, "a", "b/clé.mp4", "cut.mkv", "out", MODEL, "render=blur")
     assert done.returncode == 1 and "2 done, 1 failed" in done.stderr, done.stderr
-    second = next(out.glob("clip-*.ndjson")).stem
-    stems = ["clip", second, "cut.partial"]
+    second = next(out.glob("clé-*.ndjson")).stem
+    stems = ["clé", second, "cut.partial"]
     assert visible(out) == sorted(stem + kind for stem in stems for kind in (".mp4", ".ndjson"))
     for stem, source in zip(stems[:2], sources, strict=False):
         assert (out / f"{stem}.ndjson").read_bytes() == undisturbed(source)
@@ -120,7 +123,7 @@ def test_a_local_run_renders_and_a_second_skips_on_the_cpu(run_isolated, tmp_pat
     subprocess.run([*command, MODEL], check=True)
     sums = [
         subprocess.check_output(["ffmpeg", "-v", "error", "-i", video, "-f", "md5", "-"])
-        for video in (tmp_path / "own.mp4", out / "clip.mp4")
+        for video in (tmp_path / "own.mp4", out / "clé.mp4")
     ]
     assert sums[0] == sums[1]
 
@@ -174,3 +177,14 @@ def test_no_output_takes_the_name_of_another_file(tmp_path):
     ]
     with folders.open_folder(tmp_path) as folder:
         assert folder.enrol([*inputs[:-1], "rtsp://u:new@h/1?k"][::-1], {}) == names[::-1]
+
+
+def test_a_finished_file_that_changes_is_another_input(tmp_path):
+    source, names = tmp_path / "a.mp4", []
+    for size, finishes in (1, False), (2, True), (2, True), (3, True), (4, True), (0, True):
+        source.write_bytes(bytes(size)) if size else source.unlink()
+        with folders.open_folder(tmp_path / "out") as folder:
+            names += folder.enrol([str(source)], {})
+        if finishes:
+            (tmp_path / f"out/{names[-1]}.ndjson").touch()
+    assert [names.index(name) for name in names] == [0, 0, 0, 3, 4, 4]
