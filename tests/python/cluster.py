@@ -70,8 +70,9 @@ def open_files(node: str) -> dict[str, str]:
 def read_metrics() -> str:
     headers = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
     request = urllib.request.Request(f"http://127.0.0.1:{METRICS_PORT}", headers=headers)
-    with urllib.request.urlopen(request) as page:
+    with suppress(OSError), urllib.request.urlopen(request) as page:
         return "".join(line for line in map(bytes.decode, page) if line.startswith("ray_gpuseg"))
+    return ""
 
 
 class Camera(http.server.BaseHTTPRequestHandler):
@@ -126,6 +127,10 @@ def main() -> None:
         files = open_files("other") if has_lines("*.0001.ndjson") else {}
         return files if any(name.endswith(".mkv") for name in files) else {}
 
+    def find_metrics() -> str:
+        page = read_metrics()
+        return page if "reconnects_total{" in page and "frames_total{" in page else ""
+
     files = wait_for("file that runs beside the camera", find_victims)
     for process in processes_of("other"):
         with suppress(ProcessLookupError):
@@ -136,8 +141,7 @@ def main() -> None:
     for video in Path().glob("*.mkv"):
         wait_for(f"result for {video}", partial(has_lines, f"{video.stem}.ndjson"))
     wait_for("report", lambda: "Failed" in Path("said").read_text())
-    wait_for("metric", lambda: "reconnects" in read_metrics() and "frames" in read_metrics())
-    metrics = read_metrics()
+    metrics = wait_for("metric", find_metrics)
     fleet.send_signal(signal.SIGINT)
     status = fleet.wait(PATIENCE_SECONDS)
     Path("seen").write_text(json.dumps({"killed": files, "status": status, "metrics": metrics}))

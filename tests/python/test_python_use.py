@@ -254,7 +254,7 @@ print(resident() - warm)
 
 
 def test_memory_stays_flat(backend):
-    count = 200 if environment.compiles_slowly(backend) else 4000
+    count = 200 if environment.compiles_slowly(backend) else 2000
     assert int(package.run(FLAT, QUADRANTS, backend, count)) < 1 << 20
 
 

@@ -54,7 +54,7 @@ def site(wheel, tmp_path_factory):
     """A folder with only the package and NumPy."""
     folder = tmp_path_factory.mktemp("site")
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "--target"]
-    subprocess.run([*install, folder, wheel], check=True)
+    subprocess.run([*install, folder, "--no-compile", wheel], check=True)
     for path in Path(np.__file__).parents[1].glob("numpy*"):
         (folder / path.name).symlink_to(path)
     return folder
