@@ -11,7 +11,7 @@ gst_sources += files(
   'segment/properties.c',
   'segment/reel.c',
   'segment/reporter.c',
-  'tags.c',
   'segment/sightings.c',
+  'tags.c',
   'upright.c',
 )

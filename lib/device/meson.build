@@ -3,6 +3,7 @@ dl_dep = cc.find_library('dl', required: false)
 
 device_lib = static_library('gs-device',
   files(
+    'buffers.c',
     'counters.c',
     'cpu/cpu.c',
     'cuda/cuda.c',

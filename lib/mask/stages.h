@@ -2,6 +2,7 @@
  * all three; those that touch a frame have a kernel and a SIMD form. */
 #pragma once
 
+#include "device/buffers.h"
 #include "image/frame.h"
 #include "mask/params.h"
 
@@ -106,29 +107,6 @@ typedef struct {
 } GsComposition;
 
 gboolean gs_stages_compose (const GsMaskRun *run, GsComposition *composition, GError **error);
-
-/* A new buffer that holds @data, or zeros if that is NULL. It waits for the copy. */
-GsBuffer *gs_buffer_new_filled (GsDevice *device, gconstpointer data, gsize size, GError **error);
-
-typedef struct {
-  GsBuffer **buffer;
-  gsize size;
-} GsBufferRequest;
-
-/* After a failure, free those that were made. */
-gboolean gs_buffers_new (
-    GsDevice *device, const GsBufferRequest *requests, guint count, GError **error);
-
-/* Frees *@slot, and puts @buffer there; or, if that is NULL, fails and leaves it. */
-static inline gboolean
-gs_buffer_replace (GsBuffer **slot, GsBuffer *buffer)
-{
-  if (buffer) {
-    gs_buffer_free (*slot);
-    *slot = buffer;
-  }
-  return buffer != NULL;
-}
 
 /* The map onto a whole grid of @size whose elements each cover @cell_x by @cell_y positions. */
 GsGridMap gs_grid_map_new (GsExtent size, double cell_x, double cell_y);

@@ -1,5 +1,6 @@
 #include "nn/exec/gpu/launcher.h"
 
+#include "device/buffers.h"
 #include "nn/exec/gpu/forms/form.h"
 #include "nn/exec/gpu/kernel.h"
 #include "nn/exec/gpu/weights.h"
@@ -49,21 +50,6 @@ open_kernels (GsLauncher *self, GError **error)
   return TRUE;
 }
 
-/* Returns a buffer that holds @data, or zeros without it. */
-static GsBuffer *
-new_filled_buffer (GsDevice *device, gconstpointer data, gsize size, GError **error)
-{
-  g_autoptr (GsBuffer) buffer = gs_buffer_new (device, size, error);
-  g_autoptr (GsQueue) queue = buffer ? gs_queue_new (device, error) : NULL;
-
-  if (!queue ||
-      !(data ? gs_queue_upload (queue, buffer, 0, data, size, error)
-             : gs_queue_zero (queue, buffer, 0, size, error)) ||
-      !gs_queue_finish (queue, error))
-    return NULL;
-  return g_steal_pointer (&buffer);
-}
-
 typedef struct {
   const GsSchedule *schedule;
   guint8 *bytes;
@@ -93,7 +79,7 @@ make_weights (gpointer data, GError **error)
   }
   gs_workers_run (
       gs_device_get_workers (self->device), 0, self->schedule->packs->len, fill_pack, &packing);
-  return new_filled_buffer (self->device, bytes, size, error);
+  return gs_buffer_new_filled (self->device, bytes, size, error);
 }
 
 static gboolean
@@ -102,7 +88,7 @@ allocate (GsLauncher *self, const char *graph_key, GError **error)
   g_autofree char *target = gs_target_print (&self->schedule->target);
   g_autofree char *key = g_strconcat (graph_key, " ", target, NULL);
 
-  self->arena = new_filled_buffer (self->device, NULL, self->schedule->arena_bytes, error);
+  self->arena = gs_buffer_new_filled (self->device, NULL, self->schedule->arena_bytes, error);
   if (!self->arena)
     return FALSE;
   self->weights = gs_shared_table_acquire (gs_device_get_shared (self->device), key, make_weights,
