@@ -105,8 +105,8 @@ def test_every_kernel_is_clean(oclgrind, build, tmp_path):
     findings, launched = oclgrind(build / "tests/tool-play-as-gpu", *pipelines)
 
     assert findings == []
-    # Only a head of queries has masks to survey.
-    expected = declared_kernels() - PROMPTED_KERNELS - {"survey_masks_stage"}
+    # Only a head of queries has masks to survey, and only Python's CUDA tensors are gathered.
+    expected = declared_kernels() - PROMPTED_KERNELS - {"survey_masks_stage", "gather"}
     assert expected | {"survey"} <= launched and len(expected) > 10
 
 
