@@ -197,7 +197,7 @@ process (GstGpusegBase *base, const GstGpusegWork *work, GError **error)
 
   if (warning)
     gst_gpuseg_base_post_warning (base, warning);
-  return (!self->film || gs_film_show (self->film, work, &job.backdrop, error)) &&
+  return (!self->film || gs_film_show (self->film, work, time, &job.backdrop, error)) &&
       gst_gpuseg_metas_process (self->metas, self->segmenter, self->settings, work, job, error);
 }
 

@@ -355,15 +355,13 @@ wind (GsFilm *self, GstClockTime time, GError **failure)
 }
 
 gboolean
-gs_film_show (GsFilm *self, const GstGpusegWork *work, GsBackdrop *backdrop, GError **error)
+gs_film_show (GsFilm *self, const GstGpusegWork *work, GstClockTime running_time,
+    GsBackdrop *backdrop, GError **error)
 {
-  const GstSegment *segment = &GST_BASE_TRANSFORM (self->element)->segment;
-  const GstClockTime now = segment->format == GST_FORMAT_TIME
-      ? gst_segment_to_running_time (segment, GST_FORMAT_TIME, GST_BUFFER_PTS (work->in_buffer))
-      : GST_CLOCK_TIME_NONE;
   g_autoptr (GError) failure = NULL;
 
-  if (!wind (self, GST_CLOCK_TIME_IS_VALID (now) ? now + ROUNDING : self->wanted, &failure))
+  if (!wind (self, GST_CLOCK_TIME_IS_VALID (running_time) ? running_time + ROUNDING : self->wanted,
+          &failure))
     return gs_fail (error, GS_ERROR_CANCELLED, "flushing");
   if (failure) {
     g_prefix_error (

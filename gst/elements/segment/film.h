@@ -17,5 +17,5 @@ void gs_film_free (GsFilm *film);
 /* Gives the video's frame for @work, or leaves @backdrop alone if there has been none yet. It waits
  * for the decoder unless the stream is live. If the video has failed, its last frame stays, and one
  * warning is posted. */
-gboolean gs_film_show (
-    GsFilm *film, const GstGpusegWork *work, GsBackdrop *backdrop, GError **error);
+gboolean gs_film_show (GsFilm *film, const GstGpusegWork *work, GstClockTime running_time,
+    GsBackdrop *backdrop, GError **error);
