@@ -14,6 +14,9 @@
  * face leave nothing to recognise. This is the share for both kinds. */
 #define HIDING_RADIUS_PER_ROW (1.0 / 6)
 
+/* In the matte's pixels: how far hidden objects are grown at least. */
+#define HIDING_MARGIN 2.0f
+
 /* The blur's grid is as coarse as leaves the disc at least this radius, so its cost hardly depends
  * on the radius in pixels. */
 #define MIN_DISC_CELLS 2
@@ -118,6 +121,14 @@ choose_edge (const GsRender *self, GsEdgeOptions options)
   if (self->kind == GS_RENDER_LABELS)
     options.grow = options.feather = 0;
   options.refine &= !draws_objects (self);
+
+  /* Half of a soft edge lies within the object, and a small one is nearly all edge. */
+  const GsMatte *matte = self->matte;
+  if (matte->rims && matte->last_options.invert && gs_render_hides (self->kind) &&
+      options.grow >= 0) {
+    const float scale = MIN (matte->from_frame.x.scale, matte->from_frame.y.scale);
+    options.grow = MAX (options.grow, HIDING_MARGIN / scale);
+  }
   return options;
 }
 

@@ -3,10 +3,11 @@
 import json
 import subprocess
 
+import cv2
 import environment
 import numpy as np
 import pytest
-from found_objects import find, overlap
+from found_objects import decode_mask, find, overlap
 from PIL import Image
 
 # Mask AP of each model's own runtime and a plain post-processing; see the corpus's SOURCES.md.
@@ -71,3 +72,24 @@ def test_the_cook_in_fp16(corpus, backend):
     best = find(model, photo, backend, "precision=half")[0]
     assert best.name == "person"
     assert overlap(best.mask, cook) > 0.8
+
+
+def test_the_rim_of_a_hidden_object_does_not_show(corpus, backend, tmp_path):
+    """At 1080p the matte is coarser than the frame, so its edge is soft."""
+    photo = Image.open(corpus / "objects/coco/000000184324.jpg").convert("RGB")
+    photo.resize((1920, 1080)).save(tmp_path / "in.png", compress_level=1)
+    model = corpus / "objects/models/yolov8n-seg-320-int8.tflite"
+    settings = [f"model-file={model}", f"backend={backend}", "invert=true", "render=replace"]
+    subprocess.run(
+        ["gpuseg", "run", "in.png", "out.png", "--results", "found", *settings],
+        cwd=tmp_path,
+        check=True,
+    )
+    found = json.loads((tmp_path / "found").read_text())["objects"]
+    reported = np.any([decode_mask(each["mask"]) for each in found], 0)
+    is_green = np.abs(np.int16(Image.open(tmp_path / "out.png")) - [0, 255, 0]).max(2) <= 2
+    # A sliver under the 6 pixels between this model's samples is in no matte.
+    solid = cv2.morphologyEx(np.uint8(reported), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)) > 0
+
+    assert len(found) > 3 and is_green[solid].all()
+    assert is_green.sum() < 2 * reported.sum()
