@@ -172,6 +172,7 @@ configure (GstGpusegBase *base, GError **error)
   /* Properties that were set since the start count from the first frame. */
   if (is_first)
     begin_frame (base, NULL, NULL);
+  gst_gpuseg_metas_drop_pools (self->metas);
   self->segmenter = gs_switcher_configure (
       self->switcher, &stream, render, gst_gpuseg_base_get_n_threads (base), error);
   if (!self->segmenter)

@@ -5,6 +5,7 @@
 #include <gdk-pixbuf/gdk-pixbuf.h>
 #include <glib/gstdio.h>
 #include <math.h>
+#include <stdatomic.h>
 
 #define MAX_FRAMES_TO_LOAD 100000
 
@@ -207,6 +208,32 @@ test_messages (GsDevice *device, gconstpointer data)
   }
 }
 
+static void
+handle_slowly (GstBus *bus, GstMessage *message, atomic_int *handled)
+{
+  g_usleep (10000);
+  ++*handled;
+}
+
+static void
+test_slow_messages (GsDevice *device, gconstpointer data)
+{
+  enum { MOST_BEHIND = 16, COUNT = 3 * MOST_BEHIND };
+  atomic_int handled = 0;
+  g_autoptr (GsRig) rig = gs_rig_new (
+      device, "gpusegment model-file=\"%s\" render=none post-messages=true", gs_toy ("colours"));
+  g_autoptr (GstBus) bus = gst_element_get_bus (rig->pipeline);
+
+  gst_bus_enable_sync_message_emission (bus);
+  g_signal_connect (bus, "sync-message::element", G_CALLBACK (handle_slowly), &handled);
+  for (int sent = 1; sent <= COUNT; sent++) {
+    gst_sample_unref (stripes (rig));
+    g_assert_cmpint (sent - handled, <=, MOST_BEHIND);
+  }
+  gs_rig_finish (rig);
+  g_assert_cmpint (handled, ==, COUNT);
+}
+
 /* Frames keep coming, drawn the old way, until one is drawn the new way. */
 static void
 await_change (GsRig *rig, const int *colour, int component, int before, int after)
@@ -245,6 +272,12 @@ test_model_changes (GsDevice *device, gconstpointer data)
   g_autoptr (GstSample) resized = gs_rig_process (
       rig, gs_sample_paint ("format=RGBA,width=32,height=32", gs_paint_flat, gs_green));
   g_assert_cmpint (gs_sample_at (resized, 0, 5, 5), ==, 255);
+
+  /* Clicks that are asked for with a model that cannot take them. */
+  gs_rig_set (rig, "s", "model-file", gs_toy ("red"));
+  gs_rig_set (rig, "s", "interactive", "true");
+  await_change (rig, gs_red, 0, 0, 255);
+  gs_rig_expect_warning (rig, "interactive is for SAM 2");
 }
 
 static void
@@ -441,6 +474,7 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/segment/two-segmenters", test_two_segmenters, NULL);
   gs_test_add_per_backend ("/segment/classes", test_classes, NULL);
   gs_test_add_per_backend ("/segment/messages", test_messages, NULL);
+  gs_test_add_per_backend ("/segment/slow-messages", test_slow_messages, NULL);
   gs_test_add_per_backend ("/segment/model-changes", test_model_changes, NULL);
   gs_test_add_per_backend ("/segment/background-changes", test_background_changes, NULL);
   gs_test_add_per_backend (

@@ -42,16 +42,22 @@ gst_gpuseg_metas_new (GstGpusegBase *element)
 }
 
 void
-gst_gpuseg_metas_free (GstGpusegMetas *self)
+gst_gpuseg_metas_drop_pools (GstGpusegMetas *self)
 {
-  gst_gpuseg_metas_drain (self);
-  gst_gpuseg_metas_forget_tracks (self);
   for (guint i = 0; i < G_N_ELEMENTS (self->masks); i++) {
     gst_gpuseg_pool_clear (&self->masks[i].planes.pool);
     gst_gpuseg_pool_clear (&self->masks[i].packed.pool);
   }
   gst_gpuseg_pool_clear (&self->tallies.pool);
   gst_gpuseg_pool_clear (&self->scenes.pool);
+}
+
+void
+gst_gpuseg_metas_free (GstGpusegMetas *self)
+{
+  gst_gpuseg_metas_drain (self);
+  gst_gpuseg_metas_forget_tracks (self);
+  gst_gpuseg_metas_drop_pools (self);
   g_free (self);
 }
 
@@ -63,7 +69,7 @@ take (GstGpusegMetas *self, Supply *supply, GsExtent size, const GstGpusegWork *
   GstVideoInfo info;
   GsFrame frame;
 
-  if (size.width != supply->size.width || size.height != supply->size.height) {
+  if (!supply->pool || size.width != supply->size.width || size.height != supply->size.height) {
     gst_gpuseg_pool_clear (&supply->pool);
     gst_video_info_set_format (&info, GST_VIDEO_FORMAT_GRAY8, size.width, size.height);
     supply->pool = gst_gpuseg_pool_new (

@@ -22,6 +22,9 @@ gboolean gst_gpuseg_metas_process (GstGpusegMetas *metas, GsSegmenter *segmenter
 GstFlowReturn gst_gpuseg_metas_end_frame (
     GstGpusegMetas *metas, GstBuffer *out, GstFlowReturn flow);
 
+/* A pool keeps as many buffers as were ever out at once, even if no later frame needs it. */
+void gst_gpuseg_metas_drop_pools (GstGpusegMetas *metas);
+
 /* Says that ids count from 1 again. */
 void gst_gpuseg_metas_forget_tracks (GstGpusegMetas *metas);
 

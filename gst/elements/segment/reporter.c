@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-/* A report on objects holds megabytes of the device's memory, and reading it may take longer than
- * finding them did. This is more than the frames in flight, so it never waits for the device. */
-#define MAX_OBJECT_REPORTS 16
+/* A report holds memory of the device's, and reading or handling it may take longer than a frame.
+ * This is more than the frames in flight, so the limit never makes one wait for the device. */
+#define MAX_FRAMES_DUE 16
 
 typedef struct {
   GstStructure *fields;      /* NULL ends the thread */
@@ -14,13 +14,14 @@ typedef struct {
   GsExtent frame, mask;
   GsGridMap to_mask;
   GstBuffer *tallies;
+  gboolean ends_frame;
 } Report;
 
 struct GsReporter {
   GstBaseTransform *element;
   GQueue held;
   GAsyncQueue *due;
-  GAsyncQueue *places; /* an item for each further report on objects that may be due */
+  GAsyncQueue *places; /* an item for each further frame whose reports may be due */
   GThread *thread;
 };
 
@@ -165,7 +166,7 @@ post_all (gpointer data)
     if (more && (report->objects ? list_objects (report) : list_tallies (report)))
       gst_element_post_message (GST_ELEMENT (self->element),
           gst_message_new_element (GST_OBJECT (self->element), g_steal_pointer (&report->fields)));
-    if (report->objects)
+    if (report->ends_frame)
       g_async_queue_push (self->places, self);
     report_free (report);
   }
@@ -180,7 +181,7 @@ gs_reporter_new (GstBaseTransform *element, GError **error)
   self->element = element;
   self->due = g_async_queue_new ();
   self->places = g_async_queue_new ();
-  for (int i = 0; i < MAX_OBJECT_REPORTS; i++)
+  for (int i = 0; i < MAX_FRAMES_DUE; i++)
     g_async_queue_push (self->places, self);
   self->thread = g_thread_try_new ("gpuseg-reporter", post_all, self, error);
   if (!self->thread)
@@ -244,9 +245,10 @@ gs_reporter_add_objects (
 void
 gs_reporter_release (GsReporter *self, gboolean post)
 {
+  if (post && self->held.length)
+    g_async_queue_pop (self->places);
   for (Report *report; (report = g_queue_pop_head (&self->held));) {
-    if (post && report->objects)
-      g_async_queue_pop (self->places);
+    report->ends_frame = !self->held.length;
     if (post)
       g_async_queue_push (self->due, report);
     else

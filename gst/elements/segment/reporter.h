@@ -22,5 +22,5 @@ void gs_reporter_add_objects (
     GsReporter *reporter, GstBuffer *frame, const char *name, GstGpusegObjects *objects);
 
 /* Hands over the reports that are held, once their frame is fenced, or drops them if it failed.
- * Sleeps if the thread has fallen far behind with objects. */
+ * Sleeps if the thread has fallen far behind. */
 void gs_reporter_release (GsReporter *reporter, gboolean post);
