@@ -165,6 +165,15 @@ gs_switcher_configure (GsSwitcher *self, const GsStreamDesc *stream, GsRenderKin
   return self->segmenter;
 }
 
+static void
+warn_of_idle_prompts (GsSwitcher *self, const GsRunner *runner)
+{
+  g_autoptr (GError) error = NULL;
+
+  if (!gs_runner_check_prompts (runner, self->spec.settings, &error))
+    warn (self, "%s; this model ignores it", error->message);
+}
+
 /* Returns whether the loader has built a segmenter. */
 static gboolean
 collect_load (GsSwitcher *self)
@@ -180,6 +189,7 @@ collect_load (GsSwitcher *self)
     if (loaded->runner->model != self->spec.runner->model) {
       set_text (&self->classes, loaded->runner->settings->classes);
       self->told = 0;
+      warn_of_idle_prompts (self, loaded->runner);
     }
     take_runner (self, g_steal_pointer (&loaded->runner));
     g_set_object (&self->spec.background, loaded->background);
@@ -238,12 +248,10 @@ check_new_prompts (GsSwitcher *self, const GsSettings *before)
 {
   const GsSettings *now = self->spec.settings;
   const GsRunner *runner = self->spec.runner;
-  g_autoptr (GError) error = NULL;
 
   if (runner && !gs_settings_differ (runner->settings, now, GS_SETTINGS_MODEL) &&
-      (g_strcmp0 (before->prompts, now->prompts) != 0 || before->interactive != now->interactive) &&
-      !gs_runner_check_prompts (runner, now, &error))
-    warn (self, "%s; this model ignores it", error->message);
+      (g_strcmp0 (before->prompts, now->prompts) != 0 || before->interactive != now->interactive))
+    warn_of_idle_prompts (self, runner);
 }
 
 /* Takes the settings, but for a region that does not suit the frames. Returns whether they call for
