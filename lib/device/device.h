@@ -162,8 +162,15 @@ GsProgram *gs_program_acquire (
     GsDevice *device, const char *name, const char *source, GError **error);
 void gs_program_release (GsProgram *program);
 
-/* The same for each of @sources, side by side on the device's workers. After a failure, release
- * those of @programs that are not NULL. */
+typedef gboolean (*GsBuildFunc) (guint index, gpointer data, GError **error);
+
+/* Calls @build for each index, side by side where the device's compiler gains from that. None is
+ * begun after a failure. @build may call this too. */
+gboolean gs_device_build_all (
+    GsDevice *device, guint count, GsBuildFunc build, gpointer data, GError **error);
+
+/* Acquires a program for each of @sources in that way. @programs start as NULL; after a failure,
+ * release those that are not. */
 gboolean gs_programs_acquire (GsDevice *device, const char *name, guint count,
     const char *const *sources, GsProgram **programs, GError **error);
 

@@ -132,36 +132,57 @@ gs_program_acquire (GsDevice *device, const char *name, const char *source, GErr
 }
 
 typedef struct {
+  GsBuildFunc build;
+  gpointer data;
+  GError *failure; /* the first */
+} Builds;
+
+static void
+build_one (guint index, guint slot, gpointer data)
+{
+  Builds *builds = data;
+  GError *error = NULL;
+
+  if (!g_atomic_pointer_get (&builds->failure) && !builds->build (index, builds->data, &error) &&
+      !g_atomic_pointer_compare_and_exchange (&builds->failure, NULL, error))
+    g_error_free (error);
+}
+
+gboolean
+gs_device_build_all (
+    GsDevice *device, guint count, GsBuildFunc build, gpointer data, GError **error)
+{
+  Builds builds = { build, data, NULL };
+
+  gs_workers_run (device->workers, device->builds_in_parallel ? 0 : 1, count, build_one, &builds);
+  if (builds.failure)
+    g_propagate_error (error, builds.failure);
+  return !builds.failure;
+}
+
+typedef struct {
   GsDevice *device;
   const char *name;
   const char *const *sources;
   GsProgram **programs;
-  GError **errors;
 } Batch;
 
-static void
-acquire_one (guint index, guint slot, gpointer data)
+static gboolean
+acquire_one (guint index, gpointer data, GError **error)
 {
   const Batch *batch = data;
+
   batch->programs[index] =
-      gs_program_acquire (batch->device, batch->name, batch->sources[index], &batch->errors[index]);
+      gs_program_acquire (batch->device, batch->name, batch->sources[index], error);
+  return batch->programs[index] != NULL;
 }
 
 gboolean
 gs_programs_acquire (GsDevice *device, const char *name, guint count, const char *const *sources,
     GsProgram **programs, GError **error)
 {
-  g_autofree GError **errors = g_new0 (GError *, count);
-  Batch batch = { device, name, sources, programs, errors };
-  gboolean built = TRUE;
-
-  gs_workers_run (device->workers, device->builds_in_parallel ? 0 : 1, count, acquire_one, &batch);
-  for (guint i = 0; i < count; i++) {
-    if (errors[i])
-      g_propagate_error (built ? error : NULL, errors[i]);
-    built = built && programs[i];
-  }
-  return built;
+  return gs_device_build_all (
+      device, count, acquire_one, &(Batch){ device, name, sources, programs }, error);
 }
 
 void

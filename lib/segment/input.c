@@ -44,8 +44,7 @@ place_views (GsInput *self, const GsRunner *runner, const GsStreamDesc *stream,
   if (!gs_views_find_region (settings, frame, &region, error))
     return FALSE;
   self->n_views = runner->n_views;
-  self->is_whole =
-      self->n_views == 1 && region.width == frame.width && region.height == frame.height;
+  self->is_whole = gs_views_are_whole (settings, self->n_views, frame);
   for (guint i = 0; i < self->n_views; i++) {
     const GsRect source = gs_views_get (runner->settings, region, i);
     const GsRect target = gs_orientation_lay_rect (

@@ -15,15 +15,10 @@ static gboolean
 load_model (GsLoader *self, GError **error)
 {
   const GsSegmenterSpec *spec = &self->spec;
-  GsExtent view;
-  g_autoptr (GsRunner) runner = gs_segmenter_spec_get_view (spec, &view, error)
-      ? gs_runner_new (spec->device, spec->settings, NULL, view, self->n_threads, error)
-      : NULL;
+  g_autoptr (GsRunner) runner =
+      gs_segmenter_spec_new_runner (spec, NULL, spec->settings->render, self->n_threads, error);
 
-  /* With the wrong classes, a render would show what it is meant to hide. */
-  if (!runner ||
-      !gs_runner_check_classes (runner, spec->settings->classes, spec->settings->render, error) ||
-      !gs_runner_check_objects (runner, spec->settings->objects, error))
+  if (!runner)
     return FALSE;
   gs_runner_unref (self->result.runner);
   self->result.runner = g_steal_pointer (&runner);

@@ -41,27 +41,9 @@ prepare (GsModel *model, const GsSettings *settings, GsExtent frame, guint n_vie
   return gs_model_prepare (model, &overrides, frame.width, frame.height, error);
 }
 
-static gboolean
-build_plans (GsRunner *self, GsDevice *device, GError **error)
-{
-  const GsNetwork *network = self->network;
-  const GsPlanOptions options = { .bears_half = network->sam != NULL,
-    .precision = self->settings->precision,
-    .engine = self->settings->engine,
-    .n_threads = self->n_threads };
-
-  if (!(self->plan = gs_plan_new (device, network->graph, &options, error)))
-    return FALSE;
-  for (guint i = 0; i < GS_MAX_FURTHER_GRAPHS && network->further[i]; i++) {
-    if (!(self->further[i] = gs_plan_new (device, network->further[i], &options, error)))
-      return FALSE;
-  }
-  return TRUE;
-}
-
 GsRunner *
-gs_runner_new (GsDevice *device, GsSettings *settings, GsModel *model, GsExtent frame,
-    guint n_threads, GError **error)
+gs_runner_prepare (
+    GsSettings *settings, GsModel *model, GsExtent frame, guint n_threads, GError **error)
 {
   g_autoptr (GsRunner) self = g_atomic_rc_box_new0 (GsRunner);
 
@@ -72,11 +54,42 @@ gs_runner_new (GsDevice *device, GsSettings *settings, GsModel *model, GsExtent 
       !(self->model = model ? gs_model_ref (model) : gs_model_open (settings->model_file, error)) ||
       !(self->network = prepare (self->model, settings, frame, self->n_views, error)))
     return NULL;
-  if (!build_plans (self, device, error)) {
-    g_prefix_error (error, "%s: ", gs_model_get_path (self->model));
-    return NULL;
-  }
   return g_steal_pointer (&self);
+}
+
+typedef struct {
+  GsRunner *runner;
+  GsDevice *device;
+} Planning;
+
+static gboolean
+build_plan (guint index, gpointer data, GError **error)
+{
+  const Planning *planning = data;
+  GsRunner *self = planning->runner;
+  const GsNetwork *network = self->network;
+  const GsPlanOptions options = { .bears_half = network->sam != NULL,
+    .precision = self->settings->precision,
+    .engine = self->settings->engine,
+    .n_threads = self->n_threads };
+  GsPlan **plan = index ? &self->further[index - 1] : &self->plan;
+
+  *plan = gs_plan_new (
+      planning->device, index ? network->further[index - 1] : network->graph, &options, error);
+  if (!*plan)
+    g_prefix_error (error, "%s: ", gs_model_get_path (self->model));
+  return *plan != NULL;
+}
+
+gboolean
+gs_runner_build (GsRunner *self, GsDevice *device, GError **error)
+{
+  guint n_further = 0;
+
+  while (n_further < GS_MAX_FURTHER_GRAPHS && self->network->further[n_further])
+    n_further++;
+  return gs_device_build_all (
+      device, 1 + n_further, build_plan, &(Planning){ self, device }, error);
 }
 
 GsRunner *
@@ -87,7 +100,10 @@ gs_runner_refit (GsRunner *self, GsDevice *device, GsExtent frame, guint n_threa
   if ((same_frame || !self->network->follows_frame) &&
       (n_threads == self->n_threads || !gs_device_is_cpu (device)))
     return gs_runner_ref (self);
-  return gs_runner_new (device, self->settings, self->model, frame, n_threads, error);
+
+  g_autoptr (GsRunner) next =
+      gs_runner_prepare (self->settings, self->model, frame, n_threads, error);
+  return next && gs_runner_build (next, device, error) ? g_steal_pointer (&next) : NULL;
 }
 
 GsRunner *

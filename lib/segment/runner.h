@@ -16,9 +16,12 @@ typedef struct {
   GsPlan *further[GS_MAX_FURTHER_GRAPHS]; /* of the network's further graphs */
 } GsRunner;
 
-/* Slow. @model is opened as @settings say if it is NULL. */
-GsRunner *gs_runner_new (GsDevice *device, GsSettings *settings, GsModel *model, GsExtent frame,
-    guint n_threads, GError **error);
+/* Makes the network, but no plans yet. @model is opened as @settings say if it is NULL. */
+GsRunner *gs_runner_prepare (
+    GsSettings *settings, GsModel *model, GsExtent frame, guint n_threads, GError **error);
+
+/* Makes the plans, which is slow. */
+gboolean gs_runner_build (GsRunner *runner, GsDevice *device, GError **error);
 
 /* Returns the same model for frames of @frame: @runner itself, if its sizes do not follow them.
  */

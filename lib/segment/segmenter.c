@@ -47,6 +47,60 @@ gs_segmenter_spec_get_view (const GsSegmenterSpec *spec, GsExtent *size, GError 
   return TRUE;
 }
 
+/* The frames that the stages work on. */
+static const GsFrameDesc *
+get_picture (const GsSegmenterSpec *spec)
+{
+  return gs_render_is_grey (spec->render) ? &spec->stream.in : &spec->stream.out;
+}
+
+static GsStages *
+new_stages (const GsSegmenterSpec *spec, GError **error)
+{
+  const GsNetwork *network = spec->runner->network;
+  const GsExtent frame = { spec->stream.in.width, spec->stream.in.height };
+  const GsStageExtras extras = network->head ? GS_STAGES_OBJECTS
+      : network->sam                         ? GS_STAGES_FOLLOWING | GS_STAGES_SCENE
+      : gs_views_are_whole (spec->settings, spec->runner->n_views, frame) ? 0
+                                                                          : GS_STAGES_MOSAIC;
+
+  return gs_stages_new (
+      spec->device, get_picture (spec), extras | gs_render_get_extras (spec->render), error);
+}
+
+/* The stages take nearly as long to compile as a small network. The device keeps their programs
+ * for the segmenter that follows. */
+static gboolean
+build_plans_or_stages (guint index, gpointer data, GError **error)
+{
+  const GsSegmenterSpec *spec = data;
+
+  if (index == 0)
+    return gs_runner_build (spec->runner, spec->device, error);
+  g_autoptr (GsStages) stages = new_stages (spec, error);
+  return stages != NULL;
+}
+
+GsRunner *
+gs_segmenter_spec_new_runner (const GsSegmenterSpec *spec, GsModel *model, GsRenderKind render,
+    guint n_threads, GError **error)
+{
+  GsSettings *settings = spec->settings;
+  GsSegmenterSpec next = *spec;
+  GsExtent view;
+  g_autoptr (GsRunner) runner = gs_segmenter_spec_get_view (spec, &view, error)
+      ? gs_runner_prepare (settings, model, view, n_threads, error)
+      : NULL;
+
+  next.runner = runner;
+  /* With the wrong classes, a render would show what it is meant to hide. */
+  if (!runner || !gs_runner_check_classes (runner, settings->classes, render, error) ||
+      !gs_runner_check_objects (runner, settings->objects, error) ||
+      !gs_device_build_all (spec->device, 2, build_plans_or_stages, &next, error))
+    return NULL;
+  return g_steal_pointer (&runner);
+}
+
 static gboolean
 build_conversion (GsSegmenter *self, GError **error)
 {
@@ -83,20 +137,11 @@ build (GsSegmenter *self, GError **error)
 {
   const GsSegmenterSpec *spec = &self->spec;
   const GsStreamDesc *stream = &spec->stream;
-  const GsFrameDesc *picture = gs_render_is_grey (spec->render) ? &stream->in : &stream->out;
-  const gboolean converts = !gs_frame_desc_equal (picture, &stream->in) ||
+  const gboolean converts = !gs_frame_desc_equal (get_picture (spec), &stream->in) ||
       (spec->render == GS_RENDER_NONE && stream->copies);
 
   if (!(self->input = gs_input_new (spec->device, spec->runner, stream, spec->settings, error)) ||
-      (converts && !build_conversion (self, error)))
-    return FALSE;
-
-  const GsStageExtras extras = spec->runner->network->head ? GS_STAGES_OBJECTS
-      : spec->runner->network->sam                         ? GS_STAGES_FOLLOWING | GS_STAGES_SCENE
-      : self->input->is_whole                              ? 0
-                                                           : GS_STAGES_MOSAIC;
-  if (!(self->stages = gs_stages_new (
-            spec->device, picture, extras | gs_render_get_extras (spec->render), error)) ||
+      (converts && !build_conversion (self, error)) || !(self->stages = new_stages (spec, error)) ||
       !(self->notices = gs_notices_new (spec->device, error)) || !build_answer (self, error))
     return FALSE;
 

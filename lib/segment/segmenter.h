@@ -21,6 +21,11 @@ typedef struct {
 /* The upright size of the region that the network looks at, which a model's open sizes follow. */
 gboolean gs_segmenter_spec_get_view (const GsSegmenterSpec *spec, GsExtent *size, GError **error);
 
+/* Slow: a runner for @spec, whose own is ignored. @model is opened as the settings say if it is
+ * NULL. Fails if their classes and objects do not suit it and @render. */
+GsRunner *gs_segmenter_spec_new_runner (const GsSegmenterSpec *spec, GsModel *model,
+    GsRenderKind render, guint n_threads, GError **error);
+
 typedef struct GsSegmenter GsSegmenter;
 
 /* Takes references of its own to what @spec points at, except the device. */

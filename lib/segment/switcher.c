@@ -113,11 +113,8 @@ fit_runner (GsSwitcher *self, guint n_threads, GError **error)
   if (spec->runner) {
     runner = gs_runner_refit (spec->runner, spec->device, frame, n_threads, error);
   } else if (open_files (self, error)) {
-    runner = gs_runner_new (spec->device, spec->settings, self->model, frame, n_threads, error);
-    if (runner &&
-        (!gs_runner_check_classes (runner, self->classes, spec->render, error) ||
-            !gs_runner_check_objects (runner, self->objects, error) ||
-            !gs_runner_check_prompts (runner, spec->settings, error)))
+    runner = gs_segmenter_spec_new_runner (spec, self->model, spec->render, n_threads, error);
+    if (runner && !gs_runner_check_prompts (runner, spec->settings, error))
       return FALSE;
   }
   if (!runner)

@@ -66,3 +66,12 @@ gs_views_get (const GsSettings *settings, GsRect region, guint index)
   }
   return region;
 }
+
+gboolean
+gs_views_are_whole (const GsSettings *settings, guint n_views, GsExtent size)
+{
+  GsRect region;
+
+  return n_views == 1 && gs_views_find_region (settings, size, &region, NULL) &&
+      region.width == size.width && region.height == size.height;
+}

@@ -10,5 +10,8 @@ gboolean gs_views_find_region (
 /* The views that the tiles make, the whole region included; or 0 after an error. */
 guint gs_views_count (const GsSettings *settings, GError **error);
 
+/* Whether the network sees all of a frame of @size, as one view. */
+gboolean gs_views_are_whole (const GsSettings *settings, guint n_views, GsExtent size);
+
 /* View @index of @region, for valid tiles. View 0 is all of it, and the tiles have one size. */
 GsRect gs_views_get (const GsSettings *settings, GsRect region, guint index);
