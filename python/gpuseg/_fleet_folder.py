@@ -21,6 +21,7 @@ RESULTS = ".ndjson"
 _LISTS = (".txt", ".list", ".lst")
 _VIDEOS = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|m?ts|m2ts|mpe?g|flv|ogv|wmv|3gp|mxf)$", re.I)
 _LONGEST_NAME = 120  # bytes
+_SAMPLE = 1 << 16  # bytes
 
 
 def is_uri(source: str) -> bool:
@@ -117,9 +118,16 @@ def spell_for_ray(name: str) -> str:
     return quote(name, safe=" ")
 
 
-def _measure(source: str) -> int | None:
-    """A file's size, which unlike its time is the same in a copy."""
-    return os.path.getsize(source) if os.path.isfile(source) else None
+def _fingerprint(source: str) -> str | None:
+    """Of a file's size, start, middle and end, which unlike its time are the same in a copy."""
+    if not os.path.isfile(source) or not os.access(source, os.R_OK):
+        return None
+    size, digest = os.path.getsize(source), hashlib.sha256()
+    with open(source, "rb") as file:
+        for start in (0, size // 2, max(size - _SAMPLE, 0)):
+            file.seek(start)
+            digest.update(file.read(_SAMPLE))
+    return f"{size} {digest.hexdigest()[:32]}"
 
 
 def _stems_of(file_name: str) -> set[str]:
@@ -160,10 +168,10 @@ class Folder:
         taken = {stem for file in os.listdir(self.path) for stem in _stems_of(file)}
         taken.update(s for each in self._names.values() for s in _stems_of(each["name"] + RESULTS))
         for source in inputs:
-            key, size = _identify(source), _measure(source)
+            key, content = _identify(source), _fingerprint(source)
             old = self._names.get(key)
             # A file that has changed is another input, and the results of the earlier one stay.
-            if old and size not in (None, old.get("size")) and self.is_finished(old["name"]):
+            if old and content not in (None, old.get("content")) and self.is_finished(old["name"]):
                 self._names[f"{key} {old['name']}"] = self._names.pop(key)
             if key not in self._names:
                 name = stem = _suggest_name(source)
@@ -171,8 +179,8 @@ class Folder:
                     name = f"{stem}-{_identify(key + name)[:12]}"
                 taken |= _stems_of(name + RESULTS)
                 self._names[key] = {"name": name, "input": hide_secrets(source)}
-            if size is not None:
-                self._names[key]["size"] = size
+            if content:
+                self._names[key]["content"] = content
 
         scratch = self.path / SCRATCH / RECORD
         with scratch.open("w") as file:

@@ -181,10 +181,10 @@ def test_no_output_takes_the_name_of_another_file(tmp_path):
 
 def test_a_finished_file_that_changes_is_another_input(tmp_path):
     source, names = tmp_path / "a.mp4", []
-    for size, finishes in (1, False), (2, True), (2, True), (3, True), (4, True), (0, True):
-        source.write_bytes(bytes(size)) if size else source.unlink()
+    for step, content in enumerate([b"a", b"aa", b"aa", b"aaa", b"aab", None]):
+        source.write_bytes(content) if content else source.unlink()
         with folders.open_folder(tmp_path / "out") as folder:
             names += folder.enrol([str(source)], {})
-        if finishes:
+        if step:
             (tmp_path / f"out/{names[-1]}.ndjson").touch()
     assert [names.index(name) for name in names] == [0, 0, 0, 3, 4, 4]
