@@ -65,7 +65,8 @@ trap 'rm -rf "$stage"' EXIT
 
 mkdir -p "$stage/source/build"
 tree_files | tar -C "$source" -c --null --ignore-failed-read -T - | tar -xC "$stage/source"
-(cd "$build" && find gst tests tools ! -path '*.p/*' \( -type l -o -name '*.onnx' -o -type f -perm -u+x \) -print0 |
+(cd "$build" && find gst python tests tools ! -path '*.p/*' \
+  \( -type l -o -name '*.onnx' -o -name '*.py' -o -type f -perm -u+x \) -print0 |
   xargs -0 cp -P --parents -t "$stage/source/build")
 find "$stage/source/build" -type f -perm -u+x -exec strip --strip-debug {} +
 [[ ! -d $build/locales ]] || cp -r "$build/locales" "$stage/source/build"
