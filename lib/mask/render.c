@@ -127,7 +127,7 @@ choose_edge (const GsRender *self, GsEdgeOptions options)
   if (matte->rims && matte->last_options.invert && gs_render_hides (self->kind) &&
       options.grow >= 0) {
     const float scale = MIN (matte->from_frame.x.scale, matte->from_frame.y.scale);
-    options.grow = MAX (options.grow, HIDING_MARGIN / scale);
+    options.grow = MAX (options.grow, HIDING_MARGIN / scale + options.feather);
   }
   return options;
 }

@@ -74,14 +74,24 @@ def test_the_cook_in_fp16(corpus, backend):
     assert overlap(best.mask, cook) > 0.8
 
 
-def test_the_rim_of_a_hidden_object_does_not_show(corpus, backend, tmp_path):
+@pytest.mark.parametrize("feather", [0, 20])
+def test_the_rim_of_a_hidden_object_does_not_show(corpus, backend, tmp_path, feather):
     """At 1080p the matte is coarser than the frame, so its edge is soft."""
     photo = Image.open(corpus / "objects/coco/000000184324.jpg").convert("RGB")
     photo.resize((1920, 1080)).save(tmp_path / "in.png", compress_level=1)
     model = corpus / "objects/models/yolov8n-seg-320-int8.tflite"
     settings = [f"model-file={model}", f"backend={backend}", "invert=true", "render=replace"]
     subprocess.run(
-        ["gpuseg", "run", "in.png", "out.png", "--results", "found", *settings],
+        [
+            "gpuseg",
+            "run",
+            "in.png",
+            "out.png",
+            "--results",
+            "found",
+            *settings,
+            f"feather={feather}",
+        ],
         cwd=tmp_path,
         check=True,
     )
