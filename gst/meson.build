@@ -11,7 +11,8 @@ gst_inc = include_directories('.')
 
 # The command has a copy of its own, since the library does not export it.
 decoding_dep = declare_dependency(
-  link_with: static_library('gs-decoding', 'decoding.c', dependencies: gst_deps))
+  link_with: static_library('gs-decoding', 'colour-labels.c', 'decoding.c',
+    dependencies: gst_deps))
 gst_private_deps += decoding_dep
 
 gst_sources = files(

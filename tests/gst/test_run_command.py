@@ -111,14 +111,15 @@ def test_results_follow_what_the_standard_output_holds():
 def test_events_of_a_folder():
     Path("in").mkdir()
     Image.new("RGB", (8, 8)).save("in/a.webp")
+    Image.new("RGB", (8, 8)).save("in/a2.jfif")
     Image.new("RGB", (8, 8)).save("in/b.TIF")
     Path("in/c.tiff").write_text("Just words.")
     done = attempt("in", "out", "--events=-", "--codec=jpeg")
     skipped, progress, failed = map(json.loads, done.stdout.splitlines()[-3:])
     assert (skipped["event"], skipped["source"]) == ("skipped", "c.tiff")
-    assert (progress["event"], progress["frames"], progress["done"]) == ("progress", 2, 1)
-    assert (failed["event"], failed["message"]) == ("failed", "skipped 1 of 3 pictures")
-    assert done.returncode == 1 and sorted(os.listdir("out")) == ["a.jpg", "b.jpg"]
+    assert (progress["event"], progress["frames"], progress["done"]) == ("progress", 3, 1)
+    assert (failed["event"], failed["message"]) == ("failed", "skipped 1 of 4 pictures")
+    assert done.returncode == 1 and sorted(os.listdir("out")) == ["a.jpg", "a2.jpg", "b.jpg"]
 
 
 def peak_memory(*words):

@@ -112,6 +112,49 @@ def test_video(codecs, name, render, extension):
     assert "side_data_list" not in new[0]
 
 
+FULL_709 = BT709.replace("bt709", "bt709:out_range=pc", 1) + " -color_range pc"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "result"),
+    [
+        ("action-camera.mp4", f"{H264} {FULL_709}", "out.mp4"),
+        ("screen.mov", f"{HEVC} -pix_fmt yuv420p {FULL_709}", "out.mp4"),
+        ("full.y4m", "-vf scale=out_range=pc -color_range pc -pix_fmt yuv420p", "out.mp4"),
+        ("webcam.mkv", VIDEOS["webcam.mkv"], "out.mov --codec=prores"),
+        ("webcam.avi", VIDEOS["webcam.avi"], "out.mov --codec=prores"),
+        ("rgb.mp4", "-c:v libx264rgb -crf 0", "out.mp4"),
+        ("title.mov", "-c:v prores_ks -pix_fmt yuva444p10le", "out.mov"),
+        ("thermal.mkv", "-c:v ffv1 -pix_fmt gray16le", "out.mkv"),
+    ],
+)
+def test_colours_are_kept(codecs, name, options, result):
+    """A range that is taken for the other moves these colours by 10 levels or more."""
+    before = frames(make(name, options, count=12))
+    run(name, *result.split(), "render=none")
+    errors = (frames(result.split()[0]) - before)[:, 4::8, 4::8]
+    assert np.abs(errors).mean(axis=(1, 2)).max() < 4
+
+
+@pytest.mark.parametrize("result", ["out.mp4", "out.mkv"])
+def test_frames_of_one_time_are_all_kept(codecs, result):
+    """GStreamer gives some of this file's frames the time of the one before."""
+    source = make("in.avi", "-c:v libxvid -bf 2", count=30)
+    run(source, result, "render=none")
+    assert len(frames(result)) == len(frames(source))
+    assert float(probe(result)["format"]["duration"]) == pytest.approx(3, abs=0.35)
+
+
+def test_unreadable_pixels_are_no_black_video(codecs):
+    """Some versions of avidemux leave the palette out."""
+    source = make("in.avi", "-c:v rawvideo -pix_fmt pal8")
+    done = attempt(source, "out.mp4", "render=none")
+    if done.returncode:
+        assert "cannot read the pixels" in done.stderr and not Path("out.mp4").exists()
+    else:
+        assert np.abs(frames("out.mp4") - frames(source)).mean() < 16
+
+
 MJPEG_444 = "-c:v mjpeg -q:v 2 -pix_fmt yuvj444p"
 
 

@@ -180,6 +180,19 @@ can_use_hardware (
 
 /* ---- The choice ---- */
 
+/* ProRes has no full range. */
+static void
+limit_range (GstCaps *input, const GstVideoInfo *frame)
+{
+  GstVideoColorimetry colours = frame->colorimetry;
+
+  if (!GST_VIDEO_INFO_IS_YUV (frame) || colours.range != GST_VIDEO_COLOR_RANGE_0_255)
+    return;
+  colours.range = GST_VIDEO_COLOR_RANGE_16_235;
+  g_autofree char *text = gst_video_colorimetry_to_string (&colours);
+  gst_caps_set_simple (input, "colorimetry", G_TYPE_STRING, text, NULL);
+}
+
 static GstElement *
 try_candidate (GsRunJob *job, Candidate *candidate, const GstVideoInfo *frame, GError **error)
 {
@@ -250,6 +263,9 @@ gs_run_add_encoder (GsRunJob *job, const GstVideoInfo *frame, GstCaps **input, G
         candidate->fidelity.chroma != GREY &&
         !gst_structure_has_field (gst_caps_get_structure (*input, 0), "colorimetry"))
       gst_caps_set_simple (*input, "colorimetry", G_TYPE_STRING, GST_VIDEO_COLORIMETRY_BT709, NULL);
+    if (g_str_equal (candidate->encoder->codec, "prores") && !gs_render_is_grey (render) &&
+        !gst_structure_has_field (gst_caps_get_structure (*input, 0), "colorimetry"))
+      limit_range (*input, frame);
     return part;
   }
   if (first)

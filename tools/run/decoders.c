@@ -1,4 +1,5 @@
 /* Where decodebin's own choice of a decoder would be wrong. */
+#include "colour-labels.h"
 #include "decoding.h"
 #include "run/job.h"
 
@@ -111,6 +112,7 @@ gs_run_choose_decoders (GsRunJob *job, GstElement *decoder)
 {
   prefer_libav_for_jpeg ();
   gs_decodebin_mend (decoder);
+  gs_decodebin_keep_range (decoder);
   g_signal_connect (decoder, "autoplug-select", G_CALLBACK (select_element), job);
   g_signal_connect (decoder, "deep-element-added", G_CALLBACK (watch_element), job);
 }

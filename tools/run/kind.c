@@ -55,8 +55,12 @@ gs_run_kind_find (const char *path, GError **error)
 gboolean
 gs_run_names_picture (const char *path)
 {
+  static const char *const only_read[] = { ".jfif", ".jpe", ".tif", ".tiff", ".webp" };
   const GsRunKind *kind = gs_run_kind_find (path, NULL);
 
-  return kind ? !kind->muxer
-              : ends_in (path, ".webp") || ends_in (path, ".tif") || ends_in (path, ".tiff");
+  for (guint i = 0; i < G_N_ELEMENTS (only_read); i++) {
+    if (ends_in (path, only_read[i]))
+      return TRUE;
+  }
+  return kind && !kind->muxer;
 }

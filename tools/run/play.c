@@ -133,10 +133,27 @@ gs_run_print_note (GsRunReport *report, GstMessage *message)
     gs_run_say (report, "note", "%s", note->message);
 }
 
+/* videoconvert only warns of a frame that it cannot map, and passes an empty one on. */
+static gboolean
+has_lost_frame (GstMessage *message)
+{
+  g_autoptr (GError) warning = NULL;
+
+  if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_WARNING)
+    gst_message_parse_warning (message, &warning, NULL);
+  return g_error_matches (warning, GST_CORE_ERROR, GST_CORE_ERROR_NOT_IMPLEMENTED) &&
+      g_str_has_prefix (GST_MESSAGE_SRC_NAME (message), "videoconvert");
+}
+
 static gboolean
 on_message (GstBus *bus, GstMessage *message, gpointer data)
 {
-  gs_run_print_note (((Player *) data)->job->request->report, message);
+  if (has_lost_frame (message))
+    stop (data,
+        g_error_new_literal (GS_ERROR, GS_ERROR_UNSUPPORTED,
+            "GStreamer cannot read the pixels of this video; convert it to another format"));
+  else
+    gs_run_print_note (((Player *) data)->job->request->report, message);
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR)
     stop (data, gs_run_read_error (message));
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_EOS)

@@ -60,11 +60,8 @@ describe_values (GParamSpec *spec)
   if (G_IS_PARAM_SPEC_DOUBLE (spec))
     return g_strdup_printf ("a number from %g to %g", G_PARAM_SPEC_DOUBLE (spec)->minimum,
         G_PARAM_SPEC_DOUBLE (spec)->maximum);
-  if (GST_IS_PARAM_SPEC_ARRAY_LIST (spec)) {
-    g_autofree char *each = describe_values (GST_PARAM_SPEC_ARRAY_LIST (spec)->element_spec);
-    return g_strdup_printf (
-        "a list such as \"<1,2>\", each %s. %s", each, g_param_spec_get_blurb (spec));
-  }
+  if (GST_IS_PARAM_SPEC_ARRAY_LIST (spec))
+    return g_strdup_printf ("a list such as \"<1,2>\". %s", g_param_spec_get_blurb (spec));
   if (!G_IS_PARAM_SPEC_ENUM (spec))
     return g_strdup (g_param_spec_get_blurb (spec));
 

@@ -1,4 +1,5 @@
 /* The video's way from the decoder to the muxer: upright, through gpusegment, and encoded. */
+#include "colour-labels.h"
 #include "mask/render.h"
 #include "run/job.h"
 
@@ -7,6 +8,7 @@
 #define FITTED "queue ! gpuresize name=ours qos=false ! capsfilter name=filter"
 
 #define DEFAULT_FRAME_TIME (GST_SECOND / 25)
+#define LEAST_FRAME_TIME GST_MSECOND /* Matroska's unit */
 
 /* From a shown pixel to a stored one, for each value of the orientation tag. */
 static const char *const turns[][2] = {
@@ -27,6 +29,8 @@ typedef struct {
   const GstVideoFormatInfo *format; /* the encoder's */
   gboolean has_size;
   GstClockTime next_time;
+  GstClockTime last_time; /* NONE at the start of a segment */
+  gboolean was_moved;     /* the last frame */
 } Video;
 
 static void
@@ -55,21 +59,47 @@ follow_orientation (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   return GST_PAD_PROBE_OK;
 }
 
-/* Raw Motion JPEG has no times, and muxers would drop or refuse its frames. */
+/* Muxers would drop or refuse a frame that has no time, as in raw Motion JPEG, or one that is not
+ * after the last, as with DivX's packed B-frames. It follows the last; but the next ones close up,
+ * unless they are far behind, so that the video does not drift from its sound. */
+static GstClockTime
+choose_time (const Video *video, GstClockTime own)
+{
+  const GstClockTime last = video->last_time;
+
+  if (!GST_CLOCK_TIME_IS_VALID (own))
+    return video->next_time;
+  if (!GST_CLOCK_TIME_IS_VALID (last) || own > last)
+    return own;
+  return MAX (last + LEAST_FRAME_TIME,
+      last + (video->next_time - last) / (video->was_moved && own + GST_SECOND > last ? 4 : 1));
+}
+
 static GstPadProbeReturn
 take_frame (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
   Video *video = data;
 
-  g_atomic_int_set (&video->job->has_started, TRUE);
-  if (!GST_BUFFER_PTS_IS_VALID (info->data)) {
-    info->data = gst_buffer_make_writable (info->data);
-    GST_BUFFER_PTS (info->data) = video->next_time;
-    GST_BUFFER_DURATION (info->data) = DEFAULT_FRAME_TIME;
+  if (GST_IS_EVENT (info->data)) {
+    if (GST_EVENT_TYPE (info->data) == GST_EVENT_SEGMENT)
+      video->last_time = GST_CLOCK_TIME_NONE;
+    return GST_PAD_PROBE_OK;
   }
-  video->next_time = GST_BUFFER_PTS (info->data) +
-      (GST_BUFFER_DURATION_IS_VALID (info->data) ? GST_BUFFER_DURATION (info->data)
-                                                 : DEFAULT_FRAME_TIME);
+
+  const GstClockTime own = GST_BUFFER_PTS (info->data), time = choose_time (video, own);
+  const GstClockTime duration =
+      GST_CLOCK_TIME_IS_VALID (own) && GST_BUFFER_DURATION_IS_VALID (info->data)
+      ? GST_BUFFER_DURATION (info->data)
+      : DEFAULT_FRAME_TIME;
+
+  g_atomic_int_set (&video->job->has_started, TRUE);
+  if ((video->was_moved = time != own)) {
+    info->data = gst_buffer_make_writable (info->data);
+    GST_BUFFER_PTS (info->data) = time;
+    GST_BUFFER_DURATION (info->data) = duration;
+  }
+  video->last_time = time;
+  video->next_time = time + duration;
   return GST_PAD_PROBE_OK;
 }
 
@@ -78,7 +108,7 @@ static GstPadProbeReturn
 give_duration (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
   if (!GST_BUFFER_DURATION_IS_VALID (info->data) ||
-      GST_BUFFER_DURATION (info->data) < GST_MSECOND) {
+      GST_BUFFER_DURATION (info->data) < LEAST_FRAME_TIME) {
     info->data = gst_buffer_make_writable (info->data);
     GST_BUFFER_DURATION (info->data) = DEFAULT_FRAME_TIME;
   }
@@ -173,6 +203,7 @@ describe_front (GsRunJob *job, GstCaps *caps, const GstVideoInfo *frame)
   return g_strdup_printf (PROGRESSIVE "videoconvert ! video/x-raw,format=%s ! " UPRIGHT,
       chroma == 444       ? "Y444_10LE"
           : chroma == 422 ? "I422_10LE"
+          : chroma == 400 ? "GRAY16_LE"
                           : "{I420_10LE,P010_10LE}");
 }
 
@@ -181,11 +212,15 @@ steer_front (GsRunJob *job, GstPad *pad, GstElement *front)
 {
   Video *video = g_new (Video, 1);
 
-  *video = (Video){ .job = job, .warp = gs_run_find_ours (job->segment, front) };
+  *video = (Video){
+    .job = job, .warp = gs_run_find_ours (job->segment, front), .last_time = GST_CLOCK_TIME_NONE
+  };
   g_object_set_data_full (G_OBJECT (job->pipeline), "video", video, g_free);
   turn (video, job->mp4 ? job->mp4->orientation : NULL);
   gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, follow_orientation, video, NULL);
-  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, take_frame, video, NULL);
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+      take_frame, video, NULL);
+  gs_pad_hide_preferred_colours (video->warp->sinkpads->data);
   return video;
 }
 
@@ -234,13 +269,28 @@ lead_to_output (Video *video, GstElement *front, const GstVideoInfo *frame, GErr
       job, (GstElement *[]){ front, job->segment, tee, back, encoder, NULL }, "video_%u", error);
 }
 
+/* gst_video_info_from_caps() forgets the range where no matrix is named, as in a webcam's file. */
+static gboolean
+read_frame (GstVideoInfo *frame, GstCaps *caps)
+{
+  GstVideoColorimetry given = { 0 };
+
+  if (!gst_caps_is_fixed (caps) || !gst_video_info_from_caps (frame, caps))
+    return FALSE;
+  gst_video_colorimetry_from_string (
+      &given, gst_structure_get_string (gst_caps_get_structure (caps, 0), "colorimetry"));
+  if (given.range != GST_VIDEO_COLOR_RANGE_UNKNOWN)
+    frame->colorimetry.range = given.range;
+  return TRUE;
+}
+
 gboolean
 gs_run_link_video (GsRunJob *job, GstPad *pad, GstCaps *caps, GError **error)
 {
   GstElement *front;
   GstVideoInfo frame;
 
-  if (!gst_caps_is_fixed (caps) || !gst_video_info_from_caps (&frame, caps))
+  if (!read_frame (&frame, caps))
     return gs_fail (error, GS_ERROR_INVALID, "the input has no frame");
   if (frame.width > GS_MAX_FRAME_SIZE || frame.height > GS_MAX_FRAME_SIZE)
     return gs_fail (error, GS_ERROR_UNSUPPORTED, "the video is over the limit of %dx%d",
