@@ -8,6 +8,7 @@ nn_sources = files(
   'import/import.c',
   'import/lower-math.c',
   'import/lower-move.c',
+  'import/lower-sample.c',
   'import/raw.c',
   'import/safetensors.c',
   'import/tflite/flat.c',

@@ -23,12 +23,15 @@ DEBIAN_LAST_OPSET = 17
 SUPPORTED_TYPES = {*range(1, 8), *range(9, 14), TensorProto.BFLOAT16}
 OTHER_TYPES = "strings, sequences, optionals, 8-bit reals or narrower types"
 EMPTY = "an empty output"
+VOLUMES = "three or more spatial axes"
+CACHES = "cached keys, or the scores as an output"
 
 # A pattern for the names of tests, and why they are left out.
 EXCLUSIONS = {
     r"test_(average|lp|max)pool_3d|convtranspose_3d|gridsample_volumetric|maxunpool_export_[34]d": (
-        "three or more spatial axes"
+        VOLUMES
     ),
+    r"col2im_5d": VOLUMES,
     r"debian/test_castlike.*BFLOAT16": "the test's data does not have its model's shapes",
     r"training": "training mode",
     r"gridsample.*bicubic": "bicubic sampling",
@@ -68,6 +71,9 @@ class Case:
             return OTHER_TYPES
         if any(array.size == 0 for array in self.arrays(self.outputs)):
             return EMPTY
+        node = self.model.graph.node[0]
+        if self.operator == "Attention" and any([*node.input[4:], *node.output[1:]]):
+            return CACHES
         return next((why for words, why in EXCLUSIONS.items() if re.search(words, self.name)), None)
 
 

@@ -24,6 +24,14 @@ WEIGHTS = {
     "up": np.float32([1, 1, 2.5, 3]),
     "down": np.float32([1, 1, 0.6, 1 / 3]),
     "size": np.int64([1, 4, 9, 11]),
+    "four": np.array(4),
+    "last": np.array(-1),
+    "parts": np.int64([2, 4, 3]),
+    "blocks": np.int64([1, 12, 33]),
+    "canvas": np.int64([7, 32]),
+    "block": np.int64([2, 3]),
+    "shifts": noise(72, 4, 1, 1),
+    "gates": noise(36, 4, 1, 1),
 }
 PAIRS = "kernel_shape = [2, 2], strides = [2, 2]"
 
@@ -82,6 +90,20 @@ def compare(model, inputs, folder, tolerance=1e-5, **saving):
             22,
             f"y = AveragePool<{PAIRS}, ceil_mode = 1, count_include_pad = 1, pads = [1,0,1,0]>(x)",
         ),
+        (17, "s = SplitToSequence<axis = -1>(x, four) y = SequenceAt(s, last)"),
+        (17, "s = SplitToSequence<axis = 2>(x, parts) y = SequenceAt(s, last)"),
+        (17, "s = SplitToSequence<axis = 2, keepdims = 0>(x) y = SequenceAt(s, four)"),
+        (
+            18,
+            "flat = Reshape(x, blocks) y = Col2Im<strides = [2, 3], dilations = [2, 1], "
+            "pads = [1, 0, 0, 2]>(flat, canvas, block)",
+        ),
+        (
+            22,
+            "offsets = Conv<strides = [2, 1]>(x, shifts) mask = Conv<strides = [2, 1]>(x, gates) "
+            "y = DeformConv<group = 2, offset_group = 4, strides = [2, 1], dilations = [1, 2], "
+            "pads = [1, 2, 1, 2]>(x, w, offsets, b, mask)",
+        ),
     ],
 )
 def test_operator_form(opset, body, tmp_path):
@@ -91,6 +113,21 @@ def test_operator_form(opset, body, tmp_path):
 def test_shapes_computed_in_the_graph(tmp_path):
     compare(onnx_toys.recurrent(), [noise(1, 3, 9, 12), noise(1, 2, 5, 6)], tmp_path)
     compare(onnx_toys.with_branch(), [noise(1, 3, 9, 12)], tmp_path)
+
+
+def test_indices_of_a_large_picture(tmp_path):
+    """Swin assigns to slices of a mask of the picture's size, and they export like this."""
+    steps = "".join(
+        f"shifted{i} = Add(places, zero) indices{i} = Unsqueeze(shifted{i}, one)"
+        f" mask{i + 1} = ScatterND(mask{i}, indices{i}, values)"
+        for i in range(9)
+    )
+    text = f"""(float[1,1,H,W] x) => (float[] y) {{
+        count = Size(x)  part = Div(count, four)  places = Range(zero, part, step)
+        values = Cast<to = 1>(places)  length = Shape(places)  mask0 = ConstantOfShape(length)
+        {steps}  mean = ReduceMean(mask9)  y = Add(x, mean) }}"""
+    numbers = {"zero": np.array(0), "step": np.array(1), "four": np.array(4), "one": np.int64([1])}
+    compare(parse(text, numbers), [noise(1, 1, 512, 640)], tmp_path)
 
 
 def test_unsorted_nodes(tmp_path):

@@ -47,4 +47,5 @@ def test_manual_lists_the_operators():
     manual = (environment.SOURCE / "docs/models.md").read_text()
     listed = re.findall(r"`(\w+)`(?: \(\d+\))?[,.]\s", manual.split("## Operators")[1])
     for file_format in ("onnx", "tflite"):
-        assert set(onnx_cases.supported_operators(file_format)) <= set(listed)
+        names = {name.split(".")[-1] for name in onnx_cases.supported_operators(file_format)}
+        assert names <= set(listed)

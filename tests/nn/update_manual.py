@@ -13,6 +13,7 @@ import onnx
 import onnx_cases
 
 MARKER = "<!-- tests/nn/update_manual.py writes what follows. -->\n"
+RUNTIME_DOMAIN = "com.microsoft."
 
 
 def paragraph(items: list[str]) -> str:
@@ -24,6 +25,8 @@ def onnx_section(folder: Path) -> str:
     passed: Counter[str] = Counter()
     excluded: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for operator, cases in onnx_cases.cases_by_operator().items():
+        if operator.startswith(RUNTIME_DOMAIN):
+            continue
         passed[operator] = 0
         for case in cases:
             if case.exclusion:
@@ -46,12 +49,17 @@ def onnx_section(folder: Path) -> str:
     return f"### ONNX\n\n{textwrap.fill(introduction, 100)}\n\n{listing}\n\n{table}\n"
 
 
+def runtime_section() -> str:
+    names = (name.partition(RUNTIME_DOMAIN)[2] for name in onnx_cases.supported_operators("onnx"))
+    return f"### ONNX Runtime's `com.microsoft`\n\n{paragraph([f'`{n}`' for n in names if n])}\n"
+
+
 def main() -> None:
     environment.enter()
     manual = environment.SOURCE / "docs/models.md"
     tflite = paragraph([f"`{name}`" for name in onnx_cases.supported_operators("tflite")])
     with tempfile.TemporaryDirectory() as folder:
-        lists = f"\n{onnx_section(Path(folder))}\n### TFLite\n\n{tflite}\n"
+        lists = f"\n{onnx_section(Path(folder))}\n{runtime_section()}\n### TFLite\n\n{tflite}\n"
     manual.write_text(manual.read_text().split(MARKER)[0] + MARKER + lists)
 
 

@@ -156,6 +156,12 @@ GsNode *gs_lower_gather (GsGraph *graph, GsNode *x, GsNode *indices, int axis);
 GsNode *gs_lower_gather_elements (GsGraph *graph, GsNode *x, GsNode *indices, int axis);
 GsNode *gs_lower_gather_nd (GsGraph *graph, GsNode *x, GsNode *indices, int batch_axes);
 
+/* The NHWC @x at the pixel positions @rows and @columns, which are [N, any, any, 1]: bilinear
+ * unless
+ * @nearest, with zeros outside. All three may be NULL. */
+GsNode *gs_lower_sample (
+    GsGraph *graph, GsNode *x, GsNode *rows, GsNode *columns, gboolean nearest);
+
 /* Indices outside 0 .. @depth - 1 match nothing. */
 GsNode *gs_lower_one_hot (
     GsGraph *graph, GsNode *indices, int depth, int axis, GsNode *on, GsNode *off);

@@ -11,6 +11,10 @@
 #define LEAST_FOLD_BUDGET (1 << 16)
 #define MOST_FOLD_GRANTS (1 << 24)
 
+/* Masks and tables of positions grow with the picture, as Swin's do. */
+#define FOLDS_PER_INPUT_ELEMENT 32
+#define MOST_INPUT_FOLDS (1 << 27)
+
 struct GsOnnxScope {
   GsOnnxScope *outer;
   GHashTable *values; /* from name to GsNode */
@@ -18,7 +22,7 @@ struct GsOnnxScope {
 
 static const GsOnnxOperator *const tables[] = { gs_onnx_window_operators, gs_onnx_math_operators,
   gs_onnx_shape_operators, gs_onnx_layer_operators, gs_onnx_resize_operators,
-  gs_onnx_quantised_operators };
+  gs_onnx_quantised_operators, gs_onnx_attention_operators, gs_onnx_fused_operators };
 
 const GsOnnxOperator *
 gs_onnx_get_operator (guint index)
@@ -30,23 +34,38 @@ gs_onnx_get_operator (guint index)
   return NULL;
 }
 
+static const GsOnnxOperator *
+find_by_name (const char *name)
+{
+  for (gsize t = 0; t < G_N_ELEMENTS (tables); t++)
+    for (const GsOnnxOperator *entry = tables[t]; entry->name; entry++)
+      if (g_str_equal (entry->name, name))
+        return entry;
+  return NULL;
+}
+
 const GsOnnxOperator *
 gs_onnx_find_operator (const GsOnnx__Node *node)
 {
-  /* ONNX Runtime's tools write these in a domain of their own. */
-  static const char *const borrowed[] = { "Gelu", "QuantizeLinear", "DequantizeLinear", "QGemm",
-    NULL };
+  if (!*node->domain || g_str_equal (node->domain, "ai.onnx"))
+    return find_by_name (node->op_type);
 
-  if (*node->domain && !g_str_equal (node->domain, "ai.onnx") &&
-      !(g_str_equal (node->domain, "com.microsoft") &&
-          (g_strv_contains (borrowed, node->op_type) ||
-              g_str_has_prefix (node->op_type, "QLinear"))))
-    return NULL;
-  for (gsize t = 0; t < G_N_ELEMENTS (tables); t++)
-    for (const GsOnnxOperator *entry = tables[t]; entry->name; entry++)
-      if (g_str_equal (entry->name, node->op_type))
-        return entry;
-  return NULL;
+  g_autofree char *name = g_strconcat (node->domain, ".", node->op_type, NULL);
+  return find_by_name (name);
+}
+
+GsNode *
+gs_onnx_apply (const GsOnnxOp *op, const char *name, GsNode *const *inputs, guint n_in)
+{
+  const GsOnnxOperator *entry = find_by_name (name);
+  g_autofree GsNode **in = g_new0 (GsNode *, n_in + GS_ONNX_MIN_SLOTS);
+  GsOnnxOp other = *op;
+
+  other.in = memcpy (in, inputs, n_in * sizeof (GsNode *));
+  other.n_in = n_in;
+  other.x = in[0];
+  other.variant = entry->variant;
+  return op->graph->error ? NULL : entry->lower (&other);
 }
 
 GsLayerKind
@@ -340,6 +359,7 @@ void
 gs_onnx_build (const GsModelFile *file, GsImport *import)
 {
   g_autoptr (GHashTable) unrounded = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  g_autoptr (GHashTable) sequences = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   const GsOnnxFile *onnx = file->contents;
   GsOnnxOp context = {
     .import = import,
@@ -347,8 +367,13 @@ gs_onnx_build (const GsModelFile *file, GsImport *import)
     .file = onnx,
     .opset = onnx->opset,
     .unrounded = unrounded,
+    .sequences = sequences,
   };
+  gint64 input_folds = 0;
 
+  for (guint i = 0; i < file->inputs->len; i++)
+    input_folds += (gint64) gs_shape_count (&import->inputs[i]->shape) * FOLDS_PER_INPUT_ELEMENT;
+  import->graph->fold_budget += MIN (input_folds, MOST_INPUT_FOLDS);
   build_graph (&context, onnx->model->graph, import->inputs, import->outputs);
 
   /* With more inputs, an output may feed one of them, which takes the stored integers. */

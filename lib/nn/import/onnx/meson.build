@@ -1,6 +1,8 @@
 nn_sources += files(
   'build.c',
   'einsum.c',
+  'ops-attention.c',
+  'ops-fused.c',
   'ops-layer.c',
   'ops-math.c',
   'ops-quantised.c',

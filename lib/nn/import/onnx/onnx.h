@@ -6,6 +6,9 @@
 
 #define GS_ONNX_NEWEST_OPSET 29
 
+/* Begins the names of ONNX Runtime's own operators. */
+#define GS_ONNX_RUNTIME "com.microsoft."
+
 /* A parsed file. External data has been read into its tensors. */
 typedef struct {
   GsOnnx__Model *model;
@@ -31,6 +34,7 @@ typedef struct {
   GsNode **out;
   guint n_in, n_out;
   GHashTable *unrounded; /* from a QuantizeLinear's result to its GsOnnxQuantised */
+  GHashTable *sequences; /* from the empty tensor that stands for one to its GsOnnxSequence */
 } GsOnnxOp;
 
 #define GS_ONNX_MIN_SLOTS 8
@@ -39,6 +43,14 @@ typedef struct {
   GsNode *x;
   double scale, zero_point;
 } GsOnnxQuantised;
+
+/* Consecutive slices of a tensor, which is how exporters write a split. */
+typedef struct {
+  GsNode *x;
+  const GsNode *sizes; /* a constant: one size for all, or each one's; or NULL for sizes of 1 */
+  int axis;
+  gboolean drops_axis;
+} GsOnnxSequence;
 
 typedef struct {
   const char *name;
@@ -50,7 +62,7 @@ typedef struct {
 /* Each ends with a NULL name. */
 extern const GsOnnxOperator gs_onnx_math_operators[], gs_onnx_shape_operators[],
     gs_onnx_window_operators[], gs_onnx_layer_operators[], gs_onnx_resize_operators[],
-    gs_onnx_quantised_operators[];
+    gs_onnx_quantised_operators[], gs_onnx_attention_operators[], gs_onnx_fused_operators[];
 
 const GsOnnxOperator *gs_onnx_get_operator (guint index);
 const GsOnnxOperator *gs_onnx_find_operator (const GsOnnx__Node *node);
@@ -60,6 +72,9 @@ void gs_onnx_build (const GsModelFile *file, GsImport *import);
 
 /* Builds the subgraph in attribute @name, whose outputs become @op's. */
 GsNode *gs_onnx_build_branch (GsOnnxOp *op, const char *name);
+
+/* The first output of the standard operator @name, with @op's attributes, on other inputs. */
+GsNode *gs_onnx_apply (const GsOnnxOp *op, const char *name, GsNode *const *inputs, guint n_in);
 
 GsNode *gs_onnx_einsum (GsOnnxOp *op);
 

@@ -209,5 +209,6 @@ const GsOnnxOperator gs_onnx_layer_operators[] = {
   { "MatMul", matmul, 2, 0 },
   { "MeanVarianceNormalization", mean_variance_norm, 1, 0 },
   { "RMSNormalization", rms_norm, 2, 0 },
+  { "SimplifiedLayerNormalization", rms_norm, 2, 0 }, /* ONNX Runtime's name for it */
   { 0 },
 };

@@ -130,6 +130,19 @@ shrink (GsOnnxOp *op)
 }
 
 static GsNode *
+is_infinite (GsOnnxOp *op)
+{
+  const gboolean positive = gs_onnx_int (op, "detect_positive", 1);
+  const gboolean negative = gs_onnx_int (op, "detect_negative", 1);
+  GsNode *x = positive && negative ? gs_build_unary (op->graph, GS_UNARY_ABS, op->x, 0, 0) : op->x;
+
+  return gs_lower_with_scalar (op->graph, GS_MATH_OF_BINARY (EQUAL), x,
+      positive       ? INFINITY
+          : negative ? -INFINITY
+                     : NAN);
+}
+
+static GsNode *
 where (GsOnnxOp *op)
 {
   return gs_build_select (op->graph, op->x, op->in[1], op->in[2]);
@@ -279,6 +292,7 @@ const GsOnnxOperator gs_onnx_math_operators[] = {
   { "Hardmax", softmax, 1, 2 },
   { "HardSigmoid", hard_sigmoid, 1, 0 },
   { "HardSwish", math, 1, GS_MATH_OF_UNARY (HARD_SWISH) },
+  { "IsInf", is_infinite, 1, 0 },
   { "IsNaN", math, 1, GS_MATH_IS_NAN },
   { "LeakyRelu", leaky_relu, 1, 0 },
   { "Less", math, 2, GS_MATH_OF_BINARY (LESS) },

@@ -146,28 +146,12 @@ quantise_dynamically (GsOnnxOp *op)
 
 /* ---- Operators on quantised tensors ---- */
 
-/* @name of the standard's, with @op's attributes, on @n_in other inputs. */
 static GsNode *
 apply (const GsOnnxOp *op, const char *name, GsNode *const *inputs, guint n_in)
 {
-  g_autofree GsNode **in = g_new0 (GsNode *, n_in + GS_ONNX_MIN_SLOTS);
-  GsOnnx__Node node = *op->node;
-  GsOnnxOp real = *op;
-
-  if (op->graph->error)
-    return NULL;
   if (gs_onnx_int (op, "channels_last", 0))
     return gs_graph_fail (op->graph, GS_ERROR_UNSUPPORTED, "channels_last is unsupported");
-  node.op_type = (char *) name;
-  node.domain = (char *) "";
-  real.node = &node;
-  real.in = memcpy (in, inputs, n_in * sizeof (GsNode *));
-  real.n_in = n_in;
-  real.x = in[0];
-
-  const GsOnnxOperator *entry = gs_onnx_find_operator (&node);
-  real.variant = entry->variant;
-  return entry->lower (&real);
+  return gs_onnx_apply (op, name, inputs, n_in);
 }
 
 /* The operand at @first, whose parameters may run along @axis. */
@@ -228,7 +212,7 @@ linear_gemm (GsOnnxOp *op)
 static const char *
 real_name (const GsOnnxOp *op)
 {
-  return op->node->op_type + strlen ("QLinear");
+  return g_strrstr (op->node->op_type, "QLinear") + strlen ("QLinear");
 }
 
 /* The variant is the number of operands. */
@@ -287,23 +271,55 @@ integer_product (GsOnnxOp *op)
       op->graph, gs_build_unary (op->graph, GS_UNARY_ROUND, sums, 0, 0), GS_TYPE_I32);
 }
 
+static GsNode *
+scaled_product (const GsOnnxOp *op, Quantised a, Quantised b, GsNode *bias)
+{
+  GsGraph *graph = op->graph;
+  GsNode *sums =
+      apply (op, "MatMulInteger", (GsNode *[]){ a.x, b.x, a.zero_point, b.zero_point }, 4);
+  GsNode *y = gs_build_binary (graph, GS_BINARY_MUL, gs_build_retype (graph, sums, GS_TYPE_F32),
+      gs_build_binary (graph, GS_BINARY_MUL, a.scale, b.scale));
+
+  return bias ? gs_build_binary (graph, GS_BINARY_ADD, y, bias) : y;
+}
+
+static GsNode *
+product_to_reals (GsOnnxOp *op)
+{
+  return scaled_product (op, (Quantised){ op->x, op->in[2], op->in[4] },
+      (Quantised){ op->in[1], op->in[3], op->in[5] }, op->in[6]);
+}
+
+static GsNode *
+dynamic_product (GsOnnxOp *op)
+{
+  GsNode *x = quantise_dynamically (op);
+  return scaled_product (
+      op, (Quantised){ x, op->out[1], op->out[2] }, operand_at (op, 1), op->in[4]);
+}
+
 const GsOnnxOperator gs_onnx_quantised_operators[] = {
   { "ConvInteger", integer_product, 2, TRUE },
   { "DequantizeLinear", dequantise, 2, 0 },
   { "DynamicQuantizeLinear", quantise_dynamically, 1, 0 },
   { "MatMulInteger", integer_product, 2, FALSE },
-  { "QGemm", linear_gemm, 2, 0 },
-  { "QLinearAdd", linear, 2, 2 },
-  { "QLinearAveragePool", linear, 2, 1 },
-  { "QLinearConcat", linear_concat, 4, 0 },
   { "QLinearConv", linear_conv, 8, 0 },
-  { "QLinearGlobalAveragePool", linear, 2, 1 },
-  { "QLinearLeakyRelu", linear, 2, 1 },
   { "QLinearMatMul", linear, 8, 2 },
-  { "QLinearMul", linear, 2, 2 },
-  { "QLinearSigmoid", linear, 2, 1 },
-  { "QLinearSoftmax", linear, 2, 1 },
-  { "QLinearWhere", linear_where, 3, 0 },
   { "QuantizeLinear", quantise, 2, 0 },
+  { GS_ONNX_RUNTIME "DequantizeLinear", dequantise, 2, 0 },
+  { GS_ONNX_RUNTIME "DynamicQuantizeMatMul", dynamic_product, 3, 0 },
+  { GS_ONNX_RUNTIME "MatMulIntegerToFloat", product_to_reals, 4, 0 },
+  { GS_ONNX_RUNTIME "QGemm", linear_gemm, 2, 0 },
+  { GS_ONNX_RUNTIME "QLinearAdd", linear, 2, 2 },
+  { GS_ONNX_RUNTIME "QLinearAveragePool", linear, 2, 1 },
+  { GS_ONNX_RUNTIME "QLinearConcat", linear_concat, 4, 0 },
+  { GS_ONNX_RUNTIME "QLinearConv", linear_conv, 8, 0 },
+  { GS_ONNX_RUNTIME "QLinearGlobalAveragePool", linear, 2, 1 },
+  { GS_ONNX_RUNTIME "QLinearLeakyRelu", linear, 2, 1 },
+  { GS_ONNX_RUNTIME "QLinearMul", linear, 2, 2 },
+  { GS_ONNX_RUNTIME "QLinearSigmoid", linear, 2, 1 },
+  { GS_ONNX_RUNTIME "QLinearSoftmax", linear, 2, 1 },
+  { GS_ONNX_RUNTIME "QLinearWhere", linear_where, 3, 0 },
+  { GS_ONNX_RUNTIME "QuantizeLinear", quantise, 2, 0 },
   { 0 },
 };

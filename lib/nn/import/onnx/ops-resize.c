@@ -211,22 +211,10 @@ resize (GsOnnxOp *op)
 
 typedef enum { OUTSIDE_ZEROS, OUTSIDE_BORDER, OUTSIDE_REFLECTION } Outside;
 
-/* The one or two taps of every sample along one axis. */
-typedef struct {
-  int n;
-  GsNode *index[2], *weight[2];
-} Taps;
-
 static GsNode *
 affine (GsGraph *graph, GsNode *x, double scale, double shift)
 {
   return gs_build_unary (graph, GS_UNARY_AFFINE, x, (float) scale, (float) shift);
-}
-
-static GsNode *
-clamp_to_axis (GsGraph *graph, GsNode *x, int size)
-{
-  return gs_build_unary (graph, GS_UNARY_CLIP, x, 0, (float) size - 1);
 }
 
 /* Grid coordinate @which (0 for x) as a position on an axis of @size pixels. */
@@ -247,33 +235,8 @@ sample_position (const GsOnnxOp *op, int which, int size, Outside outside)
   GsNode *position = affine (graph, unit, span / 2, (size - 1) / 2.0);
   if (position)
     position->precise = TRUE;
-  return outside == OUTSIDE_ZEROS ? position : clamp_to_axis (graph, position, size);
-}
-
-static Taps
-sample_taps (const GsOnnxOp *op, int which, int size)
-{
-  GsGraph *graph = op->graph;
-  gboolean nearest = GS_ONNX_CHOICE (op, "mode", "linear", "bilinear", "nearest") == 2;
-  GsNode *position = sample_position (
-      op, which, size, GS_ONNX_CHOICE (op, "padding_mode", "zeros", "border", "reflection"));
-  GsNode *first = gs_build_unary (graph, nearest ? GS_UNARY_ROUND : GS_UNARY_FLOOR, position, 0, 0);
-  GsNode *fraction = gs_build_binary (graph, GS_BINARY_SUB, position, first);
-  Taps taps = { .n = nearest ? 1 : 2 };
-
-  for (int t = 0; t < taps.n; t++) {
-    GsNode *index = t ? affine (graph, first, 1, 1) : first;
-    GsNode *clamped = clamp_to_axis (graph, index, size);
-    GsNode *weight = nearest ? gs_build_scalar (graph, 1)
-        : t                  ? fraction
-                             : affine (graph, fraction, -1, 1);
-
-    taps.index[t] = gs_build_retype (graph, clamped, GS_TYPE_I32);
-    taps.weight[t] =
-        gs_build_select (graph, gs_build_binary (graph, GS_BINARY_EQUAL, index, clamped), weight,
-            gs_build_scalar (graph, 0));
-  }
-  return taps;
+  return outside == OUTSIDE_ZEROS ? position
+                                  : gs_build_clip (graph, position, 0, (float) size - 1, 0);
 }
 
 static GsNode *
@@ -285,19 +248,13 @@ grid_sample (GsOnnxOp *op)
   if (op->x->shape.rank != 4 || grid->rank != 4 || grid->dims[3] != 2)
     return gs_graph_fail (graph, GS_ERROR_UNSUPPORTED, "only two spatial axes are supported");
 
-  GsNode *x = gs_lower_to_nhwc (graph, op->x), *sum = NULL;
-  Taps rows = sample_taps (op, 1, op->x->shape.dims[2]);
-  Taps columns = sample_taps (op, 0, op->x->shape.dims[3]);
-  for (int t = 0; t < rows.n * columns.n; t++) {
-    int r = t / columns.n, c = t % columns.n;
-    GsNode *where = gs_build_concat (graph, (GsNode *[]){ rows.index[r], columns.index[c] }, 2, 3);
-    GsNode *term = x && where ? gs_lower_gather_nd (graph, x, where, 1) : NULL;
+  const gboolean nearest = GS_ONNX_CHOICE (op, "mode", "linear", "bilinear", "nearest") == 2;
+  const Outside outside = GS_ONNX_CHOICE (op, "padding_mode", "zeros", "border", "reflection");
+  GsNode *x = gs_lower_to_nhwc (graph, op->x);
+  GsNode *rows = sample_position (op, 1, op->x->shape.dims[2], outside);
+  GsNode *columns = sample_position (op, 0, op->x->shape.dims[3], outside);
 
-    term = gs_build_binary (graph, GS_BINARY_MUL, term,
-        gs_build_binary (graph, GS_BINARY_MUL, rows.weight[r], columns.weight[c]));
-    sum = t ? gs_build_binary (graph, GS_BINARY_ADD, sum, term) : term;
-  }
-  return gs_lower_to_nchw (graph, sum);
+  return gs_lower_to_nchw (graph, gs_lower_sample (graph, x, rows, columns, nearest));
 }
 
 const GsOnnxOperator gs_onnx_resize_operators[] = {

@@ -1,6 +1,8 @@
 /* ONNX's operators that make, describe and move tensors. */
 #include "nn/import/onnx/onnx.h"
 
+#include <math.h>
+
 static GsNode *
 identity (GsOnnxOp *op)
 {
@@ -138,6 +140,47 @@ split (GsOnnxOp *op)
   gs_lower_split (op->import, op->x, gs_onnx_axis (op, 0), gs_onnx_operand (op, 1, "split"),
       op->out, op->n_out);
   return op->out[0];
+}
+
+static GsNode *
+split_to_sequence (GsOnnxOp *op)
+{
+  const GsOnnxSequence sequence = { op->x, op->in[1], gs_onnx_axis (op, 0),
+    !op->in[1] && !gs_onnx_int (op, "keepdims", 1) };
+  GsNode *stand_in = gs_build_constant (op->graph, GS_TYPE_F32, GS_SHAPE (0), NULL);
+
+  if (stand_in && (!op->in[1] || gs_import_need_constant (op->import, op->in[1], "sizes")))
+    g_hash_table_insert (op->sequences, stand_in, g_memdup2 (&sequence, sizeof sequence));
+  return stand_in;
+}
+
+static GsNode *
+sequence_at (GsOnnxOp *op)
+{
+  const GsOnnxSequence *sequence = g_hash_table_lookup (op->sequences, op->x);
+
+  if (!sequence)
+    return gs_graph_fail (op->graph, GS_ERROR_INVALID, "its input is not a sequence");
+
+  const GsNode *sizes = sequence->sizes;
+  const gboolean listed = sizes && sizes->shape.rank > 0;
+  const double total = sequence->x->shape.dims[sequence->axis];
+  double size = gs_scalar_from_node (op->import, sizes, 1, "sizes"), start = 0;
+  const double length = listed ? (double) gs_shape_count (&sizes->shape) : ceil (total / size);
+  double index = gs_scalar_from_node (op->import, op->in[1], 0, "position");
+
+  index += index < 0 ? length : 0;
+  if (!(index >= 0 && index < length))
+    return gs_graph_fail (op->graph, GS_ERROR_INVALID, "its position is outside the sequence");
+  for (gsize i = 0; listed && i < (gsize) index; i++)
+    start += gs_node_get_element (sizes, i);
+  start = listed ? start : index * size;
+  size = listed ? gs_node_get_element (sizes, (gsize) index) : fmin (size, total - start);
+  if (!(start >= 0 && size >= 0 && start + size <= total))
+    return gs_graph_fail (op->graph, GS_ERROR_INVALID, "the sizes do not add up to the axis");
+  return gs_lower_squeeze (op->graph,
+      gs_build_slice (op->graph, sequence->x, sequence->axis, (int) start, (int) size, 1),
+      sequence->drops_axis ? 1u << sequence->axis : 0);
 }
 
 static GsNode *
@@ -310,11 +353,13 @@ const GsOnnxOperator gs_onnx_shape_operators[] = {
   { "Range", range, 3, 0 },
   { "Reshape", reshape, 1, 0 },
   { "ScatterND", scatter_nd, 3, 0 },
+  { "SequenceAt", sequence_at, 2, 0 },
   { "Shape", shape, 1, 0 },
   { "Size", size, 1, 0 },
   { "Slice", slice, 1, 0 },
   { "SpaceToDepth", move_blocks, 1, FALSE },
   { "Split", split, 1, 0 },
+  { "SplitToSequence", split_to_sequence, 1, 0 },
   { "Squeeze", squeeze, 1, 0 },
   { "Tile", tile, 2, 0 },
   { "Transpose", transpose, 1, 0 },

@@ -1,6 +1,8 @@
 /* ONNX's convolutions and pools. They are NCHW, or NCW, which is taken as one row. */
 #include "nn/import/onnx/onnx.h"
 
+#include <string.h>
+
 typedef enum { PAD_EXPLICIT, PAD_VALID, PAD_SAME_UPPER, PAD_SAME_LOWER } AutoPad;
 
 typedef struct {
@@ -130,6 +132,135 @@ conv (GsOnnxOp *op)
     y = gs_build_conv (op->graph, GS_OP_CONV, s.x, weights,
         bias && bias->op == GS_OP_CONSTANT ? g_steal_pointer (&bias) : NULL, s.window, groups);
   return from_picture (op, bias ? gs_build_binary (op->graph, GS_BINARY_ADD, y, bias) : y);
+}
+
+/* ---- Deformable convolution. The offsets' groups are taken as a batch. ---- */
+
+/* @map, which is [N, groups * taps * @fields, H, W], as [N * groups, H, W, taps, @fields]. */
+static GsNode *
+split_taps (GsGraph *graph, GsNode *map, int batch, const GsWindow *w, int fields)
+{
+  const int *dims = map->shape.dims;
+
+  map = gs_build_reshape (
+      graph, map, GS_SHAPE (batch, w->kernel[0] * w->kernel[1], fields, dims[2], dims[3]));
+  return gs_build_transpose (graph, map, (int[]){ 0, 3, 4, 1, 2 });
+}
+
+/* Where each tap lies along axis @i, as [N * groups, H * W, taps, 1]. */
+static GsNode *
+deform_axis (GsGraph *graph, GsNode *offsets, const GsWindow *w, int i)
+{
+  const int *dims = offsets->shape.dims;
+  GsNode *windows =
+      gs_lower_sequence (graph, GS_TYPE_F32, -w->pad_begin[i], w->stride[i], dims[1 + i]);
+  GsNode *taps = gs_lower_sequence (graph, GS_TYPE_F32, 0, w->dilation[i], w->kernel[i]);
+  GsNode *plain = gs_build_binary (graph, GS_BINARY_ADD, gs_lower_along (graph, windows, 1 + i, 5),
+      gs_lower_along (graph, taps, 3 + i, 5));
+  GsNode *position = gs_build_binary (graph, GS_BINARY_ADD, plain,
+      gs_build_reshape (graph, gs_build_slice (graph, offsets, 4, i, 1, 1),
+          GS_SHAPE (dims[0], dims[1], dims[2], w->kernel[0], w->kernel[1])));
+
+  if (position)
+    plain->precise = position->precise = TRUE;
+  return gs_build_reshape (graph, position, GS_SHAPE (dims[0], dims[1] * dims[2], dims[3], 1));
+}
+
+/* What every tap of every window reads, as [N, H * W, taps, offset groups, channels]. */
+static GsNode *
+sample_taps (const GsOnnxOp *op, const Spatial *s, int groups)
+{
+  GsGraph *graph = op->graph;
+  const int *in = s->x->shape.dims, batch = in[0] * groups, channels = in[3] / groups;
+  GsNode *offsets = split_taps (graph, op->in[2], batch, &s->window, 2);
+
+  if (!offsets)
+    return NULL;
+
+  const int windows = (int) gs_shape_span (&offsets->shape, 1, 3), taps = offsets->shape.dims[3];
+  GsNode *rows = deform_axis (graph, offsets, &s->window, 0);
+  GsNode *columns = deform_axis (graph, offsets, &s->window, 1);
+  GsNode *x = gs_build_reshape (graph, op->x, GS_SHAPE (batch, channels, in[1], in[2]));
+
+  x = gs_lower_sample (graph, gs_lower_to_nhwc (graph, x), rows, columns, FALSE);
+  if (op->in[4])
+    x = gs_build_binary (graph, GS_BINARY_MUL, x,
+        gs_build_reshape (graph, split_taps (graph, op->in[4], batch, &s->window, 1),
+            GS_SHAPE (batch, windows, taps, 1)));
+  x = gs_build_reshape (graph, x, GS_SHAPE (in[0], groups, windows, taps, channels));
+  return gs_build_transpose (graph, x, (int[]){ 0, 2, 3, 1, 4 });
+}
+
+static GsNode *
+deform_conv (GsOnnxOp *op)
+{
+  GsGraph *graph = op->graph;
+  const int groups = gs_onnx_int (op, "group", 1), sets = gs_onnx_int (op, "offset_group", 1);
+  const int *in = op->x->shape.dims, *out = op->in[2]->shape.dims;
+  GsNode *weights = gs_lower_to_nhwc (graph, op->in[1]);
+  Spatial s;
+
+  if (!read_spatial (op, weights, &s) || !weights ||
+      !gs_import_need_constant (op->import, weights, "weights"))
+    return NULL;
+  if (groups < 1 || sets < 1 || in[1] == 0 || in[1] % groups || in[1] % sets)
+    return gs_graph_fail (graph, GS_ERROR_INVALID, "the groups do not divide the channels");
+
+  const int *dims = weights->shape.dims, depth = (int) gs_shape_span (&weights->shape, 1, 4);
+  GsNode *x = gs_build_reshape (graph, sample_taps (op, &s, sets),
+      GS_SHAPE (in[0], out[2], out[3], dims[1] * dims[2], groups, dims[3]));
+
+  if (!(x = gs_build_transpose (graph, x, (int[]){ 0, 1, 2, 4, 3, 5 })))
+    return NULL;
+  x = gs_build_conv (graph, GS_OP_CONV,
+      gs_build_reshape (graph, x, GS_SHAPE (in[0], out[2], out[3], groups * depth)),
+      gs_build_reshape (graph, weights, GS_SHAPE (dims[0], 1, 1, depth)), NULL,
+      gs_window_square (1, 1, 1, 0), groups);
+  return from_picture (op, op->in[3] ? gs_build_binary (graph, GS_BINARY_ADD, x, op->in[3]) : x);
+}
+
+/* ---- Transposed convolutions ---- */
+
+/* Col2Im adds each block to the picture, as a transposed convolution with weights of 0 and 1 does.
+ */
+static GsNode *
+fold_blocks (GsOnnxOp *op)
+{
+  GsGraph *graph = op->graph;
+  const GsList size = gs_onnx_list (op, 1, "image_shape"),
+               block = gs_onnx_list (op, 2, "block_shape");
+  const int *in = op->x->shape.dims;
+  GsOnnxOp picture = *op;
+  Spatial s;
+  int grid[2];
+
+  if (size.n != 2 || block.n != 2)
+    return gs_graph_fail (graph, GS_ERROR_UNSUPPORTED, "only two spatial axes are supported");
+  picture.x = gs_build_reshape (graph, op->x, GS_SHAPE (in[0], in[1], 1, in[2]));
+  if (!picture.x || !read_spatial (&picture, NULL, &s))
+    return NULL;
+
+  GsWindow *w = &s.window;
+  memcpy (w->kernel, block.v, sizeof w->kernel);
+  if (!gs_window_check (graph, w) || (gint64) w->kernel[0] * w->kernel[1] > in[1])
+    return gs_graph_fail (graph, GS_ERROR_INVALID, "its input holds no whole block");
+  for (int i = 0; i < 2; i++) {
+    const gint64 slack = (gint64) size.v[i] + w->pad_begin[i] + w->pad_end[i] -
+        (gint64) (w->kernel[i] - 1) * w->dilation[i] - 1;
+
+    grid[i] = (int) CLAMP (slack / w->stride[i] + 1, -1, GS_LIST_LIMIT);
+    w->pad_end[i] -= (int) (slack % w->stride[i]);
+  }
+
+  const int taps = w->kernel[0] * w->kernel[1], channels = in[1] / taps;
+  GsNode *places = gs_lower_sequence (graph, GS_TYPE_I32, 0, 1, taps);
+  GsNode *ones = gs_build_binary (graph, GS_BINARY_EQUAL, places,
+      gs_build_reshape (graph, places, GS_SHAPE (w->kernel[0], w->kernel[1], 1)));
+  GsNode *weights = gs_build_expand (
+      graph, gs_build_retype (graph, ones, GS_TYPE_F32), GS_SHAPE (channels, 1, 1, 1));
+  GsNode *x = gs_build_reshape (graph, s.x, GS_SHAPE (in[0], grid[0], grid[1], in[1]));
+
+  return gs_lower_to_nchw (graph, gs_lower_deconv (graph, x, weights, NULL, *w, channels));
 }
 
 /* From [I, KH, KW, O/groups] to [O, KH, KW, I/groups]. */
@@ -380,9 +511,11 @@ global_lp_pool (GsOnnxOp *op)
 }
 
 const GsOnnxOperator gs_onnx_window_operators[] = {
+  { "Col2Im", fold_blocks, 3, 0 },
   { "Conv", conv, 2, 0 },
   { "AveragePool", average_pool, 1, 0 },
   { "ConvTranspose", conv_transpose, 2, 0 },
+  { "DeformConv", deform_conv, 3, 0 },
   { "GlobalAveragePool", global_pool, 1, GS_REDUCE_MEAN },
   { "GlobalLpPool", global_lp_pool, 1, GS_REDUCE_SUM },
   { "GlobalMaxPool", global_pool, 1, GS_REDUCE_MAX },
