@@ -145,6 +145,24 @@ def test_frames_of_one_time_are_all_kept(codecs, result):
     assert float(probe(result)["format"]["duration"]) == pytest.approx(3, abs=0.35)
 
 
+def test_a_time_lapse(codecs):
+    make("in.mp4", f"{H264} -vf setpts=N*30/TB -r 1/30")
+    run("in.mp4", "out.mp4", "render=none")
+    assert np.abs(frames("out.mp4") - clips.scene())[:, 4::8, 4::8].mean() < 4
+
+
+def test_turned_pixels_keep_their_shape(codecs):
+    clips.set_matrix(make("in.mp4", VIDEOS["anamorphic.mp4"]), 0, 1, -1, 0)
+    run("in.mp4", "out.mp4", "render=none")
+    video = probe("out.mp4")["streams"][0]
+    assert (video["width"], video["height"], video["sample_aspect_ratio"]) == (96, 160, "3:4")
+
+
+def test_a_size_that_no_muxer_takes_is_named(codecs):
+    done = attempt(make("in.mkv", "-c:v ffv1", (8, 8)), "out.mp4")
+    assert done.returncode == 1 and "no video under 16x16" in done.stderr
+
+
 def test_unreadable_pixels_are_no_black_video(codecs):
     """Some versions of avidemux leave the palette out."""
     source = make("in.avi", "-c:v rawvideo -pix_fmt pal8")

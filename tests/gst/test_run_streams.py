@@ -160,6 +160,17 @@ def test_sound_subtitles_and_chapters_are_kept(name, options, extension):
         assert abs(len(sound_of(result, index)) - len(sound_of(source, index))) <= 2048
 
 
+@pytest.mark.parametrize(("channels", "kept"), [(4, [4]), (6, [6]), (8, [6]), (16, [])])
+def test_a_cameras_many_channels(channels, kept):
+    """A .mov's are for no speaker."""
+    tones = "|".join(f"sin({1000 + 100 * i}*t)/16" for i in range(channels))
+    source = make("in.mov", f"-f lavfi -i aevalsrc={tones}:d=0.4 -c:v libx264 -c:a pcm_s16le")
+    notes = run(source, "out.mp4")
+    written = [stream["channels"] for stream in probe("out.mp4")["streams"][1:]]
+    assert written in (kept, [channels])
+    assert any("Left out: sound" in note for note in notes) == (not written)
+
+
 def test_what_cannot_be_kept_is_named():
     source = make_film("in.mp4", "-c:s mov_text -timecode 01:00:00:00 -frames:v 20")
     notes = run(source, "out.webm", "render=none")

@@ -28,6 +28,47 @@ drop_headers (GstPad *pad, GstPadProbeInfo *info, gpointer data)
                                                                      : GST_PAD_PROBE_OK;
 }
 
+/* The usual speakers for each number of channels: 3.0, quad, 5.0, 5.1, 6.1 and 7.1. */
+static const guint64 usual_speakers[] = { [3] = 0x7, 0x33, 0x37, 0x3f, 0x13f, 0xc3f };
+
+/* The number of raw channels that are for no speaker, as in a .mov with more than two; or 0. */
+static guint
+count_unplaced (const GstCaps *caps)
+{
+  const GstStructure *sound = gst_caps_get_structure (caps, 0);
+  guint64 speakers = 0;
+  int channels = 0;
+
+  gst_structure_get_int (sound, "channels", &channels);
+  gst_structure_get (sound, "channel-mask", GST_TYPE_BITMASK, &speakers, NULL);
+  return gst_structure_has_name (sound, "audio/x-raw") && channels > 2 && !speakers ? channels : 0;
+}
+
+/* AAC has no such channels. */
+static GstPadProbeReturn
+place_channels (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  GstCaps *caps = NULL;
+
+  if (GST_EVENT_TYPE (info->data) == GST_EVENT_CAPS)
+    gst_event_parse_caps (info->data, &caps);
+  const guint count = caps ? count_unplaced (caps) : 0;
+  if (count && count < G_N_ELEMENTS (usual_speakers)) {
+    g_autoptr (GstCaps) placed = gst_caps_copy (caps);
+    gst_caps_set_simple (placed, "channel-mask", GST_TYPE_BITMASK, usual_speakers[count], NULL);
+    gst_event_unref (info->data);
+    info->data = gst_event_new_caps (placed);
+  }
+  return GST_PAD_PROBE_OK;
+}
+
+gboolean
+gs_run_can_keep_audio (const GsRunJob *job, GstCaps *caps)
+{
+  return gs_run_is_of (caps, "audio/") && job->kind->audio &&
+      count_unplaced (caps) < G_N_ELEMENTS (usual_speakers);
+}
+
 gboolean
 gs_run_can_copy_audio (const GsRunJob *job, GstCaps *caps)
 {
@@ -59,6 +100,8 @@ gs_run_link_audio (GsRunJob *job, GstPad *pad, GstCaps *caps, GError **error)
   GstPad *sink =
       part ? gs_run_add_branch (job, (GstElement *[]){ part, NULL }, "audio_%u", error) : NULL;
 
+  if (sink && job->kind->is_mp4)
+    gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, place_channels, NULL, NULL);
   if (sink && is_flac (caps))
     gst_pad_add_probe (sink, GST_PAD_PROBE_TYPE_BUFFER, drop_headers, NULL, NULL);
   return sink && gs_run_link (job, pad, sink, error);

@@ -37,8 +37,9 @@
 /* With B-frames, mp4mux cuts off the end of video whose rate varies. */
 #define X264 "speed-preset=faster bframes=0 "
 #define X26X_LIVE "speed-preset=veryfast tune=zerolatency key-int-max=60"
+/* Under any limit on the rate, x264 makes frames grey that last for long. */
 #define X264_LOSSY \
-  X264 "pass=qual quantizer=@ bitrate=100000", { 50, 20, 10 }, X26X_LIVE, .after = "h264parse"
+  X264 "pass=qual quantizer=@ vbv-buf-capacity=0", { 50, 20, 10 }, X26X_LIVE, .after = "h264parse"
 #define FIXED " min-quantizer=@ max-quantizer=@ lag-in-frames=0 threads=4"
 #define VP8 \
   "deadline=1 cpu-used=-4" FIXED, \

@@ -173,6 +173,7 @@ void gs_run_join_alpha (GsRunJob *job, GstElement *encoder);
 
 /* ---- run/audio.c ---- */
 
+gboolean gs_run_can_keep_audio (const GsRunJob *job, GstCaps *caps);
 gboolean gs_run_can_copy_audio (const GsRunJob *job, GstCaps *caps);
 gboolean gs_run_link_audio (GsRunJob *job, GstPad *pad, GstCaps *caps, GError **error);
 

@@ -187,7 +187,7 @@ route (Router *router, GError **error)
     GstPad *pad = router->pads->pdata[i];
     g_autoptr (GstCaps) caps = gs_run_caps_of (pad);
 
-    if (gs_run_is_of (caps, "audio/") && job->kind->audio) {
+    if (gs_run_can_keep_audio (job, caps)) {
       if (!gs_run_link_audio (job, pad, caps, error))
         return FALSE;
     } else if (gs_run_can_keep_subtitles (job, caps)) {

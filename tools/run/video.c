@@ -7,6 +7,7 @@
 #define UPRIGHT "queue ! gpuwarp name=ours qos=false expand=true ! queue"
 #define FITTED "queue ! gpuresize name=ours qos=false ! capsfilter name=filter"
 
+#define LEAST_MUXED_SIZE 16
 #define DEFAULT_FRAME_TIME (GST_SECOND / 25)
 #define LEAST_FRAME_TIME GST_MSECOND /* Matroska's unit */
 
@@ -28,25 +29,49 @@ typedef struct {
   GstElement *warp, *resize, *filter;
   const GstVideoFormatInfo *format; /* the encoder's */
   gboolean has_size;
+  gboolean is_transposed; /* by the warp */
   GstClockTime next_time;
   GstClockTime last_time; /* NONE at the start of a segment */
   gboolean was_moved;     /* the last frame */
 } Video;
 
 static void
-turn (const Video *video, const char *orientation)
+turn (Video *video, const char *orientation)
 {
   for (guint i = 0; orientation && i < G_N_ELEMENTS (turns); i++) {
-    if (g_str_equal (orientation, turns[i][0]))
-      gst_util_set_object_arg (G_OBJECT (video->warp), "matrix", turns[i][1]);
+    if (!g_str_equal (orientation, turns[i][0]))
+      continue;
+    g_atomic_int_set (&video->is_transposed, i % 2);
+    gst_util_set_object_arg (G_OBJECT (video->warp), "matrix", turns[i][1]);
   }
+}
+
+/* The warp moves pixels, but leaves their shape as it was. */
+static GstPadProbeReturn
+turn_pixel_shape (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  GstCaps *caps = NULL;
+  int across, down;
+
+  if (GST_EVENT_TYPE (info->data) == GST_EVENT_CAPS)
+    gst_event_parse_caps (info->data, &caps);
+  if (caps && g_atomic_int_get (&((Video *) data)->is_transposed) &&
+      gst_structure_get_fraction (
+          gst_caps_get_structure (caps, 0), "pixel-aspect-ratio", &across, &down) &&
+      across != down && across > 0) {
+    g_autoptr (GstCaps) turned = gst_caps_copy (caps);
+    gst_caps_set_simple (turned, "pixel-aspect-ratio", GST_TYPE_FRACTION, down, across, NULL);
+    gst_event_unref (info->data);
+    info->data = gst_event_new_caps (turned);
+  }
+  return GST_PAD_PROBE_OK;
 }
 
 /* The tag itself goes no further, so nothing turns the picture again. */
 static GstPadProbeReturn
 follow_orientation (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
-  const Video *video = data;
+  Video *video = data;
   const GsMp4 *mp4 = video->job->mp4;
   const char *orientation = NULL;
   GstTagList *tags;
@@ -220,6 +245,8 @@ steer_front (GsRunJob *job, GstPad *pad, GstElement *front)
   gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, follow_orientation, video, NULL);
   gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
       take_frame, video, NULL);
+  gst_pad_add_probe (video->warp->srcpads->data, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+      turn_pixel_shape, video, NULL);
   gs_pad_hide_preferred_colours (video->warp->sinkpads->data);
   return video;
 }
@@ -295,6 +322,13 @@ gs_run_link_video (GsRunJob *job, GstPad *pad, GstCaps *caps, GError **error)
   if (frame.width > GS_MAX_FRAME_SIZE || frame.height > GS_MAX_FRAME_SIZE)
     return gs_fail (error, GS_ERROR_UNSUPPORTED, "the video is over the limit of %dx%d",
         GS_MAX_FRAME_SIZE, GS_MAX_FRAME_SIZE);
+  if (job->kind && job->kind->muxer && MIN (frame.width, frame.height) < LEAST_MUXED_SIZE)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "a %s file takes no video under %dx%d; write pictures, with an OUT such as %%05d.png",
+        job->kind->extension, LEAST_MUXED_SIZE, LEAST_MUXED_SIZE);
+  if (frame.interlace_mode == GST_VIDEO_INTERLACE_MODE_ALTERNATE)
+    return gs_fail (error, GS_ERROR_UNSUPPORTED,
+        "the video is stored as separate fields; deinterlace it first");
   g_autofree char *description = describe_front (job, caps, &frame);
   if (!(front = gs_run_add (job, description, error)))
     return FALSE;
