@@ -89,6 +89,13 @@ def test_ultralytics_in_tflite(tmp_path, name, write, method):
     assert "): sea, \U0001f6a2\n" in report
 
 
+def test_metadata_that_is_not_utf8(tmp_path):
+    model = with_metadata(labels="caf# table\nchair\nwall").SerializeToString()
+    (tmp_path / "m.onnx").write_bytes(model.replace(b"caf#", b"caf\xe9"))
+    done = gpuseg("inspect", tmp_path / "m.onnx")
+    assert "table, chair, wall\n" in done.stdout and "CRITICAL" not in done.stderr
+
+
 def test_rf_detr(inspect):
     keys = {"means": IMAGENET["image_mean"], "stds": IMAGENET["image_std"], "pixel_scale": 1 / 255}
     keys["class_id_to_name"] = {1: "cat", 2: "dog"}

@@ -96,6 +96,19 @@ def test_masked_attention_is_one_layer(tmp_path):
     assert "attention" in layers and "softmax" not in layers
 
 
+@pytest.mark.parametrize("fill", [-1e9, float(np.finfo("float32").min)])
+def test_filled_rows_weigh_all_keys_alike(fill, tmp_path):
+    """Whatever the scores were, and however many masks fill them."""
+    body = f"""fill = Constant<value_float = {fill:e}>()  large = Constant<value_float = 30.0>()
+        t = Transpose<perm = [0, 2, 1]>(other)  products = MatMul(x, t)  s = Mul(products, large)
+        sums = ReduceMean<axes = [2]>(x)  hidden = Less(sums, zero)
+        once = Where(hidden, fill, s)  twice = Where(hidden, fill, once)
+        weights = Softmax(twice)  y = MatMul(weights, other)"""
+    model = save(body, tmp_path)
+    [ours] = infer(model, [X], 1, executor_options("cpu"), tmp_path)
+    assert relative_error(ours, run_onnxruntime(model)) < 1e-4
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [

@@ -74,7 +74,7 @@ struct GsModelFile {
   GTree *unsupported;    /* each such operator's name, and how often it occurs */
   gboolean suppresses;   /* one of those is non-maximum suppression; see cut.h */
   GChecksum *external;   /* of the external data, or NULL */
-  GStrv metadata;        /* ONNX's keys, each followed by its value; or NULL */
+  GStrv metadata;        /* ONNX's keys, each followed by its UTF-8 value; or NULL */
   char *packed_metadata; /* the dictionary that Ultralytics appends to a TFLite file; or NULL */
   gpointer contents;
 };

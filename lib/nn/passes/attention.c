@@ -7,8 +7,9 @@
 /* Between the first product and the softmax; it bounds the search. */
 #define MAX_SCORE_NODES 10
 
-/* Added to any score, a number this low leaves only itself. */
-#define SWALLOWING_FILL (-1e9F)
+/* A fill this low hides its key. Added to any score, the second leaves only itself. */
+#define HIDING_FILL (-1e9F)
+#define SWALLOWING_FILL (-1e15F)
 
 /* Of queries in fp16, and of sums in fp32, which count twice. */
 #define MAX_HELD_CHANNELS 640
@@ -41,7 +42,7 @@ keep_wide (GsNode *node)
   return node;
 }
 
-/* Adds @term, which broadcasts to @node, to the bias. */
+/* Adds @term, which broadcasts to @node, to the bias. A selection's fill replaces the bias. */
 static void
 add_bias (GsGraph *graph, Scores *scores, const GsNode *node, GsNode *term)
 {
@@ -57,8 +58,11 @@ add_bias (GsGraph *graph, Scores *scores, const GsNode *node, GsNode *term)
   term = gs_build_reshape (graph, gs_build_expand (graph, term, spread),
       GS_SHAPE ((int) gs_shape_span (&spread, 0, rank - 2), spread.dims[rank - 2],
           spread.dims[rank - 1]));
-  scores->bias =
-      scores->bias ? keep_wide (gs_build_binary (graph, GS_BINARY_ADD, scores->bias, term)) : term;
+  if (scores->bias)
+    term = keep_wide (node->op == GS_OP_SELECT
+            ? gs_build_select (graph, term, term, scores->bias)
+            : gs_build_binary (graph, GS_BINARY_ADD, scores->bias, term));
+  scores->bias = term;
 }
 
 static gboolean
@@ -81,8 +85,9 @@ find_term (GsGraph *graph, const GsNode *node, guint index)
   if (node->op == GS_OP_BINARY && node->params.binary == GS_BINARY_ADD)
     return node->inputs[1 - index];
   if (node->op != GS_OP_SELECT || index == 0 ||
-      !gs_node_is_uniform (node->inputs[3 - index], &fill) || !(fill <= SWALLOWING_FILL))
+      !gs_node_is_uniform (node->inputs[3 - index], &fill) || !(fill <= HIDING_FILL))
     return NULL;
+  fill = MIN (fill, SWALLOWING_FILL);
   return keep_wide (
       gs_build_select (graph, node->inputs[0], gs_build_scalar (graph, index == 1 ? 0 : fill),
           gs_build_scalar (graph, index == 1 ? fill : 0)));

@@ -322,6 +322,7 @@ list_ports (GsModelFile *file, GsOnnx__Graph *graph, GError **error)
   return TRUE;
 }
 
+/* ONNX's texts are meant to be UTF-8, but nothing that writes them checks that. */
 static GStrv
 list_metadata (const GsOnnx__Model *model)
 {
@@ -330,8 +331,11 @@ list_metadata (const GsOnnx__Model *model)
   for (gsize i = 0; i < MIN (model->n_metadata, MAX_METADATA_KEYS); i++) {
     const GsOnnx__Entry *entry = model->metadata[i];
 
-    if (strlen (entry->value) <= GS_MAX_METADATA_BYTES)
-      g_strv_builder_add_many (texts, entry->key, entry->value, NULL);
+    if (strlen (entry->value) > GS_MAX_METADATA_BYTES)
+      continue;
+
+    g_autofree char *value = g_utf8_make_valid (entry->value, -1);
+    g_strv_builder_add_many (texts, entry->key, value, NULL);
   }
   return g_strv_builder_end (texts);
 }
