@@ -363,6 +363,10 @@ gs_node_is_conv (const GsNode *node)
   return gs_op_traits (node->op)->convolves;
 }
 
+/* Whether each pixel reads just itself; and whether @node is such a CONV, of one group. */
+gboolean gs_window_is_pointwise (const GsWindow *window);
+gboolean gs_node_is_pointwise_conv (const GsNode *node);
+
 /* Whether @node must be held in fp32 and computed from unrounded weights. */
 static inline gboolean
 gs_node_needs_fp32 (const GsNode *node)

@@ -154,6 +154,20 @@ gs_node_keeps_order (const GsNode *node)
   return TRUE;
 }
 
+gboolean
+gs_window_is_pointwise (const GsWindow *w)
+{
+  return w->kernel[0] == 1 && w->kernel[1] == 1 && w->stride[0] == 1 && w->stride[1] == 1 &&
+      !w->pad_begin[0] && !w->pad_begin[1] && !w->pad_end[0] && !w->pad_end[1];
+}
+
+gboolean
+gs_node_is_pointwise_conv (const GsNode *node)
+{
+  return node->op == GS_OP_CONV && node->params.groups == 1 &&
+      gs_window_is_pointwise (&node->params.window);
+}
+
 /* A copy of a copy is one copy, and a reshape of a reshape one reshape. */
 static void
 absorb_operand (GsNode *node, GsNode **operand)

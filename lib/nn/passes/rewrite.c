@@ -113,20 +113,6 @@ gs_node_is_plain_normalize (const GsNode *node)
       scale == 1 && gs_node_is_uniform (node->inputs[2], &bias) && bias == 0;
 }
 
-gboolean
-gs_window_is_pointwise (const GsWindow *w)
-{
-  return w->kernel[0] == 1 && w->kernel[1] == 1 && w->stride[0] == 1 && w->stride[1] == 1 &&
-      !w->pad_begin[0] && !w->pad_begin[1] && !w->pad_end[0] && !w->pad_end[1];
-}
-
-gboolean
-gs_node_is_pointwise_conv (const GsNode *node)
-{
-  return node->op == GS_OP_CONV && node->params.groups == 1 &&
-      gs_window_is_pointwise (&node->params.window);
-}
-
 GsNode *
 gs_build_on (GsGraph *graph, const GsNode *node, GsNode *operand)
 {

@@ -51,11 +51,6 @@ gboolean gs_constant_needs_fp32 (const GsNode *constant);
 /* Whether @node is a NORMALIZE that neither scales nor shifts. */
 gboolean gs_node_is_plain_normalize (const GsNode *node);
 
-/* Whether @node is a CONV of one group in which each pixel reads just itself. */
-gboolean gs_node_is_pointwise_conv (const GsNode *node);
-
-gboolean gs_window_is_pointwise (const GsWindow *window);
-
 /* @node with another first operand. */
 GsNode *gs_build_on (GsGraph *graph, const GsNode *node, GsNode *operand);
 

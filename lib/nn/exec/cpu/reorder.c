@@ -1,9 +1,9 @@
 /* Rewrites that trade a little rounding for less work on a CPU. */
-#include "nn/exec/cpu/layers/layers.h"
 #include "nn/exec/cpu/optimisations.h"
 #include "nn/passes/rules.h"
 
 #include <math.h>
+#include <string.h>
 
 static const int swap_last_two[] = { 0, 2, 1 };
 
@@ -11,13 +11,8 @@ static const int swap_last_two[] = { 0, 2, 1 };
 static gboolean
 transposes_matrices (const GsNode *node)
 {
-  const GsWalk *walk = &node->params.walk;
-  for (int axis = 0; node->op == GS_OP_COPY && axis < 3; axis++) {
-    if (walk->axes[axis] != swap_last_two[axis] || walk->step[axis] != 1 ||
-        node->shape.dims[axis] != node->inputs[0]->shape.dims[swap_last_two[axis]])
-      return FALSE;
-  }
-  return node->op == GS_OP_COPY;
+  return gs_node_is_transpose (node) &&
+      memcmp (node->params.walk.axes, swap_last_two, sizeof swap_last_two) == 0;
 }
 
 /* A product streams the rows of its first operand, and packs the second whole. So a b' becomes
@@ -117,10 +112,9 @@ split_weights (GsGraph *graph, const GsNode *node, int first, int count, gboolea
 static GsNode *
 convolve_repeated_pixel_once (GsGraph *graph, const GsNode *node, const GsNode *old)
 {
-  const GsNode *join = node->op == GS_OP_CONV ? node->inputs[GS_CONV_INPUT] : NULL;
+  const GsNode *join = gs_node_is_pointwise_conv (node) ? node->inputs[GS_CONV_INPUT] : NULL;
   if (!join || join->op != GS_OP_CONCAT || join->params.axis != 3 || !gs_node_is_private (join) ||
-      !gs_cpu_is_pointwise (node) || node->params.groups > 1 || node->inputs[GS_CONV_RESIDUAL] ||
-      node->inputs[GS_CONV_SLOPES])
+      node->inputs[GS_CONV_RESIDUAL] || node->inputs[GS_CONV_SLOPES])
     return NULL;
   guint index = 0;
   int first = 0;

@@ -318,15 +318,6 @@ find_block_row (const GsCpuLayer *layer, int y, int tap)
   return find_tap_row (layer, y + tap / taps, tap % taps);
 }
 
-gboolean
-gs_cpu_is_pointwise (const GsNode *node)
-{
-  static const GsWindow single = { .kernel = { 1, 1 }, .stride = { 1, 1 } };
-  GsWindow window = node->params.window;
-  window.dilation[0] = window.dilation[1] = 0;
-  return memcmp (&window, &single, sizeof window) == 0;
-}
-
 GsCpuValue *
 gs_cpu_lower_conv (GsCpuProgram *program, const GsNode *node)
 {
@@ -338,7 +329,7 @@ gs_cpu_lower_conv (GsCpuProgram *program, const GsNode *node)
   int in_channels = input->shape.dims[3], channels = node->shape.dims[3];
   int groups = node->params.groups;
   gboolean depthwise = groups > 1 && groups == channels && groups == in_channels;
-  gboolean pointwise = gs_cpu_is_pointwise (node);
+  gboolean pointwise = gs_window_is_pointwise (&node->params.window);
   int width =
       pointwise ? gs_cpu_pick_width (program, x, in_channels, channels) : node->shape.dims[2];
   Form form = groups == 1 && width == node->shape.dims[2] ? pick_form (program->kernels, node)

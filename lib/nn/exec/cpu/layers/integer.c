@@ -257,7 +257,7 @@ gs_cpu_lower_integer (GsCpuProgram *program, const GsNode *node)
     return NULL;
 
   GsCpuValue *x = gs_cpu_value (program, input);
-  const gboolean pointwise = gs_cpu_is_pointwise (node);
+  const gboolean pointwise = gs_window_is_pointwise (window);
   const gsize channels = node->shape.dims[3];
   const int width =
       pointwise ? gs_cpu_pick_width (program, x, format.channels, channels) : node->shape.dims[2];

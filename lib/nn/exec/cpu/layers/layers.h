@@ -14,9 +14,6 @@ GsCpuValue *gs_cpu_end_conv (GsCpuProgram *program, const GsNode *node, GsCpuVal
 /* About how many times as fast @node is in integers; 1 if its input rules them out. */
 double gs_cpu_integer_gain (const GsCpuProgram *program, const GsNode *node);
 
-/* Whether a convolution treats each pixel alone. */
-gboolean gs_cpu_is_pointwise (const GsNode *node);
-
 GsCpuLowerFunc gs_cpu_lower_matmul, gs_cpu_lower_attention;
 GsCpuLowerFunc gs_cpu_lower_pool, gs_cpu_lower_unpool, gs_cpu_lower_resize;
 GsCpuLowerFunc gs_cpu_lower_unary, gs_cpu_lower_binary, gs_cpu_lower_select, gs_cpu_lower_concat;

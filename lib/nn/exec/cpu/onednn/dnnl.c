@@ -188,7 +188,7 @@ wants_bf16 (const GsCpuProgram *program, const GsNode *node)
 static gboolean
 is_large_product (const GsNode *node)
 {
-  return node->op == GS_OP_CONV && gs_cpu_is_pointwise (node) && node->params.groups == 1 &&
+  return gs_node_is_pointwise_conv (node) &&
       gs_shape_count (&node->inputs[GS_CONV_WEIGHTS]->shape) >= LARGE_WEIGHTS &&
       node->shape.dims[1] >= LARGE_SIDE && node->shape.dims[2] >= LARGE_SIDE;
 }
