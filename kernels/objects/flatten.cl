@@ -146,6 +146,7 @@ flatten (int x, int y, const GsFlattenParams *p, GLOBAL const GsSceneTable *REST
       p->smoothing.weight > 0.0f ? smooth (&p->smoothing, cells, x, y, history[at], now) : now;
   /* What is to be hidden is hidden at once. */
   share = p->invert ? fmax (share, now) : share;
+  share = p->keeps_hidden ? fmax (share, history[at]) : share;
 
   const float value = scene->has_no_number ? 0.0f : p->invert ? 1.0f - share : share;
   const uint packed = pack_drawn_labels (pixel.labels, share, p->invert);

@@ -245,6 +245,7 @@ typedef struct {
   float reach;    /* how far from an object its label goes, likewise */
   int has_labels; /* else every object has the label 1 */
   int invert;
+  int keeps_hidden; /* with invert: all that the last frame hid */
   GsSmoothing smoothing;
   int byte_stride;
 } GsFlattenParams;

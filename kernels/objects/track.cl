@@ -302,12 +302,23 @@ is_chosen (const GsTrackParams *p, GLOBAL const int *ids, int id)
   return chosen;
 }
 
+/* Whether a chosen id is yet to be given, and so may go to any track that has just begun. */
+FUNCTION int
+awaits_id (const GsTrackParams *p, GLOBAL const int *ids, int last_id)
+{
+  int awaits = 0;
+  for (int i = 0; i < p->n_ids; i++)
+    awaits |= ids[i] > last_id;
+  return awaits;
+}
+
 /* For one work-item. Leaves each detection's place in the scene, or -1, as its claim's "via". */
 FUNCTION void
 list_scene (const GsTrackParams *p, GLOBAL const GsTracks *state, GLOBAL GsClaim *claims,
     GLOBAL const int *ids, GLOBAL GsSceneTable *scene, int n_strong, int n_found)
 {
   GLOBAL const GsObjectTrack *tracks = GS_TRACKS (state);
+  const int hides_new = awaits_id (p, ids, state->last_id);
   int count = 0;
 
   for (int i = 0; i < n_found && count < p->max_objects; i++) {
@@ -318,7 +329,8 @@ list_scene (const GsTrackParams *p, GLOBAL const GsTracks *state, GLOBAL GsClaim
   scene->n_reported = count;
   for (int i = 0; i < n_found && p->hides; i++) {
     const int index = claims[i].track;
-    if (claims[i].via < 0 && is_chosen (p, ids, index < 0 ? 0 : tracks[index].object.id))
+    const int id = index < 0 ? 0 : tracks[index].object.id;
+    if (claims[i].via < 0 && (is_chosen (p, ids, id) || (hides_new && index >= 0 && !id)))
       claims[i].via = count++;
   }
   for (int i = 0; i < state->n_tracks && p->hold; i++) {

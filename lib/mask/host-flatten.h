@@ -137,6 +137,10 @@ enter_canvas (const GsFlattenParams *p, const FlattenBuffers *buffers, Smoother 
     now[i] = unit (0.5f + canvas->depths[i] / ramp);
   load_strip (past, buffers->history + at, count);
   smooth_strip (smoother, x, y, past, now, shares);
+  if (p->keeps_hidden) {
+    FOR_STRIP (i)
+      shares[i] = fmax (shares[i], past[i]);
+  }
   FOR_STRIP (i) {
     const float share = fmax (shares[i], invert ? now[i] : 0.0f);
 

@@ -146,6 +146,7 @@ gs_matte_draw_scene (GsMatte *self, const GsMaskRun *run, const GsGuide *guide,
     .reach = LABEL_REACH + source->reach * MAX (self->from_frame.x.scale, self->from_frame.y.scale),
     .has_labels = source->has_labels,
     .invert = options->invert,
+    .keeps_hidden = options->invert && source->is_predicted && self->has_history,
     .smoothing = describe_smoothing (self, guide, options),
     .byte_stride = out->labels.stride,
   };

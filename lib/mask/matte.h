@@ -70,8 +70,9 @@ gboolean gs_matte_update (GsMatte *matte, const GsMaskRun *run, const GsGuide *g
 typedef struct {
   const GsBuffer *scene, *patches, *covers;
   int patch_size;
-  gboolean has_labels; /* its classes fit in a label; else every object has the label 1 */
-  float reach;         /* frame pixels by which a render may grow it */
+  gboolean has_labels;   /* its classes fit in a label; else every object has the label 1 */
+  float reach;           /* frame pixels by which a render may grow it */
+  gboolean is_predicted; /* an object may still be where it was, so that stays hidden too */
 } GsSceneSource;
 
 /* The same for a matte that has no tensor. The options' classes and threshold are unused. */

@@ -171,6 +171,22 @@ def test_objects_narrow_the_foreground(run):
     assert [each["box"][0] for each in outcome.objects[0]] == [120]
 
 
+def test_a_hidden_id_does_not_show_before_it_is_given(run):
+    first, second, third = (Box(20 + 200 * i, 100, 60, 120) for i in range(3))
+    frames = [[first], [first, second], [first, second], [first, second, third]]
+    outcome = run(frames, "objects=2", "invert=true")
+
+    assert outcome.ids == [[], [], [2], [2]]
+    assert covered(outcome.mattes[1], second).max() == 0
+    assert covered(outcome.mattes[1], first).min() == covered(outcome.mattes[3], third).min() == 255
+
+
+def test_a_hidden_object_that_stops_between_inferences(run):
+    path = [Box(20 + 6 * min(frame, 40), 100, 120, 200) for frame in range(48)]
+    outcome = run([[box] for box in path], "interval=4", "invert=true")
+    assert [covered(matte, path[-1]).max() for matte in outcome.mattes[40:]] == [0] * 8
+
+
 def test_nothing_shows_past_the_limit(run):
     grid = [(20 + 24 * (i % 25), 20 + 24 * (i // 25)) for i in range(400)]
     boxes = [Box(x, y, 20, 20, 0.95 - i / 500) for i, (x, y) in enumerate(grid)]

@@ -93,10 +93,13 @@ reset (GsAnswer *answer)
 }
 
 static gboolean
-draw (Objects *self, const GsDecodeJob *job, GError **error)
+draw (Objects *self, const GsDecodeJob *job, gboolean is_predicted, GError **error)
 {
-  return gs_scene_draw (self->mask.matte, job, gs_tracker_get_scene (self->answer.tracker),
-      self->classes->n_classes < GS_MATTE_MAX_CLASSES, error);
+  GsSceneSource scene = gs_tracker_get_scene (self->answer.tracker);
+
+  scene.is_predicted = is_predicted;
+  return gs_scene_draw (
+      self->mask.matte, job, scene, self->classes->n_classes < GS_MATTE_MAX_CLASSES, error);
 }
 
 static gboolean
@@ -129,7 +132,7 @@ decode (GsAnswer *answer, const GsDecodeJob *job, GError **error)
       gs_detector_run (self->detector, job->run, least,
           settings->nms_iou < 0 ? own_iou : settings->nms_iou, error) &&
       gs_tracker_update (answer->tracker, job->run, &options, job->scene, job->notices, error) &&
-      draw (self, job, error);
+      draw (self, job, FALSE, error);
 }
 
 /* Masks move with their tracks, so only what is to be hidden needs guarding against other changes.
@@ -142,7 +145,7 @@ keep (GsAnswer *answer, const GsDecodeJob *job, GError **error)
 
   return gs_tracker_coast (
              answer->tracker, job->run, job->guide->marks, job->scene, job->notices, error) &&
-      draw ((Objects *) answer, job, error) &&
+      draw ((Objects *) answer, job, TRUE, error) &&
       gs_matte_keep (answer->masks->matte, job->run, job->guide, only_cuts, job->planes, error);
 }
 
