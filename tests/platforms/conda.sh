@@ -30,8 +30,13 @@ if [[ ${packages[*]} != "$(cat "$prefix/wanted.txt" 2>/dev/null)" ]]; then
   rm -rf "$prefix" "$GPUSEG_BUILD"
   into=(-qy -p "$prefix" --override-channels -c conda-forge)
   "$conda" create "${into[@]}" "${packages[@]}"
-  # There is no 1.20 of these plugins, and those of 1.18 load as well.
-  [[ $1 != oldest ]] || "$conda" install "${into[@]}" --no-deps gst-plugins-good=1.18
+  if [[ $1 == oldest ]]; then
+    # There is no 1.20 of these plugins, and those of 1.18 load as well.
+    "$conda" install "${into[@]}" --no-deps gst-plugins-good=1.18
+    # These packages bring IJG's libjpeg. We build with libjpeg-turbo, as the distributions do.
+    rm "$prefix"/include/j{config,error,morecfg,peglib}.h "$prefix"/lib/{libjpeg.so,pkgconfig/libjpeg.pc}
+    rm -f "$prefix/lib/libjpeg.a"
+  fi
   echo "${packages[*]}" >"$prefix/wanted.txt"
 fi
 
