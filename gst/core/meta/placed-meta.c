@@ -191,7 +191,8 @@ transform (GstBuffer *to, GstCustomMeta *meta, GstBuffer *from, GQuark type, gpo
     move.source.y += crop->y;
   }
   gst_gpuseg_placed_meta_copy (to, meta, &move);
-  return TRUE;
+  /* 1.20's videoscale would take success as leave to copy the meta once more, unmoved. */
+  return GST_CHECK_VERSION (1, 22, 0);
 }
 
 const GstMetaInfo *
