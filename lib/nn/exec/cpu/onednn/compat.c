@@ -141,10 +141,24 @@ new_attributes (void)
   return attributes;
 }
 
+/* oneDNN 2.3's loop for wide windows on AVX2 miscounts a last block of under 8 input channels. 2.6
+ * is the oldest that is known to be right. */
+static gboolean
+is_miscomputed (const GsDnnlOperation *operation)
+{
+  const dnnl_version_t *version = dnnl_version ();
+  const GsDnnlTensor *weights = &operation->second;
+
+  return version->major == 2 && version->minor < 6 &&
+      (operation->kind == GS_DNNL_CONVOLUTION || operation->kind == GS_DNNL_DECONVOLUTION) &&
+      weights->dims[weights->rank - 1] >= 5 && weights->dims[weights->rank - 3] > 8 &&
+      weights->dims[weights->rank - 3] % 8;
+}
+
 dnnl_primitive_desc_t
 gs_dnnl_describe (dnnl_engine_t runtime, const GsDnnlOperation *operation)
 {
-  dnnl_primitive_attr_t attributes = new_attributes ();
+  dnnl_primitive_attr_t attributes = is_miscomputed (operation) ? NULL : new_attributes ();
   if (!attributes)
     return NULL;
   Layouts layouts = { gs_dnnl_layout_new (&operation->source),
