@@ -90,7 +90,7 @@ add_output() {
   { exec {file}>"$output"; } 2>/dev/null || fail "cannot write $output"
   # Players expect 4:2:0, which has no odd sizes.
   add_resize 'video/x-raw,format=I420,colorimetry=bt709,width=[2,16384,2],height=[2,16384,2]' add-borders=false
-  pipeline+=(! queue ! x264enc tune=zerolatency speed-preset=veryfast pass=qual bitrate=100000 ! h264parse
+  pipeline+=(! queue ! x264enc tune=zerolatency speed-preset=veryfast pass=qual vbv-buf-capacity=0 ! h264parse
     ! "${muxer[@]}" ! filesink buffer-mode=unbuffered "location=/dev/fd/$file")
 }
 

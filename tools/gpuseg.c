@@ -39,6 +39,7 @@ run (guint index, int argc, char **argv)
 
   g_set_prgname (name);
   if (!commands[index].run (argc, argv, &error)) {
+    fflush (stdout); /* so that the error comes last in a log of both */
     gs_print (stderr, "%s: %s\n", name, error->message);
     return error->domain == G_OPTION_ERROR ? EXIT_USAGE : EXIT_FAILURE;
   }

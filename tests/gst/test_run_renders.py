@@ -125,6 +125,7 @@ FULL_709 = BT709.replace("bt709", "bt709:out_range=pc", 1) + " -color_range pc"
         ("webcam.avi", VIDEOS["webcam.avi"], "out.mov --codec=prores"),
         ("rgb.mp4", "-c:v libx264rgb -crf 0", "out.mp4"),
         ("title.mov", "-c:v prores_ks -pix_fmt yuva444p10le", "out.mov"),
+        ("edit.mov", "-vf pad=256:128 -c:v dnxhd -profile:v dnxhr_sq -pix_fmt yuv422p", "out.mp4"),
         ("thermal.mkv", "-c:v ffv1 -pix_fmt gray16le", "out.mkv"),
     ],
 )

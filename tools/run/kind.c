@@ -55,7 +55,7 @@ gs_run_kind_find (const char *path, GError **error)
 gboolean
 gs_run_names_picture (const char *path)
 {
-  static const char *const only_read[] = { ".jfif", ".jpe", ".tif", ".tiff", ".webp" };
+  static const char *const only_read[] = { ".apng", ".jfif", ".jpe", ".tif", ".tiff", ".webp" };
   const GsRunKind *kind = gs_run_kind_find (path, NULL);
 
   for (guint i = 0; i < G_N_ELEMENTS (only_read); i++) {

@@ -227,6 +227,18 @@ lengthen_movie (GsMp4 *mp4, Span file, Span movie)
   return longest;
 }
 
+/* Some versions of qtdemux know only DNxHD's name, though one decoder reads DNxHR too. */
+static void
+rename_dnxhr (GsMp4 *mp4, Span file, Span track)
+{
+  const Span name = part (find (track, "mdia/minf/stbl/stsd"), 12, 4);
+
+  if (name.size == 4 && memcmp (name.data, "AVdh", 4) == 0) {
+    const Patch patch = { name.data - file.data, GST_READ_UINT32_BE ("AVdn") };
+    g_array_append_val (mp4->patches, patch);
+  }
+}
+
 void
 gs_mp4_patch (const GsMp4 *mp4, guint64 offset, guint8 *data, gsize size)
 {
@@ -267,6 +279,7 @@ read_tracks (GsMp4 *mp4, Span file, Span movie)
     }
   }
   lengthen_if_short (mp4, file, video, seconds);
+  rename_dnxhr (mp4, file, video);
   mp4->orientation = read_orientation (find (video, "tkhd"));
 }
 
