@@ -90,6 +90,11 @@ def compare(model, inputs, folder, tolerance=1e-5, **saving):
             22,
             f"y = AveragePool<{PAIRS}, ceil_mode = 1, count_include_pad = 1, pads = [1,0,1,0]>(x)",
         ),
+        (
+            15,
+            "standard, mean, variance = BatchNormalization<training_mode = 1>"
+            "(gates, c, c, up, down) y = Conv(x, standard)",
+        ),
         (17, "s = SplitToSequence<axis = -1>(x, four) y = SequenceAt(s, last)"),
         (17, "s = SplitToSequence<axis = 2>(x, parts) y = SequenceAt(s, last)"),
         (17, "s = SplitToSequence<axis = 2, keepdims = 0>(x) y = SequenceAt(s, four)"),
@@ -115,19 +120,19 @@ def test_shapes_computed_in_the_graph(tmp_path):
     compare(onnx_toys.with_branch(), [noise(1, 3, 9, 12)], tmp_path)
 
 
-def test_indices_of_a_large_picture(tmp_path):
-    """Swin assigns to slices of a mask of the picture's size, and they export like this."""
+def test_many_computed_indices(tmp_path):
+    """Swin and ConViT assign to slices of large tables, which exports like this."""
     steps = "".join(
         f"shifted{i} = Add(places, zero) indices{i} = Unsqueeze(shifted{i}, one)"
         f" mask{i + 1} = ScatterND(mask{i}, indices{i}, values)"
-        for i in range(9)
+        for i in range(40)
     )
     text = f"""(float[1,1,H,W] x) => (float[] y) {{
-        count = Size(x)  part = Div(count, four)  places = Range(zero, part, step)
+        places = Range(zero, count, step)
         values = Cast<to = 1>(places)  length = Shape(places)  mask0 = ConstantOfShape(length)
-        {steps}  mean = ReduceMean(mask9)  y = Add(x, mean) }}"""
-    numbers = {"zero": np.array(0), "step": np.array(1), "four": np.array(4), "one": np.int64([1])}
-    compare(parse(text, numbers), [noise(1, 1, 512, 640)], tmp_path)
+        {steps}  mean = ReduceMean(mask40)  y = Add(x, mean) }}"""
+    numbers = {"zero": np.array(0), "step": np.array(1), "count": np.array(80000)}
+    compare(parse(text, numbers | {"one": np.int64([1])}), [noise(1, 1, 4, 4)], tmp_path)
 
 
 def test_unsorted_nodes(tmp_path):
@@ -256,6 +261,9 @@ BAD_FILES = {
     "depends on itself": lambda: ending("a = Relu(mask) mask = Relu(a)"),
     "Conv 'mask': the weights do not fit": lambda: ending("mask = Conv(x, w)"),
     "must be known before the model runs": lambda: ending("mask = Reshape(x, x)"),
+    "an index is outside an axis of 1": lambda: ending(
+        "at = Constant<value = int64[1,1] {1}>() mask = ScatterND(x, at, x)"
+    ),
     "limit of 100000 layers": lambda: repeated_nodes(100001),
     "limit of 8 deep": lambda: nested(9),
     "limit of 8 axes": lambda: ending(f"{expanded(*[1] * 9)} mask = Relu(big)"),

@@ -7,13 +7,10 @@
 #define ATTRIBUTE_FLOATS 6
 #define ATTRIBUTE_INTS 7
 
-/* Elements that each layer may compute while loading, and that all may be given to that end. */
-#define LEAST_FOLD_BUDGET (1 << 16)
-#define MOST_FOLD_GRANTS (1 << 24)
-
-/* Masks and tables of positions grow with the picture, as Swin's do. */
-#define FOLDS_PER_INPUT_ELEMENT 32
-#define MOST_INPUT_FOLDS (1 << 27)
+/* Elements that each layer may compute while loading, and that all may be given to that end.
+ * Swin's masks and tables of relative positions take millions. */
+#define LEAST_FOLD_BUDGET (1 << 22)
+#define MOST_FOLD_GRANTS (1 << 27)
 
 struct GsOnnxScope {
   GsOnnxScope *outer;
@@ -369,11 +366,7 @@ gs_onnx_build (const GsModelFile *file, GsImport *import)
     .unrounded = unrounded,
     .sequences = sequences,
   };
-  gint64 input_folds = 0;
 
-  for (guint i = 0; i < file->inputs->len; i++)
-    input_folds += (gint64) gs_shape_count (&import->inputs[i]->shape) * FOLDS_PER_INPUT_ELEMENT;
-  import->graph->fold_budget += MIN (input_folds, MOST_INPUT_FOLDS);
   build_graph (&context, onnx->model->graph, import->inputs, import->outputs);
 
   /* With more inputs, an output may feed one of them, which takes the stored integers. */

@@ -38,17 +38,43 @@ scale_channels (const GsOnnxOp *op, GsNode *y, GsNode *scale, GsNode *bias)
   return combine (op, GS_BINARY_ADD, combine (op, GS_BINARY_MUL, y, scale), bias);
 }
 
+/* Sets the mean and the variance of each channel, and the running ones as @op's further outputs. */
+static void
+measure_channels (GsOnnxOp *op, GsNode *moments[2])
+{
+  GsGraph *graph = op->graph;
+  const guint others = ((1u << op->x->shape.rank) - 1) & ~(1u << 1);
+  const float momentum = gs_onnx_float (op, "momentum", 0.9f);
+  GsNode *mean = gs_lower_reduce (graph, GS_REDUCE_MEAN, op->x, others, TRUE);
+
+  moments[0] = gs_lower_squeeze (graph, mean, others);
+  moments[1] = gs_lower_reduce (graph, GS_REDUCE_MEAN,
+      gs_lower_math (graph, GS_MATH_SQUARED_DIFFERENCE, op->x, mean), others, FALSE);
+  for (int i = 0; i < 2; i++) {
+    op->out[1 + i] = gs_build_binary (graph, GS_BINARY_ADD,
+        gs_build_unary (graph, GS_UNARY_AFFINE, op->in[3 + i], momentum, 0),
+        gs_build_unary (graph, GS_UNARY_AFFINE, moments[i], 1 - momentum, 0));
+    op->out[3 + i] = moments[i];
+  }
+}
+
+/* On anything but weights, which BiT and NFNet standardise so, training mode is a mistake. */
 static GsNode *
 batch_norm (GsOnnxOp *op)
 {
-  if (gs_onnx_int (op, "training_mode", 0) || op->n_out > 1)
-    return gs_graph_fail (op->graph, GS_ERROR_UNSUPPORTED,
-        "training mode is unsupported; export the model for inference");
+  GsNode *moments[] = { op->in[3], op->in[4] };
 
-  GsNode *deviation = apply (op, GS_MATH_OF_UNARY (SQRT), shift (op, op->in[4], epsilon (op)));
+  if (gs_onnx_int (op, "training_mode", 0) || op->n_out > 1) {
+    if (op->x->op != GS_OP_CONSTANT)
+      return gs_graph_fail (op->graph, GS_ERROR_UNSUPPORTED,
+          "training mode is unsupported; export the model for inference");
+    measure_channels (op, moments);
+  }
+
+  GsNode *deviation = apply (op, GS_MATH_OF_UNARY (SQRT), shift (op, moments[1], epsilon (op)));
   GsNode *scale = combine (op, GS_BINARY_DIV, op->in[1], deviation);
   GsNode *bias =
-      combine (op, GS_BINARY_SUB, op->in[2], combine (op, GS_BINARY_MUL, op->in[3], scale));
+      combine (op, GS_BINARY_SUB, op->in[2], combine (op, GS_BINARY_MUL, moments[0], scale));
   return scale_channels (op, op->x, scale, bias);
 }
 

@@ -251,17 +251,30 @@ gather_nd (GsOnnxOp *op)
   return gs_lower_gather_nd (op->graph, op->x, op->in[1], gs_onnx_int (op, "batch_dims", 0));
 }
 
-/* For each of @n_rows, itself, or @n_rows plus the number of the last of @targets that names it. */
+/* For each row of @data, itself, or the number of rows plus that of the last update to name it.
+ * Each has @depth of the constant @indices. */
 static GsNode *
-scatter_sources (GsGraph *graph, int n_rows, const GsNode *targets)
+scatter_sources (GsGraph *graph, const GsShape *data, const GsNode *indices, int depth)
 {
-  GsShape rows = GS_SHAPE (n_rows);
+  const GsShape rows = GS_SHAPE ((int) gs_shape_span (data, 0, depth));
   float *sources = gs_graph_allocate (graph, &rows, sizeof (float));
 
-  for (int row = 0; sources && row < n_rows; row++)
+  for (int row = 0; sources && row < rows.dims[0]; row++)
     sources[row] = (float) row;
-  for (gsize i = 0; sources && i < gs_shape_count (&targets->shape); i++)
-    sources[(int) gs_node_floats (targets)[i]] = (float) (n_rows + i);
+  for (gsize i = 0; sources && i < gs_shape_count (&indices->shape) / depth; i++) {
+    gsize row = 0;
+
+    for (int axis = 0; axis < depth; axis++) {
+      const double size = data->dims[axis], index = gs_node_get_element (indices, i * depth + axis);
+
+      if (!(index >= -size && index < size)) {
+        g_free (sources);
+        return gs_graph_fail (graph, GS_ERROR_INVALID, "an index is outside an axis of %g", size);
+      }
+      row = row * data->dims[axis] + (gsize) (index < 0 ? floor (index) + size : index);
+    }
+    sources[row] = (float) (rows.dims[0] + i);
+  }
   return gs_build_retype (graph, gs_build_constant_take (graph, rows, sources), GS_TYPE_I32);
 }
 
@@ -271,30 +284,29 @@ scatter_nd (GsOnnxOp *op)
 {
   GsGraph *graph = op->graph;
   const GsShape *data = &op->x->shape, *indices = &op->in[1]->shape;
-  int depth = indices->rank ? MIN (indices->dims[indices->rank - 1], data->rank) : 0;
-  int n_rows = (int) gs_shape_span (data, 0, depth);
-  int width = (int) gs_shape_span (data, depth, data->rank);
-  GsShape grid = { .rank = depth };
+  const int depth = indices->rank ? indices->dims[indices->rank - 1] : 0;
 
   GS_ONNX_CHOICE (op, "reduction", "none");
-  for (int axis = 0; axis < depth; axis++)
-    grid.dims[axis] = data->dims[axis];
-
-  GsNode *rows =
-      gs_build_reshape (graph, gs_lower_sequence (graph, GS_TYPE_I32, 0, 1, n_rows), grid);
-  GsNode *targets = rows ? gs_lower_gather_nd (graph, rows, op->in[1], 0) : NULL;
-  if (!targets || !gs_import_need_constant (op->import, targets, "indices"))
+  if (depth < 1 || depth > data->rank)
+    return gs_graph_fail (graph, GS_ERROR_INVALID, "the indices do not fit the data");
+  if (!gs_import_need_constant (op->import, op->in[1], "indices"))
     return NULL;
 
-  int n_updates = (int) gs_shape_count (&targets->shape);
-  if (n_rows + n_updates > 1 << 24)
+  const int n_rows = (int) gs_shape_span (data, 0, depth);
+  const int width = (int) gs_shape_span (data, depth, data->rank);
+  const int n_updates = (int) gs_shape_count (indices) / depth;
+  if (n_rows + n_updates > GS_MAX_EXACT_INTEGER)
     return gs_graph_fail (graph, GS_ERROR_UNSUPPORTED, "it indexes more than 2^24 elements");
+  if (n_rows + n_updates > graph->fold_budget)
+    return gs_graph_fail (
+        graph, GS_ERROR_UNSUPPORTED, "the model computes too many indices while loading");
+  graph->fold_budget -= n_rows + n_updates;
 
   GsNode *parts[] = { gs_build_reshape (graph, op->x, GS_SHAPE (n_rows, width)),
     gs_build_reshape (graph, op->in[2], GS_SHAPE (n_updates, width)) };
   GsNode *both = gs_build_concat (graph, parts, 2, 0);
-  return gs_build_reshape (
-      graph, gs_build_gather (graph, both, scatter_sources (graph, n_rows, targets), 0), *data);
+  return gs_build_reshape (graph,
+      gs_build_gather (graph, both, scatter_sources (graph, data, op->in[1], depth), 0), *data);
 }
 
 static GsNode *
