@@ -107,6 +107,25 @@ def test_files_of_others(show, tmp_path, name, options, start):
 
 
 @needs_ffmpeg
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("film.avi", "-c:v mjpeg -q:v 2 -pix_fmt yuvj444p"),
+        ("film.mov", "-c:v prores_ks -pix_fmt yuva444p10le"),
+        (
+            "film.mp4",
+            "-c:v libx264 -crf 8 -pix_fmt yuvj420p -colorspace smpte170m "
+            "-color_primaries bt709 -color_trc bt709",
+        ),
+    ],
+)
+def test_colours_are_kept(show, tmp_path, name, options):
+    film = clips.make(tmp_path / name, options, (WIDTH, HEIGHT))
+    errors = show(f"num-buffers=20 {BLUE}", film)[..., :3] - np.int16(clips.scene(WIDTH, HEIGHT))
+    assert np.abs(errors[:, 4::8, 4::8]).mean() < 4
+
+
+@needs_ffmpeg
 def test_a_trimmed_film_that_starts_late(show, tmp_path):
     """Its edit list starts after the key frame."""
     whole = write_film(tmp_path / "whole.mov", numbered(20), 10)

@@ -1,6 +1,7 @@
 #include "elements/segment/reel.h"
 
 #include "base/cancel.h"
+#include "colour-labels.h"
 #include "decoding.h"
 #include "elements/geometry.h"
 #include "elements/tags.h"
@@ -125,6 +126,29 @@ select_element (
   return GS_AUTOPLUG_SKIP;
 }
 
+/* jpegdec takes the wrong chroma from 4:4:4 as ffmpeg writes it. libav's decoder needs the parser,
+ * which would tear a frame's two fields apart. */
+static GValueArray *
+prefer_libav_for_jpeg (
+    GstElement *decoder, GstPad *pad, GstCaps *caps, GValueArray *factories, gpointer data)
+{
+  const GstStructure *coded = gst_caps_get_structure (caps, 0);
+  const char *scan = gst_structure_get_string (coded, "interlace-mode");
+
+  if (!gst_structure_has_name (coded, "image/jpeg") || (scan && !g_str_equal (scan, "progressive")))
+    return NULL;
+  g_autoptr (GstElementFactory) parser = gst_element_factory_find ("jpegparse");
+  g_autoptr (GstElementFactory) libav = gst_element_factory_find ("avdec_mjpeg");
+  g_auto (GValue) first = G_VALUE_INIT;
+  if (!parser || !libav)
+    return NULL;
+  g_value_set_object (g_value_init (&first, G_TYPE_OBJECT),
+      gst_structure_has_field (coded, "parsed") ? libav : parser);
+  G_GNUC_BEGIN_IGNORE_DEPRECATIONS
+  return g_value_array_prepend (g_value_array_copy (factories), &first);
+  G_GNUC_END_IGNORE_DEPRECATIONS
+}
+
 /* A seek in a transport stream may land after the key frame. */
 static void
 drop_corrupt_frames (GstBin *decoder, GstBin *parent, GstElement *element, gpointer data)
@@ -164,6 +188,9 @@ open_reel (const char *path, const GsReelFit *fit, const GstCaps *caps, GError *
   gst_child_proxy_set (GST_CHILD_PROXY (bin), "file::location", path, "turn::n-threads",
       fit->n_threads, "cover::n-threads", fit->n_threads, "sink::caps", caps, NULL);
   gs_decodebin_mend (decoder);
+  gs_decodebin_keep_range (decoder);
+  gs_pad_hide_preferred_colours (self->turn->sinkpads->data);
+  g_signal_connect (decoder, "autoplug-sort", G_CALLBACK (prefer_libav_for_jpeg), NULL);
   g_signal_connect (decoder, "autoplug-select", G_CALLBACK (select_element), self);
   g_signal_connect (decoder, "no-more-pads", G_CALLBACK (look_for_video), self);
   g_signal_connect (decoder, "deep-element-added", G_CALLBACK (drop_corrupt_frames), NULL);
