@@ -83,6 +83,22 @@ gst_gpuseg_caps_put_grey_last (const GstCaps *caps)
 }
 
 GstCaps *
+gst_gpuseg_caps_open_usual_colours (const GstCaps *caps)
+{
+  GstCaps *result = gst_caps_copy (caps);
+
+  for (guint i = 0; i < gst_caps_get_size (result); i++) {
+    GstStructure *structure = gst_caps_get_structure (result, i);
+    GstVideoColorimetry named = { 0 };
+
+    gst_video_colorimetry_from_string (&named, gst_structure_get_string (structure, "colorimetry"));
+    if (!gst_gpuseg_colorimetry_is_wide (&named))
+      gst_structure_remove_field (structure, "colorimetry");
+  }
+  return result;
+}
+
+GstCaps *
 gst_gpuseg_caps_open_format (const GstCaps *caps)
 {
   GstCaps *result = gst_caps_new_empty ();

@@ -19,6 +19,9 @@ void gst_gpuseg_caps_add (GstCaps *caps, GstStructure *structure, GstCapsFeature
 /* Returns the same set as @caps, with all that is in colour before any grey. */
 GstCaps *gst_gpuseg_caps_put_grey_last (const GstCaps *caps);
 
+/* Returns @caps without the colorimetries that are SDR with BT.709's primaries, or lists. */
+GstCaps *gst_gpuseg_caps_open_usual_colours (const GstCaps *caps);
+
 /* Returns what @caps can be converted to: first in their own format, then in any. */
 GstCaps *gst_gpuseg_caps_open_format (const GstCaps *caps);
 

@@ -107,7 +107,8 @@ gst_gpuseg_colorimetry_read (const GsFormat *format, int rows, const char *text)
   if (is_2020)
     result.primaries = GST_VIDEO_COLOR_PRIMARIES_BT2020;
 
-  if (given.range)
+  /* YUV that is called sRGB, as videoconvert may, is limited to GStreamer's own elements. */
+  if (given.range && (format->model != GS_MODEL_YUV || given.matrix != GST_VIDEO_COLOR_MATRIX_RGB))
     result.range = given.range;
   if (given.matrix > GST_VIDEO_COLOR_MATRIX_RGB && format->model != GS_MODEL_RGB)
     result.matrix = given.matrix;

@@ -88,6 +88,7 @@ test_tags (GsDevice *device, gconstpointer data)
 }
 
 #define WHITE_BEHIND SEGMENT "render=replace background-color=0xffffffff"
+#define AS_SRGB " ! video/x-raw,format=RGBx,colorimetry=sRGB"
 #define TO_PQ "gpuresize ! video/x-raw,format=P010_10LE,colorimetry=bt2100-pq"
 
 /* By BT.2408, white is 58% in PQ and 75% in HLG. By BT.2087, BT.709's red is 0.6274, 0.0691 and
@@ -116,6 +117,11 @@ test_values (GsDevice *device, gconstpointer data)
     { "format=RGB,colorimetry=1:1:1:1", { 110, 0, 0 }, SEGMENT "render=mask", 245, 255 },
     { "format=RGB,colorimetry=1:1:10:1", { 194, 0, 0 },
         "gpuresize ! video/x-raw,colorimetry=1:1:9:1", 178, 180 },
+    /* Formats that we do not take. BT.709 makes this luma 16 in RGB, and this RGB 85 in luma. */
+    { "format=Y41B", { 30, 128, 128 }, "videoconvert ! gpuwarp rotation=5" AS_SRGB, 13, 19 },
+    { "format=GBR", { 208, 48, 32 },
+        "videoconvert ! gpuwarp rotation=5 ! video/x-raw,format=I420,colorimetry=bt709", 84, 86 },
+    { "format=Y444,colorimetry=sRGB", { 235, 128, 128 }, "gpuresize" AS_SRGB, 255, 255 },
     /* In PQ this red's signal is near a half, where the toy is undecided. */
     { "format=RGB", { 255, 0, 0 }, TO_PQ " ! " SEGMENT "render=mask", 250, 255 },
   };

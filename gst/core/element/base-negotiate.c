@@ -46,7 +46,8 @@ draws_mask (GstBaseTransform *transform)
 }
 
 /* GstBaseTransform lists downstream's caps first. An element of ours upstream would take their
- * memory for a wish, and a mask's grey would blind the network to colour. */
+ * memory for a wish, and a mask's grey would blind the network to colour. videoconvert would put
+ * their colorimetry on any format, such as BT.709's on RGB, and leave the pixels as they are. */
 gboolean
 gst_gpuseg_base_query_sink_caps (GstBaseTransform *transform, GstQuery *query)
 {
@@ -58,8 +59,10 @@ gst_gpuseg_base_query_sink_caps (GstBaseTransform *transform, GstQuery *query)
   gst_query_parse_caps_result (query, &answer);
   g_autoptr (GstCaps) by_format =
       draws_mask (transform) ? gst_gpuseg_caps_put_grey_last (answer) : gst_caps_ref (answer);
-  g_autoptr (GstCaps) sorted =
-      filter ? gst_caps_ref (by_format) : gst_gpuseg_foreign_caps_sort (by_format);
+  g_autoptr (GstCaps) open = gst_gpuseg_caps_open_usual_colours (by_format);
+  g_autoptr (GstCaps) sorted = filter
+      ? gst_caps_intersect_full (open, filter, GST_CAPS_INTERSECT_FIRST)
+      : gst_gpuseg_foreign_caps_sort (open);
   gst_query_set_caps_result (query, sorted);
   return TRUE;
 }
