@@ -326,6 +326,23 @@ def test_open_size_that_is_really_fixed(inspect):
     assert "the picture at 1280x720" in inspect(model, "--frame", "1280x720")
 
 
+def test_open_sizes_that_must_be_equal(inspect):
+    model = segmenter("""t = Transpose<perm = [0, 1, 3, 2]>(x)  u = Concat<axis = 1>(x, t)
+        mask = ReduceMean<axes = [1]>(u)""")
+    assert "the picture at 544x544" in inspect(model, "--frame", "1280x720")
+
+
+def test_queries_that_pass_among_the_patches(inspect):
+    body = """p = Conv<strides = [16, 16]>(image, patch)  f = Reshape(p, flat)
+        t = Transpose<perm = [0, 2, 1]>(f)  all = Concat<axis = 1>(queries, t)  z = Relu(all)
+        q = Slice(z, zero, seven, one)  classes = MatMul(q, w)
+        product = MatMul(q, f)  masks = Reshape(product, grid)"""
+    shapes = {"patch": (8, 3, 16, 16), "queries": (1, 7, 8), "w": (8, 6)}
+    lists = {"flat": [1, 8, 64], "grid": [1, 7, 8, 8], "zero": [0], "seven": [7], "one": [1]}
+    report = inspect(network("classes masks", body, **shapes, **lists))
+    assert "'masks' holds the logits of each query's mask" in report
+
+
 def test_given_size_is_not_reduced(inspect):
     report = inspect(segmenter("mask = Sigmoid(x)"), "--frame", "4000x3000", "--model-width", 2000)
     assert "the picture at 2000x1500" in report

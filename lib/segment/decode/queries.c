@@ -18,13 +18,10 @@ find_rf_detr_key (const GsPreparation *self, const char *key)
 
 /* ---- Finding the outputs ---- */
 
-/* Anchors and pixels are no queries. */
 static gboolean
 find_table (const GsPreparation *self, guint output, GsTable *table)
 {
-  const GsOutputLayout *layout = &self->layouts[output];
-
-  return self->results[output]->shape.rank == 3 && !layout->is_grid && !layout->has_places &&
+  return self->results[output]->shape.rank == 3 && !self->layouts[output].is_grid &&
       self->results[output]->type == GS_TYPE_F32 &&
       gs_table_init (table, self->results[output], TRUE);
 }
@@ -68,6 +65,12 @@ sort_outputs (const GsPreparation *self, Queries *q)
   }
   if (n_tables == 0)
     return FALSE;
+  /* Anchors are no queries. But queries that went through the layers among the patches look like
+   * them, and only a mask for each tells. */
+  for (int i = 0; i < n_tables; i++) {
+    if (self->layouts[outputs[i]].has_places && q->masks < 0)
+      return FALSE;
+  }
 
   int scores = 0;
   if (n_tables == 2) {

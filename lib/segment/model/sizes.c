@@ -304,6 +304,14 @@ find_own_area (const GsPreparation *self)
   return area > 0 && (steered || !weighted) ? area : INFINITY;
 }
 
+/* A transformer may take its grid's side to be the root of the number of patches. */
+static gboolean
+try_square (GsPreparation *self, const int frame[2])
+{
+  const double side = sqrt (MIN ((double) frame[0] * frame[1], MAX_OPEN_PIXELS));
+  return try_aim (self, &(Aim){ { side, side }, { 0 }, REDUCED_MULTIPLE, FALSE }, NULL);
+}
+
 /* A model that reduces its own input gets the whole frame, for the sake of its edges. */
 static gboolean
 try_bounded (GsPreparation *self, const Aim *whole, GError **error)
@@ -348,7 +356,12 @@ try_layout (GsPreparation *self, const int frame[2], GError **error)
         MAX (MIN (frame[0], frame[1]), MAX (frame[0], frame[1]) / MAX_ASPECT);
     aim.multiple = REDUCED_MULTIPLE;
   } else {
-    return try_bounded (self, &aim, error);
+    if (try_bounded (self, &aim, error))
+      return TRUE;
+    if (!try_square (self, frame))
+      return FALSE;
+    g_clear_error (error);
+    return TRUE;
   }
   aim.sizes[0] *= scale;
   aim.sizes[1] *= scale;
