@@ -164,8 +164,8 @@ void gs_program_release (GsProgram *program);
 
 typedef gboolean (*GsBuildFunc) (guint index, gpointer data, GError **error);
 
-/* Calls @build for each index, side by side where the device's compiler gains from that. None is
- * begun after a failure. @build may call this too. */
+/* Calls @build for each index, side by side where the device's compiler gains from that. A failure
+ * spares the later ones, and the error is the lowest index's. @build may call this too. */
 gboolean gs_device_build_all (
     GsDevice *device, guint count, GsBuildFunc build, gpointer data, GError **error);
 

@@ -134,30 +134,34 @@ gs_program_acquire (GsDevice *device, const char *name, const char *source, GErr
 typedef struct {
   GsBuildFunc build;
   gpointer data;
-  GError *failure; /* the first */
+  GError **errors;
+  atomic_uint end; /* an index that has failed, or the count */
 } Builds;
 
 static void
 build_one (guint index, guint slot, gpointer data)
 {
   Builds *builds = data;
-  GError *error = NULL;
 
-  if (!g_atomic_pointer_get (&builds->failure) && !builds->build (index, builds->data, &error) &&
-      !g_atomic_pointer_compare_and_exchange (&builds->failure, NULL, error))
-    g_error_free (error);
+  if (index < builds->end && !builds->build (index, builds->data, &builds->errors[index]))
+    builds->end = index;
 }
 
 gboolean
 gs_device_build_all (
     GsDevice *device, guint count, GsBuildFunc build, gpointer data, GError **error)
 {
-  Builds builds = { build, data, NULL };
+  g_autofree GError **errors = g_new0 (GError *, count);
+  Builds builds = { build, data, errors, count };
+  gboolean built = TRUE;
 
   gs_workers_run (device->workers, device->builds_in_parallel ? 0 : 1, count, build_one, &builds);
-  if (builds.failure)
-    g_propagate_error (error, builds.failure);
-  return !builds.failure;
+  for (guint i = 0; i < count; i++) {
+    if (errors[i])
+      g_propagate_error (built ? error : NULL, errors[i]);
+    built = built && !errors[i];
+  }
+  return built;
 }
 
 typedef struct {
