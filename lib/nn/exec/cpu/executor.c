@@ -292,12 +292,9 @@ gs_cpu_tuning_detect (void)
 #ifdef _SC_LEVEL2_CACHE_SIZE
   cache_size = sysconf (_SC_LEVEL2_CACHE_SIZE);
 #endif
-  /* The VNNI kernels have not run on a processor that has it, so they must be asked for. */
-  const gboolean allows_bytes = gs_isa_best () == GS_ISA_NEON || g_getenv ("GPUSEG_CPU_VNNI");
-
   return (GsCpuTuning){
     .isa = gs_isa_best (),
-    .byte_products = allows_bytes && gs_isa_has_byte_products (gs_isa_best ()),
+    .byte_products = gs_isa_has_byte_products (gs_isa_best ()),
     .skip = g_parse_debug_string (g_getenv ("GPUSEG_CPU_SKIP"), names, G_N_ELEMENTS (names)),
     .cache_size = cache_size > 0 ? cache_size : USUAL_CACHE_SIZE,
   };

@@ -205,7 +205,11 @@ convolve (const GsCpuSource *source, const GsCpuIntegerWeights *weights, const G
 INLINE Elements
 narrow_vector (const float *in, float per_step, int zero)
 {
-  return __builtin_convertvector((Mask) (load (in) * per_step + (0x1.8p23f + zero)), Elements);
+  typedef gint16 Shorts __attribute__ ((vector_size (GS_VECTOR_BYTES / 2)));
+  const Mask whole = (Mask) (load (in) * per_step + (0x1.8p23f + zero));
+
+  /* GCC converts one lane at a time unless each step halves the width. */
+  return __builtin_convertvector(__builtin_convertvector(whole, Shorts), Elements);
 }
 
 static void
