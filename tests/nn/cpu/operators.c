@@ -331,9 +331,26 @@ quantised_weights (GsGraph *graph, GsShape shape)
   return gs_build_constant_take (graph, shape, values);
 }
 
+/* Joins some of @x's channels to all of them, in parts that are often whole vectors. */
+static GsNode *
+rejoin (GsGraph *graph, GsNode *x)
+{
+  const int channels = x->shape.dims[3], wanted = PICK (3, 8, 16, 16),
+            count = MIN (wanted, channels);
+  GsNode *parts[] = { gs_build_slice (graph, x, 3, between (0, channels - count), count, 1), x,
+    gs_build_slice (graph, x, 3, 0, count, 1) };
+  return gs_build_concat (graph, parts, between (1, 3), 3);
+}
+
 GsNode *
 add_quantised_conv (GsGraph *graph, GsNode *x)
 {
+  x = quantise (graph, x, 1.0f / 128, PICK (256, 256, 256, 16, 400));
+  if (between (0, 3) == 0)
+    x = gs_build_pool (graph, GS_POOL_MAX, x, gs_window_square (3, 1, 1, 1));
+  for (int joins = PICK (0, 0, 0, 1, 1, 2); joins > 0; joins--)
+    x = rejoin (graph, x);
+
   const GsWindow w = between (0, 2) ? random_window (x, FALSE) : gs_window_square (1, 1, 1, 0);
   const int outputs = random_channels ();
   GsNode *weights =
@@ -341,11 +358,24 @@ add_quantised_conv (GsGraph *graph, GsNode *x)
   GsNode *bias = gs_build_reshape (
       graph, quantised_weights (graph, GS_SHAPE (1, 1, 1, outputs)), GS_SHAPE (outputs));
 
-  x = quantise (graph, x, 1.0f / 128, PICK (256, 256, 256, 16, 400));
-  if (between (0, 3) == 0)
-    x = gs_build_pool (graph, GS_POOL_MAX, x, gs_window_square (3, 1, 1, 1));
   x = gs_build_conv (graph, GS_OP_CONV, x, weights, bias, w, 1);
   return g_test_rand_bit () ? quantise (graph, x, 1.0f / 32, 256) : x;
+}
+
+GsNode *
+add_quantised_function (GsGraph *graph, GsNode *x, float step)
+{
+  const GsUnary kind = PICK (GS_UNARY_SIGMOID, GS_UNARY_TANH, GS_UNARY_GELU, GS_UNARY_SQRT);
+  GsNode *other = quantise (graph, add_input (graph, x->shape), 1.0f / 64, 256);
+
+  x = quantise (graph, gs_build_unary (graph, GS_UNARY_AFFINE, x, 4, 0), 1.0f / 32,
+      PICK (256, 256, 256, 16, 400));
+  GsNode *y = gs_build_unary (graph, kind, x, 0, 0);
+  if (g_test_rand_bit ())
+    y = gs_build_binary (graph, GS_BINARY_SUB, random_constant (graph, GS_SHAPE (1), 1), y);
+  if (g_test_rand_bit ())
+    y = gs_build_binary (graph, GS_BINARY_MUL, between (0, 3) ? x : other, y);
+  return quantise (graph, y, step, PICK (256, 256, 256, 16, 400));
 }
 
 static GsNode *

@@ -15,6 +15,10 @@ typedef struct {
  */
 GsNode *add_quantised_conv (GsGraph *graph, GsNode *x);
 
+/* Element-wise operators from a quantised @x to multiples of @step. Some read a second input, and
+ * some give NaN. */
+GsNode *add_quantised_function (GsGraph *graph, GsNode *x, float step);
+
 extern const Operator operators[];
 extern const guint n_operators;
 

@@ -89,6 +89,49 @@ test_integers (Fixture *fixture, gconstpointer data)
   g_assert_cmpint (MIN (in_bytes, in_shorts), >, count_trials (200) / 20);
 }
 
+/* The reference's doubles may round the other way only where a result is all but half a step. */
+static void
+assert_same_levels (const Instance *self, const Instance *reference, float step)
+{
+  const GsPort *port = gs_graph_output (self->setup.graph, 0);
+  g_autofree float *got = read_port (self, port);
+  g_autofree float *expected = read_port (reference, port);
+  const gsize count = gs_shape_count (&port->shape);
+  gsize moved = 0;
+
+  for (gsize i = 0; i < count; i++) {
+    g_assert_cmpint (!isnan (got[i]), ==, !isnan (expected[i]));
+    g_assert_false (fabsf (got[i] - expected[i]) > 1.001f * step);
+    moved += fabsf (got[i] - expected[i]) > step / 1000;
+  }
+  g_assert_cmpuint (moved, <=, 2 + count / 10);
+}
+
+static void
+test_tables (Fixture *fixture, gconstpointer data)
+{
+  const float step = 0.0171f;
+  int tables = 0;
+  for (int trial = 0; trial < count_trials (200); trial++) {
+    GsGraph *built = gs_graph_new ();
+    gs_graph_add_output (built, "out", GS_TYPE_F32,
+        add_quantised_function (built, add_random_picture (built), step));
+    g_autoptr (GsGraph) graph = finish (built, g_test_rand_bit () ? 0 : GS_GRAPH_PASS_ALL);
+    g_autoptr (Instance) reference = run_reference (fixture, graph);
+
+    for (GsIsa isa = 0; isa < GS_ISA_COUNT; isa++) {
+      if (!gs_isa_supported (isa))
+        continue;
+      g_autoptr (Instance) native =
+          instance_new (fixture, graph, GS_ENGINE_NATIVE, FALSE, random_tuning (isa));
+      run_on_noise (native, 1);
+      assert_same_levels (native, reference, step);
+      tables += has_layer (native, "table");
+    }
+  }
+  g_assert_cmpint (tables, >, count_trials (200) / 10);
+}
+
 static void
 test_chains (Fixture *fixture, gconstpointer data)
 {
@@ -306,6 +349,7 @@ main (int argc, char **argv)
   for (guint i = 0; i < n_operators; i++)
     add_test (operators[i].name, test_operator, &operators[i]);
   add_test ("integers", test_integers, NULL);
+  add_test ("tables", test_tables, NULL);
   add_test ("chains", test_chains, NULL);
   add_test ("chosen-layers", test_chosen_layers, NULL);
   add_test ("too-many-rows", test_too_many_rows, NULL);

@@ -286,6 +286,7 @@ gs_cpu_tuning_detect (void)
     { "stream", GS_CPU_OPTIMISE_STREAM },
     { "attention", GS_CPU_OPTIMISE_ATTENTION },
     { "integers", GS_CPU_OPTIMISE_INTEGERS },
+    { "tables", GS_CPU_OPTIMISE_TABLES },
     { "order", GS_CPU_OPTIMISE_ORDER },
   };
   long cache_size = 0;

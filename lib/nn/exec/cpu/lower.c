@@ -55,9 +55,9 @@ lower_node (GsCpuProgram *program, const GsNode *node)
   program->node = node;
   const gboolean rounds =
       node->op == GS_OP_UNARY && node->params.step > 0 && gs_device_is_cpu (program->setup.device);
-  GsCpuValue *value = lower != lower_any_conv && !rounds && gs_cpu_dnnl_is_wanted (program, node)
-      ? gs_cpu_lower_dnnl (program, node)
-      : NULL;
+  GsCpuValue *value = gs_cpu_lower_table (program, node);
+  if (!value && lower != lower_any_conv && !rounds && gs_cpu_dnnl_is_wanted (program, node))
+    value = gs_cpu_lower_dnnl (program, node);
   program->values[node->id] = value ? value : lower (program, node);
 }
 

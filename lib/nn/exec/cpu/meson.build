@@ -12,6 +12,7 @@ nn_sources += files(
   'layers/matmul.c',
   'layers/move.c',
   'layers/spatial.c',
+  'layers/table.c',
   'layers/top-k.c',
   'layers/winograd.c',
   'lower.c',

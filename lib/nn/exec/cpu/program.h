@@ -19,7 +19,8 @@ typedef enum {
   GS_CPU_OPTIMISE_ORDER = 1 << 4,     /* reductions run early, and enlargements late */
   GS_CPU_OPTIMISE_ATTENTION = 1 << 5, /* two products and a softmax become one layer */
   GS_CPU_OPTIMISE_INTEGERS = 1 << 6,  /* quantised convolutions multiply integers */
-  GS_CPU_OPTIMISE_ALL = (1 << 7) - 1,
+  GS_CPU_OPTIMISE_TABLES = 1 << 7,    /* functions of a quantised tensor are looked up */
+  GS_CPU_OPTIMISE_ALL = (1 << 8) - 1,
 } GsCpuOptimisations;
 
 typedef struct {

@@ -32,16 +32,13 @@ apply (const GsCpuLayer *layer, gboolean along, float *out, const float *in, GsC
 static void
 apply_turned (const Axis *self, float *out, const float *in, gsize count, float *turned)
 {
-  for (gsize i = 0; i < self->n; i++) {
-    for (gsize x = 0; x < count; x++)
-      turned[i * count + x] = in[x * self->n + i];
-  }
-  apply (
-      &self->layer, FALSE, self->out_n == 1 ? out : turned, turned, (GsCpuLines){ self->n, count });
-  for (gsize i = 0; self->out_n > 1 && i < self->n; i++) {
-    for (gsize x = 0; x < count; x++)
-      out[x * self->n + i] = turned[i * count + x];
-  }
+  GsCpuTransposeFunc *transpose = self->layer.kernels->transpose;
+  const GsCpuLines columns = { self->n, count };
+
+  transpose (turned, count, in, self->n, (GsCpuLines){ count, self->n });
+  apply (&self->layer, FALSE, self->out_n == 1 ? out : turned, turned, columns);
+  if (self->out_n > 1)
+    transpose (out, self->n, turned, count, columns);
 }
 
 static void

@@ -63,6 +63,13 @@ add_affine_steps (GsCpuProgram *program, GsCpuValue *x, GsActivation activation)
   return x;
 }
 
+gboolean
+gs_cpu_is_step (GsUnary kind)
+{
+  return kind == GS_UNARY_NONE || kind == GS_UNARY_CLIP || kind == GS_UNARY_HARD_SWISH ||
+      kind == GS_UNARY_LEAKY_RELU || kind == GS_UNARY_AFFINE || kind == GS_UNARY_HARD_SIGMOID;
+}
+
 /* These two return NULL for what cannot be a step. */
 static GsCpuValue *
 add_activation_steps (GsCpuProgram *program, GsCpuValue *x, GsActivation activation)
@@ -137,16 +144,22 @@ typedef struct {
   GsBinary binary;
 } Flat;
 
+gsize
+gs_cpu_pick_flat_row (const GsCpuProgram *program, const GsCpuValue *guide)
+{
+  const gsize channels = node_channels (program) <= MAX_STEP_CHANNELS ? node_channels (program) : 1;
+  return gs_cpu_pick_width (program, guide, channels, channels) * channels;
+}
+
 /* Operands are of the result's size, or single numbers. */
 static Flat *
 add_flat (GsCpuProgram *program, const GsCpuLayerClass *klass, GsCpuValue *const *operands, int n)
 {
-  gsize size = gs_shape_count (&program->node->shape), channels = node_channels (program);
+  gsize size = gs_shape_count (&program->node->shape);
   const GsCpuValue *guide = &(GsCpuValue){ .size = size };
   for (int i = n - 1; i >= 0; i--)
     guide = operands[i]->size == size && operands[i]->maker ? operands[i] : guide;
-  channels = channels <= MAX_STEP_CHANNELS ? channels : 1;
-  gsize row_size = gs_cpu_pick_width (program, guide, channels, channels) * channels;
+  gsize row_size = gs_cpu_pick_flat_row (program, guide);
 
   Flat *self = gs_cpu_add_layer (program, Flat, klass, size, row_size);
   for (int i = 0; i < n; i++)

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
   GsCpuLayer layer;
   Format format;
+  GsCpuPart *parts; /* one for each operand */
 } Narrow;
 
 typedef struct {
@@ -43,15 +44,26 @@ fill_words (float *to, gsize count, guint32 word)
 static void
 run_narrow (const GsCpuLayer *layer, const GsCpuBand *band, int y)
 {
-  const Format *format = &((const Narrow *) layer)->format;
+  const Narrow *self = (const Narrow *) layer;
+  const Format *format = &self->format;
+  const GsCpuIntegerKernels *kernels = format->kernels;
   const gsize words = format->words;
   const gsize width = gs_cpu_row_size (layer->output, y) / words - format->before - format->after;
-  float *out = gs_cpu_get_output (layer, band, y);
+  float *out = gs_cpu_get_output (layer, band, y), *to = out + format->before * words;
 
   fill_words (out, format->before * words, format->zeros);
-  format->kernels->narrow (out + format->before * words, gs_cpu_get_input (layer, band, 0, y),
-      (GsCpuLines){ width, format->channels }, 1 / format->step, format->zero);
-  fill_words (out + (format->before + width) * words, format->after * words, format->zeros);
+  fill_words (to + width * words, format->after * words, format->zeros);
+  for (guint i = 0; i < layer->n_operands; i++) {
+    const GsCpuPart part = self->parts[i];
+    const float *in = gs_cpu_get_input (layer, band, i, y);
+
+    if (layer->n_operands == 1 && part.channels == part.stride)
+      kernels->narrow (
+          to, in, (GsCpuLines){ width, part.channels }, 1 / format->step, format->zero);
+    else
+      kernels->narrow_part (to, words, in, part, width, 1 / format->step, format->zero);
+    to += part.channels / kernels->per_word;
+  }
 }
 
 static void
@@ -215,6 +227,23 @@ find_weights_levels (GsCpuProgram *program, const GsNode *weights)
   return levels;
 }
 
+/* Reads through up to @depth slices and joins, where their parts are whole vectors. */
+static void
+read_part (
+    GsCpuProgram *program, Narrow *self, GsCpuValue *x, GsCpuPart part, gsize width, int depth)
+{
+  const GsCpuPart *inner =
+      depth > 0 && part.channels == part.stride ? gs_cpu_get_parts (x, part.channels) : NULL;
+
+  for (guint i = 0; inner && i < x->maker->n_operands; i++)
+    inner = inner[i].channels % program->kernels->lanes == 0 ? inner : NULL;
+  for (guint i = 0; inner && i < x->maker->n_operands; i++)
+    read_part (program, self, x->maker->operands[i].value, inner[i], width, depth - 1);
+  if (!inner)
+    self->parts[gs_cpu_layer_read (
+        program, &self->layer, x, GS_CPU_READ_ROW, width * part.stride)] = part;
+}
+
 static GsCpuValue *
 add_narrow (GsCpuProgram *program, GsCpuValue *x, const Format *format, gsize width)
 {
@@ -225,7 +254,8 @@ add_narrow (GsCpuProgram *program, GsCpuValue *x, const Format *format, gsize wi
 
   self->format = *format;
   self->layer.row_cycles = 1.5 * width * format->channels / program->kernels->lanes;
-  gs_cpu_layer_read (program, &self->layer, x, GS_CPU_READ_ROW, width * format->channels);
+  self->parts = gs_cpu_new (program, GsCpuPart, format->channels / program->kernels->lanes + 1);
+  read_part (program, self, x, (GsCpuPart){ format->channels, 0, format->channels }, width, 2);
   return self->layer.output;
 }
 

@@ -14,6 +14,9 @@ GsCpuValue *gs_cpu_end_conv (GsCpuProgram *program, const GsNode *node, GsCpuVal
 /* About how many times as fast @node is in integers; 1 if its input rules them out. */
 double gs_cpu_integer_gain (const GsCpuProgram *program, const GsNode *node);
 
+/* Makes @node straight from an earlier quantised tensor, or returns NULL. */
+GsCpuLowerFunc gs_cpu_lower_table;
+
 GsCpuLowerFunc gs_cpu_lower_matmul, gs_cpu_lower_attention;
 GsCpuLowerFunc gs_cpu_lower_pool, gs_cpu_lower_unpool, gs_cpu_lower_resize;
 GsCpuLowerFunc gs_cpu_lower_unary, gs_cpu_lower_binary, gs_cpu_lower_select, gs_cpu_lower_concat;
@@ -24,6 +27,9 @@ GsCpuLowerFunc gs_cpu_lower_copy, gs_cpu_lower_pad, gs_cpu_lower_gather;
 /* ---- Parts that several operators use. Unless they take a shape, @x has program->node's. ---- */
 
 GsCpuValue *gs_cpu_add_activation (GsCpuProgram *program, GsCpuValue *x, GsActivation activation);
+
+/* Whether such an activation can be applied while a result is in registers. */
+gboolean gs_cpu_is_step (GsUnary kind);
 
 /* program->node's own activation, with its step. */
 GsCpuValue *gs_cpu_add_own_activation (GsCpuProgram *program, GsCpuValue *x);
@@ -39,11 +45,18 @@ GsCpuValue *gs_cpu_add_slice (
 /* @node's value, repeated to fill @shape. */
 GsCpuValue *gs_cpu_add_broadcast (GsCpuProgram *program, const GsNode *node, const GsShape *shape);
 
+/* The floats in a row, for a layer that treats each of @guide's alone. */
+gsize gs_cpu_pick_flat_row (const GsCpuProgram *program, const GsCpuValue *guide);
+
 /* How many of @x's outer items make a row, for a layer that works along an axis. */
 gsize gs_cpu_pick_lines (const GsCpuProgram *program, const GsCpuValue *x, GsExtents extents);
 
 /* The layer behind @value if it only applies steps to its operand 0; else NULL. */
 GsCpuLayer *gs_cpu_get_plain_map (const GsCpuValue *value);
+
+/* If @value only slices or joins pixels, into ones of @channels: a part for each of its maker's
+ * operands. Else NULL. */
+const GsCpuPart *gs_cpu_get_parts (const GsCpuValue *value, int channels);
 
 /* Appends @step. Its operand, if it has one, is @value or else the constants in step.own. */
 void gs_cpu_layer_add_step (

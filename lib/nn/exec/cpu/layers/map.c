@@ -2,15 +2,11 @@
  * element-wise operators that are steps. */
 #include "nn/exec/cpu/layers/layers.h"
 
-typedef struct {
-  int stride, first, channels;
-} Part;
-
 /* Part i comes from operand i. */
 typedef struct {
   GsCpuLayer layer;
   int n_parts;
-  Part *parts;
+  GsCpuPart *parts;
 } Map;
 
 static void
@@ -20,7 +16,7 @@ run_map (const GsCpuLayer *layer, const GsCpuBand *band, int y)
   GsCpuTarget target;
   gs_cpu_get_target (layer, band, y, &target);
   for (int i = 0; i < self->n_parts; i++) {
-    const Part *part = &self->parts[i];
+    const GsCpuPart *part = &self->parts[i];
     target.channels = part->channels * layer->repeat;
     layer->kernels->spatial->map (
         gs_cpu_get_input (layer, band, i, y) + part->first, part->stride * layer->repeat, &target);
@@ -39,13 +35,13 @@ add_map (GsCpuProgram *program, const GsCpuLayerClass *klass, GsCpuValue *guide,
   gsize width = gs_cpu_pick_width (program, guide, stride, channels);
   Map *self =
       gs_cpu_add_layer (program, Map, klass, guide->size / stride * channels, width * channels);
-  self->parts = gs_cpu_new (program, Part, n_parts);
+  self->parts = gs_cpu_new (program, GsCpuPart, n_parts);
   gs_cpu_layer_set_pixels (program, &self->layer, channels, 1);
   return self;
 }
 
 static void
-add_part (GsCpuProgram *program, Map *self, GsCpuValue *value, Part part)
+add_part (GsCpuProgram *program, Map *self, GsCpuValue *value, GsCpuPart part)
 {
   self->parts[self->n_parts++] = part;
   gs_cpu_layer_read (
@@ -57,7 +53,7 @@ gs_cpu_add_slice (GsCpuProgram *program, GsCpuValue *x, int stride, int first, i
 {
   Map *self =
       add_map (program, channels == stride ? &map_class : &slice_class, x, stride, channels, 1);
-  add_part (program, self, x, (Part){ stride, first, channels });
+  add_part (program, self, x, (GsCpuPart){ stride, first, channels });
   return self->layer.output;
 }
 
@@ -65,6 +61,16 @@ GsCpuLayer *
 gs_cpu_get_plain_map (const GsCpuValue *value)
 {
   return value->maker && value->maker->klass == &map_class ? value->maker : NULL;
+}
+
+const GsCpuPart *
+gs_cpu_get_parts (const GsCpuValue *value, int channels)
+{
+  const GsCpuLayer *maker = value->maker;
+  return maker && (maker->klass == &slice_class || maker->klass == &concat_class) &&
+          maker->channels == channels && maker->n_steps == 0
+      ? ((const Map *) maker)->parts
+      : NULL;
 }
 
 GsCpuValue *
@@ -76,7 +82,7 @@ gs_cpu_lower_concat (GsCpuProgram *program, const GsNode *node)
       gs_shape_count (&node->shape) / outer, node->n_inputs);
   for (guint i = 0; i < node->n_inputs; i++) {
     GsCpuValue *value = gs_cpu_value (program, node->inputs[i]);
-    add_part (program, self, value, (Part){ value->size / outer, 0, value->size / outer });
+    add_part (program, self, value, (GsCpuPart){ value->size / outer, 0, value->size / outer });
   }
   return self->layer.output;
 }

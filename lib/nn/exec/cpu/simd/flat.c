@@ -142,4 +142,46 @@ binary (
   }
 }
 
-const GsCpuFlatKernels GS_ISA_NAME (gs_cpu_flat_kernels) = { unary, binary };
+#ifdef __AVX512F__
+/* The levels fill four registers. An entry's top bits pick a word of those, and the rest its byte.
+ */
+static void
+look_up (const GsCpuTable *table, float *out, const float *in, gsize size)
+{
+  const float per_step = table->per_step, step = table->step;
+  const int zero = table->zero, least = table->least;
+  __m512i quarters[4];
+
+  memcpy (quarters, table->levels, sizeof quarters);
+  for (gsize i = 0; i < size; i += LANES) {
+    const Mask entry = to_low_bits (load (in + i) * per_step, zero);
+    const __m512i place = (__m512i) (entry >> 2);
+    const __m512i word =
+        _mm512_mask_blend_epi32 (_mm512_test_epi32_mask ((__m512i) entry, _mm512_set1_epi32 (128)),
+            _mm512_permutex2var_epi32 (quarters[0], place, quarters[1]),
+            _mm512_permutex2var_epi32 (quarters[2], place, quarters[3]));
+    const Mask level =
+        (Mask) _mm512_rorv_epi32 (word, _mm512_slli_epi32 ((__m512i) entry, 3)) & 255;
+    store_some (out + i, __builtin_convertvector(level + least, Vec) * step, size - i);
+  }
+}
+#else
+/* Plain loads, since many processors are slow to gather. */
+static void
+look_up (const GsCpuTable *table, float *out, const float *in, gsize size)
+{
+  const float per_step = table->per_step;
+  const int zero = table->zero;
+
+  for (gsize i = 0; i < size; i += LANES)
+    store_some (out + i, (Vec) (to_low_bits (load (in + i) * per_step, zero) & 255), size - i);
+#pragma GCC unroll 8
+  for (gsize i = 0; i < size; i++) {
+    guint32 entry;
+    memcpy (&entry, out + i, sizeof entry);
+    out[i] = table->values[entry];
+  }
+}
+#endif
+
+const GsCpuFlatKernels GS_ISA_NAME (gs_cpu_flat_kernels) = { unary, binary, look_up };

@@ -201,15 +201,18 @@ convolve (const GsCpuSource *source, const GsCpuIntegerWeights *weights, const G
   }
 }
 
-/* Adding 1.5 * 2^23 leaves the nearest whole number in the low bits. */
 INLINE Elements
-narrow_vector (const float *in, float per_step, int zero)
+narrow_vector (Vec x, float per_step, int zero)
 {
-  typedef gint16 Shorts __attribute__ ((vector_size (GS_VECTOR_BYTES / 2)));
-  const Mask whole = (Mask) (load (in) * per_step + (0x1.8p23f + zero));
+  const Mask whole = to_low_bits (x * per_step, zero);
 
+#if defined(GS_BYTES) && defined(__AVX512F__)
+  return (Elements) _mm512_cvtepi32_epi8 ((__m512i) whole);
+#else
   /* GCC converts one lane at a time unless each step halves the width. */
+  typedef gint16 Shorts __attribute__ ((vector_size (GS_VECTOR_BYTES / 2)));
   return __builtin_convertvector(__builtin_convertvector(whole, Shorts), Elements);
+#endif
 }
 
 static void
@@ -221,17 +224,38 @@ narrow (float *words, const float *in, GsCpuLines pixels, float per_step, int ze
   const gsize pitch = (gsize) gs_cpu_ceil_div (pixels.length, PER_WORD) * PER_WORD;
   Element *out = (Element *) words;
 
+  /* A picture's pixels are so small that a vector takes several. */
+  for (; pixels.length == 3 && pixels.count >= LANES / 4; pixels.count -= LANES / 4) {
+    const Vec spread = shuffle (load (in), load (in), lane_numbers () - lane_numbers () / 4);
+    const Elements whole = narrow_vector (spread, per_step, zero);
+    memcpy (out, &whole, sizeof whole);
+    in += LANES / 4 * 3;
+    out += LANES;
+  }
+
   /* A vector may spill into the pixels that are yet to be written. */
   for (gsize room = pixels.count * pitch; room > 0;
        room -= pitch, out += pitch, in += pixels.length) {
     gsize i = 0;
     for (const gsize end = MIN (pitch, room - MIN (room, LANES - 1)); i < end; i += LANES) {
-      const Elements whole = narrow_vector (in + i, per_step, zero);
+      const Elements whole = narrow_vector (load (in + i), per_step, zero);
       memcpy (out + i, &whole, sizeof whole);
     }
     if (i < pitch) {
-      const Elements last = narrow_vector (in + i, per_step, zero);
+      const Elements last = narrow_vector (load (in + i), per_step, zero);
       memcpy (out + i, &last, (pitch - i) * sizeof (Element));
+    }
+  }
+}
+
+static void
+narrow_part (
+    float *words, int pitch, const float *in, GsCpuPart part, gsize width, float per_step, int zero)
+{
+  for (gsize x = 0; x < width; x++, words += pitch, in += part.stride) {
+    for (gssize i = 0; i < part.channels; i += LANES) {
+      const Elements whole = narrow_vector (load (in + part.first + i), per_step, zero);
+      memcpy ((Element *) words + i, &whole, sizeof whole);
     }
   }
 }
@@ -244,5 +268,6 @@ const GsCpuIntegerKernels GS_ISA_NAME (KERNELS) = {
   .panel_vectors = VECTORS,
   .gain = GAIN,
   .narrow = narrow,
+  .narrow_part = narrow_part,
   .convolve = convolve,
 };

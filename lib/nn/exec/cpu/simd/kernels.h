@@ -59,6 +59,11 @@ typedef struct {
   gsize count, length;
 } GsCpuLines;
 
+/* Some channels of pixels that are @stride long. */
+typedef struct {
+  int stride, first, channels;
+} GsCpuPart;
+
 typedef void GsCpuConvFunc (
     const GsCpuSource *source, const float *weights, const float *bias, const GsCpuTarget *target);
 
@@ -95,11 +100,23 @@ typedef struct {
       const float *values, const float *positions, int first, int step, const GsCpuTarget *target);
 } GsCpuSpatialKernels;
 
+#define GS_CPU_TABLE_SIZE 256
+
+/* A function of x, whose entry is number x * per_step + zero. Its values are also given as levels:
+ * a value is (level + least) * step. */
+typedef struct {
+  float per_step, step;
+  int zero, least;
+  float values[GS_CPU_TABLE_SIZE];
+  guint8 levels[GS_CPU_TABLE_SIZE];
+} GsCpuTable;
+
 typedef struct {
   void (*unary) (const GsActivation *activation, float *out, const float *in, gsize size);
   /* An operand whose step is 0 is a single number; else the step is 1. */
   void (*binary) (GsBinary kind, float *out, const float *a, int a_step, const float *b, int b_step,
       gsize size);
+  void (*look_up) (const GsCpuTable *table, float *out, const float *in, gsize size);
 } GsCpuFlatKernels;
 
 /* These work within each line, which is at least a vector long; or down the lines, on each column.
@@ -176,6 +193,9 @@ typedef struct {
   float gain; /* the speed, in the dense kernel's */
   /* Stores in * per_step + zero, rounded. It must fit. */
   void (*narrow) (float *words, const float *in, GsCpuLines pixels, float per_step, int zero);
+  /* The same for a part of each pixel, which is whole vectors. The results are @pitch apart. */
+  void (*narrow_part) (float *words, int pitch, const float *in, GsCpuPart part, gsize width,
+      float per_step, int zero);
   /* The source counts words, and has all its padding. @scratch has a word for each pixel. */
   void (*convolve) (const GsCpuSource *source, const GsCpuIntegerWeights *weights,
       const GsCpuTarget *target, float *scratch);

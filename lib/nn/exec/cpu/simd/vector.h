@@ -202,6 +202,13 @@ round_small (Vec x)
   return x + 0x1.8p23f - 0x1.8p23f;
 }
 
+/* Adding 1.5 * 2^23 leaves the whole number nearest to @x + @offset in the low bits. */
+INLINE Mask
+to_low_bits (Vec x, int offset)
+{
+  return (Mask) (x + (0x1.8p23f + offset));
+}
+
 INLINE Vec
 prelu (Vec x, Vec slope)
 {
