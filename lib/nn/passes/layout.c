@@ -148,14 +148,19 @@ choose_order (const Layout *self, const GsNode *node)
   return leader ? adopt_order (self, node, leader) : natural;
 }
 
-/* Whether the axes that @node works along stay together and in sequence. Moves them in @params. */
+/* Whether the axes that @node works along stay together, and in sequence where that matters. Moves
+ * them in @params. */
 static gboolean
-move_axes (Order order, GsParams *params)
+move_axes (const GsNode *node, Order order, GsParams *params)
 {
-  int first = order.at[params->axis];
+  const gboolean commutes = node->op == GS_OP_REDUCE && params->reduce != GS_REDUCE_ARGMAX;
+  const int *at = order.at + params->axis;
+  int first = at[0];
 
   for (int i = 1; i < params->n_axes; i++)
-    if (order.at[params->axis + i] != first + i)
+    first = MIN (first, at[i]);
+  for (int i = 0; i < params->n_axes; i++)
+    if (commutes ? at[i] >= first + params->n_axes : at[i] != first + i)
       return FALSE;
   params->axis = first;
   return TRUE;
@@ -185,7 +190,7 @@ place_flexible (Layout *self, const GsNode *node, Order *order)
   *order = choose_order (self, node);
   if (node->op == GS_OP_NORMALIZE && order->at[last] != last && !gs_node_is_plain_normalize (node))
     *order = natural;
-  if (gs_op_traits (node->op)->has_axis && !move_axes (*order, &params))
+  if (gs_op_traits (node->op)->has_axis && !move_axes (node, *order, &params))
     *order = natural;
   for (int axis = 0; axis <= last; axis++)
     params.pad.before[order->at[axis]] = node->params.pad.before[axis];

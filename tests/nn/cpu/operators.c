@@ -350,6 +350,8 @@ add_quantised_conv (GsGraph *graph, GsNode *x)
     x = gs_build_pool (graph, GS_POOL_MAX, x, gs_window_square (3, 1, 1, 1));
   for (int joins = PICK (0, 0, 0, 1, 1, 2); joins > 0; joins--)
     x = rejoin (graph, x);
+  if (between (0, 2) == 0)
+    x = quantise (graph, x, PICK (1, 1, 2) / 128.0f, 256);
 
   const GsWindow w = between (0, 2) ? random_window (x, FALSE) : gs_window_square (1, 1, 1, 0);
   const int outputs = random_channels ();

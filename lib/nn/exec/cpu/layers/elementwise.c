@@ -1,6 +1,7 @@
 /* Element-wise operators: as steps where they can be, so that they may be fused, and else flat. */
 #include "nn/exec/cpu/layers/layers.h"
 #include "nn/exec/cpu/onednn/gpu.h"
+#include "nn/ir/levels.h"
 
 #include <math.h>
 
@@ -125,6 +126,8 @@ add_binary_step (GsCpuProgram *program, GsBinary binary, GsCpuValue *x, const Gs
   if (small_constant)
     return add_constant_step (
         program, x, kind, gs_node_floats (b), count > 1, binary == GS_BINARY_SUB ? -1 : 1);
+  if (count == 1 && !per_channel)
+    return NULL; /* a flat layer takes it without spreading it out */
 
   int spread = per_channel ? G_MAXINT : find_spread (program, x, b);
   GsCpuOperand operand = { .read = spread ? GS_CPU_READ_SPREAD : GS_CPU_READ_ROW,
@@ -267,10 +270,22 @@ gs_cpu_add_binary (GsCpuProgram *program, GsBinary kind, GsCpuValue *x, const Gs
   return self->layer.output;
 }
 
+/* Quantisers repeat a tensor's rounding after each slice or pool of it. */
+static gboolean
+rounds_again (const GsCpuProgram *program, const GsNode *node)
+{
+  GsLevels own, given;
+  return node->params.step > 0 && gs_device_is_cpu (program->setup.device) &&
+      gs_node_find_levels (node, &own) && gs_node_find_levels (node->inputs[0], &given) &&
+      own.step == given.step && own.low <= given.low && own.high >= given.high &&
+      node->params.activation.alpha <= 0 && node->params.activation.beta >= 0;
+}
+
 GsCpuValue *
 gs_cpu_lower_unary (GsCpuProgram *program, const GsNode *node)
 {
-  return gs_cpu_add_own_activation (program, gs_cpu_value (program, node->inputs[0]));
+  GsCpuValue *x = gs_cpu_value (program, node->inputs[0]);
+  return rounds_again (program, node) ? x : gs_cpu_add_own_activation (program, x);
 }
 
 GsCpuValue *
