@@ -1,6 +1,7 @@
 /* Dense convolutions whose weights outgrow the cache. Each panel of them serves a block of rows
  * before the next is read, and a deep window is summed in pieces, so that a panel's piece and the
- * inputs that it meets both stay in the cache. */
+ * inputs that it meets both stay in the cache. A pointwise layer meanwhile fetches the next panel.
+ */
 #include "nn/exec/cpu/layers/layers.h"
 
 #define BLOCK_PIXELS 144
@@ -55,6 +56,10 @@ run_piece (const Block *block, Piece piece)
   for (int first = 0, panel; first < channels; first += panel) {
     panel = lanes *
         gs_cpu_even_share (gs_cpu_ceil_div (channels - first, lanes), kernels->panel_vectors);
+    /* The next panel's piece, or else the first one's next. */
+    const float *next = block->weights +
+        (first + panel < channels ? (first + panel) * depth + start * panel
+                                  : (start + piece.channels) % depth * panel);
     for (int r = 0; r < block->n_rows; r++) {
       const float *const *window = block->windows + r * whole->n_rows + piece.row;
       GsCpuTarget target = block->targets[r];
@@ -63,6 +68,7 @@ run_piece (const Block *block, Piece piece)
         block->shifted[i] = window[i] ? window[i] + piece.channel : NULL;
       gs_cpu_target_narrow (&target, first, MIN (panel, channels - first), 0, 1);
       aim_piece (&target, piece);
+      source.ahead = next + (gsize) piece.channels * panel * r / block->n_rows;
       kernels->conv.dense (&source, block->weights + first * depth + start * panel,
           piece.is_first ? block->bias + first : source.zeros, &target);
     }

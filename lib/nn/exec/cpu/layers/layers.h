@@ -90,5 +90,5 @@ void gs_cpu_run_block (const GsCpuLayer *layer, const GsCpuBand *band, int y, Gs
 static inline GsCpuSource
 gs_cpu_pointwise_source (const float *const *row, int width, int channels)
 {
-  return (GsCpuSource){ row, 1, width, channels, channels, 1, 0, 1, 1, NULL };
+  return (GsCpuSource){ row, 1, width, channels, channels, 1, 0, 1, 1, NULL, NULL };
 }

@@ -130,7 +130,7 @@ run_argmax (const GsCpuLayer *layer, const GsCpuBand *band, int y)
   const GsWindow *window = &layer->node->params.window;
   GsCpuSource source = { gs_cpu_get_window (layer, band, y), window->kernel[0],
     layer->node->inputs[0]->shape.dims[2], layer->channels, layer->channels, window->kernel[1],
-    -window->pad_begin[1], window->stride[1], window->dilation[1], NULL };
+    -window->pad_begin[1], window->stride[1], window->dilation[1], NULL, NULL };
   GsCpuTarget target;
   gs_cpu_get_target (layer, band, y, &target);
   layer->kernels->spatial->argmax_pool (&source, &target);

@@ -1,6 +1,9 @@
 /* Convolution as a matrix product read straight from the rows, with no im2col copy. */
 #include "nn/exec/cpu/simd/tile.h"
 
+/* So many tiles fetch as many weights ahead as each of them reads. */
+#define FETCH_TILES 16
+
 typedef struct {
   const GsCpuSource *source;
   const GsCpuTarget *target;
@@ -40,6 +43,21 @@ accumulate_unrolled (
 #pragma GCC unroll 4
   for (gssize k = 0; k < depth; k += shape.sums)
     accumulate_step (tile, shape, pixels, weights, k);
+}
+
+/* The same, and fetches weights from @ahead. Returns how far it got. */
+INLINE const float *
+accumulate_fetching (Tile tile, TileShape shape, const float *const *pixels, const float *weights,
+    gssize depth, const float *ahead)
+{
+  for (gssize k = 0; k < depth; k += 4) {
+    __builtin_prefetch (ahead, 0, 2);
+    ahead += 4 * shape.vectors * LANES / FETCH_TILES;
+    UNROLL
+    for (int i = 0; i < 4; i++)
+      accumulate_step (tile, shape, pixels, weights, k + i);
+  }
+  return ahead;
 }
 
 INLINE void
@@ -111,7 +129,10 @@ run_tiles (const Panel *panel, int x, int end, int pixels, int vectors, int sums
   gssize row_weights = (gssize) source->taps * source->channels * (vectors * LANES / sums);
   gboolean pointwise = source->n_rows == 1 && source->taps == 1 && source->rows[0] &&
       source->first == 0 && (end - 1) * source->step < source->width;
+  const float *ahead = source->ahead;
 
+  if (ahead)
+    ahead += x / pixels * row_weights / FETCH_TILES;
   for (; shape.x < end; shape.x += pixels) {
     Tile tile;
     FOR_TILE (shape, m, n)
@@ -121,7 +142,10 @@ run_tiles (const Panel *panel, int x, int end, int pixels, int vectors, int sums
     if (pointwise) {
       const float *inputs[TILE_PIXELS];
       find_pixels (inputs, shape, source, source->rows[0], first);
-      accumulate_unrolled (tile, shape, inputs, panel->weights, source->channels);
+      if (sums == 1 && vectors >= PANEL_VECTORS - 1 && ahead && source->channels % 4 == 0)
+        ahead = accumulate_fetching (tile, shape, inputs, panel->weights, source->channels, ahead);
+      else
+        accumulate_unrolled (tile, shape, inputs, panel->weights, source->channels);
     } else {
       for (int r = 0; r < source->n_rows; r++) {
         if (source->rows[r])

@@ -45,6 +45,7 @@ typedef struct {
   int width, channels, stride;
   int taps, first, step, dilation;
   const float *zeros; /* at least a pixel of them, if any tap is outside the row */
+  const float *ahead; /* NULL, or weights that may be fetched into the cache meanwhile */
 } GsCpuSource;
 
 /* For each of the target's pixels, the offsets of its taps in a row, and their weights. */
