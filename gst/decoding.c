@@ -1,5 +1,7 @@
 #include "decoding.h"
 
+#define PNG_DEPTH_AND_TYPE 24 /* their offset */
+
 /* gst-libav 1.22 gives FFmpeg 5 an empty read for the end of a file, so that its demuxers, such as
  * those of GIF and IVF, try again for ever. After a read that fails, they end the stream. */
 static GstPadProbeReturn
@@ -34,6 +36,69 @@ carry_stamp (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   return GST_PAD_PROBE_OK;
 }
 
+/* Given pixels that GStreamer has no format for, a libav decoder that writes straight into its
+ * buffers crashes. One that copies them fails in good order. */
+static GstPadProbeReturn
+copy_unusual_frames (GstPad *pad, GstPadProbeInfo *info, gpointer decoder)
+{
+  GstCaps *caps;
+  guint depth = 0;
+
+  if (GST_EVENT_TYPE (info->data) != GST_EVENT_CAPS)
+    return GST_PAD_PROBE_OK;
+  gst_event_parse_caps (info->data, &caps);
+  const GstStructure *coded = gst_caps_get_structure (caps, 0);
+  gst_structure_get_uint (coded, "bit-depth-luma", &depth);
+  g_object_set (decoder, "direct-rendering",
+      !g_strcmp0 (gst_structure_get_string (coded, "chroma-format"), "4:2:0") &&
+          (depth == 8 || depth == 10),
+      NULL);
+  return GST_PAD_PROBE_OK;
+}
+
+/* It posts no error then, and nor does a demuxer that has already reached the end. */
+static GstFlowReturn
+chain_or_fail (GstPad *pad, GstObject *decoder, GstBuffer *buffer)
+{
+  const GstFlowReturn flow = (*(GstPadChainFunction *) pad->chaindata) (pad, decoder, buffer);
+
+  if (flow == GST_FLOW_NOT_NEGOTIATED &&
+      !gst_pad_has_current_caps (GST_ELEMENT (decoder)->srcpads->data))
+    GST_ELEMENT_ERROR (decoder, STREAM, FORMAT, (GS_UNREADABLE_PIXELS), (NULL));
+  return flow;
+}
+
+static void
+guard_libav_decoder (GstElement *decoder)
+{
+  GstPad *sink = decoder->sinkpads->data;
+
+  gst_pad_add_probe (sink, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, copy_unusual_frames, decoder, NULL);
+  gst_pad_set_chain_function_full (sink, chain_or_fail,
+      g_memdup2 (&GST_PAD_CHAINFUNC (sink), sizeof (GstPadChainFunction)), g_free);
+}
+
+static GstPadProbeReturn
+check_opaque (GstPad *pad, GstPadProbeInfo *info, gpointer decoder)
+{
+  if (gst_buffer_memcmp (info->data, 0, "\xff\xff", 2) == 0)
+    return GST_PAD_PROBE_REMOVE;
+  GST_ELEMENT_ERROR (decoder, STREAM, FORMAT, (GS_UNREADABLE_PIXELS), (NULL));
+  return GST_PAD_PROBE_DROP;
+}
+
+/* pngdec may put 48-bit pixels one channel out of place, which their alpha shows. */
+static GstPadProbeReturn
+check_deep_png (GstPad *pad, GstPadProbeInfo *info, gpointer decoder)
+{
+  static const guint8 deep_rgb[] = { 16, 2 };
+
+  if (gst_buffer_memcmp (info->data, PNG_DEPTH_AND_TYPE, deep_rgb, sizeof deep_rgb) == 0)
+    gst_pad_add_probe (GST_ELEMENT (decoder)->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER,
+        check_opaque, decoder, NULL);
+  return GST_PAD_PROBE_REMOVE;
+}
+
 static void
 mend_element (GstBin *decodebin, GstBin *parent, GstElement *element, gpointer data)
 {
@@ -47,6 +112,12 @@ mend_element (GstBin *decodebin, GstBin *parent, GstElement *element, gpointer d
     gst_pad_add_probe (
         element->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, carry_stamp, stamp, g_free);
   }
+  if (g_str_has_prefix (name, "avdec_") &&
+      g_object_class_find_property (G_OBJECT_GET_CLASS (element), "direct-rendering"))
+    guard_libav_decoder (element);
+  if (g_str_equal (name, "pngdec"))
+    gst_pad_add_probe (
+        element->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, check_deep_png, element, NULL);
   if (g_str_has_prefix (name, "avdemux_"))
     gst_pad_add_probe (element->sinkpads->data, GST_PAD_PROBE_TYPE_PULL | GST_PAD_PROBE_TYPE_BLOCK,
         fail_past_end, NULL, NULL);

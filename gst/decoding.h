@@ -3,6 +3,9 @@
 
 #include <gst/gst.h>
 
+#define GS_UNREADABLE_PIXELS \
+  "GStreamer cannot read the pixels of this video; convert it to another format"
+
 /* GstAutoplugSelectResult, which no header declares. */
 enum { GS_AUTOPLUG_TRY, GS_AUTOPLUG_EXPOSE, GS_AUTOPLUG_SKIP };
 

@@ -164,10 +164,31 @@ def test_a_size_that_no_muxer_takes_is_named(codecs):
     assert done.returncode == 1 and "no video under 16x16" in done.stderr
 
 
-def test_unreadable_pixels_are_no_black_video(codecs):
-    """Some versions of avidemux leave the palette out."""
-    source = make("in.avi", "-c:v rawvideo -pix_fmt pal8")
+UNUSUAL_PIXELS = {
+    "palette.avi": "-c:v rawvideo -pix_fmt pal8",
+    "48-bit.mov": "-c:v png -pix_fmt rgb48be",
+    "alpha.mkv": "-c:v ffv1 -pix_fmt yuva444p",
+    "16-bit.mkv": "-c:v ffv1 -pix_fmt yuv444p16le",
+    "440.mkv": "-c:v ffv1 -pix_fmt yuv440p",
+}
+
+
+@pytest.mark.parametrize("name", UNUSUAL_PIXELS)
+def test_unreadable_pixels_are_no_black_video(codecs, name):
+    """Which of these GStreamer can read depends on its version."""
+    source = make(name, UNUSUAL_PIXELS[name])
     done = attempt(source, "out.mp4", "render=none")
+    if done.returncode:
+        assert "cannot read the pixels" in done.stderr and not Path("out.mp4").exists()
+    else:
+        assert np.abs(frames("out.mp4") - frames(source)).mean() < 16
+
+
+@pytest.mark.parametrize("name", ["48-bit.mov", "440.mkv"])
+def test_unreadable_pixels_in_a_background(codecs, name):
+    source = make(name, UNUSUAL_PIXELS[name])
+    words = "render=replace", f"background-file={source}"
+    done = attempt(make("in.mp4", H264), "out.mp4", *words)
     if done.returncode:
         assert "cannot read the pixels" in done.stderr and not Path("out.mp4").exists()
     else:

@@ -65,6 +65,13 @@ def test_covers_stay_behind(name, extension):
     assert "Talk" in described["format"]["tags"].values()
 
 
+def test_a_preview_that_is_coded_as_video_is_not_taken_for_it():
+    preview = make("preview.mkv", f"{H264} -frames:v 1", (80, 48))
+    make("in.mkv", f"-i {preview} -map 1 -map 0 -c:v libx264 -disposition:v default")
+    (note,) = run("in.mkv", "out.mp4", "render=blur")
+    assert note.startswith("Left out") and frames("out.mp4").shape == (4, 96, 160, 3)
+
+
 def test_a_title_keeps_its_text():
     title = 'My "holiday", day 1 \\ é'
     Path("tags").write_text(";FFMETADATA1\ntitle=" + title.replace("\\", "\\\\") + "\n")

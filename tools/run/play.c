@@ -149,9 +149,7 @@ static gboolean
 on_message (GstBus *bus, GstMessage *message, gpointer data)
 {
   if (has_lost_frame (message))
-    stop (data,
-        g_error_new_literal (GS_ERROR, GS_ERROR_UNSUPPORTED,
-            "GStreamer cannot read the pixels of this video; convert it to another format"));
+    stop (data, g_error_new_literal (GS_ERROR, GS_ERROR_UNSUPPORTED, GS_UNREADABLE_PIXELS));
   else
     gs_run_print_note (((Player *) data)->job->request->report, message);
   if (GST_MESSAGE_TYPE (message) == GST_MESSAGE_ERROR)

@@ -91,7 +91,13 @@ collect_pad (GstElement *decoder, GstPad *pad, Router *router)
   gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, track_end, router->job, NULL);
 }
 
-enum { RANK_VIDEO = 1, RANK_DEFAULT = 2, RANK_MOVING = 4, RANK_NO_PICTURE = 8 };
+/* The bits under these are the frame's width, since a preview is the smaller. */
+enum {
+  RANK_VIDEO = 1 << 16,
+  RANK_DEFAULT = 1 << 17,
+  RANK_MOVING = 1 << 18,
+  RANK_NO_PICTURE = 1 << 19
+};
 
 /* How likely @pad is to be the video itself, rather than its cover or preview; 0 for other media.
  */
@@ -102,7 +108,7 @@ rank_video (Router *router, GstPad *pad)
   g_autoptr (GstEvent) start = gst_pad_get_sticky_event (pad, GST_EVENT_STREAM_START, 0);
   GstStreamFlags flags = 0;
   const char *id = "";
-  int rate = 0, scale;
+  int rate = 0, scale, width = 0;
 
   if (!gs_run_is_of (caps, "video/x-raw"))
     return 0;
@@ -111,11 +117,13 @@ rank_video (Router *router, GstPad *pad)
     gst_event_parse_stream_flags (start, &flags);
   }
   gst_structure_get_fraction (gst_caps_get_structure (caps, 0), "framerate", &rate, &scale);
+  gst_structure_get_int (gst_caps_get_structure (caps, 0), "width", &width);
   GST_OBJECT_LOCK (router->job->pipeline);
   const gboolean is_picture = g_hash_table_contains (router->pictures, id);
   GST_OBJECT_UNLOCK (router->job->pipeline);
-  return RANK_VIDEO | (flags & GST_STREAM_FLAG_SELECT ? RANK_DEFAULT : 0) |
-      (is_picture ? 0 : RANK_NO_PICTURE) | (is_picture && rate ? RANK_MOVING : 0);
+  return CLAMP (width, 0, RANK_VIDEO - 1) | RANK_VIDEO |
+      (flags & GST_STREAM_FLAG_SELECT ? RANK_DEFAULT : 0) | (is_picture ? 0 : RANK_NO_PICTURE) |
+      (is_picture && rate ? RANK_MOVING : 0);
 }
 
 static GstPad *
