@@ -5,6 +5,9 @@ usage: modern_cpu.py [--threads N] [--models FOLDER] [PART...]
 A PART is `elements`, `quantised`, the name of a float network, or a quantised TFLite file. With one
 thread the times are processor time, which a busy machine disturbs less. FOLDER keeps the float
 networks, which take PyTorch and some minutes to export; modern.py --keep writes one too.
+
+The sides take turns for some rounds, and each keeps its best median: on a shared host, a core's
+speed can change by a third from one second to the next.
 """
 
 import argparse
@@ -16,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -44,6 +48,7 @@ FLOAT = [
 TARGETS = {"quantised": 1.2, "float": 1.3}  # in geometric mean
 MAX_ERROR = 1e-3
 SECONDS = 0.5
+SHORT_ROUNDS, LONG_ROUNDS = 8, 3  # the latter for the float networks
 
 
 def gpuseg(command: str, model: Path, threads: int, *flags: object) -> str:
@@ -91,6 +96,14 @@ def in_fresh_process(peer: str, model: Path, x: Any, threads: int) -> tuple[floa
         return pool.submit(run_peer, peer, model, x, threads).result()
 
 
+def race(rounds: int, *timers: Callable[[], float]) -> list[float]:
+    return list(np.min([[timer() for timer in timers] for _ in range(rounds)], axis=0))
+
+
+def peer_timer(peer: str, model: Path, x: Any, threads: int) -> Callable[[], float]:
+    return lambda: in_fresh_process(peer, model, x, threads)[0]
+
+
 def photo_at(path: Path, width: int, height: int) -> Any:
     return np.asarray(Image.open(path).convert("RGB").resize((width, height)))
 
@@ -104,9 +117,12 @@ def measure_element(name: str, threads: int) -> None:
         command = [str(BUILD / "tests/bench-blur"), f"--frames={frames.name}", "--format=RGBx"]
         command += [f"--width={size}", f"--height={size}", "--backend=cpu", "--memory=ordinary"]
         command += [f"--seconds={SECONDS}", f"model-file={model}", f"n-threads={threads}", render]
-        report = json.loads(subprocess.check_output(command))
-    whole = report["cpu_us_per_frame" if threads == 1 else "median_us"] / 1e3
-    network = time_ours(model, threads)
+        key = "cpu_us_per_frame" if threads == 1 else "median_us"
+        whole, network = race(
+            SHORT_ROUNDS,
+            lambda: json.loads(subprocess.check_output(command))[key] / 1e3,
+            lambda: time_ours(model, threads),
+        )
     print(f"{name:24} {network:9.2f} {whole:9.2f} {whole / network:6.2f}x", flush=True)
 
 
@@ -142,8 +158,8 @@ def measure_quantised(name: str, model: Path, threads: int) -> float:
         equal += [np.mean(np.isclose(y[largest], results[0][largest])) for y in others]
     equal /= len(inputs)
 
-    ours = time_ours(model, threads)
-    theirs = in_fresh_process("litert", model, inputs[0], threads)[0]
+    litert = peer_timer("litert", model, inputs[0], threads)
+    ours, theirs = race(SHORT_ROUNDS, lambda: time_ours(model, threads), litert)
     times = f"{ours:9.1f} {theirs:9.1f} {theirs / ours:6.2f}x"
     print(f"{name:24} {times} {equal[0]:9.1%} {equal[1]:9.1%}", flush=True)
     return theirs / ours
@@ -161,9 +177,9 @@ def measure_float(name: str, folder: Path, threads: int) -> float:
     x = np.fromfile(folder / "input", np.float32)
     x = x.reshape(1, 3, -1, round((x.size / 3) ** 0.5))
 
-    first, expected = in_fresh_process("onnxruntime", model, x, threads)
-    ours = time_ours(model, threads)
-    second = in_fresh_process("openvino", model, x, threads)[0]
+    peers = [peer_timer(peer, model, x, threads) for peer in ("onnxruntime", "openvino")]
+    ours, first, second = race(LONG_ROUNDS, lambda: time_ours(model, threads), *peers)
+    expected = in_fresh_process("onnxruntime", model, x, threads)[1]
     got = infer_ours(model, x, expected, threads)[-1]
     error = np.linalg.norm(got - expected[-1]) / np.linalg.norm(expected[-1])
     ratio = min(first, second) / ours
