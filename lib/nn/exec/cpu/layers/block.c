@@ -1,7 +1,6 @@
 /* Dense convolutions whose weights outgrow the cache. Each panel of them serves a block of rows
  * before the next is read, and a deep window is summed in pieces, so that a panel's piece and the
- * inputs that it meets both stay in the cache. A pointwise layer meanwhile fetches the next panel.
- */
+ * inputs that it meets both stay in the cache. A pointwise layer may fetch the next panel too. */
 #include "nn/exec/cpu/layers/layers.h"
 
 #define BLOCK_PIXELS 144

@@ -4,6 +4,9 @@
 /* So many tiles fetch as many weights ahead as each of them reads. */
 #define FETCH_TILES 16
 
+/* That pays with AVX-512. With AVX2 it costs a little. */
+#define FETCHES (LANES == 16)
+
 typedef struct {
   const GsCpuSource *source;
   const GsCpuTarget *target;
@@ -129,7 +132,7 @@ run_tiles (const Panel *panel, int x, int end, int pixels, int vectors, int sums
   gssize row_weights = (gssize) source->taps * source->channels * (vectors * LANES / sums);
   gboolean pointwise = source->n_rows == 1 && source->taps == 1 && source->rows[0] &&
       source->first == 0 && (end - 1) * source->step < source->width;
-  const float *ahead = source->ahead;
+  const float *ahead = FETCHES ? source->ahead : NULL;
 
   if (ahead)
     ahead += x / pixels * row_weights / FETCH_TILES;
