@@ -37,7 +37,13 @@ carry_stamp (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 }
 
 /* Given pixels that GStreamer has no format for, a libav decoder that writes straight into its
- * buffers crashes. One that copies them fails in good order. */
+ * buffers crashes. One that copies them fails in good order. Only the codecs that may have such
+ * pixels are made to copy: in GStreamer 1.28, one that paints over its last frame, as GIF and
+ * QuickTime Animation do, would then drop all frames but the first. */
+static const char *const codecs_of_many_formats[] = { "cfhd", "dirac", "dnxhd", "dpx", "exr",
+  "ffv1", "ffvhuff", "h264", "h265", "hqx", "huffyuv", "jpeg2000", "magicyuv", "mjpeg", "png",
+  "prores", "sheervideo", "speedhq", "tiff", "utvideo", "vp9", NULL };
+
 static GstPadProbeReturn
 copy_unusual_frames (GstPad *pad, GstPadProbeInfo *info, gpointer decoder)
 {
@@ -69,11 +75,13 @@ chain_or_fail (GstPad *pad, GstObject *decoder, GstBuffer *buffer)
 }
 
 static void
-guard_libav_decoder (GstElement *decoder)
+guard_libav_decoder (GstElement *decoder, const char *codec)
 {
   GstPad *sink = decoder->sinkpads->data;
 
-  gst_pad_add_probe (sink, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, copy_unusual_frames, decoder, NULL);
+  if (g_strv_contains (codecs_of_many_formats, codec))
+    gst_pad_add_probe (
+        sink, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, copy_unusual_frames, decoder, NULL);
   gst_pad_set_chain_function_full (sink, chain_or_fail,
       g_memdup2 (&GST_PAD_CHAINFUNC (sink), sizeof (GstPadChainFunction)), g_free);
 }
@@ -114,7 +122,7 @@ mend_element (GstBin *decodebin, GstBin *parent, GstElement *element, gpointer d
   }
   if (g_str_has_prefix (name, "avdec_") &&
       g_object_class_find_property (G_OBJECT_GET_CLASS (element), "direct-rendering"))
-    guard_libav_decoder (element);
+    guard_libav_decoder (element, name + strlen ("avdec_"));
   if (g_str_equal (name, "pngdec"))
     gst_pad_add_probe (
         element->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, check_deep_png, element, NULL);

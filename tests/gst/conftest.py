@@ -17,7 +17,7 @@ def codecs(missing):
     """ffmpeg, and the plugins of the package group `media`."""
     if not shutil.which("ffmpeg"):
         missing("codecs", "ffmpeg is not installed")
-    for element in ("x264enc", "x265enc", "avdec_h264", "vp9enc"):
+    for element in ("x264enc", "avdec_h264", "vp9enc"):
         if subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode:
             missing("codecs", f"GStreamer's {element} is not installed")
 

@@ -195,6 +195,17 @@ def test_unreadable_pixels_in_a_background(codecs, name):
         assert np.abs(frames("out.mp4") - frames(source)).mean() < 16
 
 
+REPAINTED = {"qtrle.mov": "qtrle", "msvideo1.avi": "msvideo1", "cinepak.avi": "cinepak"}
+
+
+@pytest.mark.parametrize("name", REPAINTED)
+def test_a_codec_that_paints_over_its_last_frame(codecs, name):
+    source = make(name, f"-vf scroll=h=0.1 -c:v {REPAINTED[name]}", count=6)
+    run(source, "out.mkv", "--codec=ffv1", "render=none")
+    assert frames("out.mkv").shape == (6, 96, 160, 3)
+    assert np.abs(frames("out.mkv") - frames(source)).mean() < 8
+
+
 MJPEG_444 = "-c:v mjpeg -q:v 2 -pix_fmt yuvj444p"
 
 
