@@ -107,6 +107,24 @@ check_deep_png (GstPad *pad, GstPadProbeInfo *info, gpointer decoder)
   return GST_PAD_PROBE_REMOVE;
 }
 
+/* In GStreamer 1.28.1, alphacombine drops the last frame if the alpha's end comes before it. A gap
+ * waits until that frame has taken its alpha. */
+static GstPadProbeReturn
+delay_end_of_alpha (GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  if (GST_EVENT_TYPE (info->data) == GST_EVENT_EOS && gst_pad_has_current_caps (pad))
+    gst_pad_send_event (pad, gst_event_new_gap (0, 0));
+  return GST_PAD_PROBE_OK;
+}
+
+/* If GStreamer 1.28's y4mdec may pull, its own thread can send the first frame before decodebin
+ * has linked it, and then it stops without a word. */
+static gboolean
+activate_for_push (GstPad *pad, GstObject *parent)
+{
+  return gst_pad_activate_mode (pad, GST_PAD_MODE_PUSH, TRUE);
+}
+
 static void
 mend_element (GstBin *decodebin, GstBin *parent, GstElement *element, gpointer data)
 {
@@ -126,6 +144,12 @@ mend_element (GstBin *decodebin, GstBin *parent, GstElement *element, gpointer d
   if (g_str_equal (name, "pngdec"))
     gst_pad_add_probe (
         element->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, check_deep_png, element, NULL);
+  if (g_str_equal (name, "alphacombine")) {
+    g_autoptr (GstPad) alpha = gst_element_get_static_pad (element, "alpha");
+    gst_pad_add_probe (alpha, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, delay_end_of_alpha, NULL, NULL);
+  }
+  if (g_str_equal (name, "y4mdec"))
+    gst_pad_set_activate_function (element->sinkpads->data, activate_for_push);
   if (g_str_has_prefix (name, "avdemux_"))
     gst_pad_add_probe (element->sinkpads->data, GST_PAD_PROBE_TYPE_PULL | GST_PAD_PROBE_TYPE_BLOCK,
         fail_past_end, NULL, NULL);

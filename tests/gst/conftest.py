@@ -23,6 +23,15 @@ def codecs(missing):
 
 
 @pytest.fixture(scope="session")
+def rare_codecs(codecs, missing):
+    """What Debian's builds have, and conda-forge's lack."""
+    options = subprocess.run(["ffmpeg", "-version"], capture_output=True, text=True).stdout
+    has_x265 = subprocess.run(["gst-inspect-1.0", "--exists", "x265enc"]).returncode == 0
+    if not (has_x265 and "--enable-libzimg" in options and "--enable-libxvid" in options):
+        missing("codecs", "x265enc, or ffmpeg's zscale or libxvid, is not installed")
+
+
+@pytest.fixture(scope="session")
 def mock_plugin_variables(tmp_path_factory):
     folder, name = tmp_path_factory.mktemp("mocks"), "libgstmockdevices.so"
     (folder / name).symlink_to(environment.BUILD / "tests/gst" / name)

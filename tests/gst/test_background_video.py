@@ -96,12 +96,6 @@ def test_files_of_others(show, tmp_path, name, options, start):
     np.stack(numbered(21)).astype(np.uint8).tofile(tmp_path / "rgb")
     film = tmp_path / name
     clips.ffmpeg("-f rawvideo -pix_fmt rgb24 -s 48x48 -r 6 -i", tmp_path / "rgb", options, film)
-    if "yuva" in options:
-        stock = launch(
-            "-v", "filesrc", f"location={film}", *"! decodebin ! fakesink silent=false".split()
-        )
-        if stock.count(" chain ") == 20:
-            pytest.skip("this GStreamer's own decoder loses the last frame of a video with alpha")
     frames = show(f"num-buffers=120 timestamp-offset={start * 10**9} {BLUE}", film)
     assert numbers(frames) == [(30 * start + i) // 5 % 21 for i in range(120)]
 

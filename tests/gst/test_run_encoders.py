@@ -75,8 +75,9 @@ def test_webm_keeps_alpha_in_step_and_can_be_sought():
 
     raw = "videoconvert ! video/x-raw,format=RGBA ! filesink location=raw"
     launch(*f"filesrc location=out.webm ! decodebin ! {raw}".split())
-    alpha = np.fromfile("raw", np.uint8).reshape(after.shape)[..., 3]
-    assert np.array_equal(alpha, after[..., 3])
+    alpha = np.fromfile("raw", np.uint8).reshape(-1, *after.shape[1:])[..., 3]
+    assert len(alpha) in (69, 70)  # GStreamer 1.28.1 loses the last
+    assert np.array_equal(alpha, after[: len(alpha), ..., 3])
 
 
 def test_a_videos_own_transparency_is_kept():
@@ -146,7 +147,9 @@ def test_colours_as_in_css(text, colour):
         thorough("mkv", "vp8", "vp8"),
     ],
 )
-def test_codec_and_quality(extension, name, codec):
+def test_codec_and_quality(request, extension, name, codec):
+    if codec == "hevc":
+        request.getfixturevalue("rare_codecs")
     source = make("in.mkv", f"-vf {BT709},noise=c0s=20:c0f=t -colorspace bt709 {H264}")
     sizes, errors = [], []
     for quality in ["--quality=0", "--quality=100", *["--quality=50"] * checking.THOROUGH]:

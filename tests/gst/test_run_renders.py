@@ -138,7 +138,7 @@ def test_colours_are_kept(codecs, name, options, result):
 
 
 @pytest.mark.parametrize("result", ["out.mp4", "out.mkv"])
-def test_frames_of_one_time_are_all_kept(codecs, result):
+def test_frames_of_one_time_are_all_kept(rare_codecs, result):
     """GStreamer gives some of this file's frames the time of the one before."""
     source = make("in.avi", "-c:v libxvid -bf 2", count=30)
     run(source, result, "render=none")
@@ -331,7 +331,7 @@ def luma(path):
         ("smpte2084", "yuv420p10le", "webm", 573),
     ],
 )
-def test_hdr_keeps_its_depth(codecs, backend, transfer, form, extension, white):
+def test_hdr_keeps_its_depth(rare_codecs, backend, transfer, form, extension, white):
     source, result = hdr_clip(transfer, form), f"out.{extension}"
     properties = ["render=replace", "background-color=0xffffffff", f"backend={backend}"]
     assert run(source, result, *properties) == []
@@ -349,7 +349,7 @@ def test_hdr_keeps_its_depth(codecs, backend, transfer, form, extension, white):
 @pytest.mark.parametrize(
     ("render", "transfer"), [("mask", "arib-std-b67"), ("replace", "smpte2084")]
 )
-def test_hdr_at_8_bits_is_sdr(codecs, render, transfer):
+def test_hdr_at_8_bits_is_sdr(rare_codecs, render, transfer):
     source = hdr_clip(transfer)
     run(source, "out.webm", f"render={render}", "--depth=8", *PROPERTIES)
     (video,) = probe("out.webm")["streams"]
@@ -358,7 +358,7 @@ def test_hdr_at_8_bits_is_sdr(codecs, render, transfer):
 
 
 @pytest.mark.parametrize(("result", "render"), [("%d.png", "none"), ("out.mov", "alpha")])
-def test_hdr_that_cannot_be_kept_is_tone_mapped_and_named(codecs, result, render):
+def test_hdr_that_cannot_be_kept_is_tone_mapped_and_named(rare_codecs, result, render):
     (note,) = run(hdr_clip("smpte2084"), result, f"render={render}")
     assert "becomes 8-bit SDR" in note
     assert np.abs(frames(result)[:, 104:, :56] - (220, 30, 30)).mean() < 6

@@ -1,6 +1,8 @@
 /* Sound is copied where the container takes it, and else encoded again. */
 #include "run/job.h"
 
+#define SURROUND_SPEAKERS 0xc000000 /* in a channel mask */
+
 static gboolean
 is_flac (GstCaps *caps)
 {
@@ -31,7 +33,8 @@ drop_headers (GstPad *pad, GstPadProbeInfo *info, gpointer data)
 /* The usual speakers for each number of channels: 3.0, quad, 5.0, 5.1, 6.1 and 7.1. */
 static const guint64 usual_speakers[] = { [3] = 0x7, 0x33, 0x37, 0x3f, 0x13f, 0xc3f };
 
-/* The number of raw channels that are for no speaker, as in a .mov with more than two; or 0. */
+/* The number of raw channels that are for no speaker, as in a .mov with more than two, or for ones
+ * that the encoders do not know, as GStreamer 1.28 takes its 7.1 to be; or 0. */
 static guint
 count_unplaced (const GstCaps *caps)
 {
@@ -41,6 +44,8 @@ count_unplaced (const GstCaps *caps)
 
   gst_structure_get_int (sound, "channels", &channels);
   gst_structure_get (sound, "channel-mask", GST_TYPE_BITMASK, &speakers, NULL);
+  if (speakers & SURROUND_SPEAKERS)
+    speakers = 0;
   return gst_structure_has_name (sound, "audio/x-raw") && channels > 2 && !speakers ? channels : 0;
 }
 
