@@ -76,7 +76,8 @@ def test_webm_keeps_alpha_in_step_and_can_be_sought():
     raw = "videoconvert ! video/x-raw,format=RGBA ! filesink location=raw"
     launch(*f"filesrc location=out.webm ! decodebin ! {raw}".split())
     alpha = np.fromfile("raw", np.uint8).reshape(-1, *after.shape[1:])[..., 3]
-    assert len(alpha) in (69, 70)  # GStreamer 1.28.1 loses the last
+    may_lose_the_last = "GStreamer 1.28.1\n" in launch("--version")
+    assert len(after) - may_lose_the_last <= len(alpha) <= len(after)
     assert np.array_equal(alpha, after[: len(alpha), ..., 3])
 
 
