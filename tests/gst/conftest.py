@@ -12,13 +12,17 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def has_element(name):
+    return subprocess.run(["gst-inspect-1.0", "--exists", name]).returncode == 0
+
+
 @pytest.fixture(scope="session")
 def codecs(missing):
     """ffmpeg, and the plugins of the package group `media`."""
     if not shutil.which("ffmpeg"):
         missing("codecs", "ffmpeg is not installed")
     for element in ("x264enc", "avdec_h264", "vp9enc"):
-        if subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode:
+        if not has_element(element):
             missing("codecs", f"GStreamer's {element} is not installed")
 
 
@@ -26,8 +30,9 @@ def codecs(missing):
 def rare_codecs(codecs, missing):
     """What Debian's builds have, and conda-forge's lack."""
     options = subprocess.run(["ffmpeg", "-version"], capture_output=True, text=True).stdout
-    has_x265 = subprocess.run(["gst-inspect-1.0", "--exists", "x265enc"]).returncode == 0
-    if not (has_x265 and "--enable-libzimg" in options and "--enable-libxvid" in options):
+    if not (
+        has_element("x265enc") and "--enable-libzimg" in options and "--enable-libxvid" in options
+    ):
         missing("codecs", "x265enc, or ffmpeg's zscale or libxvid, is not installed")
 
 
