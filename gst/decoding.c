@@ -1,5 +1,7 @@
 #include "decoding.h"
 
+#include <gst/video/video.h>
+
 #define PNG_DEPTH_AND_TYPE 24 /* their offset */
 
 /* gst-libav 1.22 gives FFmpeg 5 an empty read for the end of a file, so that its demuxers, such as
@@ -86,13 +88,21 @@ guard_libav_decoder (GstElement *decoder, const char *codec)
       g_memdup2 (&GST_PAD_CHAINFUNC (sink), sizeof (GstPadChainFunction)), g_free);
 }
 
+/* Any other flow would bring the stream's end to a muxer that has had no caps. */
+static GstPadProbeReturn
+refuse_frame (GstPad *pad, GstPadProbeInfo *info, gpointer decoder)
+{
+  GST_ELEMENT_ERROR (decoder, STREAM, FORMAT, (GS_UNREADABLE_PIXELS), (NULL));
+  gst_buffer_unref (info->data);
+  GST_PAD_PROBE_INFO_FLOW_RETURN (info) = GST_FLOW_FLUSHING;
+  return GST_PAD_PROBE_HANDLED;
+}
+
 static GstPadProbeReturn
 check_opaque (GstPad *pad, GstPadProbeInfo *info, gpointer decoder)
 {
-  if (gst_buffer_memcmp (info->data, 0, "\xff\xff", 2) == 0)
-    return GST_PAD_PROBE_REMOVE;
-  GST_ELEMENT_ERROR (decoder, STREAM, FORMAT, (GS_UNREADABLE_PIXELS), (NULL));
-  return GST_PAD_PROBE_DROP;
+  return gst_buffer_memcmp (info->data, 0, "\xff\xff", 2) == 0 ? GST_PAD_PROBE_REMOVE
+                                                               : refuse_frame (pad, info, decoder);
 }
 
 /* pngdec may put 48-bit pixels one channel out of place, which their alpha shows. */
@@ -105,6 +115,19 @@ check_deep_png (GstPad *pad, GstPadProbeInfo *info, gpointer decoder)
     gst_pad_add_probe (GST_ELEMENT (decoder)->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER,
         check_opaque, decoder, NULL);
   return GST_PAD_PROBE_REMOVE;
+}
+
+/* jpeg2000parse cuts off the boxes that name YUV or hold a palette. */
+static GstPadProbeReturn
+check_jp2_boxes (GstPad *pad, GstPadProbeInfo *info, gpointer parser)
+{
+  static const guint8 yuv[] = { 'c', 'o', 'l', 'r', 1, 0, 0, 0, 0, 0, 18 };
+  guint8 head[128];
+  const gsize size = gst_buffer_extract (info->data, 0, head, sizeof head);
+
+  return memmem (head, size, yuv, sizeof yuv) || memmem (head, size, "pclr", 4)
+      ? refuse_frame (pad, info, parser)
+      : GST_PAD_PROBE_REMOVE;
 }
 
 /* In GStreamer 1.28.1, alphacombine drops the last frame if the alpha's end comes before it. A gap
@@ -144,6 +167,12 @@ mend_element (GstBin *decodebin, GstBin *parent, GstElement *element, gpointer d
   if (g_str_equal (name, "pngdec"))
     gst_pad_add_probe (
         element->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, check_deep_png, element, NULL);
+  if (g_str_equal (name, "jpeg2000parse"))
+    gst_pad_add_probe (
+        element->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, check_jp2_boxes, element, NULL);
+  if (g_str_equal (name, "avdec_smc")) /* it is not given the file's palette */
+    gst_pad_add_probe (
+        element->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, refuse_frame, element, NULL);
   if (g_str_equal (name, "alphacombine")) {
     g_autoptr (GstPad) alpha = gst_element_get_static_pad (element, "alpha");
     gst_pad_add_probe (alpha, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, delay_end_of_alpha, NULL, NULL);
@@ -155,9 +184,24 @@ mend_element (GstBin *decodebin, GstBin *parent, GstElement *element, gpointer d
         fail_past_end, NULL, NULL);
 }
 
+/* The demuxers overlook that r210's rows are padded to 64 pixels. */
+static gboolean
+refuse_padded_rows (GstElement *decodebin, GstPad *pad, GstCaps *caps, gpointer data)
+{
+  GstVideoInfo video;
+
+  if (gst_caps_is_fixed (caps) &&
+      gst_structure_has_name (gst_caps_get_structure (caps, 0), "video/x-raw") &&
+      gst_video_info_from_caps (&video, caps) &&
+      GST_VIDEO_INFO_FORMAT (&video) == GST_VIDEO_FORMAT_r210 && video.width % 64)
+    gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_BUFFER, refuse_frame, decodebin, NULL);
+  return TRUE;
+}
+
 void
 gs_decodebin_mend (GstElement *decodebin)
 {
+  g_signal_connect (decodebin, "autoplug-continue", G_CALLBACK (refuse_padded_rows), NULL);
   g_signal_connect (decodebin, "deep-element-added", G_CALLBACK (mend_element), NULL);
 }
 

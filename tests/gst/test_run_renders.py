@@ -170,6 +170,10 @@ UNUSUAL_PIXELS = {
     "alpha.mkv": "-c:v ffv1 -pix_fmt yuva444p",
     "16-bit.mkv": "-c:v ffv1 -pix_fmt yuv444p16le",
     "440.mkv": "-c:v ffv1 -pix_fmt yuv440p",
+    "jpeg2000-yuv.mov": "-c:v jpeg2000 -pix_fmt yuv444p",
+    "jpeg2000-palette.mov": "-c:v jpeg2000 -pix_fmt pal8",
+    "graphics.mov": "-c:v smc",
+    "r210.mov": "-c:v r210",
 }
 
 
@@ -184,7 +188,7 @@ def test_unreadable_pixels_are_no_black_video(codecs, name):
         assert np.abs(frames("out.mp4") - frames(source)).mean() < 16
 
 
-@pytest.mark.parametrize("name", ["48-bit.mov", "440.mkv"])
+@pytest.mark.parametrize("name", ["48-bit.mov", "440.mkv", "jpeg2000-yuv.mov", "r210.mov"])
 def test_unreadable_pixels_in_a_background(codecs, name):
     source = make(name, UNUSUAL_PIXELS[name])
     words = "render=replace", f"background-file={source}"
