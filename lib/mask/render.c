@@ -122,10 +122,9 @@ choose_edge (const GsRender *self, GsEdgeOptions options)
     options.grow = options.feather = 0;
   options.refine &= !draws_objects (self);
 
-  /* Half of a soft edge lies within the object, and a small one is nearly all edge. */
+  /* Half of a soft edge lies within the subject, and a small one is nearly all edge. */
   const GsMatte *matte = self->matte;
-  if (matte->rims && matte->last_options.invert && gs_render_hides (self->kind) &&
-      options.grow >= 0) {
+  if (matte->last_options.invert && gs_render_hides (self->kind) && options.grow >= 0) {
     const float scale = MIN (matte->from_frame.x.scale, matte->from_frame.y.scale);
     options.grow = MAX (options.grow, HIDING_MARGIN / scale + options.feather);
   }

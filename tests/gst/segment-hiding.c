@@ -119,6 +119,20 @@ test_kept_mask (GsDevice *device, gconstpointer data)
   }
 }
 
+static void
+test_hidden_rim (GsDevice *device, gconstpointer data)
+{
+  g_autoptr (GsRig) rig =
+      gs_rig_new (device, "gpusegment model-file=\"%s\" render=replace invert=true smoothing=0 %s",
+          gs_toy ("red"), (const char *) data);
+
+  for (int i = 0; i < 8; i++) {
+    GstSample *output = show (rig, (GsScene){ 200 + i, 200 - i, 90, 70, gs_red, gs_blue, NULL });
+    g_assert_cmpint (gs_sample_at (output, 2, 100, 200), ==, 255);
+    g_assert_cmpint (count_red (output), ==, 0);
+  }
+}
+
 /* The square is foreground only after the cut, but its colour hardly changes. */
 static void
 test_cut (GsDevice *device, gconstpointer properties)
@@ -261,6 +275,8 @@ main (int argc, char **argv)
   gs_test_add_per_backend ("/hiding/cut-out-over-colour", test_cut_out_over_colour, NULL);
   gs_test_add_per_backend ("/hiding/blur-of-cut-out", test_blur_of_cut_out, NULL);
   gs_test_add_per_backend ("/hiding/kept-mask", test_kept_mask, NULL);
+  gs_test_add_per_backend ("/hiding/rim", test_hidden_rim, "");
+  gs_test_add_per_backend ("/hiding/soft-rim", test_hidden_rim, "refine=false feather=6");
   gs_test_add_per_backend ("/hiding/cut", test_cut, "interval=3 smoothing=0");
   gs_test_add_per_backend ("/hiding/cut-ends-smoothing", test_cut, "smoothing=0.9");
   gs_test_add_per_backend ("/hiding/discontinuity", test_discontinuity, NULL);
